@@ -1,0 +1,27 @@
+"""The one family of errors that a user can act on. Anything else is a bug and keeps its traceback."""
+
+from pydantic import ValidationError
+
+
+class BacktalkError(Exception):
+    """The work failed. The message gives the cause, the place and the fix."""
+
+
+class InputError(BacktalkError):
+    """A file, argument or setting is wrong, or the feedback holds nothing to work with."""
+
+
+def explain(error: ValidationError) -> str:
+    """Return every mistake that pydantic found, on one line, without its jargon."""
+    mistakes = []
+    for mistake in error.errors():
+        place = ".".join(str(step) for step in mistake["loc"])
+        cause = mistake["msg"].removeprefix("Value error, ")
+        if mistake["type"] == "missing":
+            cause = "is missing"
+        elif mistake["type"] == "extra_forbidden":
+            cause = "is not a known name"
+        elif mistake["type"] != "value_error":
+            cause = f"{cause.removeprefix('Input ')}, not {repr(mistake['input'])[:60]}"
+        mistakes.append(f"`{place}` {cause}" if place else cause)
+    return "; ".join(mistakes)

@@ -1,0 +1,165 @@
+"""The feedback record: what one person said about one translation."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    model_validator,
+)
+
+Kind = Literal["rating", "preference", "marking", "correction", "query"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+DEFAULT_SCALE = (1, 5)
+MAX_TEXT_LENGTH = 50_000
+
+
+def parse_time(text: str) -> datetime:
+    """Return the moment that an ISO 8601 date or time names. Without a zone it is UTC."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"must be a time such as 2026-03-31 or 2026-03-31T14:05Z, not {text!r}") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _time(value: object) -> object:
+    """Keep ISO 8601 text as given; turn Unix seconds or milliseconds into it."""
+    if re.fullmatch(r"\d{9,13}(\.\d+)?", str(value)):
+        number = float(str(value))
+        return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC).isoformat()
+    if isinstance(value, str):
+        parse_time(value)
+    return value
+
+
+def _text(value: str) -> str:
+    if len(value) > MAX_TEXT_LENGTH:
+        raise ValueError(f"has {len(value):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    if broken := re.search("[\0\ud800-\udfff]", value):
+        raise ValueError(f"holds U+{ord(broken[0]):04X}, which is not text; check the file's encoding")
+    return value
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+Text = Annotated[str, AfterValidator(_text)]
+Name = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+# Whole numbers become int, so that 4 and 4.0 are one record and both are written as 4.
+Number = Annotated[
+    float,
+    BeforeValidator(_not_boolean),
+    Field(allow_inf_nan=False),
+    AfterValidator(lambda value: int(value) if value.is_integer() and abs(value) < 2**53 else value),
+    PlainSerializer(lambda value: value, return_type=int | float),
+]
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
+
+
+class Span(BaseModel):
+    """An error in a translation, in code points, end exclusive. `start == end` marks an omission."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    start: Count
+    end: Count
+    severity: Name | None = None
+    category: Name | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end < self.start:
+            raise ValueError(f"ends at {self.end}, before its start at {self.start}")
+        return self
+
+
+class Record(BaseModel):
+    """One piece of feedback, of one or several kinds. `docs/feedback.md` describes the fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: Text
+    translation: Text | None = None
+    rating: Number | None = None
+    scale: tuple[Number, Number] | None = None
+    other: Text | None = None
+    other_system: Name | None = None
+    preferred: Literal["translation", "other", "tie"] | None = None
+    errors: tuple[Span, ...] | None = None
+    correction: Text | None = Field(None, validation_alias=AliasChoices("correction", "reference"))
+    query: Text | None = None
+    query_translation: Text | None = None
+    id: Name | None = None
+    rater: Name | None = None
+    time: Annotated[str, BeforeValidator(_time)] | None = None
+    system: Name | None = None
+    document: Name | None = None
+    origin: Literal["trusted", "anonymous", "simulated"] = "trusted"
+    seconds: Annotated[Number, Field(ge=0)] | None = None
+    keystrokes: Count | None = None
+    clicks: Count | None = None
+    log_prob: Annotated[Number, Field(le=0)] | None = None
+    extra: dict[str, JsonValue] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_scale(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("rating") is not None and fields.get("scale") is None:
+            return {**fields, "scale": DEFAULT_SCALE}
+        return fields
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.source.strip():
+            raise ValueError("`source` is empty")
+        for name in ("rating", "preferred", "errors", "query"):
+            if getattr(self, name) is not None and self.translation is None:
+                raise ValueError(f"`{name}` needs the `translation` that it is about")
+        if self.preferred is not None and self.other is None:
+            raise ValueError("`preferred` needs the `other` translation")
+        if self.scale is not None:
+            low, high = self.scale
+            if low >= high:
+                raise ValueError(f"`scale` must be [low, high], not [{low}, {high}]")
+            if self.rating is not None and not low <= self.rating <= high:
+                raise ValueError(
+                    f"the rating {self.rating} is off the scale {low} to {high}; "
+                    "give the real one as `scale`, or with --scale LOW:HIGH"
+                )
+        for span in self.errors or ():
+            if span.end > len(self.translation or ""):
+                raise ValueError(
+                    f"the error span {span.start}..{span.end} runs past the translation's "
+                    f"{len(self.translation or '')} characters; count code points, not bytes or UTF-16 units"
+                )
+        return self
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        """The kinds of feedback that this record carries."""
+        carried = (self.rating, self.preferred, self.errors, self.correction, self.query)
+        return tuple(kind for kind, value in zip(KINDS, carried, strict=True) if value is not None)
+
+    @property
+    def unit_rating(self) -> float | None:
+        """The rating, moved from its scale to 0..1."""
+        if self.rating is None or self.scale is None:
+            return None
+        low, high = self.scale
+        return (self.rating - low) / (high - low)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields that are set, as JSON values, each under its first name."""
+        return self.model_dump(mode="json", exclude_defaults=True)
