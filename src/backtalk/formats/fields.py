@@ -1,0 +1,93 @@
+"""A record from named values: a JSON object, or a table's row."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from backtalk.formats.marked import unmark
+from backtalk.formats.rows import BadRow, Row, make_row
+from backtalk.formats.values import parse_json, parse_number, parse_scale
+
+# The fields that are not free text, and how each is read when it is given as text.
+PARSERS: dict[str, Callable[[str], object]] = {
+    "rating": parse_number,
+    "log_prob": parse_number,
+    "seconds": partial(parse_number, grouping=","),
+    "keystrokes": partial(parse_number, grouping=".,"),
+    "clicks": partial(parse_number, grouping=".,"),
+    "scale": parse_scale,
+    "errors": parse_json,
+    "preferred": str.lower,
+    "origin": str.lower,
+    "time": str,
+}
+
+
+def row_from_values(
+    place: str, values: Mapping[str, Any], field_of: Mapping[str, str], scale: tuple[float, float] | None
+) -> Row | BadRow:
+    """Build a row. Values whose names are not in `field_of` go to `extra`; None is absent."""
+    fields: dict[str, Any] = {}
+    unknown = {}
+    try:
+        for name, value in values.items():
+            if name in field_of:
+                fields[field_of[name]] = _parse(field_of[name], value)
+            elif value is not None:
+                unknown[name] = value
+        fields = {field: value for field, value in fields.items() if value is not None}
+        if "marked" in fields:
+            _read_marks(fields)
+        fields["extra"] = _extra(fields.get("extra"), unknown)
+    except ValueError as error:
+        return BadRow(place, str(error))
+    if "rating" in fields:
+        fields.setdefault("scale", scale)
+    return make_row(place, fields)
+
+
+def _parse(field: str, value: object) -> object:
+    if field not in PARSERS or not isinstance(value, str):
+        return value
+    try:
+        return PARSERS[field](value.strip()) if value.strip() else None
+    except ValueError as error:
+        raise ValueError(f"`{field}` {error}") from None
+
+
+def _read_marks(fields: dict[str, Any]) -> None:
+    marked = fields.pop("marked")
+    if not isinstance(marked, str):
+        raise ValueError("`marked` must be the translation, with <v>...</v> around each error")
+    if not marked:
+        return
+    if "errors" in fields:
+        raise ValueError("has both `marked` and `errors`; keep one")
+    try:
+        text, spans = unmark(marked)
+    except ValueError as error:
+        raise ValueError(f"`marked` {error}") from None
+    if fields.setdefault("translation", text) != text:
+        raise ValueError("`marked` differs from `translation` in more than its <v> tags")
+    fields["errors"] = [{"start": start, "end": end} for start, end in spans]
+
+
+def _extra(given: object, unknown: dict[str, Any]) -> dict[str, Any] | None:
+    """Join an exported `extra` object with the unknown values. Someone else's `extra` is one of those."""
+    if given is None and not unknown:
+        return None
+    if isinstance(given, str) and given.startswith("{"):
+        with suppress(ValueError):
+            given = parse_json(given)
+    if not isinstance(given, dict):
+        given = {} if given is None else {"extra": given}
+    if twice := given.keys() & unknown.keys():
+        raise ValueError(f"has `{min(twice)}` both inside and outside `extra`; keep one")
+    extra = given | unknown
+    try:
+        json.dumps(extra, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        raise ValueError("`extra` holds an infinite number, broken Unicode or too deep a nesting") from None
+    return extra

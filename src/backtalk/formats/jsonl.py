@@ -1,0 +1,102 @@
+"""JSON Lines: an object per line. One JSON array of objects is read too."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import tee
+from typing import Any, TextIO
+
+from backtalk.errors import InputError
+from backtalk.feedback.record import Record
+from backtalk.formats.fields import row_from_values
+from backtalk.formats.names import Names
+from backtalk.formats.rows import BadRow, ReadOptions, Row
+from backtalk.formats.textfile import TextFile
+from backtalk.formats.values import parse_json
+
+Entry = tuple[str, dict[str, Any]] | BadRow
+
+
+def recognises(file: TextFile) -> bool:
+    """Whether the text starts as an object, or an array of objects, does."""
+    return re.match(r'\s*+(\[\s*+)?\{\s*+"', file.text) is not None
+
+
+def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
+    """Yield a row for each object."""
+    names = Names(options.columns)
+    preview, entries = tee(_items(file) if re.match(r"\s*\[", file.text) else _lines(file))
+    _require_feedback(file, preview, names)
+    del preview  # tee would otherwise hold every entry for it
+    assign = lru_cache(names.assign)
+    keys: dict[str, Any] = {}
+    for entry in entries:
+        if isinstance(entry, BadRow):
+            yield entry
+            continue
+        place, values = entry
+        keys.update(values)
+        try:
+            field_of = assign(tuple(key for key, value in values.items() if value is not None))
+        except ValueError as error:
+            yield BadRow(place, str(error))
+        else:
+            yield row_from_values(place, values, field_of, options.scale)
+    file.notes.extend(names.notes(file.name, keys))
+
+
+def write(records: Iterable[Record], stream: TextIO) -> None:
+    """Write an object per line, with the fields that are set."""
+    for record in records:
+        stream.write(json.dumps(record.to_dict(), ensure_ascii=False) + "\n")
+
+
+def _lines(file: TextFile) -> Iterator[Entry]:
+    if re.match(r"\s*+\{[ \t]*[\r\n]", file.text):
+        raise InputError(
+            f"{file.name} spreads an object over several lines. "
+            "Write one object per line, or one array of objects."
+        )
+    for number, line in enumerate(file.lines(), 1):
+        # Files joined with `cat` keep their byte-order marks.
+        if line := line.removeprefix("\ufeff").rstrip():
+            place = f"{file.name}, line {number}"
+            try:
+                yield _entry(place, parse_json(line))
+            except ValueError as error:
+                yield BadRow(place, str(error))
+
+
+def _items(file: TextFile) -> Iterator[Entry]:
+    try:
+        items = parse_json(file.text)
+    except ValueError as error:
+        raise InputError(f"{file.name} {error}. It must be one array, or one object per line.") from None
+    return (_entry(f"{file.name}, item {number}", item) for number, item in enumerate(items, 1))
+
+
+def _entry(place: str, value: object) -> Entry:
+    if isinstance(value, dict):
+        return place, value
+    return BadRow(place, 'must be an object, such as {"source": "...", "correction": "..."}')
+
+
+def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names) -> None:
+    """Refuse the file once, not row by row, if no object could be feedback. Mostly the first settles it."""
+    keys: dict[str, Any] = {}
+    fields: set[str | None] = set()
+    first_bad = None
+    for entry in entries:
+        if isinstance(entry, BadRow):
+            first_bad = first_bad or entry
+            continue
+        new_fields = {names.field(key) for key in entry[1].keys() - keys.keys()} - fields
+        keys.update(entry[1])
+        fields |= new_fields
+        if new_fields and names.lack(keys) is None:
+            return
+    if keys:
+        raise InputError(f"{file.name} {names.lack(keys)}.")
+    if first_bad:
+        raise InputError(f"{first_bad.place} {first_bad.cause}, and no object follows. Check the --format.")

@@ -1,0 +1,56 @@
+"""The language that a file's name states: `news.en`, `news.de-DE.txt`, `test-ref.deu.txt`, `help_de.txt`."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from backtalk.formats.rows import ReadOptions
+
+Side = Literal["source", "target"]
+ENDINGS = (
+    re.compile(r"(?P<stem>.*)\.(?P<code>[a-z]{2,3}(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{3}))?)", re.IGNORECASE),
+    re.compile(r"(?:(?P<stem>.*)[-_])?(?P<code>[a-z]{2,3})", re.IGNORECASE),
+)
+# As suffixes these are roles, though they are language codes too.
+ROLES = ("src", "mt")
+
+
+def split_name(path: Path) -> tuple[str, str | None]:
+    """Return what the names of a pair's files share, and this one's language code if it has one."""
+    from babel.localedata import exists
+
+    name = re.sub(r"(?i)\.txt$", "", path.name)
+    for ending in ENDINGS:
+        if (match := ending.fullmatch(name)) and exists(primary_language(match["code"])):
+            # WMT calls a pair `test-src.eng.txt` and `test-ref.deu.txt`.
+            return re.sub(r"[-_.](src|ref)$", "", match["stem"] or ""), match["code"]
+    return name, None
+
+
+def side_of(code: str | None, options: ReadOptions) -> Side | None:
+    """Return the side of the project's language pair that this code names, if it names just one."""
+    if code is None:
+        return None
+    tags, source, target = map(_subtags, (code, options.source_language, options.target_language))
+    # Regions count only where they alone tell the sides apart, as in en-US to en-GB.
+    depth = 2 if source[0] == target[0] else 1
+    is_source, is_target = tags[:depth] == source[:depth], tags[:depth] == target[:depth]
+    return None if is_source == is_target else "source" if is_source else "target"
+
+
+def is_foreign(code: str | None, options: ReadOptions) -> bool:
+    """Whether this code names a language outside the project's pair."""
+    pair = [primary_language(language) for language in (options.source_language, options.target_language)]
+    return code is not None and code.lower() not in ROLES and primary_language(code) not in pair
+
+
+def primary_language(code: str) -> str:
+    """Return `de` for `de`, `DE-at`, `deu` or `deu_Latn`."""
+    return _subtags(code)[0]
+
+
+def _subtags(code: str) -> list[str]:
+    from babel.core import get_global
+
+    language, *rest = re.split(r"[-_]", code.lower())
+    return [get_global("language_aliases").get(language, language).split("_")[0], *rest]

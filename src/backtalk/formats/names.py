@@ -1,0 +1,104 @@
+"""Which field of the record a column or key names."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+
+from backtalk.errors import InputError
+from backtalk.feedback.record import Record
+
+FIELDS = {name: name for name in Record.model_fields} | {"reference": "correction", "marked": "marked"}
+FEEDBACK_FIELDS = ("rating", "correction", "marked", "errors", "preferred", "query")
+# Only ever suggested: a `target` is a reference in one file and machine output in the next.
+LIKELY_FIELDS = {
+    **dict.fromkeys(["src", "original", "input", "source_text"], "source"),
+    **dict.fromkeys(["mt", "output", "hypothesis"], "translation"),
+    **dict.fromkeys(["stars", "score"], "rating"),
+    **dict.fromkeys(["target", "tgt", "ref", "pe", "post_edit"], "correction"),
+}
+
+
+def fold(name: str) -> str:
+    """Return a name without regard to case, surrounding space, or what joins its words."""
+    return re.sub(r"[\s_-]+", "_", name.strip("\ufeff").strip().casefold())
+
+
+class Names:
+    """The record's field names, and the user's own from `--column NAME=FIELD`."""
+
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        for name, field in columns.items():
+            if fold(field) not in FIELDS:
+                raise InputError(
+                    f"--column {name}={field}: the record has no field `{field}`{_did_you_mean(field)}. "
+                    f"Give NAME=FIELD with one of: {', '.join(FIELDS)}."
+                )
+        self._columns = {fold(name): FIELDS[fold(field)] for name, field in columns.items()}
+
+    def field(self, name: str) -> str | None:
+        """Return the field that this name stands for, if any."""
+        return self._columns.get(fold(name)) or FIELDS.get(fold(name))
+
+    def assign(self, names: Collection[str]) -> dict[str, str]:
+        """Map the known names to their fields. Raises ValueError if two claim the same one."""
+        claimed = {self._columns.get(fold(name)) for name in names} - {"extra"}
+        owners: dict[str, str] = {}
+        for name in names:
+            field = self.field(name)
+            displaced = field in claimed and fold(name) not in self._columns
+            if field is None or displaced or (field == "extra" and fold(name) != "extra"):
+                continue
+            if field in owners:
+                raise ValueError(
+                    f"has both `{owners[field]}` and `{name}` for the field `{field}`; "
+                    f"remove one, or set it aside with {_flag(name, 'extra')}"
+                )
+            owners[field] = name
+        return {name: field for field, name in owners.items()}
+
+    def lack(self, names: Collection[str]) -> str | None:
+        """Say why no row with these names could be feedback, and how to mend that; None if one could."""
+        fields = {self.field(name) for name in names}
+        wanted: tuple[str, ...]
+        if "source" not in fields:
+            wanted, cause = ("source",), "no `source`"
+        elif fields.isdisjoint(FEEDBACK_FIELDS):
+            wanted, cause = FEEDBACK_FIELDS, f"no feedback ({_listed(FEEDBACK_FIELDS)})"
+        else:
+            return None
+        unknown = [name for name in names if self.field(name) is None]
+        likely = [_flag(name, field) for name in unknown if (field := _likely_field(name)) in wanted]
+        fix = likely[0] if likely else f"--column NAME={wanted[0]}"
+        return f"has {cause} among {_listed(names)}. If it goes by another name, add {fix}"
+
+    def notes(self, file_name: str, names: Collection[str]) -> list[str]:
+        """Tell the user about names that we do not know, and about a `--column` that named nothing."""
+        notes = []
+        if unknown := [name for name in names if self.field(name) is None]:
+            taken = {self.field(name) for name in names} - {None}
+            likely = [(name, field) for name in unknown if (field := _likely_field(name))]
+            flags = " ".join(_flag(name, field) for name, field in likely if field not in taken)
+            hint = f" Did you mean {flags}?" if flags else ""
+            notes.append(f"{file_name}: kept {_listed(unknown)} under `extra`, unused in learning.{hint}")
+        if unused := sorted(self._columns.keys() - {fold(name) for name in names}):
+            notes.append(f"{file_name} has no {_listed(unused)}, which --column names.")
+        return notes
+
+
+def _likely_field(name: str) -> str | None:
+    close = get_close_matches(fold(name), FIELDS, n=1, cutoff=0.8)
+    return LIKELY_FIELDS.get(fold(name)) or (FIELDS[close[0]] if close else None)
+
+
+def _did_you_mean(name: str) -> str:
+    return f" (did you mean `{field}`?)" if (field := _likely_field(name)) else ""
+
+
+def _flag(name: str, field: str) -> str:
+    return f"--column {shlex.quote(f'{name.strip()}={field}')}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    shown = [f"`{name.strip()[:40]}`" for name in names]
+    return ", ".join(shown[:20]) + (f" and {len(shown) - 20} more" if len(shown) > 20 else "")

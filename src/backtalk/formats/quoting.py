@@ -1,0 +1,59 @@
+"""Whether the quotation marks in a tab-separated file are a spreadsheet's, or part of the text.
+
+Corpora have no quoting: a `"` is a character like any other. Spreadsheets wrap some cells in quotes and
+double the quotes inside. Both are called TSV, so the file's own cells have to tell which it is.
+"""
+
+import re
+
+from backtalk.formats.textfile import LINE, TextFile
+
+CELL = re.compile(r'"(?P<inside>(?:[^"]++|"")*+)"(?![^\t\r\n])|[^\t\r\n]++')
+
+
+def is_quoted(file: TextFile, start: int, width: int) -> bool:
+    """Judge the rows from offset `start` on, in a table of `width` columns. Doubt leaves a note."""
+    text = file.text
+    if not text.startswith('"', start) and not re.compile(r'[\t\r\n]"').search(text, start):
+        return False
+    for_quoting = against = bare_commas = 0
+    merely_wrapped = []
+    for cell in CELL.finditer(text, start):
+        inside = cell["inside"]
+        if inside is None:
+            against += '"' in cell[0]
+            bare_commas += "," in cell[0]
+        elif re.search(r"[\t\r\n]", inside):
+            if _spans_whole_rows(text, cell, width):
+                against += 1
+            else:
+                for_quoting += 1
+        elif '""' in inside:
+            for_quoting += 1
+        else:
+            merely_wrapped.append(cell[0])
+    if for_quoting > against:
+        return True
+    if against and not for_quoting:
+        return False
+    # Excel ends its lines with CRLF, and wraps just those cells that hold a comma.
+    if not (against or bare_commas) and "\r\n" in text and all("," in cell for cell in merely_wrapped):
+        return True
+    file.notes.append(
+        f"{file.name}: the quotation marks around some cells were kept as part of the text. "
+        "If a spreadsheet added them, read the file with --format csv."
+    )
+    return False
+
+
+def _spans_whole_rows(text: str, cell: re.Match[str], width: int) -> bool:
+    """Whether this "cell" is rather two lone quotes, in lines that are complete rows as they stand."""
+    start = cell.start()
+    while start and text[start - 1] not in "\r\n":
+        start -= 1
+    for line in LINE.finditer(text, start):
+        if line.start() >= cell.end():
+            break
+        if line[0].strip() and line[0].count("\t") != width - 1:
+            return False
+    return True

@@ -1,0 +1,62 @@
+"""Test sets: sources with their references, from any format that can hold them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from backtalk.errors import InputError
+from backtalk.formats import parallel, sheet
+from backtalk.formats.detect import file_format, group_format
+from backtalk.formats.languages import side_of
+from backtalk.formats.names import LIKELY_FIELDS, Names, fold
+from backtalk.formats.reading import FILE_READERS, read, read_file
+from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
+from backtalk.formats.table import Header, Table, possible_headers
+from backtalk.formats.textfile import TextFile, load
+
+
+def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
+    """Return (source, reference) for each record that has a correction, in the file's order.
+
+    Raises InputError on any bad row: scores on part of a test set would pass for scores on the whole.
+    """
+    pairs = []
+    for row in _rows(path, options):
+        if isinstance(row, BadRow):
+            raise InputError(f"{row.place}: {row.cause}.")
+        if row.record.correction is not None and row.record.correction.strip():
+            pairs.append((row.record.source, row.record.correction))
+    if not pairs:
+        raise InputError(f"{path} holds no references; each `source` needs a `reference` or `correction`.")
+    return pairs
+
+
+def _rows(path: Path, options: ReadOptions) -> Iterable[Row | BadRow]:
+    file = load(path, options.encoding)
+    group = group_format(path, options)
+    if group or options.format not in (None, *FILE_READERS):
+        paths = parallel.with_sibling(path, options) if group == "parallel" else [path]
+        return next(read(paths, options)).rows
+    format = options.format or file_format(path, file, options)
+    if format in (None, "csv", "tsv") and not sheet.header_of(file, Names(options.columns)):
+        first = next(possible_headers(file))
+        fields = [_field(cell, options) for cell in first.cells]
+        if fields in (["source", "correction"], ["correction", "source"]):
+            columns = {cell: str(field) for cell, field in zip(first.cells, fields, strict=True)}
+            return read_file(path, file, replace(options, columns=columns)).rows
+        if first.line.rstrip().count("\t") == 1 and fields[0] != "source":
+            return _headless_rows(file, always_quoted=format == "csv")
+    return read_file(path, file, options).rows
+
+
+def _field(name: str, options: ReadOptions) -> str | None:
+    """In a test set of two columns, `src` and `tgt`, or `en` and `de`, can mean only one thing."""
+    if side := side_of(name, options):
+        return "source" if side == "source" else "correction"
+    return Names(options.columns).field(name) or LIKELY_FIELDS.get(fold(name))
+
+
+def _headless_rows(file: TextFile, *, always_quoted: bool) -> Iterable[Row | BadRow]:
+    header = Header(["source", "reference"], "\t", number=0, start=0, line="")
+    for row in Table(file, header, always_quoted=always_quoted).rows():
+        yield row if isinstance(row, BadRow) else make_row(*row)

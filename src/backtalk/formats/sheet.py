@@ -1,0 +1,85 @@
+"""Records as the rows of a table whose columns are named for their fields."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from backtalk.errors import InputError
+from backtalk.feedback.record import Record
+from backtalk.formats.fields import row_from_values
+from backtalk.formats.names import Names
+from backtalk.formats.rows import BadRow, ReadOptions, Row
+from backtalk.formats.table import Header, Table, find_header, possible_headers
+from backtalk.formats.textfile import TextFile
+
+# Export puts an apostrophe before text that a spreadsheet would run, or that would read as an empty cell.
+# This column names the row's cells that got one, so that no other apostrophe is ever taken away.
+ESCAPED = "backtalk_escaped"
+FORMULA_OR_BLANK = re.compile(r"[\t\r\n]|\s*(?:[-=+@－＝＋＠]|\Z)")
+
+
+def header_of(file: TextFile, names: Names) -> Header | None:
+    """Return the first line that names `source` and another field."""
+
+    def fits(cells: list[str]) -> bool:
+        fields = {names.field(cell) for cell in cells} - {None}
+        return "source" in fields and len(fields) > 1
+
+    return find_header(file, fits)
+
+
+def read(file: TextFile, options: ReadOptions, *, always_quoted: bool) -> Iterator[Row | BadRow]:
+    """Yield a row for each line of the table that is not empty."""
+    names = Names(options.columns)
+    header = header_of(file, names) or _likeliest_header(file, names)
+    columns = [cell for cell in header.cells if cell and cell != ESCAPED]
+    if lack := names.lack(columns):
+        raise InputError(f"{file.name}: the header in row {header.number} {lack}.")
+    try:
+        field_of = names.assign(columns)
+    except ValueError as error:
+        raise InputError(f"{file.name}: the header in row {header.number} {error}.") from None
+    seen = dict.fromkeys(columns, "")
+    for row in Table(file, header, always_quoted=always_quoted).rows():
+        if isinstance(row, BadRow):
+            yield row
+            continue
+        place, cells = row
+        for name in cells.pop(ESCAPED, "").split():
+            if name in cells:
+                cells[name] = cells[name].removeprefix("'")
+        seen.update(cells)
+        yield row_from_values(place, cells, field_of, options.scale)
+    file.notes.extend(names.notes(file.name, seen))
+
+
+def tabulate(records: Iterable[Record]) -> list[list[str]]:
+    """Return a header of the fields in use, and a row of cells for each record."""
+    rows = [_cells(record) for record in records]
+    used = {"source"}.union(*rows)
+    header = [name for name in (*Record.model_fields, ESCAPED) if name in used]
+    return [header, *([row.get(name, "") for name in header] for row in rows)]
+
+
+def _likeliest_header(file: TextFile, names: Names) -> Header:
+    """Return the line to name in the message about a missing field."""
+
+    def likeness(header: Header) -> tuple[int, bool]:
+        return sum(names.field(cell) is not None for cell in header.cells), sum(map(bool, header.cells)) > 1
+
+    return max(possible_headers(file), key=likeness)
+
+
+def _cells(record: Record) -> dict[str, str]:
+    cells = {}
+    escaped = []
+    for name, value in record.to_dict().items():
+        if not isinstance(value, str):
+            cells[name] = json.dumps(value, ensure_ascii=False)
+        # A row of nothing but column names would be skipped as a repeated header.
+        elif FORMULA_OR_BLANK.match(value) or value.strip("\ufeff ") == name:
+            cells[name] = f"'{value}"
+            escaped.append(name)
+        else:
+            cells[name] = value
+    return cells | {ESCAPED: " ".join(escaped)} if escaped else cells

@@ -1,0 +1,119 @@
+"""Delimited text as a header and rows of cells, whatever the columns mean."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+
+from backtalk.formats.quoting import is_quoted
+from backtalk.formats.rows import BadRow
+from backtalk.formats.textfile import LINE, TextFile
+
+DELIMITERS = "\t,;|"
+HEADER_LINES = 20
+MAX_CELL_LENGTH = 1_000_000
+
+
+@dataclass(frozen=True)
+class Header:
+    """A line near the top of a file, split as a header would be."""
+
+    cells: list[str]
+    delimiter: str
+    number: int
+    start: int
+    line: str
+
+    @property
+    def end(self) -> int:
+        """The offset in the text at which the rows begin."""
+        return self.start + len(self.line)
+
+
+def possible_headers(file: TextFile) -> Iterator[Header]:
+    """Yield each of the first lines, split by each delimiter that it holds."""
+    lines = ((number, line) for number, line in enumerate(LINE.finditer(file.text), 1) if line[0].strip())
+    for number, line in islice(lines, HEADER_LINES):
+        text = line[0][:10_000].rstrip("\r\n")
+        for delimiter in [delimiter for delimiter in DELIMITERS if delimiter in text] or "\t":
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+            yield Header([cell.strip() for cell in cells], delimiter, number, line.start(), line[0])
+
+
+def find_header(file: TextFile, fits: Callable[[list[str]], bool]) -> Header | None:
+    """Return the first line whose cells fit. What stands above it is a title."""
+    return next((header for header in possible_headers(file) if fits(header.cells)), None)
+
+
+class Table:
+    """The rows below a header. Unless `always_quoted`, a tab-separated file shows whether it has quoting."""
+
+    def __init__(self, file: TextFile, header: Header, *, always_quoted: bool = False) -> None:
+        self._file = file
+        self._header = header
+        self.names: list[str] = []
+        for number, name in enumerate(header.cells, 1):
+            self.names.append(f"{name} ({number})" if name in self.names else name or f"column {number}")
+        self._quoted = (
+            always_quoted
+            or header.delimiter != "\t"
+            or re.search(r'(^|\t)"', header.line) is not None
+            or is_quoted(file, header.end, len(header.cells))
+        )
+        if re.search(r"\w", file.text[: header.start]):
+            file.notes.append(f"{file.name}: skipped the text above the header in row {header.number}.")
+
+    def rows(self) -> Iterator[tuple[str, dict[str, str]] | BadRow]:
+        """Yield each row's place, numbered as a spreadsheet would, and its cells that are not blank."""
+        header = self._header
+        if self._quoted:
+            # In `source, rating` the space belongs to the separator, and so it does in the rows.
+            padded = header.line.count(f"{header.delimiter} ") == header.line.count(header.delimiter) > 0
+            rows = _quoted_rows(self._file.text, header.end, header.delimiter, padded)
+        else:
+            lines = LINE.finditer(self._file.text, header.end)
+            rows = (line[0].rstrip("\r\n").split("\t") for line in lines)
+        for number, cells in zip(count(header.number + 1), rows):
+            place = f"{self._file.name}, row {number}"
+            if isinstance(cells, str):
+                yield BadRow(place, cells)
+            elif any(cell.strip() for cell in cells[len(self.names) :]):
+                yield BadRow(
+                    place,
+                    f"has {len(cells)} cells where the header has {len(self.names)}; "
+                    f"put quotes around text that holds {header.delimiter!r}",
+                )
+            elif [cell.strip("\ufeff ") for cell in cells] != header.cells:  # joined files repeat it
+                named = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell.strip()}
+                if named:
+                    yield place, named
+
+
+def _quoted_rows(text: str, position: int, delimiter: str, padded: bool) -> Iterator[list[str] | str]:
+    """Yield each row's cells, or what is wrong with its quotes."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+    taken: list[int] = []
+
+    def lines(start: int) -> Iterator[str]:
+        for line in LINE.finditer(text, start):
+            taken.append(line.end())
+            yield line[0]
+
+    while True:
+        try:
+            for cells in csv.reader(
+                lines(position), delimiter=delimiter, skipinitialspace=padded, strict=True
+            ):
+                taken.clear()
+                yield cells
+        except csv.Error as error:
+            if "limit" in str(error):
+                yield f"has an unclosed quote, or a cell of over {MAX_CELL_LENGTH:,} characters"
+            else:
+                yield 'has a stray or unclosed quote; wrap the cell in quotes, and write each " in it as ""'
+            # An open quote swallows the rows below it, so start again on the next line.
+            position = taken[0]
+            taken.clear()
+        else:
+            return

@@ -1,0 +1,52 @@
+"""Numbers, scales and JSON as people and spreadsheets write them. Mistakes raise ValueError."""
+
+import json
+import re
+from collections import Counter
+from typing import Any
+
+NUMBER = r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+SCALE = re.compile(rf"\[?\s*({NUMBER})\s*(?:[-–:;,]|to)\s*({NUMBER})\s*\]?")
+THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+
+
+def parse_number(text: str, *, grouping: str = "") -> float:
+    """Read a number with a decimal point or comma. `grouping` holds the marks that might group thousands."""
+    if not re.fullmatch(NUMBER, text):
+        raise ValueError(f"must be a number, not {text[:60]!r}")
+    if (match := THOUSANDS.fullmatch(text)) and match[1] in grouping:
+        whole, fraction = text.replace(match[1], ""), text.replace(",", ".")
+        raise ValueError(f"is {text!r}, which could mean {whole} or {fraction}; write it without grouping")
+    return float(text.replace(",", ".").replace("−", "-"))
+
+
+def parse_scale(text: str) -> tuple[float, float]:
+    """Read `[1, 5]`, `1:5`, `1-5` or `1 to 5`."""
+    if not (match := SCALE.fullmatch(text)):
+        raise ValueError(f"must be the lowest and highest rating, such as [1, 5], not {text[:60]!r}")
+    return parse_number(match[1]), parse_number(match[2])
+
+
+def parse_json(text: str) -> Any:
+    """Read JSON. NaN, which pandas writes for a missing value, is null."""
+    try:
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if error.lineno > 1 else ""
+        cause = error.msg.removesuffix(" at")
+        raise ValueError(f"is not valid JSON ({cause} at {line}column {error.colno})") from None
+    except RecursionError:
+        raise ValueError("is nested too deeply") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"has the key {key!r} twice; keep one")
+    return members
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_unique_keys, parse_constant=lambda name: None if name == "NaN" else float(name)
+)
