@@ -1,0 +1,58 @@
+"""A metric in two steps: count once per sentence, then score any sum of those counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """Return the quotient of two arrays of one shape, and 0 where the denominator is 0."""
+    quotient = np.zeros(np.shape(numerator))
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
+class Metric(ABC):
+    """A corpus score that depends on the text only through sums of per-sentence statistics.
+
+    A resampled corpus therefore costs one sum, and no text is compared twice.
+    """
+
+    name: str
+    higher_is_better: bool = True
+    width: int
+    """K, the number of statistics per sentence."""
+
+    def __init__(self, settings: str) -> None:
+        self._settings = settings
+        self._references_each = "1"
+
+    @property
+    def signature(self) -> str:
+        """What reproduces the score. As in sacrebleu, `nrefs` describes the text counted last."""
+        return f"nrefs:{self._references_each}|{self._settings}"
+
+    def statistics(self, translations: Sequence[str], references: Sequence[Sequence[str]]) -> Floats:
+        """Return [N, K] additive statistics, given one or more references for each of N translations."""
+        if len(translations) != len(references):
+            raise ValueError(f"{len(translations)} translations, but references for {len(references)}")
+        if any(isinstance(each, str) or len(each) == 0 for each in references):
+            raise ValueError("each translation needs a list of one or more references")
+        if counts := {len(each) for each in references}:
+            self._references_each = str(counts.pop()) if len(counts) == 1 else "var"
+        rows = np.empty((len(translations), self.width))
+        for row, translation, each in zip(rows, translations, references, strict=True):
+            row[:] = self._count(translation, each)
+        return rows
+
+    @abstractmethod
+    def _count(self, translation: str, references: Sequence[str]) -> Sequence[float]:
+        """Return the K statistics of one sentence."""
+
+    @abstractmethod
+    def score(self, totals: Floats) -> Floats:
+        """Return [...] scores for [..., K] sums of statistics. A single row scores its sentence."""
