@@ -60,9 +60,9 @@ def test_randomisation_agrees_with_enumerating_every_swap(name):
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
 def test_rounding_does_not_break_ties(scale):
     # Eleven gains and ten losses, all of 0.1: no swap can leave a gap under the observed one.
-    baseline = np.random.default_rng(0).random(21)
-    values = baseline + np.resize([0.1, -0.1], 21)
-    assert approximate_randomisation(MEAN, rows(scale * values), rows(scale * baseline)) == 1
+    for baseline in np.random.default_rng(0).random((20, 21)):
+        values = baseline + np.resize([0.1, -0.1], 21)
+        assert approximate_randomisation(MEAN, rows(scale * values), rows(scale * baseline), trials=200) == 1
 
 
 def test_p_is_never_zero_and_ignores_the_direction():
