@@ -1,9 +1,10 @@
 """Which format a file is in, where its name or its header makes that plain."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from backtalk.formats import jsonl, mlqe_pe, mqm, sheet
-from backtalk.formats.languages import side_of, split_name
+from backtalk.formats.languages import language_of, side_of
 from backtalk.formats.names import Names
 from backtalk.formats.rows import ReadOptions
 from backtalk.formats.textfile import TextFile
@@ -18,19 +19,22 @@ EXTENSIONS = {
 }
 
 
-def group_format(path: Path, options: ReadOptions) -> str | None:
-    """Return the format if this file is one of several that are read together."""
-    suffix = path.suffix.lower()
+def group_formats(paths: Sequence[Path], options: ReadOptions) -> list[str | None]:
+    """Return each path's format if it is one of several files that are read together, else None."""
     if options.format == "parallel":
-        return "parallel"
-    if options.format is None and suffix not in EXTENSIONS:
-        code = split_name(path)[1]
-        # A project that translates Maltese has a better claim on `.mt` than MLQE-PE.
-        if side_of(code, options) and suffix != ".src":
-            return "parallel"
-    if options.format in (None, "mlqe-pe") and suffix in mlqe_pe.SUFFIXES:
-        return "mlqe-pe"
-    return None
+        return ["parallel" for _ in paths]
+    codes = {path: code for path in paths if (code := language_of(path, options))}
+    # Alone, `feedback_de.txt` may as well be a table.
+    paired = len(codes) > 1 and any(side_of(code, options) for code in codes.values())
+    formats: list[str | None] = []
+    for path in paths:
+        if options.format is None and paired and path in codes:
+            formats.append("parallel")
+        elif options.format in (None, "mlqe-pe") and path.suffix in mlqe_pe.SUFFIXES:
+            formats.append("mlqe-pe")
+        else:
+            formats.append(None)
+    return formats
 
 
 def file_format(path: Path, file: TextFile, options: ReadOptions) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from backtalk.formats.marked import unmark
 from backtalk.formats.rows import BadRow, Row, make_row
-from backtalk.formats.values import parse_json, parse_number, parse_scale
+from backtalk.formats.values import parse_date, parse_json, parse_number, parse_scale
 
 # The fields that are not free text, and how each is read when it is given as text.
 PARSERS: dict[str, Callable[[str], object]] = {
@@ -21,7 +21,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "errors": parse_json,
     "preferred": str.lower,
     "origin": str.lower,
-    "time": str,
+    "time": parse_date,
 }
 
 
@@ -49,6 +49,8 @@ def row_from_values(
 
 
 def _parse(field: str, value: object) -> object:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # pandas writes the id 7 as 7.0 when some are missing
     if field not in PARSERS or not isinstance(value, str):
         return value
     try:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from backtalk.errors import InputError
 from backtalk.formats.rows import ReadOptions
 
 Side = Literal["source", "target"]
@@ -38,10 +39,29 @@ def side_of(code: str | None, options: ReadOptions) -> Side | None:
     return None if is_source == is_target else "source" if is_source else "target"
 
 
-def is_foreign(code: str | None, options: ReadOptions) -> bool:
-    """Whether this code names a language outside the project's pair."""
-    pair = [primary_language(language) for language in (options.source_language, options.target_language)]
-    return code is not None and code.lower() not in ROLES and primary_language(code) not in pair
+def language_of(path: Path, options: ReadOptions) -> str | None:
+    """Return the language code in a file's name. `.mt` is Maltese only to a project that translates it."""
+    code = split_name(path)[1]
+    return None if code and code.lower() in ROLES and not side_of(code, options) else code
+
+
+def require_pair_language(path: Path, options: ReadOptions) -> None:
+    """Raise InputError if the file is named for a language outside the project's pair."""
+    code = language_of(path, options)
+    pair = (options.source_language, options.target_language)
+    if code is not None and primary_language(code) not in map(primary_language, pair):
+        raise InputError(
+            f"{path} is named for the language `{code}`, but the project translates "
+            f"{' to '.join(pair)}. Leave it out, or rename it."
+        )
+
+
+def code_for(name: str) -> str:
+    """Return `de` for `German`, and what is no language's English name as it is."""
+    from babel import Locale
+
+    codes = (code for code, english in Locale("en").languages.items() if english.lower() == name.lower())
+    return next(codes, name)
 
 
 def primary_language(code: str) -> str:

@@ -12,6 +12,7 @@ from backtalk.formats.table import Header, Table, find_header
 from backtalk.formats.textfile import TextFile
 
 REQUIRED = ("source", "target", "category", "severity")
+LABELS: tuple[str, ...] = ("severity", "category")
 CONTEXT = {"system": "system", "doc": "document", "rater": "rater"}
 SEGMENT_IDS = ("doc_id", "seg_id", "docsegid", "globalsegid")
 # The annotation tool plants errors to test the rater's attention; they are not in the row's text.
@@ -60,7 +61,9 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
         annotations = [_annotation(place, cells) for place, cells in rows]
         # With one of its errors missing, a translation would look better than its rater found it.
         bad = [annotation for annotation in annotations if isinstance(annotation, BadRow)]
-        yield from bad or [_record([each for each in annotations if isinstance(each, Annotation)])]
+        yield from bad
+        if not bad:
+            yield _record([annotation for annotation in annotations if isinstance(annotation, Annotation)])
 
 
 def _identity(cells: dict[str, str]) -> tuple[str, ...]:
@@ -87,13 +90,11 @@ def _record(annotations: list[Annotation]) -> Row | BadRow:
     errors = []
     source_errors = []
     for annotation in annotations:
-        if annotation.translation.rstrip() != translation.rstrip():
+        if annotation.translation.rstrip() != first.translation.rstrip():
             return BadRow(
                 annotation.place, "has another `target` than this rater's other rows for the segment"
             )
-        labels = {
-            name: annotation.cells[name] for name in ("severity", "category") if name in annotation.cells
-        }
+        labels = {name: annotation.cells[name] for name in LABELS if name in annotation.cells}
         if "no_error" not in map(fold, labels.values()):
             errors += _spans(_translation_spans(annotation), translation, labels)
             source_errors += _spans(annotation.source_spans, source, labels)

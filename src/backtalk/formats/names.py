@@ -68,7 +68,7 @@ class Names:
         else:
             return None
         unknown = [name for name in names if self.field(name) is None]
-        likely = [_flag(name, field) for name in unknown if (field := _likely_field(name)) in wanted]
+        likely = [_flag(name, field) for field in wanted for name in unknown if _likely_field(name) == field]
         fix = likely[0] if likely else f"--column NAME={wanted[0]}"
         return f"has {cause} among {_listed(names)}. If it goes by another name, add {fix}"
 

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.formats.languages import is_foreign, side_of, split_name
+from backtalk.formats.languages import require_pair_language, side_of, split_name
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row, make_row
 from backtalk.formats.textfile import TextFile, load
 
@@ -15,11 +15,7 @@ ROLES = {2: ("source", "reference"), 3: ("source", "translation", "correction")}
 def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
     """Yield an input for each pair of files that share a name, or else one for all the files."""
     for path in paths:
-        if is_foreign(code := split_name(path)[1], options):
-            raise InputError(
-                f"{path} is named for the language `{code}`, but the project translates "
-                f"{options.source_language} to {options.target_language}. Leave it out, or rename it."
-            )
+        require_pair_language(path, options)
     by_name: dict[Path, list[Path]] = {}
     for path in paths:
         by_name.setdefault(path.parent / split_name(path)[0], []).append(path)

@@ -16,11 +16,12 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
     text = file.text
     if not text.startswith('"', start) and not re.compile(r'[\t\r\n]"').search(text, start):
         return False
-    for_quoting = against = bare_commas = 0
+    for_quoting = against = bare = bare_commas = 0
     merely_wrapped = []
     for cell in CELL.finditer(text, start):
         inside = cell["inside"]
         if inside is None:
+            bare += 1
             against += '"' in cell[0]
             bare_commas += "," in cell[0]
         elif re.search(r"[\t\r\n]", inside):
@@ -32,7 +33,8 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
             for_quoting += 1
         else:
             merely_wrapped.append(cell[0])
-    if for_quoting > against:
+    # With no header to show it, a file in which every cell is wrapped is quoted throughout.
+    if for_quoting > against or not (start or bare or against):
         return True
     if against and not for_quoting:
         return False

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.formats import csv, jsonl, mlqe_pe, mqm, parallel, tsv
-from backtalk.formats.detect import file_format, group_format
-from backtalk.formats.languages import is_foreign, split_name
+from backtalk.formats.detect import file_format, group_formats
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
 from backtalk.formats.textfile import TextFile, load
 
@@ -34,8 +33,8 @@ def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
     if options.format not in (None, *READ_FORMATS):
         raise InputError(f"--format {options.format} is unknown; choose from {', '.join(READ_FORMATS)}.")
     groups: dict[str | int, list[Path]] = {}
-    for number, path in enumerate(paths):
-        groups.setdefault(group_format(path, options) or number, []).append(path)
+    for number, (path, group) in enumerate(zip(paths, group_formats(paths, options), strict=True)):
+        groups.setdefault(group or number, []).append(path)
     for format, members in groups.items():
         if isinstance(format, str):
             yield from map(_started, GROUP_READERS[format](members, options))
@@ -47,12 +46,9 @@ def read_file(path: Path, file: TextFile, options: ReadOptions) -> Input:
     """Return the input that one loaded file holds."""
     format = options.format or file_format(path, file, options)
     if format is None:
-        code = split_name(path)[1]
-        pair = f"{options.source_language} to {options.target_language}"
-        foreign = f" It is named for `{code}`, but the project translates {pair}." * is_foreign(code, options)
         raise InputError(
-            f"Cannot tell the format of {path}.{foreign} Give --format parallel for line-aligned text "
-            f"files, or one of {', '.join(FILE_READERS)}."
+            f"Cannot tell the format of {path}. For line-aligned text, name all the files and give "
+            f"--format parallel; otherwise give --format with one of {', '.join(FILE_READERS)}."
         )
     return _started(Input(file.name, FILE_READERS[format](file, options), file.notes))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.formats import parallel, sheet
-from backtalk.formats.detect import file_format, group_format
-from backtalk.formats.languages import side_of
+from backtalk.formats.detect import file_format, group_formats
+from backtalk.formats.languages import code_for, language_of, side_of
 from backtalk.formats.names import LIKELY_FIELDS, Names, fold
 from backtalk.formats.reading import FILE_READERS, read, read_file
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
@@ -33,25 +33,35 @@ def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
 
 def _rows(path: Path, options: ReadOptions) -> Iterable[Row | BadRow]:
     file = load(path, options.encoding)
-    group = group_format(path, options)
-    if group or options.format not in (None, *FILE_READERS):
-        paths = parallel.with_sibling(path, options) if group == "parallel" else [path]
-        return next(read(paths, options)).rows
     format = options.format or file_format(path, file, options)
+    if format == "parallel" or (format is None and side_of(language_of(path, options), options)):
+        return next(parallel.read(parallel.with_sibling(path, options), options)).rows
+    if format not in (None, *FILE_READERS) or any(group_formats([path], options)):
+        return next(read([path], options)).rows
     if format in (None, "csv", "tsv") and not sheet.header_of(file, Names(options.columns)):
-        first = next(possible_headers(file))
-        fields = [_field(cell, options) for cell in first.cells]
-        if fields in (["source", "correction"], ["correction", "source"]):
-            columns = {cell: str(field) for cell, field in zip(first.cells, fields, strict=True)}
-            return read_file(path, file, replace(options, columns=columns)).rows
-        if first.line.rstrip().count("\t") == 1 and fields[0] != "source":
-            return _headless_rows(file, always_quoted=format == "csv")
+        return _two_columns(path, file, replace(options, format=format))
     return read_file(path, file, options).rows
+
+
+def _two_columns(path: Path, file: TextFile, options: ReadOptions) -> Iterable[Row | BadRow]:
+    """Read a table whose header, if it has one, does not use the record's names."""
+    first = next(possible_headers(file))
+    fields = [_field(cell, options) for cell in first.cells]
+    if fields in (["source", "correction"], ["correction", "source"]):
+        columns = {cell: str(field) for cell, field in zip(first.cells, fields, strict=True)}
+        return read_file(path, file, replace(options, columns=columns)).rows
+    if first.line.rstrip().count("\t") == 1 and fields[0] != "source":
+        return _headless_rows(file, always_quoted=options.format == "csv")
+    raise InputError(
+        f"{path} is no test set: it needs a header with `source` and `reference`, just those two columns "
+        f"with a tab between them, or a name that ends in .{options.source_language} beside one that "
+        f"ends in .{options.target_language}. It starts with {first.line.strip()[:60]!r}."
+    )
 
 
 def _field(name: str, options: ReadOptions) -> str | None:
     """In a test set of two columns, `src` and `tgt`, or `en` and `de`, can mean only one thing."""
-    if side := side_of(name, options):
+    if side := side_of(code_for(name), options):
         return "source" if side == "source" else "correction"
     return Names(options.columns).field(name) or LIKELY_FIELDS.get(fold(name))
 

@@ -32,7 +32,8 @@ def load(path: Path, encoding: str | None) -> TextFile:
     notes: list[str] = []
     text = _decode(path, _read_bytes(path), encoding, notes).removeprefix("\ufeff")
     if "\0" in text:
-        raise _not_text(path)
+        line = len(LINE.findall(text, 0, text.index("\0") + 1))
+        raise _not_text(path, f" (line {line} holds a NUL byte)")
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     return TextFile(str(path), text, notes)
@@ -81,8 +82,8 @@ def _decode(path: Path, data: bytes, encoding: str | None, notes: list[str]) -> 
     return text
 
 
-def _not_text(path: Path) -> InputError:
+def _not_text(path: Path, sign: str = "") -> InputError:
     return InputError(
-        f"{path} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252. "
+        f"{path} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252{sign}. "
         "Save a spreadsheet as CSV, unpack an archive, or name the file's --encoding."
     )
