@@ -1,0 +1,63 @@
+import gzip
+from pathlib import Path
+
+import pytest
+
+from backtalk.errors import InputError
+from backtalk.formats import textfile
+
+TABLE = "source,correction\nSize – 5 €,Größe – 5 €\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_common_encodings_simply_import(read_text, encoding):
+    outcome = read_text("a.csv", TABLE.encode(encoding))
+    assert outcome.pairs == [("Size – 5 €", "Größe – 5 €")]
+    assert any("--encoding" in note for note in outcome.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("text", ["ä", "§§§ ±±± ©®", "😊😊😊", "日本語 русский عربي", "Ã¤", "\x1b[0m\x07é"])
+def test_valid_utf8_is_utf8_however_odd_it_looks(read_text, text):
+    assert read_text("a.csv", f"source,correction\nx,{text}\n").pairs == [("x", text)]
+
+
+def test_a_named_encoding_overrides_detection(read_text):
+    assert read_text("a.csv", "source,correction\nYes,Да".encode("cp1251"), encoding="cp1251").pairs == [
+        ("Yes", "Да")
+    ]
+
+
+@pytest.mark.parametrize(("encoding", "cause"), [("ascii", "is not in ascii"), ("utf-9", "is unknown")])
+def test_a_wrong_encoding_is_named(read_text, encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        read_text("a.csv", TABLE, encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf \r\n", "is empty"),
+        (gzip.compress(TABLE.encode(), mtime=0), "is not text"),
+        (TABLE.encode("utf-16-le"), "is not text"),
+        (b"source,correction\na,b\0\n", "line 2 holds a NUL"),
+        (b"source,correction\n", "has no rows"),
+    ],
+)
+def test_a_file_without_text_is_refused(read_text, content, cause):
+    with pytest.raises(InputError, match=f"a.csv .*{cause}"):
+        read_text("a.csv", content)
+
+
+def test_a_missing_file_and_a_folder_are_told_apart(read_all, tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        read_all(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        read_all(Path())
+
+
+def test_an_oversize_file_is_refused_unread(read_all, tmp_path):
+    with (tmp_path / "a.csv").open("wb") as sparse:
+        sparse.truncate(textfile.MAX_FILE_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 500 MB"):
+        read_all(tmp_path / "a.csv")

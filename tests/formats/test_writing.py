@@ -1,0 +1,77 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backtalk.errors import InputError
+from backtalk.feedback.record import Record
+from backtalk.formats import WRITE_FORMATS, write
+
+PIECES = [*"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff", "<v>", "source", "correction", "NA"]
+texts = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
+values = st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | texts | st.lists(texts, max_size=2)
+OPTIONAL = {
+    **dict.fromkeys(["correction", "query", "query_translation", "id", "rater", "system"], texts),
+    "rating": st.floats(1, 5),
+    "scale": st.sampled_from([(1, 5), (-0.5, 1000)]),
+    "preferred": st.sampled_from(["translation", "other", "tie"]),
+    "time": st.sampled_from(["2026-03-31", "2026-03-31T14:05Z"]),
+    "origin": st.sampled_from(["trusted", "anonymous"]),
+    "seconds": st.just(1.234) | st.floats(0, 1e20),
+    "keystrokes": st.integers(0, 10**6),
+    "log_prob": st.floats(-99, 0),
+    "extra": st.dictionaries(texts, values, max_size=2),
+}
+
+
+@st.composite
+def records(draw):
+    required = {"source": texts.filter(str.strip), "translation": texts, "other": texts}
+    fields = draw(st.fixed_dictionaries(required, optional=OPTIONAL))
+    ends = st.lists(st.integers(0, len(fields["translation"])), min_size=2, max_size=2).map(sorted)
+    spans = [
+        {"start": start, "end": end, "severity": draw(st.none() | texts)}
+        for start, end in draw(st.lists(ends, max_size=3))
+    ]
+    unchecked = Record(**fields).kinds and draw(st.booleans())
+    return Record(**fields, errors=None if unchecked else spans)
+
+
+references = st.builds(Record, source=texts.filter(str.strip), reference=texts)
+
+
+def written(records, format):
+    stream = io.StringIO(newline="")
+    write(iter(records), stream, format)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("format", WRITE_FORMATS)
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
+@given(st.lists(records() | references, min_size=1, max_size=3))
+def test_export_then_import_gives_equal_records(tmp_path_factory, read_all, format, originals):
+    path = tmp_path_factory.getbasetemp() / f"export.{format}"
+    path.write_bytes(written(originals, format).encode())
+    outcome = read_all(path)
+    assert (outcome.records, outcome.notes) == (originals, [])
+
+
+@pytest.mark.parametrize(("format", "delimiter"), [("csv", ","), ("tsv", "\t")])
+@pytest.mark.parametrize("text", ["=1+1", "+49 30", "-x", "@SUM(A1)", " =1", "\t1", "correction"])
+def test_a_formula_is_exported_as_text_and_comes_back_unchanged(read_text, format, delimiter, text):
+    record = Record(source="'=kept", correction=text, log_prob=-1.5)
+    exported = written([record], format)
+    (cells,) = csv.DictReader(io.StringIO(exported, newline=""), delimiter=delimiter)
+    assert (cells["source"], cells["correction"], cells["log_prob"]) == ("'=kept", f"'{text}", "-1.5")
+    assert read_text(f"a.{format}", exported).records == [record]
+
+
+def test_a_table_has_only_the_columns_in_use():
+    assert written([Record(source="Yes", reference="Ja")], "tsv") == "source\tcorrection\r\nYes\tJa\r\n"
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(InputError, match="jsonl, csv, tsv"):
+        written([], "mqm")
