@@ -1,0 +1,1 @@
+"""Translators and policies. What is peculiar to a model family stays in here."""

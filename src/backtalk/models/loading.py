@@ -1,0 +1,92 @@
+"""Finding a model on disk or on the Hugging Face Hub, and loading it as its family's policy."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from backtalk.errors import BacktalkError, InputError
+from backtalk.models.families.chat import ChatPolicy
+from backtalk.models.families.marian import MarianPolicy
+from backtalk.models.families.t5 import T5Policy
+from backtalk.models.families.tagged import TaggedPolicy
+from backtalk.models.policy import Policy, Task
+
+ENCODER_DECODERS: dict[str, type[Policy]] = {
+    "t5": T5Policy,
+    "mt5": T5Policy,
+    "marian": MarianPolicy,
+    "m2m_100": TaggedPolicy,
+    "mbart": TaggedPolicy,
+}
+
+
+def find_revision(model: str) -> str:
+    """Return what pins a model: its commit on the Hub, or for a folder a digest of its weights."""
+    if Path(model).is_dir():
+        digest = hashlib.sha256()
+        for weights in sorted([*Path(model).glob("*.safetensors"), *Path(model).glob("pytorch_model*.bin")]):
+            with weights.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return f"sha256:{digest.hexdigest()}"
+    try:
+        return Path(hf_hub_download(model, "config.json")).parent.name
+    except HFValidationError:
+        raise InputError(f"The model {model} is neither a folder nor a name on the Hugging Face Hub.") from None
+    except (EntryNotFoundError, HfHubHTTPError) as error:
+        if isinstance(error, FileNotFoundError) and not isinstance(error.__cause__, HfHubHTTPError):
+            raise BacktalkError(
+                f"The model {model} is not downloaded yet, and the Hugging Face Hub cannot be reached. "
+                "Check the network and HF_HUB_OFFLINE, or use a local folder as the model."
+            ) from None
+        raise InputError(
+            f"The model {model} is no folder, and the Hugging Face Hub does not have it or refuses it. "
+            "Check the name in backtalk.toml; for a private or gated model, run `hf auth login`."
+        ) from None
+
+
+def load_policy(model: str, task: Task, revision: str | None = None) -> Policy:
+    """Load a model in float32, on the GPU if there is one. No code of the model's own is run."""
+    # Left on, transformers asks the Hub to convert models that ship only `pytorch_model.bin`.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if revision and Path(model).is_dir():
+        if find_revision(model) != revision:
+            raise InputError(
+                f"The weights in {model} have changed since this project first loaded them. Put the old ones "
+                "back; to try the new ones, keep them in another folder and run `backtalk learn --base FOLDER`."
+            )
+        revision = None
+    cached = revision is not None and isinstance(try_to_load_from_cache(model, "config.json", revision=revision), str)
+    try:
+        try:
+            return _load(model, task, revision, offline=cached)
+        except OSError:
+            if not cached:
+                raise
+        return _load(model, task, revision, offline=False)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise BacktalkError(f"Cannot load the model {model}: {str(error).strip().splitlines()[0]}") from error
+
+
+def _load(name: str, task: Task, revision: str | None, *, offline: bool) -> Policy:
+    where: dict[str, Any] = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
+    config = AutoConfig.from_pretrained(name, **where)
+    family = ENCODER_DECODERS.get(config.model_type) if config.is_encoder_decoder else ChatPolicy
+    if family is None:
+        raise InputError(
+            f"The model {name} is of the type {config.model_type}. Backtalk runs "
+            f"{', '.join(ENCODER_DECODERS)} and decoder-only chat models."
+        )
+    loader = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    model = loader.from_pretrained(name, dtype=torch.float32, weights_only=True, **where)
+    tokenizer = AutoTokenizer.from_pretrained(name, **where)
+    return family(model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, task)

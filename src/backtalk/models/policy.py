@@ -1,0 +1,188 @@
+"""A model as a distribution over translations: it decodes, samples and scores."""
+
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig
+
+from backtalk.models.batching import by_tokens, mask_of, pad
+from backtalk.models.decoding import Cursor, Output, beam_search, draw, most_likely, unroll
+from backtalk.models.translator import Translator
+from backtalk.models.vocabulary import Vocabulary
+from backtalk.progress import Advance
+from backtalk.text.symptoms import is_repeating
+
+Ids = Sequence[int]
+
+MAX_SOURCE_TOKENS = 160
+MAX_TARGET_TOKENS = 500
+_DECODING_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model is loaded for. `prompt` replaces the family's own instruction."""
+
+    source_language: str
+    target_language: str
+    prompt: str | None = None
+
+
+class Policy(Translator):
+    """A Hugging Face model behind one interface. Sampling and scoring use the same distribution.
+
+    A *prompt* is the model's whole input for one sentence, as ids. An *output* is the ids that the model
+    chooses, up to and including an end token; start tokens and language tags are no part of it.
+    The model stays in evaluation mode, so there is no dropout.
+    """
+
+    learning_rate: ClassVar[float] = 5e-5
+    """A rate for AdamW that suits the scale of the family's weights."""
+
+    end_ids: list[int]
+    """The tokens that end an output. Training teaches the first."""
+
+    def __init__(self, model: Any, tokenizer: Any, task: Task):
+        positions = getattr(model.config, "max_position_embeddings", None) or 512
+        source_tokens = min(MAX_SOURCE_TOKENS, positions // 3)
+        super().__init__(Vocabulary(tokenizer), task.source_language, task.target_language, source_tokens)
+        self.model = model.eval()
+        self.pad_id: int = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self.max_target_tokens = min(MAX_TARGET_TOKENS, positions - 2)
+
+    @abstractmethod
+    def prompt(self, sentence: str) -> list[int]:
+        """Return the model's input for one masked sentence."""
+
+    @abstractmethod
+    def start(self, prompts: Sequence[Ids]) -> Cursor:
+        """Read the prompts, ready for the first token of each output."""
+
+    @abstractmethod
+    def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        """Return [N, V]: the logits from which each token of each output is chosen, without padding."""
+
+    @abstractmethod
+    def generation_settings(self) -> dict[str, Any]:
+        """Return what `generate` needs, beyond end and padding tokens, to decode as this policy does."""
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.model.device)
+
+    def score(
+        self, prompts: Sequence[Ids], outputs: Sequence[Ids], *, temperature: float = 1.0
+    ) -> tuple[Tensor, Tensor]:
+        """Return [B, T] log-probabilities of the outputs' tokens, 0 on padding, and the [B, T] bool mask."""
+        mask = mask_of(outputs, self.device)
+        logits = self.forced_logits(prompts, outputs)
+        if temperature != 1:
+            logits = logits / temperature
+        tokens = pad(outputs, self.pad_id, self.device)[mask]
+        chosen = -torch.nn.functional.cross_entropy(logits, tokens, reduction="none")
+        return chosen.new_zeros(mask.shape).masked_scatter(mask, chosen), mask
+
+    def next_logits(self, prompts: Sequence[Ids], prefixes: Sequence[Ids]) -> Tensor:
+        """Return [B, V] logits for the token after each prefix of an output."""
+        ends = torch.tensor([len(prefix) + 1 for prefix in prefixes], device=self.device).cumsum(dim=0)
+        return self.forced_logits(prompts, [[*prefix, self.pad_id] for prefix in prefixes])[ends - 1]
+
+    def sample(self, prompts: Sequence[Ids], generator: torch.Generator, *, temperature: float = 1.0) -> list[Output]:
+        """Draw one output for each prompt from the whole distribution, with nothing truncated."""
+        search = partial(unroll, choose=partial(draw, generator=generator), temperature=temperature)
+        return self._search(prompts, self._usual_limits(prompts), search)
+
+    def best(self, prompts: Sequence[Ids], *, beam: int = 1) -> list[Output]:
+        """Return each prompt's output by greedy search, or by beam search if `beam` is above 1."""
+        return self._best(prompts, self._usual_limits(prompts), beam)
+
+    def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+        prompts = [self.prompt(sentence) for sentence in sentences]
+        outputs = self._best(prompts, self._usual_limits(prompts), beam, advance)
+        # The usual limit stops loops early. An output that reached it honestly gets all the room there is.
+        unfinished = [
+            index
+            for index, output in enumerate(outputs)
+            if output.ids[-1] not in self.end_ids
+            and not is_repeating(sentences[index], text := self.vocabulary.decode(output.ids))
+            and len(text) < 4 * len(sentences[index])
+        ]
+        limits = [self.max_target_tokens] * len(unfinished)
+        longer = self._best([prompts[index] for index in unfinished], limits, beam)
+        for index, output in zip(unfinished, longer, strict=True):
+            if output.ids[-1] in self.end_ids:
+                outputs[index] = output
+        return [(self.vocabulary.decode(output.ids), output.ids[-1] in self.end_ids) for output in outputs]
+
+    def freeze_embeddings(self) -> None:
+        """Keep the token embeddings, position embeddings and output layer as they are."""
+        embeddings = [module for module in self.model.modules() if isinstance(module, torch.nn.Embedding)]
+        for module in (*embeddings, self.model.get_output_embeddings()):
+            module.requires_grad_(False)
+
+    def save(self, folder: Path) -> None:
+        """Write a plain Hugging Face folder, whose `generate` decodes greedily as this policy does."""
+        self.model.generation_config = GenerationConfig(
+            eos_token_id=self.end_ids,
+            pad_token_id=self.pad_id,
+            max_new_tokens=self.max_target_tokens,
+            **self.generation_settings(),
+        )
+        try:
+            self.model.save_pretrained(folder)
+            self.vocabulary.tokenizer.save_pretrained(folder)
+        except Exception as error:
+            # safetensors and tokenizers report a full disk in exceptions of their own.
+            if code := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
+            raise
+
+    @contextmanager
+    def output_layer_on(self, positions: Tensor) -> Iterator[None]:
+        """Run the output layer on the [B, T] bool `positions` only, so that logits come as [1, N, V].
+
+        A hook leaves what a family does around that layer (rescaling, a bias, a cap) to the model itself.
+        """
+        layer = self.model.get_output_embeddings()
+        with layer.register_forward_pre_hook(lambda _, inputs: (inputs[0][positions][None],)):
+            yield
+
+    def _usual_limits(self, prompts: Sequence[Ids]) -> list[int]:
+        frame = len(self.prompt(""))
+        return [min(self.max_target_tokens, 2 * (len(prompt) - frame) + 16) for prompt in prompts]
+
+    def _best(
+        self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance = lambda share: None
+    ) -> list[Output]:
+        search = partial(unroll, choose=most_likely) if beam == 1 else partial(beam_search, width=beam)
+        return self._search(prompts, limits, search, beam, advance)
+
+    @torch.inference_mode()
+    def _search(
+        self,
+        prompts: Sequence[Ids],
+        limits: Sequence[int],
+        search: Callable[[Cursor, Sequence[int], Ids], list[Output]],
+        width: int = 1,
+        advance: Advance = lambda share: None,
+    ) -> list[Output]:
+        lengths = [len(prompt) for prompt in prompts]
+        order = sorted(range(len(prompts)), key=lengths.__getitem__, reverse=True)
+        outputs: dict[int, Output] = {}
+        done, total = 0, sum(lengths)
+        for batch in by_tokens(order, lengths, _DECODING_BATCH_TOKENS // width):
+            cursor = self.start([prompts[index] for index in batch])
+            found = search(cursor, [limits[index] for index in batch], self.end_ids)
+            outputs.update(zip(batch, found, strict=True))
+            done += sum(lengths[index] for index in batch)
+            advance(done / total)
+        return [outputs[index] for index in range(len(prompts))]

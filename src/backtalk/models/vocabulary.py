@@ -1,0 +1,120 @@
+"""Text to token ids and back, with the position of each token in the text."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+import regex
+from rapidfuzz.distance import Levenshtein
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A tokenised translation, without its end token.
+
+    Attributes:
+        offsets: the start and end of each token in the text, in code points.
+        learnable: False where the model cannot write the text's character, and must not be taught a stand-in.
+        unwritable: those characters.
+    """
+
+    ids: list[int]
+    offsets: list[tuple[int, int]]
+    learnable: list[bool]
+    unwritable: list[str]
+
+    def covering(self, start: int, end: int) -> list[int]:
+        """Return the tokens of a span of characters.
+
+        An empty span, an omission, lands on the token written in its place: the next one, or at the end
+        of the text `len(ids)`, the end token.
+        """
+        inside = [index for index, (left, right) in enumerate(self.offsets) if left < end and right > start]
+        following = (index for index, (_, right) in enumerate(self.offsets) if right > start)
+        return inside or [next(following, len(self.ids))]
+
+
+class Vocabulary:
+    """A Hugging Face tokenizer that never lets users' text become a control token."""
+
+    def __init__(self, tokenizer: Any):
+        self.tokenizer = tokenizer
+        added = {index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+        control = added | dict(zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True))
+        self.control_tokens = sorted({*control.values(), *getattr(tokenizer, "supported_language_codes", ())})
+        self._control_ids = frozenset(control)
+        self._control = regex.compile(r"\L<tokens>", tokens=self.control_tokens)
+        self._survives = lru_cache(maxsize=20_000)(self._check_survival)
+
+    def defuse(self, text: str) -> str:
+        """Break up control tokens. `split_special_tokens` is not enough: unigram models match them anyway."""
+        return self._control.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+    def encode_source(self, text: str) -> list[int]:
+        """Return the ids of plain source text, with no start or end token."""
+        return self._encode(self.defuse(text), target=False)
+
+    def encode_target(self, text: str) -> Tokens:
+        ids, offsets = self._encode_with_offsets(text)
+        lost = [match for match in regex.finditer(r"\X", text) if not self._survives(match[0], True)]
+        learnable = [
+            token not in self._control_ids and not any(left < m.end() and right > m.start() for m in lost)
+            for token, (left, right) in zip(ids, offsets, strict=True)
+        ]
+        stand_in = self.tokenizer.unk_token_id
+        ids = [stand_in if token in self._control_ids and stand_in is not None else token for token in ids]
+        return Tokens(ids, offsets, learnable, [match[0] for match in lost])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """Return the text of an output on one line, without control tokens."""
+        plain = [token for token in ids if token not in self._control_ids]
+        text = self.tokenizer.decode(plain, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return regex.sub(r"[\t-\r\x1c-\x20\x85\u2028\u2029]+", " ", text).strip()
+
+    def can_read(self, text: str) -> bool:
+        return all(self._survives(character, False) for character in set(regex.findall(r"\X", text)))
+
+    def _check_survival(self, character: str, target: bool) -> bool:
+        if character.isspace():
+            return True
+        ids = self._encode(character, target=target)
+        if self.tokenizer.unk_token_id in ids:
+            return False
+        # Normalisation would turn "10²" into "102".
+        return unicodedata.category(character[0]) != "No" or self.decode(ids) == character
+
+    def _encode(self, text: str, *, target: bool) -> list[int]:
+        side = {"text_target" if target else "text": text}
+        return list(self.tokenizer(**side, add_special_tokens=False, split_special_tokens=True)["input_ids"])
+
+    def _encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        if self.tokenizer.is_fast:
+            encoding = self.tokenizer(
+                text_target=text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
+            )
+            return list(encoding["input_ids"]), [tuple(offset) for offset in encoding["offset_mapping"]]
+        ids = self._encode(text, target=True)
+        pieces = [
+            "\ufffd" if piece == self.tokenizer.unk_token else piece.replace("▁", " ")
+            for piece in self.tokenizer.convert_ids_to_tokens(ids)
+        ]
+        return ids, _align_pieces(pieces, text)
+
+
+def _align_pieces(pieces: Sequence[str], text: str) -> list[tuple[int, int]]:
+    """Find each SentencePiece token in the text, which it may have normalised, by edit distance."""
+    spelt = "".join(pieces)
+    # SentencePiece puts a space before the text.
+    places = [0] * len(spelt) + [len(text)]
+    for edit in Levenshtein.opcodes(spelt, f" {text}"):
+        for step in range(edit.src_end - edit.src_start):
+            places[edit.src_start + step] = max(0, min(edit.dest_start + step, edit.dest_end) - 1)
+    offsets = []
+    for piece, end in zip(pieces, accumulate(map(len, pieces)), strict=True):
+        # A token's leading space is no part of its word, and a bare space opens the word that follows.
+        start = end - len(piece.lstrip(" "))
+        offsets.append((places[start], min(len(text), max(places[end], places[start] + 1))))
+    return offsets

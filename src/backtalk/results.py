@@ -1,0 +1,164 @@
+"""What the Python API returns. `--json` prints the same fields."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Verdict = Literal["better", "worse", "inconclusive"]
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ImportResult:
+    """`number` names the import for `retract`, and is None if it added nothing. `problems` lists the skipped."""
+
+    number: int | None
+    imported: int
+    duplicates: int
+    skipped: int
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class RetractResult:
+    """`changed` records were set aside or restored; `still_retracted` stay aside by another retraction."""
+
+    changed: int
+    still_retracted: int = 0
+
+
+@dataclass(frozen=True)
+class ImportInfo:
+    number: int
+    name: str
+    time: str
+    records: int
+    retracted: int
+
+
+@dataclass(frozen=True)
+class Status:
+    """`records` and `kinds` leave out retracted records. `parts` counts sources."""
+
+    model: str
+    source_language: str
+    target_language: str
+    records: int
+    retracted: int
+    kinds: dict[str, int]
+    imports: list[ImportInfo]
+    parts: dict[str, int]
+    current: int
+    paused: bool
+    next_step: str
+
+
+@dataclass(frozen=True)
+class VersionInfo:
+    version: int
+    current: bool
+    base_model: str
+    parent: int | None = None
+    method: str | None = None
+    created: str | None = None
+    records: int = 0
+    verdict: Verdict | None = None
+    path: Path | None = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A change of the current version."""
+
+    current: int
+    previous: int
+    paused: bool
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Another version's score on the same lines, and the paired test of the difference from it."""
+
+    value: float
+    interval: Interval
+    difference: float
+    difference_interval: Interval
+    p: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """Intervals are 95% bootstrap intervals."""
+
+    metric: str
+    signature: str
+    higher_is_better: bool
+    value: float
+    interval: Interval
+    against: Contrast | None = None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`trained_on` counts the file's sources that are in the project's train part."""
+
+    version: int
+    against: int | None
+    sources: int
+    scores: dict[str, Score]
+    length_ratio: float
+    trained_on: int
+
+
+@dataclass(frozen=True)
+class Guard:
+    """One check for harm, with its measure for the candidate and for the version that it is held against."""
+
+    name: str
+    candidate: float
+    baseline: float
+    objects: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class LessonSummary:
+    """What one method took from one kind of feedback."""
+
+    kind: str
+    method: str
+    why: str
+    records: int
+    learned: int
+    sentences: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The verdict on a version, from `learn` or `judge`.
+
+    Attributes:
+        reasons: what decided the verdict.
+        notes: what else to know when reading it.
+        against: the version that it was compared with.
+        judged: the number of sources with references that it was scored on.
+        keep: scores on the general test set, against version 0.
+        set_aside: how many records were left out of training, by reason.
+        unwritable: how often each character came up that the model has no token for.
+    """
+
+    version: int
+    method: str
+    verdict: Verdict
+    promoted: bool
+    reasons: list[str]
+    notes: list[str]
+    against: int
+    judged: int
+    scores: dict[str, Score]
+    keep: dict[str, Score]
+    guards: list[Guard]
+    lessons: list[LessonSummary]
+    set_aside: dict[str, int]
+    unwritable: dict[str, int]
+    report: Path

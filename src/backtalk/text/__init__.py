@@ -1,0 +1,1 @@
+"""Plain text: languages, sentences, placeholders, and signs that a translation is broken."""

@@ -1,0 +1,130 @@
+"""Swapping placeholders for short tokens that models copy (`X1`, `X2`), and back."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from backtalk.text.placeholders import Placeholder
+
+_MASK = re.compile(r"X\d+")
+_SLOT = "\0"
+
+
+@dataclass(frozen=True)
+class Mask:
+    """`padded` says on which sides a space was added to keep the token apart from its neighbour."""
+
+    token: str
+    placeholder: Placeholder
+    padded: tuple[bool, bool]
+
+
+@dataclass(frozen=True)
+class Masked:
+    """A stretch of a line as the model sees it.
+
+    `origins[i]` is the position in the line that character `i` came from.
+    """
+
+    text: str
+    masks: tuple[Mask, ...]
+    origins: tuple[int, ...]
+
+    def restore(self, output: str) -> tuple[str, bool]:
+        """Return the model's output with each placeholder in it once, and whether that took a repair."""
+        if not self.masks:
+            return output, False
+        waiting = {mask.token: mask for mask in self.masks}
+        tokens = set(waiting)
+        order: list[Mask] = []
+        repeated = False
+
+        def to_slot(match: re.Match[str]) -> str:
+            nonlocal repeated
+            if match[2] not in tokens:
+                return match[0]
+            if match[2] not in waiting:
+                repeated = True
+                return ""
+            order.append(waiting.pop(match[2]))
+            return match[1] + _SLOT
+
+        slotted = re.sub(rf"( ?)({_MASK.pattern})", to_slot, output.replace(_SLOT, ""))
+        for mask in waiting.values():
+            place = self._likely_place(mask, slotted)
+            order.insert(slotted.count(_SLOT, 0, place), mask)
+            slotted = f"{slotted[:place]} {_SLOT}{slotted[place:]}" if place else f"{_SLOT} {slotted}"
+        return _fill(slotted, self._nested(order)).strip(), repeated or bool(waiting)
+
+    def _likely_place(self, mask: Mask, output: str) -> int:
+        """Return the gap between words that is as far into the output as the mask was into the source."""
+        share = self.origins.index(mask.placeholder.start) / len(self.text)
+        gaps = [0, *(gap.start() for gap in re.finditer(" ", output)), len(output.rstrip(".!?。"))]
+        return min(gaps, key=lambda gap: abs(gap - share * len(output)))
+
+    def _nested(self, order: list[Mask]) -> list[Mask]:
+        """Put the tags back in the source's order, unless the model moved whole elements."""
+        open_elements: list[str] = []
+        for mask in order:
+            tag = re.match(r"<(/?)([\w:.-]+).*(?<!/)>", mask.placeholder.text, re.DOTALL)
+            if tag and tag[1] and open_elements[-1:] == [tag[2]]:
+                open_elements.pop()
+            elif tag:
+                open_elements.append(tag[1] + tag[2])
+        if not open_elements:
+            return order
+        tags = (mask for mask in self.masks if mask.placeholder.kind == "tag")
+        return [next(tags) if mask.placeholder.kind == "tag" else mask for mask in order]
+
+
+def _fill(slotted: str, order: Sequence[Mask]) -> str:
+    between = slotted.split(_SLOT)
+    for index, mask in enumerate(order):
+        if mask.padded[0]:
+            between[index] = between[index].removesuffix(" ")
+        if mask.padded[1]:
+            between[index + 1] = between[index + 1].removeprefix(" ")
+    return "".join(text + mask.placeholder.text for text, mask in zip(between, order, strict=False)) + between[-1]
+
+
+def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder, str]]) -> Masked:
+    text, masks, done = "", [], start
+    origins: list[int] = []
+    for index, (placeholder, token) in enumerate(tokens):
+        text += line[done : placeholder.start]
+        origins += range(done, placeholder.start)
+        done = placeholder.end
+        if not token:
+            continue
+        touches_next = index + 1 < len(tokens) and tokens[index + 1][0].start == done
+        padded = (text[-1:].isalnum(), not touches_next and line[done:end][:1].isalnum())
+        spaced = " " * padded[0] + token + " " * padded[1]
+        text += spaced
+        origins += [placeholder.start] * len(spaced)
+        masks.append(Mask(token, placeholder, padded))
+    return Masked(text + line[done:end], tuple(masks), (*origins, *range(done, end)))
+
+
+def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> list[Placeholder]:
+    return [placeholder for placeholder in placeholders if start <= placeholder.start < end]
+
+
+def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> Masked:
+    """Mask `line[start:end]`, with tokens that the text does not hold itself (as "BMW X1" does)."""
+    taken = set(_MASK.findall(line, start, end))
+    free = (token for number in count(1) if (token := f"X{number}") not in taken)
+    return _replace(line, start, end, list(zip(_within(placeholders, start, end), free, strict=False)))
+
+
+def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: Masked) -> Masked:
+    """Mask a translation with the tokens of its source. Tags and emoji that the source lacks are dropped."""
+    waiting = list(source.masks)
+    tokens = []
+    for placeholder in _within(placeholders, start, end):
+        if mask := next((mask for mask in waiting if mask.placeholder.text == placeholder.text), None):
+            waiting.remove(mask)
+            tokens.append((placeholder, mask.token))
+        elif placeholder.kind != "value":
+            tokens.append((placeholder, ""))
+    return _replace(line, start, end, tokens)

@@ -1,0 +1,59 @@
+"""Finding the parts of a text that must pass through translation unchanged."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import regex
+
+_TAG = r"</?(?:[A-Za-z][\w:.-]*(?:\s+[^<>]*=[^<>]*|\s*)|\d+)/?>|<!--[^<>]*-->"
+_EMOJI = r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\uFE0F?\u20E3)\X"
+_VALUE = "|".join(
+    [
+        r"""(?:\b[a-z]{2,8}://|\bwww\.)(?:\([^\s<>()]*\)|[^\s<>"“”()])+(?<![.,;:!?'’\]»。，])""",
+        r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
+        r"[$%#]?(?P<braces>\{(?:[^{}]{1,200}+|(?&braces)){0,20}+\})",
+        r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?l{0,2}[sdifuxXeEgGc@]",
+        r"(?<!\d)%\d\b",
+        r"&(?:[A-Za-z]\w{1,9}|#\d+|#x[0-9A-Fa-f]+);",
+    ]
+)
+# A name that the model cannot spell is kept whole; in scripts without spaces, only the one character.
+_WORD_OR_SIGN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]+|(?![\s\p{Pi}\p{Pf}\p{Pd}\p{C}])\X")
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """Tags and emoji are no part of a sentence's grammar. A value stands for a word."""
+
+    start: int
+    end: int
+    text: str
+    kind: Literal["tag", "emoji", "value"]
+
+
+class PlaceholderFinder:
+    """Finds tags, emoji, variables, URLs and e-mail addresses, and what a given model would mangle."""
+
+    def __init__(self, control_tokens: Iterable[str] = (), can_read: Callable[[str], bool] | None = None):
+        self._can_read = can_read
+        self._pattern = regex.compile(
+            rf"(?P<tag>{_TAG})|(?P<emoji>{_EMOJI})|{_VALUE}|\L<control>",
+            control=[token for token in control_tokens if token.strip()] or ["</s>"],
+        )
+
+    def __call__(self, text: str) -> list[Placeholder]:
+        """Return the placeholders of `text`, in order."""
+        found: list[Placeholder] = []
+        for match in self._pattern.finditer(text):
+            found += self._unreadable(text, found[-1].end if found else 0, match.start())
+            found.append(
+                Placeholder(*match.span(), match[0], "tag" if match["tag"] else "emoji" if match["emoji"] else "value")
+            )
+        return found + self._unreadable(text, found[-1].end if found else 0, len(text))
+
+    def _unreadable(self, text: str, start: int, end: int) -> list[Placeholder]:
+        if self._can_read is None or self._can_read(text[start:end]):
+            return []
+        pieces = _WORD_OR_SIGN.finditer(text, start, end)
+        return [Placeholder(*piece.span(), piece[0], "value") for piece in pieces if not self._can_read(piece[0])]
