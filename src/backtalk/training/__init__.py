@@ -1,0 +1,1 @@
+"""Feedback to batches to losses: the methods, and the one loop that runs them."""

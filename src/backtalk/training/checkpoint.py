@@ -1,0 +1,48 @@
+"""Where a run stands, saved so that it can go on after Ctrl-C or a crash."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from backtalk.versions.atomic import replacing
+
+
+@dataclass
+class RunState:
+    """All that changes during training. Batches follow from the seed, so `step` is enough to find the next.
+
+    Attributes:
+        share: how much of the run is done, by steps or by the time allowed, whichever is further.
+        seconds: the time spent so far.
+        losses: the loss of each step.
+        scores: the score on the select part, by step.
+        best: the trained weights at the best of those steps.
+    """
+
+    step: int = 0
+    share: float = 0.0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)
+    scores: dict[int, float] = field(default_factory=dict)
+    best_step: int = 0
+    best: dict[str, Tensor] = field(default_factory=dict)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    optimizer: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path) -> "RunState":
+        """Return the saved state, or that of a new run if there is none."""
+        return cls(**torch.load(path, map_location="cpu", weights_only=True)) if path.exists() else cls()
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as file:
+            try:
+                torch.save(vars(self), file)
+            except RuntimeError as error:
+                # torch hides a full disk behind an error about its archive.
+                if isinstance(error.__context__, OSError):
+                    raise error.__context__ from None
+                raise

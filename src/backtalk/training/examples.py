@@ -1,0 +1,125 @@
+"""From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from backtalk.feedback.record import Span
+from backtalk.models.policy import Policy
+from backtalk.models.vocabulary import Tokens
+from backtalk.text.masking import Masked, mask_source, mask_target
+from backtalk.text.pairing import pair_sentences
+from backtalk.text.sentences import split_sentences
+
+SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
+# A model's output this much shorter than usual has left something out.
+_SHORT, _SLACK = 0.75, 5
+
+
+@dataclass(frozen=True)
+class Target:
+    """A source and a text to learn from.
+
+    Attributes:
+        records: the numbers of the records that speak for it.
+        by_model: a model wrote the text, and may have skipped or cut sentences.
+        errors: the spans marked in it, or None if all of it is offered as right.
+    """
+
+    records: tuple[int, ...]
+    source: str
+    text: str
+    by_model: bool
+    errors: tuple[Span, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """One sentence pair. `learnable`, `span` and `severity` have an entry for each token of `output`.
+
+    Attributes:
+        span: 0 for a sound token, else the number of its error, counting from 1.
+    """
+
+    records: tuple[int, ...]
+    prompt: list[int]
+    output: list[int]
+    learnable: list[bool]
+    span: list[int]
+    severity: list[float]
+
+    def __len__(self) -> int:
+        return len(self.prompt) + len(self.output)
+
+
+class Unusable(Exception):
+    """A target gives no example. The message is the reason."""
+
+
+class ExampleBuilder:
+    """Turns targets into examples, and counts what the model cannot be taught."""
+
+    def __init__(self, policy: Policy, targets: Sequence[Target]):
+        self._policy = policy
+        self._ratio = median([len(target.text) / len(target.source) for target in targets if target.text] or [1.0])
+        self.unwritable: Counter[str] = Counter()
+        self.unlearnable_tokens = 0
+        self.skipped_sentences: Counter[str] = Counter()
+
+    def __call__(self, target: Target) -> list[Example]:
+        """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
+        policy = self._policy
+        in_source, in_text = policy.find_placeholders(target.source), policy.find_placeholders(target.text)
+        sources = split_sentences(target.source, policy.source_language, in_source)
+        texts = split_sentences(target.text, policy.target_language, in_text)
+        pairs = pair_sentences(
+            [target.source[start:end] for start, end in sources],
+            [target.text[start:end] for start, end in texts],
+            self._ratio,
+            omissions=target.by_model,
+        )
+        examples, reasons = [], []
+        for left, right in pairs:
+            source = mask_source(target.source, sources[left[0]][0], sources[left[-1]][1], in_source)
+            text = mask_target(target.text, texts[right[0]][0], texts[right[-1]][1], in_text, source)
+            try:
+                examples.append(self._example(target, source, text))
+            except Unusable as reason:
+                reasons.append(str(reason))
+        if not examples:
+            raise Unusable(reasons[0] if reasons else "has no words to translate")
+        self.skipped_sentences.update(reasons)
+        return examples
+
+    def _example(self, target: Target, source: Masked, text: Masked) -> Example:
+        policy = self._policy
+        if len(text.masks) < len(source.masks):
+            raise Unusable("lacks a placeholder of the source")
+        tokens = policy.vocabulary.encode_target(text.text)
+        if not policy.fits(source.text) or len(tokens.ids) >= policy.max_target_tokens:
+            raise Unusable("is too long for the model")
+        self.unwritable.update(tokens.unwritable)
+        self.unlearnable_tokens += tokens.learnable.count(False)
+        span, severity = _mark(target.errors or (), text, tokens)
+        complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self._ratio * len(source.text)
+        learnable = [*tokens.learnable, complete or span[-1] > 0]
+        output = [*tokens.ids, policy.end_ids[0]]
+        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity)
+
+
+def _mark(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
+    """Move the line's errors onto one sentence's tokens. Errors that share a token become one."""
+    span, severity = [0] * (len(tokens.ids) + 1), [0.0] * (len(tokens.ids) + 1)
+    first, last = text.origins[0], text.origins[-1] + 1
+    for error in sorted(errors, key=lambda error: error.start):
+        weight = SEVERITIES.get((error.severity or "").lower(), 1.0)
+        omission = error.start == error.end and first <= error.start <= last
+        if not weight or not (omission or (error.start < last and error.end > first)):
+            continue
+        start, end = (sum(origin < place for origin in text.origins) for place in (error.start, error.end))
+        covered = tokens.covering(start, end)
+        number = span[covered[0]] or max(span) + 1
+        for token in covered:
+            span[token], severity[token] = number, max(severity[token], weight)
+    return span, severity

@@ -1,0 +1,1 @@
+"""Model folders, each of which appears whole or not at all."""

@@ -1,0 +1,74 @@
+"""A version's `manifest.json`: where it came from, and what it learned from."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from backtalk.results import LessonSummary
+
+FORMAT = 1
+
+Ranges = list[tuple[int, int]]
+"""Record numbers, as first and last of each run. Records are numbered from 1 in import order."""
+
+
+def to_ranges(numbers: Iterable[int]) -> Ranges:
+    runs = groupby(enumerate(sorted(numbers)), key=lambda item: item[1] - item[0])
+    return [(run[0][1], run[-1][1]) for run in (list(group) for _, group in runs)]
+
+
+def from_ranges(ranges: Ranges) -> list[int]:
+    return [number for first, last in ranges for number in range(first, last + 1)]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Origin(_Stored):
+    """The weights that a run starts from: a version of the project, or with no `parent` another model."""
+
+    parent: int | None
+    base_model: str
+    base_revision: str
+    prompt: str | None
+
+
+class FeedbackUse(_Stored):
+    """What became of the feedback, up to the record numbered `newest`."""
+
+    newest: int
+    learned: Ranges
+    held_out: Ranges
+    set_aside: dict[str, Ranges]
+    lessons: list[LessonSummary]
+    skipped_sentences: dict[str, int]
+    unwritable: dict[str, int]
+    unlearnable_tokens: int
+
+
+class Curve(_Stored):
+    """`losses` holds means over stretches of steps, by their last step; `scores` chrF on the select part."""
+
+    steps: int
+    chosen_step: int
+    seconds: float
+    losses: dict[int, float]
+    scores: dict[int, float]
+
+
+class Manifest(Origin):
+    format: int = FORMAT
+    version: int
+    run: str
+    created: str
+    source_language: str
+    target_language: str
+    method: str
+    seed: int
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    feedback: FeedbackUse
+    curve: Curve
