@@ -1,0 +1,1 @@
+"""Comparing two versions' translations: scores, guards and the verdict. No model is run here."""

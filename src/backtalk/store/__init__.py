@@ -1,0 +1,1 @@
+"""The project's database: feedback, the three parts, and which version is current."""

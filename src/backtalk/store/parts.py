@@ -1,0 +1,84 @@
+"""The three parts. A source gets its part the first time that `learn` meets it, and keeps it for good."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import Literal
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from backtalk.store.schema import parts, test_lines
+
+Part = Literal["train", "select", "judge"]
+Role = Literal["dev", "keep"]
+
+MIN_JUDGED = 30
+MAX_SELECTED = 200
+_MAX_JUDGED = 400
+_ENOUGH_DEV = 100
+_MIN_TO_SELECT = 300
+_MIN_TO_CHECK = 100
+
+
+def assign(
+    known: dict[str, Part],
+    *,
+    dev: Collection[str],
+    keep: Collection[str],
+    referenced: Collection[str],
+    unreferenced: Collection[str],
+    sources: Collection[str],
+) -> dict[str, Part]:
+    """Return a part for each source key that has none yet. Keys are hashes, so their order is a fair draw.
+
+    Args:
+        dev, keep: the sources of those test sets, which are never trained on.
+        referenced: sources of feedback with a trusted correction, which can be judged on.
+        unreferenced: other sources of feedback that may be held out, to be checked for harm.
+        sources: every source of feedback.
+    """
+    placed = dict(known)
+
+    def fill(part: Part, pool: Iterable[str], quota: int, counted: Iterable[str] = ()) -> None:
+        missing = quota - sum(placed.get(key) == part for key in counted)
+        placed.update(dict.fromkeys(islice(sorted(set(pool) - placed.keys()), max(0, missing)), part))
+
+    fill("select", dev, min(MAX_SELECTED, 2 * len(dev) // 5) if len(dev) >= 2.5 * MIN_JUDGED else 0, dev)
+    fill("judge", [*dev, *keep], len(dev) + len(keep))
+    if sum(placed[key] == "judge" for key in dev) < _ENOUGH_DEV:
+        scorable = {*dev, *referenced}
+        # Holding out too few for any verdict, or leaving too few to learn from, would only waste them.
+        if len(scorable) >= MIN_JUDGED and len({*scorable, *sources}) >= 2 * MIN_JUDGED:
+            fill("judge", referenced, min(_MAX_JUDGED, max(MIN_JUDGED, len(referenced) // 5)), scorable)
+        if len(referenced) >= _MIN_TO_SELECT:
+            fill("select", referenced, min(MAX_SELECTED, len(referenced) // 10), scorable)
+        if len(unreferenced) >= _MIN_TO_CHECK:
+            fill("judge", unreferenced, min(_MAX_JUDGED, len(unreferenced) // 10), {*scorable, *unreferenced})
+    fill("train", sources, len(sources))
+    return {key: part for key, part in placed.items() if key not in known}
+
+
+def load_parts(connection: Connection) -> dict[str, Part]:
+    return {key: part for key, part in connection.execute(select(parts))}  # noqa: C416
+
+
+def add_parts(connection: Connection, new: dict[str, Part]) -> None:
+    if new:
+        connection.execute(insert(parts), [{"key": key, "part": part} for key, part in new.items()])
+
+
+def count_parts(connection: Connection) -> dict[str, int]:
+    counts = connection.execute(select(parts.c.part, func.count()).group_by(parts.c.part))
+    return {"train": 0, "select": 0, "judge": 0} | {part: count for part, count in counts}  # noqa: C416
+
+
+def remember_test_set(connection: Connection, role: Role, file: str, pairs: Sequence[tuple[str, str]]) -> None:
+    """Dev files add up, and one given again replaces its own lines. There is one keep set, the latest."""
+    outdated = delete(test_lines).where(test_lines.c.role == role)
+    connection.execute(outdated.where(test_lines.c.file == file) if role == "dev" else outdated)
+    rows = [{"source": source, "reference": reference} for source, reference in pairs]
+    connection.execute(insert(test_lines).values(role=role, file=file), rows)
+
+
+def load_test_set(connection: Connection, role: Role) -> list[tuple[str, str]]:
+    query = select(test_lines.c.source, test_lines.c.reference).where(test_lines.c.role == role)
+    return [(source, reference) for source, reference in connection.execute(query.order_by(test_lines.c.number))]

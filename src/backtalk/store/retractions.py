@@ -1,0 +1,79 @@
+"""Setting feedback aside, reversibly."""
+
+import json
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, literal, select
+
+from backtalk.errors import InputError
+from backtalk.feedback.record import parse_time
+from backtalk.results import RetractResult
+from backtalk.store.records import IS_RETRACTED
+from backtalk.store.schema import records, retractions
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The records that meet all of the conditions given."""
+
+    import_number: int | None = None
+    id: str | None = None
+    rater: str | None = None
+    since: str | None = None
+
+    def _values(self) -> dict[str, object]:
+        try:
+            moment = None if self.since is None else parse_time(self.since).timestamp()
+        except ValueError as error:
+            raise InputError(f"--since {error}.") from None
+        values = {"import_number": self.import_number, "id": self.id, "rater": self.rater, "moment": moment}
+        if all(value is None for value in values.values()):
+            raise InputError("Say which feedback: give --import, --id, --rater or --since.")
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def name(self) -> str:
+        return json.dumps(self._values())
+
+    @property
+    def condition(self) -> ColumnElement[bool]:
+        values = self._values().items()
+        return and_(*(records.c[name] >= v if name == "moment" else records.c[name] == v for name, v in values))
+
+
+def _count(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    return connection.scalar(select(func.count()).select_from(records).where(*conditions)) or 0
+
+
+def _require_match(connection: Connection, selection: Selection) -> None:
+    if not _count(connection, selection.condition):
+        raise InputError("No record matches. `backtalk status` lists the imports, `backtalk export` the records.")
+
+
+def retract(connection: Connection, selection: Selection) -> RetractResult:
+    _require_match(connection, selection)
+    changed = _count(connection, selection.condition, ~IS_RETRACTED)
+    connection.execute(delete(retractions).where(retractions.c.selection == selection.name))
+    matching = select(records.c.number, literal(selection.name)).where(selection.condition)
+    connection.execute(insert(retractions).from_select(["record", "selection"], matching))
+    return RetractResult(changed)
+
+
+def restore(connection: Connection, selection: Selection) -> RetractResult:
+    """Undo the retraction that made the same selection; if there is none, restore every record selected.
+
+    So undoing an import does not bring back a rater who was retracted too.
+    """
+    _require_match(connection, selection)
+    before = _count(connection, selection.condition, IS_RETRACTED)
+    if not connection.execute(delete(retractions).where(retractions.c.selection == selection.name)).rowcount:
+        matching = select(records.c.number).where(selection.condition)
+        connection.execute(delete(retractions).where(retractions.c.record.in_(matching)))
+    twice = select(records.c.id).where(records.c.id.is_not(None), ~IS_RETRACTED).group_by(records.c.id)
+    if (clash := connection.scalar(twice.having(func.count() > 1).limit(1))) is not None:
+        raise InputError(
+            f"Nothing was restored: the id {clash!r} was imported again with other content. "
+            "Retract that newer import first."
+        )
+    after = _count(connection, selection.condition, IS_RETRACTED)
+    return RetractResult(before - after, after)
