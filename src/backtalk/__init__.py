@@ -1,1 +1,11 @@
-"""Make a machine-translation model better from user feedback, and show whether it worked."""
+"""Make a machine-translation model better from user feedback, and show whether it worked.
+
+The names in `__all__`, and the result types in `backtalk.results`, are the public API.
+"""
+
+from backtalk.errors import BacktalkError, InputError
+from backtalk.feedback.record import Record, Span
+from backtalk.progress import Progress
+from backtalk.project import Project
+
+__all__ = ["BacktalkError", "InputError", "Progress", "Project", "Record", "Span"]

@@ -3,13 +3,7 @@ import pytest
 
 @pytest.mark.parametrize(
     ("before", "start"),
-    [
-        ("💩This is an ", 12),
-        ("👩\u200d🔧 ", 4),
-        ("cafe\u0301 ", 6),
-        ("\u200fשלום ", 6),
-        ("one\r\ntwo ", 9),
-    ],
+    [("💩This is an ", 12), ("👩\u200d🔧 ", 4), ("cafe\u0301 ", 6), ("\u200fשלום ", 6), ("one\r\ntwo ", 9)],
 )
 def test_spans_count_code_points(read_text, before, start):
     outcome = read_text("a.csv", f'source,marked\na,"{before}<v>annotation</v>."\n')

@@ -7,20 +7,14 @@ from backtalk.formats.detokenise import Detokeniser
 @pytest.fixture
 def save_set(save):
     def save_set(tags):
-        texts = {
-            "src": "Ann 's dog , asleep .",
-            "mt": "Anns Katze , die schläft .",
-            "pe": "Anns Hund schläft .",
-        }
+        texts = {"src": "Ann 's dog , asleep .", "mt": "Anns Katze , die schläft .", "pe": "Anns Hund schläft ."}
         return [save(f"a.{suffix}", f"{text}\n") for suffix, text in (texts | {"tags": tags}).items()]
 
     return save_set
 
 
 def test_each_score_is_a_rating(read_text):
-    outcome = read_text(
-        "a.tsv", 'index\toriginal\ttranslation\tscores\n0\t"Yes\tJa\t[70, 0]\n1\ta\tb\t[101]\n'
-    )
+    outcome = read_text("a.tsv", 'index\toriginal\ttranslation\tscores\n0\t"Yes\tJa\t[70, 0]\n1\ta\tb\t[101]\n')
     assert [(record.source, record.rating, record.scale) for record in outcome.good] == [
         ('"Yes', 70, (0, 100)),
         ('"Yes', 0, (0, 100)),

@@ -22,9 +22,7 @@ def test_valid_utf8_is_utf8_however_odd_it_looks(read_text, text):
 
 
 def test_a_named_encoding_overrides_detection(read_text):
-    assert read_text("a.csv", "source,correction\nYes,Да".encode("cp1251"), encoding="cp1251").pairs == [
-        ("Yes", "Да")
-    ]
+    assert read_text("a.csv", "source,correction\nYes,Да".encode("cp1251"), encoding="cp1251").pairs == [("Yes", "Да")]
 
 
 @pytest.mark.parametrize(("encoding", "cause"), [("ascii", "is not in ascii"), ("utf-9", "is unknown")])

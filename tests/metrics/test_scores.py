@@ -101,8 +101,7 @@ def test_tokeniser_follows_the_language_however_it_is_written(language, expected
 
 
 @pytest.mark.parametrize(
-    ("language", "reference"),
-    [("zh", "我们今天寄出自行车"), ("ja", "ありがとうございます"), ("th", "ขอบคุณมาก")],
+    ("language", "reference"), [("zh", "我们今天寄出自行车"), ("ja", "ありがとうございます"), ("th", "ขอบคุณมาก")]
 )
 def test_one_wrong_character_is_one_error_in_scripts_without_spaces(language, reference):
     translations, references = [reference[:-1] + reference[0]], [[reference]]

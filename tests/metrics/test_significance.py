@@ -4,13 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from backtalk.metrics import (
-    METRICS,
-    approximate_randomisation,
-    bootstrap_interval,
-    get_metric,
-    paired_interval,
-)
+from backtalk.metrics import METRICS, approximate_randomisation, bootstrap_interval, get_metric, paired_interval
 
 MEAN = get_metric(lambda translation, reference: 0.0, "de")
 

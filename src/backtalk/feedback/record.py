@@ -1,5 +1,6 @@
 """The feedback record: what one person said about one translation."""
 
+import json
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, get_args
@@ -138,6 +139,8 @@ class Record(BaseModel):
                     f"the rating {self.rating} is off the scale {low} to {high}; "
                     "give the real one as `scale`, or with --scale LOW:HIGH"
                 )
+        if self.extra is not None:
+            json.dumps(self.extra, ensure_ascii=False, allow_nan=False).encode()
         for span in self.errors or ():
             if span.end > len(self.translation or ""):
                 raise ValueError(

@@ -5,14 +5,4 @@ from backtalk.formats.references import read_references
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
 from backtalk.formats.writing import WRITE_FORMATS, write
 
-__all__ = [
-    "READ_FORMATS",
-    "WRITE_FORMATS",
-    "BadRow",
-    "Input",
-    "ReadOptions",
-    "Row",
-    "read",
-    "read_references",
-    "write",
-]
+__all__ = ["READ_FORMATS", "WRITE_FORMATS", "BadRow", "Input", "ReadOptions", "Row", "read", "read_references", "write"]

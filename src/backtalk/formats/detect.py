@@ -9,14 +9,7 @@ from backtalk.formats.names import Names
 from backtalk.formats.rows import ReadOptions
 from backtalk.formats.textfile import TextFile
 
-EXTENSIONS = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-}
+EXTENSIONS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv"}
 
 
 def group_formats(paths: Sequence[Path], options: ReadOptions) -> list[str | None]:

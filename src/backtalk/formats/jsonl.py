@@ -55,8 +55,7 @@ def write(records: Iterable[Record], stream: TextIO) -> None:
 def _lines(file: TextFile) -> Iterator[Entry]:
     if re.match(r"\s*+\{[ \t]*[\r\n]", file.text):
         raise InputError(
-            f"{file.name} spreads an object over several lines. "
-            "Write one object per line, or one array of objects."
+            f"{file.name} spreads an object over several lines. Write one object per line, or one array of objects."
         )
     for number, line in enumerate(file.lines(), 1):
         # Files joined with `cat` keep their byte-order marks.

@@ -91,9 +91,7 @@ def _record(annotations: list[Annotation]) -> Row | BadRow:
     source_errors = []
     for annotation in annotations:
         if annotation.translation.rstrip() != first.translation.rstrip():
-            return BadRow(
-                annotation.place, "has another `target` than this rater's other rows for the segment"
-            )
+            return BadRow(annotation.place, "has another `target` than this rater's other rows for the segment")
         labels = {name: annotation.cells[name] for name in LABELS if name in annotation.cells}
         if "no_error" not in map(fold, labels.values()):
             errors += _spans(_translation_spans(annotation), translation, labels)

@@ -32,9 +32,7 @@ def with_sibling(path: Path, options: ReadOptions) -> list[Path]:
         pair = f"NAME.{options.source_language} and NAME.{options.target_language}"
         raise InputError(f"{path} is not named for either of the project's languages; call the pair {pair}.")
     named = ((other, *split_name(other)) for other in path.parent.iterdir() if other.name.startswith(stem))
-    siblings = sorted(
-        other for other, name, code in named if name == stem and side_of(code, options) in sides
-    )
+    siblings = sorted(other for other, name, code in named if name == stem and side_of(code, options) in sides)
     if len(siblings) > 1:
         raise InputError(f"{path} could pair with {' or '.join(map(str, siblings))}; move all but one away.")
     if not siblings:

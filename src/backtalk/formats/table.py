@@ -102,9 +102,7 @@ def _quoted_rows(text: str, position: int, delimiter: str, padded: bool) -> Iter
 
     while True:
         try:
-            for cells in csv.reader(
-                lines(position), delimiter=delimiter, skipinitialspace=padded, strict=True
-            ):
+            for cells in csv.reader(lines(position), delimiter=delimiter, skipinitialspace=padded, strict=True):
                 taken.clear()
                 yield cells
         except csv.Error as error:

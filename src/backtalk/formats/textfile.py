@@ -53,9 +53,7 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} does not exist; check the path.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    raise InputError(
-        f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it into smaller files."
-    )
+    raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB; split it into smaller files.")
 
 
 def _decode(path: Path, data: bytes, encoding: str | None, notes: list[str]) -> str:
@@ -63,9 +61,7 @@ def _decode(path: Path, data: bytes, encoding: str | None, notes: list[str]) -> 
         try:
             return data.decode(encoding)
         except LookupError:
-            raise InputError(
-                f"--encoding {encoding} is unknown; use a name such as utf-8 or cp1251."
-            ) from None
+            raise InputError(f"--encoding {encoding} is unknown; use a name such as utf-8 or cp1251.") from None
         except UnicodeError as error:
             raise InputError(f"{path} is not in {encoding} ({error}); give its real --encoding.") from None
 

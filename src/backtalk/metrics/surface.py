@@ -94,9 +94,7 @@ class Ter(_SacrebleuMetric):
         return np.where(length > 0, 100 * ratio(edits, length), 100.0 * (edits > 0))
 
 
-def length_ratio(
-    translations: Sequence[str], references: Sequence[Sequence[str]], target_language: str
-) -> float:
+def length_ratio(translations: Sequence[str], references: Sequence[Sequence[str]], target_language: str) -> float:
     """Return the translations' tokens over those of the references closest in length, as BLEU counts them."""
     totals = Bleu(target_language).statistics(translations, references).sum(axis=0)
     return float(ratio(totals[0], totals[1]))

@@ -1,0 +1,3 @@
+from backtalk.cli.main import main
+
+main()

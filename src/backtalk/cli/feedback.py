@@ -1,0 +1,81 @@
+"""`import`, `retract` and `export`."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backtalk.cli.options import HERE, Directory, Json, open_project, parse_pairs
+from backtalk.cli.output import say, show
+from backtalk.errors import InputError
+from backtalk.formats import READ_FORMATS, WRITE_FORMATS
+
+
+def import_(
+    files: Annotated[list[Path], Argument(metavar="FILE...")],
+    directory: Directory = HERE,
+    format: Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(READ_FORMATS)}.")] = None,
+    scale: Annotated[str | None, Option(metavar="A:B", help="The scale of ratings that name none; else 1:5.")] = None,
+    column: Annotated[list[str] | None, Option(metavar="NAME=FIELD", help="Read a column as a field.")] = None,
+    encoding: Annotated[str | None, Option(metavar="E", help="The files' encoding, if it is not detected.")] = None,
+    skip_bad: Annotated[bool, Option("--skip-bad", help="Import the good rows, and list the others.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Add feedback from files: all of it, or none if a row is bad."""
+    result = open_project(directory).import_files(
+        *files,
+        format=format,
+        scale=None if scale is None else _parse_scale(scale),
+        columns=parse_pairs("--column", column),
+        encoding=encoding,
+        skip_bad=skip_bad,
+    )
+    for problem in result.problems:
+        say(f"Skipped {problem}")
+    name = "Nothing new" if result.number is None else f"Import {result.number}"
+    counts = f"{result.imported:,} imported, {result.duplicates:,} duplicates, {result.skipped:,} skipped"
+    show(result, as_json, f"{name}: {counts}.")
+
+
+def _parse_scale(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        low = high = 0
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"--scale takes LOW:HIGH, such as 0:100, not {text!r}.")
+    return low, high
+
+
+def retract(
+    directory: Directory = HERE,
+    import_number: Annotated[int | None, Option("--import", metavar="N", help="The records of an import.")] = None,
+    id: Annotated[str | None, Option("--id", metavar="ID", help="The record with this id.")] = None,
+    rater: Annotated[str | None, Option(metavar="NAME", help="This rater's records.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Records from this ISO date or time on.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Restore the records.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Set feedback aside. Nothing is deleted."""
+    result = open_project(directory).retract(import_number=import_number, id=id, rater=rater, since=since, undo=undo)
+    if not undo:
+        detail = " Versions that learned from them stay as they are: run `backtalk learn` for one without them."
+    elif result.still_retracted:
+        detail = f" {result.still_retracted:,} stay aside, by another retraction."
+    else:
+        detail = ""
+    show(result, as_json, f"Records {'restored' if undo else 'retracted'}: {result.changed:,}.{detail}")
+
+
+def export(
+    directory: Directory = HERE,
+    format: Annotated[str, Option(metavar="F", help=f"One of {', '.join(WRITE_FORMATS)}.")] = "jsonl",
+    as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write the feedback to standard output, in import order."""
+    project = open_project(directory)
+    project.export(sys.stdout, format="jsonl" if as_json else format)
+    if retracted := project.status().retracted:
+        say(f"Left out {retracted:,} retracted records.")

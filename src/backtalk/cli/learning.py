@@ -1,0 +1,75 @@
+"""`learn`, `judge` and `evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backtalk.cli.options import HERE, Beam, Dev, Directory, Json, Keep, Version, open_project, parse_pairs
+from backtalk.cli.output import say, show
+from backtalk.cli.summaries import score_lines, verdict_lines
+
+
+def learn(
+    directory: Directory = HERE,
+    method: Annotated[str | None, Option(metavar="M", help="How to learn; `auto` uses all kinds of feedback.")] = None,
+    dev: Dev = None,
+    keep: Keep = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The seed; 0 unless given.")] = None,
+    minutes: Annotated[float | None, Option(metavar="N", help="Cut training so that the run fits.")] = None,
+    from_version: Annotated[int | None, Option("--from", metavar="N", help="Start from this version, not 0.")] = None,
+    base: Annotated[str | None, Option(metavar="M", help="Start from another model.")] = None,
+    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting once.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Train a candidate, judge it, and promote it if it is better."""
+    try:
+        result = open_project(directory).learn(
+            method=method,
+            dev=dev,
+            keep=keep,
+            seed=seed,
+            minutes=minutes,
+            from_version=from_version,
+            base=base,
+            settings=parse_pairs("--set", settings),
+            resume=resume,
+        )
+    except KeyboardInterrupt:
+        say("Interrupted. Go on with `backtalk learn --resume`.")
+        raise
+    show(result, as_json, *verdict_lines(result))
+
+
+def judge(
+    version: Annotated[int, Argument(metavar="N")],
+    directory: Directory = HERE,
+    dev: Dev = None,
+    keep: Keep = None,
+    as_json: Json = False,
+) -> None:
+    """Give the verdict on a version again, on today's evidence."""
+    result = open_project(directory).judge(version, dev=dev, keep=keep)
+    show(result, as_json, *verdict_lines(result))
+
+
+def evaluate(
+    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references.")],
+    directory: Directory = HERE,
+    version: Version = None,
+    against: Annotated[int | None, Option(metavar="N", help="Compare with this version.")] = None,
+    metric: Annotated[list[str] | None, Option(metavar="NAME", help="A metric, or module:function; else all.")] = None,
+    beam: Beam = 1,
+    as_json: Json = False,
+) -> None:
+    """Score a version, with 95% intervals and paired tests."""
+    result = open_project(directory).evaluate(file, version=version, against=against, metrics=metric or (), beam=beam)
+    show(
+        result,
+        as_json,
+        *score_lines(result.scores, result.version, result.against),
+        "",
+        f"{result.sources:,} sources; length ratio {result.length_ratio:.2f}.",
+        *(f"{name}: {score.signature}" for name, score in result.scores.items()),
+    )

@@ -1,0 +1,56 @@
+"""The `backtalk` program, and the one place that turns errors into messages and exit codes."""
+
+import io
+import os
+import sys
+
+import typer
+
+from backtalk.cli import feedback, learning, projects, versions
+from backtalk.cli.output import say
+from backtalk.errors import BacktalkError, InputError
+
+app = typer.Typer(
+    help="Make a translation model better from its users' feedback, and show whether it worked.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    projects.demo,
+    projects.init,
+    feedback.import_,
+    feedback.retract,
+    feedback.export,
+    projects.status,
+    learning.learn,
+    learning.judge,
+    learning.evaluate,
+    versions.translate,
+    versions.versions,
+    versions.promote,
+    versions.rollback,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    try:
+        try:
+            app(prog_name="backtalk")
+        finally:
+            sys.stdout.flush()
+    except BacktalkError as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        # Standard output is full or closed, and Python would try it once more on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: cannot write the output: {error.strerror}.")
+        sys.exit(1)

@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from backtalk.cli.output import TerminalProgress
+from backtalk.errors import InputError
+from backtalk.project import Project
+
+HERE = Path()
+
+Directory = Annotated[Path, Option("-C", metavar="DIR", help="The project's folder.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Dev = Annotated[Path | None, Option(metavar="FILE", help="References to select and judge on. Remembered.")]
+Keep = Annotated[Path | None, Option(metavar="FILE", help="A general test set that must not get worse. Remembered.")]
+Version = Annotated[int | None, Option(metavar="N", help="The version to use, in place of the current one.")]
+Beam = Annotated[int, Option(metavar="N", help="Beam size; 1 is greedy search.")]
+
+
+def open_project(directory: Path) -> Project:
+    return Project.open(directory, progress=TerminalProgress())
+
+
+def parse_pairs(flag: str, pairs: Iterable[str] | None) -> dict[str, str] | None:
+    """Turn the values of a repeated `--flag NAME=VALUE` into a mapping."""
+    parsed = {}
+    for pair in pairs or ():
+        name, equals, value = pair.rpartition("=")
+        if not (name and equals):
+            raise InputError(f"{flag} takes two parts with = between them, not {pair!r}.")
+        parsed[name] = value
+    return parsed or None

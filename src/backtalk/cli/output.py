@@ -1,0 +1,78 @@
+"""Results go to standard output, and notes and progress to standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from backtalk.progress import Advance, Progress
+
+_LOG_EVERY_SECONDS = 20
+
+
+def _printable(text: str) -> str:
+    """Keep escape sequences in users' text from reaching the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def say(message: str) -> None:
+    print(_printable(message), file=sys.stderr, flush=True)
+
+
+def show(result: Any, as_json: bool, *lines: str) -> None:
+    """Print a result, or a list of them, as JSON; or else the lines that describe it."""
+    if as_json:
+        fields = [asdict(each) for each in result] if isinstance(result, list) else asdict(result)
+        print(json.dumps(fields, ensure_ascii=False, default=str, indent=2))
+    else:
+        print(_printable("\n".join(lines)))
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+class TerminalProgress(Progress):
+    """Bars on a terminal; in a log, a line now and then."""
+
+    def note(self, message: str) -> None:
+        say(message)
+
+    @contextmanager
+    def task(self, description: str) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield _log_lines(description)
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            *progress.Progress.get_default_columns()[:-1],
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+        )
+        with progress.Progress(*columns, console=Console(stderr=True), speed_estimate_period=300) as bar:
+            task = bar.add_task(description, total=1)
+            yield lambda share: bar.update(task, completed=share)
+            bar.update(task, completed=1)
+
+
+def _log_lines(description: str) -> Advance:
+    say(description)
+    first: tuple[float, float] | None = None
+    logged = time.monotonic()
+
+    def advance(share: float) -> None:
+        nonlocal first, logged
+        now = time.monotonic()
+        first = first or (now, share)
+        if now - logged >= _LOG_EVERY_SECONDS and first[1] < share < 1:
+            left = round((now - first[0]) * (1 - share) / (share - first[1]))
+            say(f"  {share:.0%}, {left // 60}:{left % 60:02} left")
+            logged = now
+
+    return advance

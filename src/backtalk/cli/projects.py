@@ -1,0 +1,67 @@
+"""`demo`, `init` and `status`."""
+
+import shlex
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backtalk.cli.options import HERE, Directory, Json, open_project
+from backtalk.cli.output import TerminalProgress, say, show, table
+from backtalk.cli.summaries import verdict_lines
+from backtalk.project import Project
+
+
+def demo(
+    directory: Annotated[Path | None, Option("-C", metavar="DIR", help="The folder for the demo's project.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run the whole loop on t5-small, with simulated feedback on a model-written sample."""
+    from backtalk.workflows.demo import LANGUAGES, MODEL, write_demo_files
+
+    if directory is None or (directory.is_dir() and any(directory.iterdir())):
+        names = (f"backtalk-demo-{number}" if number > 1 else "backtalk-demo" for number in count(1))
+        directory = next(path for name in names if not (path := (directory or HERE) / name).exists())
+    source, target = LANGUAGES
+    project = Project.init(
+        directory, model=MODEL, source_language=source, target_language=target, progress=TerminalProgress()
+    )
+    say(f"A bicycle shop wants {MODEL} to use its terms and say “du”. Simulating its users' feedback.")
+    feedback, dev = write_demo_files(project.path, project.translate)
+    say(f"Imported {project.import_files(feedback).imported} records from {feedback}.")
+    result = project.learn(dev=dev)
+    command = f"echo 'Can you send us a photo of your bike?' | backtalk translate -C {shlex.quote(str(directory))}"
+    show(result, as_json, *verdict_lines(result), f"Try it: {command}")
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder for the new project.")] = HERE,
+    *,
+    model: Annotated[str, Option(metavar="M", help="A name on the Hugging Face Hub, or a folder.")],
+    source_language: Annotated[str, Option("--from", metavar="LANG", help="The source language, such as en.")],
+    target_language: Annotated[str, Option("--to", metavar="LANG", help="The target language, such as de.")],
+    directory: Annotated[Path, Option("-C", metavar="DIR", help="The folder that DIR is relative to.")] = HERE,
+    as_json: Json = False,
+) -> None:
+    """Make a project. Loads no weights."""
+    path = directory / folder
+    project = Project.init(path, model=model, source_language=source_language, target_language=target_language)
+    show(project.status(), as_json, f"Made {path}. Next: backtalk import -C {shlex.quote(str(path))} FILE")
+
+
+def status(directory: Directory = HERE, as_json: Json = False) -> None:
+    """Show counts, the current version and the next useful step."""
+    result = open_project(directory).status()
+    kinds = ", ".join(f"{kind} {number:,}" for kind, number in result.kinds.items())
+    rows = [
+        ["Model", f"{result.model}, {result.source_language} to {result.target_language}"],
+        ["Current", f"version {result.current}" + (" (automatic promotion is paused)" if result.paused else "")],
+        ["Records", f"{result.records:,}" + (f" ({kinds})" if kinds else "")],
+    ]
+    if any(result.parts.values()):
+        rows.append(["Sources", ", ".join(f"{part} {number:,}" for part, number in result.parts.items())])
+    for each in result.imports[-10:]:
+        retracted = f", {each.retracted:,} retracted" if each.retracted else ""
+        rows.append([f"Import {each.number}", f"{each.name}, {each.time[:10]}: {each.records:,} records{retracted}"])
+    show(result, as_json, *table([*rows, ["Next", result.next_step]]))

@@ -1,0 +1,189 @@
+"""The Python API. Methods that run a model import torch when they are first called."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TextIO
+
+from backtalk import formats
+from backtalk.feedback.record import Record
+from backtalk.progress import Progress
+from backtalk.results import Evaluation, ImportResult, Judgement, RetractResult, Status, Switch, VersionInfo
+from backtalk.store import retractions
+from backtalk.store.records import active_records
+from backtalk.workflows import switching
+from backtalk.workflows.importing import import_files
+from backtalk.workflows.run import Request
+from backtalk.workflows.status import status
+from backtalk.workflows.workspace import Workspace, create, plain_file_errors
+
+if TYPE_CHECKING:
+    from backtalk.models.translator import Translator
+
+StrPath = str | PathLike[str]
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+class Project:
+    """A folder with a model's settings, its feedback and its versions. Get one from `open` or `init`.
+
+    A mistake in the input raises `InputError`, and any other foreseen failure `BacktalkError`.
+    """
+
+    def __init__(self, workspace: Workspace):
+        self._workspace = workspace
+        self._loaded: tuple[int, Translator] | None = None
+
+    @classmethod
+    @plain_file_errors()
+    def open(cls, path: StrPath = ".", *, progress: Progress | None = None) -> Self:
+        """Open a project. Notes and progress go to `progress`."""
+        return cls(Workspace(Path(path), progress or Progress()))
+
+    @classmethod
+    @plain_file_errors()
+    def init(
+        cls, path: StrPath, *, model: str, source_language: str, target_language: str, progress: Progress | None = None
+    ) -> Self:
+        """Make a project. `model` is a name on the Hugging Face Hub or a folder; it is not loaded yet."""
+        create(Path(path), model, source_language, target_language)
+        return cls.open(path, progress=progress)
+
+    @property
+    def path(self) -> Path:
+        return self._workspace.root
+
+    @plain_file_errors()
+    def import_files(
+        self,
+        *paths: StrPath,
+        format: str | None = None,
+        scale: tuple[float, float] | None = None,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+        skip_bad: bool = False,
+    ) -> ImportResult:
+        """Add the feedback in files: all of it, or none if a row is bad and `skip_bad` is off."""
+        options = replace(
+            self._workspace.read_options, format=format, scale=scale, columns=columns or {}, encoding=encoding
+        )
+        return import_files(self._workspace, [Path(path) for path in paths], options, skip_bad)
+
+    def records(self) -> Iterator[Record]:
+        """Yield the feedback that is not retracted, in import order."""
+        with self._workspace.database.reading() as connection:
+            yield from (record for _, record in active_records(connection))
+
+    @plain_file_errors()
+    def export(self, stream: TextIO, *, format: str = "jsonl") -> None:
+        """Write `records()` to a text stream, which should be opened with `encoding="utf-8", newline=""`."""
+        formats.write(self.records(), stream, format)
+
+    def retract(
+        self,
+        *,
+        import_number: int | None = None,
+        id: str | None = None,
+        rater: str | None = None,
+        since: str | None = None,
+        undo: bool = False,
+    ) -> RetractResult:
+        """Set aside the records that meet all of the conditions given, or with `undo` restore them."""
+        selection = retractions.Selection(import_number, id, rater, since)
+        with self._workspace.database.writing() as connection:
+            return (retractions.restore if undo else retractions.retract)(connection, selection)
+
+    @plain_file_errors()
+    def status(self) -> Status:
+        return status(self._workspace)
+
+    @plain_file_errors()
+    def learn(
+        self,
+        *,
+        method: str | None = None,
+        dev: StrPath | None = None,
+        keep: StrPath | None = None,
+        seed: int | None = None,
+        minutes: float | None = None,
+        from_version: int | None = None,
+        base: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        resume: bool = False,
+    ) -> Judgement:
+        """Train a candidate, judge it, and promote it if it is better.
+
+        Args:
+            method: `auto` unless given.
+            dev: a file of references to select and judge on. It is remembered.
+            keep: a general test set on which the candidate must not lose. It is remembered.
+            seed: 0 unless given.
+            minutes: the time for the whole run. Training is cut to fit.
+            from_version: the version to start from, in place of version 0.
+            base: another model to start from.
+            settings: values that replace those of the `[learn]` table for this run.
+            resume: go on with the unfinished run, with the options that it had.
+        """
+        request = Request.of(
+            method=method, seed=seed, minutes=minutes, parent=from_version, base=base, overrides=settings
+        )
+        with self._workspace.exclusive():
+            from backtalk.workflows.learning import learn
+
+            return learn(self._workspace, request, _path(dev), _path(keep), resume)
+
+    @plain_file_errors()
+    def judge(self, version: int, *, dev: StrPath | None = None, keep: StrPath | None = None) -> Judgement:
+        """Give the verdict on a version again, on today's evidence, and promote it if it is better."""
+        with self._workspace.exclusive():
+            from backtalk.workflows.judging import judge
+
+            return judge(self._workspace, version, _path(dev), _path(keep))
+
+    @plain_file_errors()
+    def evaluate(
+        self,
+        path: StrPath,
+        *,
+        version: int | None = None,
+        against: int | None = None,
+        metrics: Sequence[str | Callable[[str, str], float]] = (),
+        beam: int = 1,
+    ) -> Evaluation:
+        """Score a version, the current one unless given, on a file of sources and references.
+
+        A metric is a name, `"module:function"`, or a function of a translation and a reference.
+        """
+        from backtalk.workflows.translating import evaluate
+
+        return evaluate(self._workspace, Path(path), self._or_current(version), against, metrics, beam)
+
+    @plain_file_errors()
+    def translate(self, lines: Sequence[str], *, version: int | None = None, beam: int = 1) -> list[str]:
+        """Translate each line with a version, the current one unless given. The model stays loaded."""
+        from backtalk.workflows.policies import load_version
+        from backtalk.workflows.translating import translate
+
+        version = self._or_current(version)
+        if self._loaded is None or self._loaded[0] != version:
+            self._loaded = version, load_version(self._workspace, version)
+        return translate(self._loaded[1], lines, beam, self._workspace.progress)
+
+    @plain_file_errors()
+    def versions(self) -> list[VersionInfo]:
+        return switching.list_versions(self._workspace)
+
+    def promote(self, version: int) -> Switch:
+        """Make a version current, whatever its verdict. This also ends the pause after a rollback."""
+        return switching.promote(self._workspace, version)
+
+    def rollback(self) -> Switch:
+        """Return to the version that was current before, and pause automatic promotion."""
+        return switching.rollback(self._workspace)
+
+    def _or_current(self, version: int | None) -> int:
+        return switching.current_version(self._workspace) if version is None else version

@@ -1,0 +1,46 @@
+"""The geometry of small SVG plots. `templates/plots.html` draws them."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+WIDTH, HEIGHT = 420, 210
+LEFT, RIGHT, TOP, BOTTOM = 44, 408, 10, 172
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Maps values to pixels, between round ticks that span them."""
+
+    ticks: list[float]
+    first_pixel: float
+    last_pixel: float
+
+    @classmethod
+    def around(cls, values: Collection[float], first_pixel: float, last_pixel: float, finest: float) -> "Axis":
+        low, high = min(values), max(values)
+        rough = max((high - low) / 5, finest)
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        first = math.floor(low / step)
+        last = max(first + 1, math.ceil(high / step))
+        return cls([round(step * index, 10) for index in range(first, last + 1)], first_pixel, last_pixel)
+
+    def pixel(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.first_pixel + share * (self.last_pixel - self.first_pixel), 1)
+
+
+@dataclass(frozen=True)
+class LinePlot:
+    points: Mapping[int, float]
+    x: Axis
+    y: Axis
+    width: int = WIDTH
+    height: int = HEIGHT
+
+
+def line_plot(points: Mapping[int, float], steps: int) -> LinePlot | None:
+    if not points:
+        return None
+    return LinePlot(points, Axis.around([0, steps], LEFT, RIGHT, 1), Axis.around(points.values(), BOTTOM, TOP, 0.01))

@@ -1,0 +1,58 @@
+"""`import`: add the feedback in files, all of it or none."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from backtalk import formats
+from backtalk.errors import InputError
+from backtalk.formats import BadRow, ReadOptions, Row
+from backtalk.results import ImportResult
+from backtalk.store.records import Fate, Import
+from backtalk.workflows.workspace import Workspace
+
+_BATCH = 500
+_SHOWN = 10
+
+
+def import_files(workspace: Workspace, paths: Sequence[Path], options: ReadOptions, skip_bad: bool) -> ImportResult:
+    if not paths:
+        raise InputError("Name at least one file to import.")
+    fates: Counter[Fate] = Counter()
+    problems: list[str] = []
+    notes: list[str] = []
+    with workspace.database.writing() as connection:
+        run = Import(connection, ", ".join(path.name for path in paths))
+        for file in formats.read(paths, options):
+            run.start_file()
+            while batch := list(islice(file.rows, _BATCH)):
+                found = iter(run.add([row.record for row in batch if isinstance(row, Row)]))
+                for row in batch:
+                    if isinstance(row, BadRow):
+                        problems.append(f"{row.place}: {row.cause}")
+                    elif (fate := next(found)) == "conflict":
+                        problems.append(
+                            f"{row.place}: the id {row.record.id!r} is known with other content; "
+                            "give this record a new id, or first retract the old one with --id"
+                        )
+                    else:
+                        fates[fate] += 1
+            notes += file.notes
+        for note in notes:
+            workspace.progress.note(note)
+        if problems and not skip_bad:
+            raise InputError(_refusal(problems))
+    if retracted := fates["retracted duplicate"]:
+        workspace.progress.note(
+            f"{retracted:,} of the duplicates are retracted, and stay so. `backtalk retract --undo` restores them."
+        )
+    return ImportResult(run.number, fates["new"], fates["duplicate"] + retracted, len(problems), problems)
+
+
+def _refusal(problems: Sequence[str]) -> str:
+    listed = [f"  {problem}" for problem in problems[:_SHOWN]]
+    more = [f"  and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
+    count = "1 row is" if len(problems) == 1 else f"{len(problems):,} rows are"
+    fix = "Mend the file, or add --skip-bad to import the rest."
+    return "\n".join([f"Nothing was imported, because {count} bad:", *listed, *more, fix])

@@ -1,0 +1,134 @@
+"""`learn`: train a candidate, judge it, and promote it if it is better."""
+
+import time
+import uuid
+from collections import Counter
+from importlib import metadata
+from pathlib import Path
+
+from backtalk.errors import InputError
+from backtalk.evaluation.verdict import shortage
+from backtalk.reports.verdict import write_report
+from backtalk.results import Judgement
+from backtalk.store import history
+from backtalk.store.database import now
+from backtalk.store.records import count_kinds
+from backtalk.training.curriculum import choose_methods
+from backtalk.versions.atomic import new_folder
+from backtalk.versions.manifest import Manifest, from_ranges, to_ranges
+from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.workflows import judging, policies
+from backtalk.workflows.candidate import Candidate
+from backtalk.workflows.partition import Partition, partition, remember_test_sets
+from backtalk.workflows.run import Request, RunPlan, clear_run
+from backtalk.workflows.workspace import Workspace
+
+_LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "tokenizers", "sacrebleu")
+
+
+def learn(workspace: Workspace, request: Request, dev: Path | None, keep: Path | None, resume: bool) -> Judgement:
+    started = time.monotonic()
+    plan = _earlier_plan(workspace, request) if resume else None
+    if plan is None:
+        _check_request(workspace, request)
+        origin = (
+            policies.origin_of_model(request.base)
+            if request.base
+            else policies.origin_of_version(workspace, request.parent)
+        )
+    else:
+        origin = plan.origin
+        for number in workspace.shelf.numbers()[-1:]:
+            if workspace.shelf.manifest(number).run == plan.run:
+                return _finish(workspace, judging.judge(workspace, number, dev, keep))
+    remember_test_sets(workspace, dev, keep)
+    policy = policies.load_origin(workspace, origin)
+    split = partition(workspace)
+    plan = plan or RunPlan(
+        run=uuid.uuid4().hex,
+        request=request,
+        settings=request.settings(workspace.settings.learn),
+        origin=origin,
+        records=to_ranges(split.train),
+        held_out=to_ranges(split.held_out),
+        select=split.evidence.select,
+    )
+    if gone := set(from_ranges(plan.records)) - split.train.keys():
+        raise InputError(f"{len(gone):,} records of that run have been retracted. Run `learn` without --resume.")
+    candidate = Candidate(workspace, plan, policy, split.train, started)
+    _announce(workspace, split)
+
+    judging_starts = time.monotonic()
+    baseline = judging.translate_baseline(workspace, split.evidence)
+    use, curve, settings = candidate.train(judging_seconds=time.monotonic() - judging_starts)
+    outputs = policies.translate_all(workspace, policy, "the candidate", split.evidence.sources)
+
+    manifest = Manifest(
+        **origin.model_dump(),
+        version=_next_number(workspace),
+        run=plan.run,
+        created=now(),
+        source_language=policy.source_language,
+        target_language=policy.target_language,
+        method=plan.request.method,
+        seed=plan.request.seed,
+        settings=settings,
+        libraries={name: metadata.version(name) for name in _LIBRARIES},
+        feedback=use,
+        curve=curve,
+    )
+    report = judging.assess(workspace, manifest, split, outputs, baseline)
+    with new_folder(workspace.shelf.path(manifest.version)) as folder:
+        policy.save(folder)
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        write_report(report, folder / REPORT)
+    return _finish(workspace, judging.conclude(workspace, report))
+
+
+def _earlier_plan(workspace: Workspace, request: Request) -> RunPlan | None:
+    if not RunPlan.exists(workspace.run_folder):
+        workspace.progress.note("There is no unfinished run to resume, so this is a new one.")
+        return None
+    plan = RunPlan.load(workspace.run_folder)
+    plan.check_unchanged(request, workspace.settings.learn)
+    return plan
+
+
+def _check_request(workspace: Workspace, request: Request) -> None:
+    """Refuse what cannot work, before a model is downloaded."""
+    if request.base and "parent" in request.model_fields_set:
+        raise InputError("Give either --from or --base: a run has one starting point.")
+    methods = choose_methods(request.method, request.settings(workspace.settings.learn))
+    with workspace.database.reading() as connection:
+        kinds = count_kinds(connection)
+    if not kinds:
+        raise InputError("There is no feedback to learn from. Add some with `backtalk import FILE`.")
+    if not kinds.keys() & methods.keys():
+        raise InputError(
+            f"The method {request.method} learns from feedback of the kind {' or '.join(methods)}, and this "
+            f"project has only {' and '.join(kinds)}. Leave out --method to use that."
+        )
+
+
+def _announce(workspace: Workspace, split: Partition) -> None:
+    note, evidence = workspace.progress.note, split.evidence
+    raters = Counter(record.rater for record in split.train.values())
+    if len(raters) == 1 and None not in raters:
+        note("All of the feedback comes from one rater, so nothing shows whether others would agree with it.")
+    note(
+        f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
+        f"That keeps {len(split.held_out):,} records out of training."
+    )
+    if lacking := shortage(len(evidence.judged)):
+        note(lacking)
+
+
+def _next_number(workspace: Workspace) -> int:
+    """A number is never used again, even if its folder was removed."""
+    with workspace.database.reading() as connection:
+        return max([0, *history.latest_verdicts(connection), *workspace.shelf.numbers()]) + 1
+
+
+def _finish(workspace: Workspace, judgement: Judgement) -> Judgement:
+    clear_run(workspace.run_folder)
+    return judgement

@@ -1,0 +1,44 @@
+"""`status`: what the project holds, and the next useful step."""
+
+from backtalk.results import Status, Verdict
+from backtalk.store import history, parts, records
+from backtalk.workflows.run import RunPlan
+from backtalk.workflows.workspace import Workspace
+
+
+def status(workspace: Workspace) -> Status:
+    with workspace.database.reading() as connection:
+        imports = records.list_imports(connection)
+        kinds, newest = records.count_kinds(connection), records.newest_record(connection)
+        line, verdicts = history.load_line(connection), history.latest_verdicts(connection)
+        sources = parts.count_parts(connection)
+    retracted = sum(each.retracted for each in imports)
+    settings = workspace.settings
+    return Status(
+        model=settings.model,
+        source_language=settings.source_language,
+        target_language=settings.target_language,
+        records=sum(each.records for each in imports) - retracted,
+        retracted=retracted,
+        kinds=kinds,
+        imports=imports,
+        parts=sources,
+        current=line.current,
+        paused=line.paused,
+        next_step=_next_step(workspace, newest, line, verdicts),
+    )
+
+
+def _next_step(workspace: Workspace, newest_record: int, line: history.Line, verdicts: dict[int, Verdict]) -> str:
+    latest = max(workspace.shelf.numbers(), default=0)
+    if RunPlan.exists(workspace.run_folder):
+        return "A run is unfinished. If it is not running now, go on with `backtalk learn --resume`."
+    if not newest_record:
+        return "Add feedback with `backtalk import FILE`."
+    if not latest or workspace.shelf.manifest(latest).feedback.newest < newest_record:
+        return "There is feedback that no version has seen. Run `backtalk learn`."
+    if line.paused:
+        return "Automatic promotion is paused since the rollback. `backtalk promote N` starts it again."
+    if latest != line.current and verdicts.get(latest) in ("inconclusive", None):
+        return f"Version {latest} is undecided. Add references with `backtalk judge {latest} --dev FILE`."
+    return f"Translate with version {line.current} (`backtalk translate`), and import more feedback as it comes."

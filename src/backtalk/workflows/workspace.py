@@ -1,0 +1,88 @@
+"""A project's folder: its settings, database and versions, opened together."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomli_w
+from filelock import FileLock, Timeout
+
+from backtalk import settings as settings_file
+from backtalk.errors import BacktalkError, InputError
+from backtalk.formats import ReadOptions
+from backtalk.progress import Progress
+from backtalk.settings import Settings
+from backtalk.store import database
+from backtalk.text.languages import language_name
+from backtalk.versions.atomic import replacing
+from backtalk.versions.shelf import Shelf
+
+
+class Workspace:
+    def __init__(self, root: Path, progress: Progress):
+        self.root = root.resolve()
+        self.progress = progress
+        self.settings = Settings.read(root)
+        _check_languages(self.settings)
+        self.database = database.Database(self.root / database.FILE_NAME)
+        self.shelf = Shelf(self.root / "versions")
+        self.run_folder = self.root / "run"
+        self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other `learn` and `judge` runs out. The lock ends with its process, however that ends."""
+        lock = FileLock(self.root / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise BacktalkError(
+                f"Another `learn` or `judge` is running on {self.root}. Wait for it to end, or stop it."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def create(root: Path, model: str, source_language: str, target_language: str) -> None:
+    # A folder is stored by its full path, so that the project works from any directory.
+    model = str(Path(model).expanduser().resolve()) if model and Path(model).expanduser().is_dir() else model
+    values = {"model": model, "source_language": source_language, "target_language": target_language}
+    _check_languages(Settings.parse(values, "The new project"))
+    if (root / settings_file.FILE_NAME).exists():
+        raise InputError(f"{root} is a project already. Use it with -C, or choose another folder.")
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. A project needs a folder.")
+    root.mkdir(parents=True, exist_ok=True)
+    with replacing(root / settings_file.FILE_NAME) as file:
+        tomli_w.dump(values, file)
+
+
+def _check_languages(settings: Settings) -> None:
+    for code in (settings.source_language, settings.target_language):
+        # A code with a script is a model's own tag, and may name a language that has no English name on file.
+        if language_name(code) is None and not (len(code) == 8 and code[3] == "_"):
+            raise InputError(f"{code!r} is not a language code. Use one such as de, pt-BR or deu_Latn.")
+    if settings.source_language.lower() == settings.target_language.lower():
+        raise InputError(f"The source and target language are both {settings.source_language}.")
+
+
+@contextmanager
+def plain_file_errors() -> Iterator[None]:
+    """Turn what the file system refuses into a message."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.errno is None:
+            raise
+        place = f" ({error.filename})" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise BacktalkError(
+                f"The disk is full{place}. The feedback and all finished versions are intact. Free some space "
+                "and run the command again; `learn --resume` goes on from its last checkpoint."
+            ) from error
+        raise BacktalkError(f"{error.strerror}{place}.") from error
