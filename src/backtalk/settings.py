@@ -44,7 +44,7 @@ class LearnSettings(_Section):
     penalty: NotNegative = 0.3
     penalise: Literal["span", "first"] = "first"
     after_error_weight: Share = 1.0
-    end_weight: NotNegative = 1.0
+    end_weight: NotNegative = 0.1
 
 
 class JudgeSettings(_Section):

@@ -44,6 +44,8 @@ class Vocabulary:
         self.tokenizer = tokenizer
         added = {index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         control = added | dict(zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True))
+        # M2M100 keeps its language tags apart from its vocabulary.
+        control |= getattr(tokenizer, "id_to_lang_token", {})
         self.control_tokens = sorted({*control.values(), *getattr(tokenizer, "supported_language_codes", ())})
         self._control_ids = frozenset(control)
         self._control = regex.compile(r"\L<tokens>", tokens=self.control_tokens)

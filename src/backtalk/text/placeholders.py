@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-_TAG = r"</?(?:[A-Za-z][\w:.-]*(?:\s+[^<>]*=[^<>]*|\s*)|\d+)/?>|<!--[^<>]*-->"
+_TAG = r"</?(?:[A-Za-z][\w:.-]*(?:\s[^<>]*)?|\d+)/?>|<!--[^<>]*-->"
 _EMOJI = r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\uFE0F?\u20E3)\X"
 _VALUE = "|".join(
     [

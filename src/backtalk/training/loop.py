@@ -59,6 +59,8 @@ class Trainer:
         state = self._resume()
         started = time.monotonic() - state.seconds
         saved = time.monotonic()
+        if self._evaluate is not None and not state.step:
+            state.scores[0] = self._evaluate()
         with _deferred_interrupt() as interrupt:
             while state.share < 1:
                 # The middle of the step, so that neither the first rate nor the last is 0.
@@ -110,7 +112,8 @@ class Trainer:
     def _keep_if_best(self, state: RunState) -> None:
         if self._evaluate is not None:
             state.scores[state.step] = self._evaluate()
-            if state.scores[state.step] < max(state.scores.values()) - _SCORE_NOISE:
+            trained = (score for step, score in state.scores.items() if step)
+            if state.scores[state.step] < max(trained) - _SCORE_NOISE:
                 return
         elif state.share < 1:
             return

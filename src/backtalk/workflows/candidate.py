@@ -18,7 +18,7 @@ from backtalk.versions.manifest import Curve, FeedbackUse, from_ranges, to_range
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.workspace import Workspace
 
-_CURVE_POINTS = 50
+_CURVE_POINTS = 25
 # Shares of --minutes: the most that tokenising may take, and the least that training gets.
 _PREPARING, _TRAINING = 0.1, 0.25
 _SAVING_SECONDS = 10

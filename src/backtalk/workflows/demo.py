@@ -12,13 +12,13 @@ from backtalk.text.edits import word_edits
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = ("en", "de")
-_SAMPLE = Path(__file__).parent / "sample" / "messages.tsv"
+SAMPLE = Path(__file__).parent / "sample" / "messages.tsv"
 _DEV_LINES = 110
 
 
 def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) -> tuple[Path, Path]:
     """Write a feedback log on what `translate` gives, and a dev file. Return their paths."""
-    pairs = formats.read_references(_SAMPLE, formats.ReadOptions(*LANGUAGES))
+    pairs = formats.read_references(SAMPLE, formats.ReadOptions(*LANGUAGES))
     dev, rest = pairs[:_DEV_LINES], pairs[_DEV_LINES:]
     shown = translate([source for source, _ in rest])
     feedback = [_simulate(turn, source, shown[turn], reference) for turn, (source, reference) in enumerate(rest)]

@@ -17,7 +17,8 @@ class TaggedPolicy(Seq2SeqPolicy):
     """The target's tag is given to the decoder. It is no choice of the model, so it is in no output."""
 
     def __init__(self, model: Any, tokenizer: Any, task: Task):
-        tags = {token: index for token, index in tokenizer.get_vocab().items() if _TAG.fullmatch(token)}
+        vocabulary = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
+        tags = {token: index for token, index in vocabulary.items() if _TAG.fullmatch(token)}
         source, target = (_tag(language, tags) for language in (task.source_language, task.target_language))
         # `init_kwargs` is what a saved tokenizer is rebuilt from.
         for name, tag in (("src_lang", source), ("tgt_lang", target)):
