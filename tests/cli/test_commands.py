@@ -1,0 +1,115 @@
+import io
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+import toy
+
+from backtalk.cli.main import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, stdin=b"", status=0):
+        monkeypatch.setattr(sys, "argv", ["backtalk", *command.split()])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capsys.readouterr()
+        assert exit.value.code == status, err
+        return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
+
+    return run
+
+
+def test_three_commands_give_a_better_model_and_a_report(run, formal_model, jsonl, tmp_path):
+    jsonl("feedback.jsonl", toy.corrections("du", 0, 150))
+    run(f"init shop --model {formal_model} --from en --to de")
+    imported = run("import -C shop feedback.jsonl --json").json()
+    assert (imported["imported"], imported["duplicates"], imported["skipped"]) == (150, 0, 0)
+    learned = run("learn -C shop --json --set learning_rate=0.004 --set epochs=6").json()
+    assert [learned[key] for key in ("version", "method", "verdict", "promoted")] == [1, "auto", "better", True]
+    assert learned["reasons"][0].startswith("chrF is")
+    assert "Version 1 is better than version 0" in (tmp_path / "shop/versions/1/report.html").read_text("utf-8")
+    status = run("status -C shop --json").json()
+    assert (status["records"], status["current"]) == (150, 1)
+    lines = run("translate -C shop", b"\xef\xbb\xbfYou see the red car.\r\n\n \n42").out
+    assert lines == "du sehst das rote Auto.\n\n \n42\n"
+    assert "nrefs:1" in run("evaluate -C shop feedback.jsonl --against 0 --metric chrf").out
+    assert "Version 1 is better" in run("judge 1 -C shop").out
+    assert "1 (current)" in run("versions -C shop").out
+    assert run("rollback -C shop --json").json()["current"] == 0
+    assert run("promote 1 -C shop --json").json()["current"] == 1
+    assert len(run("export -C shop").out.splitlines()) == 150
+    assert run("retract -C shop --import 1 --json").json()["changed"] == 150
+    assert "150 retracted" in run("status -C shop").out
+    assert "Line 2" in run("translate -C shop", b"ok\n\xff\n", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("status -C nowhere", "is not a project"),
+        ("import -C project missing.csv", "missing.csv"),
+        ("import -C project a.csv --scale 5", "LOW:HIGH"),
+        ("import -C project a.csv --column stars", "--column takes"),
+        ("export -C project --format xml", "jsonl"),
+        ("promote 3 -C project", "no version 3"),
+        ("learn -C project", "no feedback"),
+        ("learn -C project --methd mle", "--methd"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_two(run, new_project, command, message):
+    new_project()
+    result = run(command, status=2)
+    assert (message in result.err, result.out) == (True, "")
+
+
+def test_escape_sequences_in_a_file_do_not_reach_the_terminal(run, new_project, jsonl):
+    new_project()
+    jsonl("a.jsonl", [{"source": "a", "correction": "b", "\x1b[2J": 1}])
+    assert "\x1b" not in run("import -C project a.jsonl").err
+
+
+def test_commands_without_a_model_import_no_torch(tmp_path, jsonl):
+    jsonl("a.jsonl", toy.corrections("du", 0, 3))
+    script = """
+import sys
+from backtalk.cli.main import app
+for command in ["init --model a/b --from en --to de", "import a.jsonl", "status", "export", "versions", "promote 0"]:
+    app(command.split(), standalone_mode=False)
+assert not {"torch", "transformers", "scipy"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
+
+
+class EmptyHub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+
+@pytest.mark.parametrize(
+    ("offline", "status", "message"), [("0", 2, "does not have it"), ("1", 1, "cannot be reached")]
+)
+def test_an_unknown_model_and_no_network_each_get_their_message(new_project, tmp_path, offline, status, message):
+    project = new_project("nobody/nothing", *toy.corrections("du", 0, 3))
+    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        hub_settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_OFFLINE": offline}
+        done = subprocess.run(
+            [sys.executable, "-m", "backtalk", "learn", "-C", project.path],
+            env=os.environ | hub_settings | {"HF_HOME": str(tmp_path / "cache")},
+            capture_output=True,
+            text=True,
+        )
+        hub.shutdown()
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False)

@@ -1,0 +1,91 @@
+import os
+from contextlib import nullcontext
+from functools import cache
+
+# Set before torch is imported: the tests run in several processes, and tiny models gain nothing from threads.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+import toy
+from hypothesis import settings
+
+from backtalk import Progress, Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Notes(Progress):
+    """Keeps the notes, and calls `on_step` after each training step."""
+
+    def __init__(self):
+        self.notes = []
+        self.on_step = lambda share: None
+
+    def note(self, message):
+        self.notes.append(message)
+
+    def task(self, description):
+        return nullcontext(self.on_step if description.startswith("Training") else lambda share: None)
+
+    def __contains__(self, words):
+        return any(words in note for note in self.notes)
+
+
+@pytest.fixture
+def notes():
+    return Notes()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    import tiny
+
+    return cache(lambda family: tiny.save(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture
+def load_tiny(tiny_folder):
+    from backtalk.models.loading import load_policy
+    from backtalk.models.policy import Task
+
+    return lambda family, *task: load_policy(str(tiny_folder(family)), Task(*(task or ("en", "de"))))
+
+
+@pytest.fixture(scope="session")
+def formal_model(tiny_folder, tmp_path_factory):
+    """A tiny T5 that has learned the toy language, and says "Sie"."""
+    folder = tmp_path_factory.mktemp("formal")
+    project = Project.init(folder, model=str(tiny_folder("t5")), source_language="en", target_language="de")
+    project.import_files(toy.write_jsonl(folder / "formal.jsonl", toy.corrections("Sie")))
+    result = project.learn(settings={"epochs": 25, "learning_rate": 0.004, "train_embeddings": True})
+    assert result.scores["chrF"].value > 95
+    return result.report.parent
+
+
+@pytest.fixture
+def new_project(tmp_path, notes):
+    """Make a project with a model and feedback. The schedule suits tiny models: a faster one is chaotic."""
+
+    def make(model="no/model", *rows, name="project"):
+        folder = tmp_path / name
+        Project.init(folder, model=str(model), source_language="en", target_language="de")
+        with (folder / "backtalk.toml").open("a") as file:
+            file.write("[learn]\nlearning_rate = 0.004\nepochs = 6\n")
+        project = Project.open(folder, progress=notes)
+        if rows:
+            project.import_files(toy.write_jsonl(folder / "feedback.jsonl", rows))
+        return project
+
+    return make
+
+
+@pytest.fixture
+def shop(new_project, formal_model):
+    """A formal model, and corrections that all say "du"."""
+    return new_project(formal_model, *toy.corrections("du", 0, 150))
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    return lambda name, rows: toy.write_jsonl(tmp_path / name, rows)

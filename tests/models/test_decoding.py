@@ -1,0 +1,56 @@
+from collections import Counter
+from functools import partial
+from itertools import product
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from backtalk.models.batching import by_tokens
+from backtalk.models.decoding import beam_search, draw, most_likely, unroll
+
+
+class Bigram:
+    """Token 0 starts and ends an output."""
+
+    def __init__(self, table, rows):
+        self.table, self.logits = table, table[[0] * rows]
+
+    def advance(self, tokens, rows):
+        self.logits = self.table[tokens]
+
+
+def outputs_of(table, length):
+    """Return the log-probability of each output that ends within `length` tokens."""
+    logp = table.log_softmax(dim=1)
+    bodies = (body for n in range(length) for body in product(range(1, len(table)), repeat=n))
+    return {(*body, 0): logp[[0, *body], [*body, 0]].sum().item() for body in bodies}
+
+
+def test_samples_follow_the_models_distribution():
+    table = torch.arange(9.0).sin().reshape(3, 3)
+    choose = partial(draw, generator=torch.Generator().manual_seed(0))
+    counts = Counter(tuple(output.ids) for output in unroll(Bigram(table, 20_000), [3] * 20_000, [0], choose))
+    for ids, logp in outputs_of(table, 3).items():
+        assert counts[ids] / 20_000 == pytest.approx(torch.e**logp, abs=0.01)
+
+
+def test_sampling_reaches_past_the_top_fifty_but_not_the_impossible():
+    log_probs = torch.linspace(1, 0, 200).index_fill(0, torch.tensor([0, 199]), -torch.inf).log_softmax(0)
+    drawn = draw(log_probs.expand(20_000, -1), torch.Generator().manual_seed(0))
+    assert set(drawn.tolist()) == set(range(1, 199))
+
+
+def test_beam_search_finds_the_output_that_greedy_search_misses():
+    table = torch.tensor([[0.01, 0.54, 0.45], [0.36, 0.32, 0.32], [0.98, 0.01, 0.01]]).log()
+    means = {ids: logp / len(ids) for ids, logp in outputs_of(table, 4).items()}
+    assert unroll(Bigram(table, 1), [4], [0], most_likely)[0].ids == [1, 0]
+    assert tuple(beam_search(Bigram(table, 1), [4], [0], 3)[0].ids) == max(means, key=means.get) == (2, 0)
+
+
+@given(st.lists(st.integers(1, 30)), st.integers(1, 60))
+def test_batches_keep_every_sequence_and_the_token_budget(lengths, budget):
+    batches = list(by_tokens(range(len(lengths)), lengths, budget))
+    assert [index for batch in batches for index in batch] == list(range(len(lengths)))
+    assert all(len(batch) == 1 or len(batch) * max(lengths[i] for i in batch) <= budget for batch in batches)

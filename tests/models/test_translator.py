@@ -1,0 +1,97 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from backtalk.models.loading import load_policy
+from backtalk.models.policy import Task
+from backtalk.models.translator import Translator
+
+
+class Scripted(Translator):
+    """Applies a function where a model would translate."""
+
+    def __init__(self, vocabulary, rewrite, language="de"):
+        super().__init__(vocabulary, "en", language, 60)
+        self.rewrite, self.seen = rewrite, []
+
+    def decode_sentences(self, sentences, beam, advance):
+        self.seen += sentences
+        return [(self.rewrite(sentence), True) for sentence in sentences]
+
+    def __call__(self, line):
+        return self.translate([line])[0]
+
+
+@pytest.fixture(scope="module")
+def vocabulary(tiny_folder):
+    return load_policy(str(tiny_folder("t5")), Task("en", "de")).vocabulary
+
+
+def test_eight_sentences_on_a_line_are_each_translated(vocabulary):
+    sentences = [f"You see car {letter * 2}!" for letter in "abcdefgh"]
+    translator = Scripted(vocabulary, str.upper)
+    assert translator("  ".join(sentences)).text == "  ".join(sentences).upper()
+    assert translator.seen == sentences
+
+
+@pytest.mark.parametrize("line", [" ".join(f"word{n}" for n in range(400)), "ab" * 900, "the car, " * 200 + "%s end"])
+def test_an_endless_sentence_is_split_aloud_and_nothing_is_cut(vocabulary, line):
+    translator = Scripted(vocabulary, lambda text: text)
+    translation = translator(line)
+    assert translation.split
+    assert translation.text.replace(" ", "") == line.replace(" ", "")
+    assert all(map(translator.fits, translator.seen))
+
+
+PIECES = [
+    "car",
+    "Red",
+    " ",
+    "  ",
+    ". ",
+    "? ",
+    ",",
+    "\t",
+    "<b>",
+    "</b>",
+    "<br>",
+    "%s",
+    "{n}",
+    "😊",
+    "ñ",
+    "5",
+    "X1",
+    "</s>",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_a_model_that_copies_gives_back_the_line(vocabulary, line):
+    translation = Scripted(vocabulary, lambda text: text)(line)
+    assert (translation.text, translation.repaired) == (line, False)
+
+
+@given(st.text(max_size=40))
+def test_any_text_keeps_its_characters(vocabulary, line):
+    assert Scripted(vocabulary, lambda text: text)(line).text.replace(" ", "") == line.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected", "repaired"),
+    [
+        ("Send {a} to {b} now", "An X2 geht X1", "An {b} geht {a}", False),
+        ("Send {a} to {b} now", "Sende an X2 jetzt", "Sende {a} an {b} jetzt", True),
+        ("Send {a} now", "X1 X1 jetzt", "{a} jetzt", True),
+        ("Click <b>here</b> now", "X2 hier X1 klicken", "<b>hier</b> klicken", False),
+        ("Go <b>a</b> or <i>b</i> now", "X3 b X4 oder X1 a X2 nun", "<i>b</i> oder <b>a</b> nun", False),
+        ("The X1 costs %d", "Der X1 kostet X2", "Der X1 kostet %d", False),
+        ("<p>Hello 😊</p>", "Hallo", "<p>Hallo 😊</p>", False),
+    ],
+)
+def test_placeholders_are_put_back_where_they_belong(vocabulary, line, output, expected, repaired):
+    translation = Scripted(vocabulary, lambda text: output)(line)
+    assert (translation.text, translation.repaired) == (expected, repaired)
+
+
+def test_sentences_are_joined_as_the_target_language_joins_them(vocabulary):
+    assert Scripted(vocabulary, lambda text: "好。", "zh")("Good. Fine.").text == "好。好。"
