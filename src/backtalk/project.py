@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 from backtalk import formats
 from backtalk.feedback.record import Record
 from backtalk.progress import Progress
-from backtalk.results import Evaluation, ImportResult, Judgement, RetractResult, Status, Switch, VersionInfo
+from backtalk.results import (
+    EstimatorResult,
+    Evaluation,
+    ImportResult,
+    Judgement,
+    RetractResult,
+    Status,
+    Switch,
+    VersionInfo,
+)
 from backtalk.store import retractions
 from backtalk.store.records import active_records
 from backtalk.workflows import switching
@@ -108,6 +117,8 @@ class Project:
         method: str | None = None,
         dev: StrPath | None = None,
         keep: StrPath | None = None,
+        controls: bool = False,
+        reward: str | Callable[..., float] | None = None,
         seed: int | None = None,
         minutes: float | None = None,
         from_version: int | None = None,
@@ -121,6 +132,9 @@ class Project:
             method: `auto` unless given.
             dev: a file of references to select and judge on. It is remembered.
             keep: a general test set on which the candidate must not lose. It is remembered.
+            controls: also train on shuffled feedback and on none, to see how much of the gain the feedback caused.
+            reward: for the methods that sample: a name, `"module:function"`, or a function of a source and a
+                translation, and if it takes one a reference.
             seed: 0 unless given.
             minutes: the time for the whole run. Training is cut to fit.
             from_version: the version to start from, in place of version 0.
@@ -128,13 +142,23 @@ class Project:
             settings: values that replace those of the `[learn]` table for this run.
             resume: go on with the unfinished run, with the options that it had.
         """
-        request = Request.of(
-            method=method, seed=seed, minutes=minutes, parent=from_version, base=base, overrides=settings
-        )
         with self._workspace.exclusive():
+            from backtalk.metrics.plugins import name_of
             from backtalk.workflows.learning import learn
 
-            return learn(self._workspace, request, _path(dev), _path(keep), resume)
+            function = reward if callable(reward) else None
+            if reward is not None:
+                settings = {**(settings or {}), "reward": name_of(function) if function else reward}
+            request = Request.of(
+                method=method,
+                seed=seed,
+                minutes=minutes,
+                parent=from_version,
+                base=base,
+                controls=controls or None,
+                overrides=settings,
+            )
+            return learn(self._workspace, request, _path(dev), _path(keep), resume, function)
 
     @plain_file_errors()
     def judge(self, version: int, *, dev: StrPath | None = None, keep: StrPath | None = None) -> Judgement:
@@ -172,6 +196,62 @@ class Project:
         if self._loaded is None or self._loaded[0] != version:
             self._loaded = version, load_version(self._workspace, version)
         return translate(self._loaded[1], lines, beam, self._workspace.progress)
+
+    @plain_file_errors()
+    def train_reward(
+        self,
+        *,
+        aux: StrPath | None = None,
+        dev: StrPath | None = None,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> EstimatorResult:
+        """Fit a reward estimator to the ratings and preferences, and store it under the next number.
+
+        Args:
+            aux: a file of references, from which more judgements are simulated.
+            dev: as for `learn`. The estimates are then also compared with TER.
+            settings: values that replace those of the `[reward]` table for this run.
+        """
+        with self._workspace.exclusive():
+            from backtalk.workflows.rewarding import train_reward
+
+            return train_reward(self._workspace, _path(aux), _path(dev), Request.of(seed=seed).seed, settings or {})
+
+    @plain_file_errors()
+    def score_rewards(
+        self,
+        *paths: StrPath,
+        estimator: int | None = None,
+        format: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+    ) -> list[float]:
+        """Return the estimated reward of each record's translation, from 0 to 1. Records need no feedback."""
+        from backtalk.workflows.rewarding import score_files
+
+        options = replace(self._workspace.read_options, format=format, columns=columns or {}, encoding=encoding)
+        return score_files(self._workspace, [Path(path) for path in paths], options, estimator)
+
+    @plain_file_errors()
+    def simulate_feedback(
+        self,
+        path: StrPath,
+        *,
+        kind: str,
+        version: int | None = None,
+        sample: bool = False,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> list[Record]:
+        """Return what simulated raters say about a version's translations of a file with references.
+
+        Nothing is stored. With `sample` they see sampled translations, whose records have a `log_prob`.
+        """
+        from backtalk.workflows.simulating import simulate_feedback
+
+        version, seed = self._or_current(version), Request.of(seed=seed).seed
+        return simulate_feedback(self._workspace, Path(path), kind, version, sample, seed, settings or {})
 
     @plain_file_errors()
     def versions(self) -> list[VersionInfo]:

@@ -123,14 +123,60 @@ class Guard:
 
 @dataclass(frozen=True)
 class LessonSummary:
-    """What one method took from one kind of feedback."""
+    """What one method took from one kind of feedback. `examples` counts sentences, or lines if it needs them whole."""
 
     kind: str
     method: str
     why: str
     records: int
     learned: int
-    sentences: int
+    examples: int
+
+
+@dataclass(frozen=True)
+class Choices:
+    """On how many sources people preferred the candidate, the other version, or neither; and the sign test's p."""
+
+    won: int
+    lost: int
+    tied: int
+    p: float
+
+    @property
+    def sources(self) -> int:
+        return self.won + self.lost + self.tied
+
+
+@dataclass(frozen=True)
+class Indication:
+    """A measure from weak feedback, for the candidate and the version that it is held against. Higher is better.
+
+    Attributes:
+        effective_size: for an off-policy estimate, how many equally weighted ratings it is worth.
+    """
+
+    name: str
+    sources: int
+    value: float
+    interval: Interval
+    against: float
+    difference_interval: Interval
+    effective_size: float | None = None
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What the same training gives without the feedback's information.
+
+    Attributes:
+        against: the candidate's chrF against that of the `start`, and of the controls `shuffled` and `none`.
+        share: how much of the gain over the start is left over the best of them; None if there was no gain.
+        credited: the candidate beats all three by the margin, and beyond chance.
+    """
+
+    against: dict[str, Contrast]
+    share: float | None
+    credited: bool
 
 
 @dataclass(frozen=True)
@@ -143,6 +189,10 @@ class Judgement:
         against: the version that it was compared with.
         judged: the number of sources with references that it was scored on.
         keep: scores on the general test set, against version 0.
+        choices: people's choices between the two versions, if there are any.
+        indirect: what held-out weak feedback suggests. It does not count towards the verdict.
+        controls: as measured when the version was trained, if that was asked for.
+        sheet: a table of both versions' translations for people to choose between, if that could decide.
         set_aside: how many records were left out of training, by reason.
         unwritable: how often each character came up that the model has no token for.
     """
@@ -161,4 +211,41 @@ class Judgement:
     lessons: list[LessonSummary]
     set_aside: dict[str, int]
     unwritable: dict[str, int]
+    report: Path
+    choices: Choices | None
+    indirect: list[Indication]
+    controls: Controls | None
+    sheet: Path | None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Mean estimated rewards of good translations before and after damage, and the share that it lowered."""
+
+    name: str
+    lines: int
+    before: float
+    after: float
+    noticed: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class EstimatorResult:
+    """A reward estimator, measured on `tested` judgements that it was neither fitted to nor stopped on.
+
+    Attributes:
+        fitted: how many rated translations and compared pairs it was fitted to.
+        simulated: how many more were simulated from auxiliary references.
+        warnings: why not to trust it, if there is a reason.
+    """
+
+    estimator: int
+    network: str
+    fitted: int
+    simulated: int
+    tested: int
+    measures: dict[str, float]
+    probes: list[Probe]
+    warnings: list[str]
     report: Path

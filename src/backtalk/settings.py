@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from backtalk.errors import InputError, explain
 
@@ -14,6 +14,9 @@ FILE_NAME = "backtalk.toml"
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Normalisation = Literal["shrunk", "z", "mean", "none"]
+BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
 
 class _Section(BaseModel):
@@ -28,23 +31,81 @@ class _Section(BaseModel):
 
 
 class LearnSettings(_Section):
-    """None means that the value is chosen from the model and the amount of feedback."""
+    """None means that the value is chosen from the model, the method and the amount of feedback."""
 
-    epochs: Annotated[int, Field(ge=1)] | None = None
+    epochs: Count | None = None
     learning_rate: Positive | None = None
-    batch_tokens: Annotated[int, Field(ge=1)] | None = None
+    batch_tokens: Count | None = None
     train_embeddings: bool = False
     checkpoint_seconds: NotNegative = 120
+    kl: NotNegative = 0.0
 
+    normalise_ratings: Normalisation = "shrunk"
     min_rating: Share = 0.7
     min_query_recall: Share = 1.0
+    filter_queries: bool = True
+    match: Literal["exact", "soft"] = "exact"
 
+    marks: Literal["tokens", "sentence", "random"] = "tokens"
     correct_weight: NotNegative = 1.0
     error_weight: Annotated[float, Field(le=0)] = 0.0
     penalty: NotNegative = 0.3
     penalise: Literal["span", "first"] = "first"
     after_error_weight: Share = 1.0
     end_weight: NotNegative = 0.1
+
+    beta: Positive = 0.1
+    attention_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+    baseline: BaselineName | None = None
+    self_normalise: bool = True
+    length_normalise: bool = True
+    clip: Annotated[float, Field(ge=1)] = 10.0
+
+    reward: Annotated[str, Field(min_length=1)] | None = None
+    references: Literal["all", "approved"] = "all"
+    estimator: Count | None = None
+    update_estimator: bool = False
+    samples: Annotated[int, Field(ge=1, le=256)] = 5
+    temperature: Positive = 0.5
+    sharpness: Positive = 0.005
+    mle_weight: NotNegative = 0.05
+
+
+class RewardSettings(_Section):
+    """How `reward train` fits an estimator."""
+
+    network: Literal["encoder", "cnn", "bilstm-cnn"] = "encoder"
+    encoder: Annotated[str, Field(min_length=1)] = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    loss: Literal["regression", "bradley-terry"] | None = None
+    soft_preferences: bool = True
+    inverse_frequency: bool = False
+    p_aux: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    epochs: Count = 20
+    max_items: Annotated[int, Field(ge=20)] = 10_000
+
+
+class RaterSettings(_Section):
+    """The habits of simulated raters, and what they are shown."""
+
+    metric: Literal["chrf", "bleu", "gleu", "ter"] = "chrf"
+    levels: Annotated[int, Field(ge=2)] = 5
+    noise: Share = 0.0
+    skew: Positive = 1.0
+    raters: Annotated[int, Field(ge=1, le=100_000)] = 1
+    repeats: Count = 1
+    bias: NotNegative = 0.0
+    bad_raters: Share = 0.0
+    marking: Literal["edits", "substring"] = "edits"
+    click_on: Literal["wrong", "right"] = "wrong"
+    query_words: Count = 2
+    temperature: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _enough_raters(self) -> Self:
+        if self.repeats > self.raters:
+            raise ValueError(f"`repeats` is {self.repeats}, which takes as many `raters`, not {self.raters}")
+        return self
 
 
 class JudgeSettings(_Section):
@@ -60,6 +121,7 @@ class Settings(_Section):
     prompt: str | None = None
     learn: LearnSettings = LearnSettings()
     judge: JudgeSettings = JudgeSettings()
+    reward: RewardSettings = RewardSettings()
 
     @classmethod
     def read(cls, project: Path) -> Self:

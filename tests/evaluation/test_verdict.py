@@ -1,7 +1,9 @@
 import pytest
 import toy
+from scipy.stats import binomtest
 
 from backtalk import Record
+from backtalk.evaluation.choices import count_choices
 from backtalk.evaluation.evidence import gather_evidence, near_copies
 from backtalk.evaluation.guards import output_guards
 from backtalk.evaluation.scores import score_translations
@@ -105,3 +107,27 @@ def test_near_copies_are_found():
     assert near_copies(["your order 1235 is on its way", "Where is it?"], trained) == [
         ("your order 1235 is on its way", trained[0])
     ]
+
+
+@pytest.mark.parametrize(
+    ("won", "lost", "tied", "chrf", "verdict"),
+    [
+        (25, 5, 0, None, "better"),
+        (20, 10, 0, None, "inconclusive"),
+        (20, 0, 9, None, "inconclusive"),
+        (0, 0, 40, None, "inconclusive"),
+        (2, 12, 0, None, "worse"),
+        (5, 25, 0, Contrast(50, (0, 0), 5, (0, 0), 0.001), "worse"),
+        (21, 9, 0, None, "better"),
+        (21, 9, 0, Contrast(50, (0, 0), 0.1, (0, 0), 0.9), "inconclusive"),
+    ],
+)
+def test_choices_decide_by_a_sign_test_over_sources(won, lost, tied, chrf, verdict):
+    answers = ["other"] * won + ["translation"] * lost + ["tie"] * tied
+    named = {"translation": "a", "other": "b", "system": "version 0", "other_system": "version 3"}
+    records = [Record(source=f"s{n}", preferred=answer, **named) for n, answer in enumerate(answers)] * 3
+    choices = count_choices(records, (3, 0), {}, {})
+    assert (choices.won, choices.lost, choices.tied) == (won, lost, tied)
+    assert choices.p == pytest.approx(binomtest(won, won + lost).pvalue if won + lost else 1)
+    assert decide(chrf, 100 if chrf else 0, [], JudgeSettings(), 0, 1, choices)[0] == verdict
+    assert count_choices(records, (2, 0), {}, {}) is None

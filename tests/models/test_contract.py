@@ -42,6 +42,20 @@ def test_a_sample_has_the_log_probability_that_scoring_gives_alone_or_padded(pol
         assert_rescored_alike(policy, [prompt], [output], temperature)
 
 
+def test_copies_that_share_a_beginning_have_their_own_log_probabilities(policy, prompts):
+    outputs = policy.sample(prompts, torch.Generator().manual_seed(1), temperature=0.2, copies=3)
+    logp, mask = policy.score([p for p in prompts for _ in range(3)], [o.ids for o in outputs], temperature=0.2)
+    assert logp[mask].tolist() == pytest.approx([each for output in outputs for each in output.log_probs], abs=2e-3)
+
+
+def test_attention_dropout_is_on_within_its_block_only(policy, prompts):
+    outputs = [output.ids for output in policy.best(prompts)]
+    before = policy.score(prompts, outputs)[0]
+    with policy.attention_dropout(0.5):
+        assert not torch.equal(policy.score(prompts, outputs)[0], before)
+    assert torch.equal(policy.score(prompts, outputs)[0], before)
+
+
 def test_the_seed_decides_the_sample(policy, prompts):
     first, again, other = (policy.sample(prompts, torch.Generator().manual_seed(s), temperature=2) for s in (1, 1, 2))
     assert first == again != other

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from backtalk.models.batching import by_tokens
 from backtalk.models.decoding import beam_search, draw, most_likely, unroll
+from backtalk.models.steering import Pull, Steer, steered
 
 
 class Bigram:
@@ -28,18 +29,37 @@ def outputs_of(table, length):
     return {(*body, 0): logp[[0, *body], [*body, 0]].sum().item() for body in bodies}
 
 
-def test_samples_follow_the_models_distribution():
+@pytest.mark.parametrize("copies", [1, 50])
+def test_samples_follow_the_models_distribution(copies):
     table = torch.arange(9.0).sin().reshape(3, 3)
     choose = partial(draw, generator=torch.Generator().manual_seed(0))
-    counts = Counter(tuple(output.ids) for output in unroll(Bigram(table, 20_000), [3] * 20_000, [0], choose))
+    rows = 20_000 // copies
+    counts = Counter(tuple(each.ids) for each in unroll(Bigram(table, rows), [3] * rows, [0], choose, copies=copies))
     for ids, logp in outputs_of(table, 3).items():
         assert counts[ids] / 20_000 == pytest.approx(torch.e**logp, abs=0.01)
 
 
 def test_sampling_reaches_past_the_top_fifty_but_not_the_impossible():
     log_probs = torch.linspace(1, 0, 200).index_fill(0, torch.tensor([0, 199]), -torch.inf).log_softmax(0)
-    drawn = draw(log_probs.expand(20_000, -1), torch.Generator().manual_seed(0))
+    drawn = draw(log_probs.expand(20_000, -1), generator=torch.Generator().manual_seed(0))
     assert set(drawn.tolist()) == set(range(1, 199))
+
+
+@pytest.mark.parametrize(
+    ("pull", "ids"),
+    [
+        (Pull(((2, 2),), 0.1), [1, 0]),
+        (Pull(((2, 2),), 6.0), [2, 2, 0]),
+        (Pull(((1,),), -1.0), [2, 0]),
+        (Pull(((1, 2),), -9.0), [1, 0]),
+    ],
+    ids=["too weak", "wanted once", "unwanted", "begins as an unwanted word does"],
+)
+def test_steering_moves_the_search_and_leaves_the_log_probabilities_alone(pull, ids):
+    table = torch.tensor([[0.01, 0.54, 0.45], [0.36, 0.32, 0.32], [0.98, 0.01, 0.01]]).log()
+    [output] = unroll(Bigram(table, 1), [6], [0], steered([Steer([pull])], torch.Generator()))
+    assert output.ids == ids
+    assert sum(output.log_probs) == pytest.approx(outputs_of(table, 4)[tuple(ids)], abs=1e-5)
 
 
 def test_beam_search_finds_the_output_that_greedy_search_misses():

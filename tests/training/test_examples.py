@@ -1,6 +1,6 @@
 import pytest
 
-from backtalk import Span
+from backtalk import Record, Span
 from backtalk.training.examples import ExampleBuilder, Target, Unusable
 
 
@@ -11,7 +11,7 @@ def policy(request, load_tiny):
 
 def build(policy, source, text, errors=None):
     target = Target((1,), source, text, by_model=errors is not None, errors=errors)
-    builder = ExampleBuilder(policy, [Target((2,), "same", "same", by_model=False)])
+    builder = ExampleBuilder(policy, [Record(source="same", correction="same")])
     return builder(target), builder
 
 

@@ -1,4 +1,4 @@
-"""`import`, `retract` and `export`."""
+"""`import`, `retract`, `export` and `simulate-feedback`."""
 
 import math
 import sys
@@ -7,19 +7,31 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from backtalk.cli.options import HERE, Directory, Json, open_project, parse_pairs
+from backtalk.cli.options import (
+    HERE,
+    Changes,
+    Columns,
+    Directory,
+    Encoding,
+    Format,
+    Json,
+    Seed,
+    Version,
+    open_project,
+    parse_pairs,
+)
 from backtalk.cli.output import say, show
 from backtalk.errors import InputError
-from backtalk.formats import READ_FORMATS, WRITE_FORMATS
+from backtalk.formats import WRITE_FORMATS, write
 
 
 def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...")],
     directory: Directory = HERE,
-    format: Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(READ_FORMATS)}.")] = None,
+    format: Format = None,
     scale: Annotated[str | None, Option(metavar="A:B", help="The scale of ratings that name none; else 1:5.")] = None,
-    column: Annotated[list[str] | None, Option(metavar="NAME=FIELD", help="Read a column as a field.")] = None,
-    encoding: Annotated[str | None, Option(metavar="E", help="The files' encoding, if it is not detected.")] = None,
+    column: Columns = None,
+    encoding: Encoding = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Import the good rows, and list the others.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -79,3 +91,20 @@ def export(
     project.export(sys.stdout, format="jsonl" if as_json else format)
     if retracted := project.status().retracted:
         say(f"Left out {retracted:,} retracted records.")
+
+
+def simulate_feedback(
+    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references.")],
+    kind: Annotated[str, Option(metavar="K", help="rating, score, preference, marking, correction or query.")],
+    directory: Directory = HERE,
+    version: Version = None,
+    sample: Annotated[bool, Option("--sample", help="Show sampled translations, and log their `log_prob`.")] = False,
+    seed: Seed = None,
+    settings: Changes = None,
+    as_json: Annotated[bool, Option("--json", help="The output is JSON Lines in any case.")] = False,
+) -> None:
+    """Write the feedback of simulated raters on a version's translations to standard output."""
+    records = open_project(directory).simulate_feedback(
+        file, kind=kind, version=version, sample=sample, seed=seed or 0, settings=parse_pairs("--set", settings)
+    )
+    write(records, sys.stdout, "jsonl")

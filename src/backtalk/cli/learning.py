@@ -5,7 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from backtalk.cli.options import HERE, Beam, Dev, Directory, Json, Keep, Version, open_project, parse_pairs
+from backtalk.cli.options import (
+    HERE,
+    Beam,
+    Changes,
+    Dev,
+    Directory,
+    Json,
+    Keep,
+    Seed,
+    Version,
+    open_project,
+    parse_pairs,
+)
 from backtalk.cli.output import say, show
 from backtalk.cli.summaries import score_lines, verdict_lines
 
@@ -15,11 +27,13 @@ def learn(
     method: Annotated[str | None, Option(metavar="M", help="How to learn; `auto` uses all kinds of feedback.")] = None,
     dev: Dev = None,
     keep: Keep = None,
-    seed: Annotated[int | None, Option(metavar="N", help="The seed; 0 unless given.")] = None,
+    controls: Annotated[bool, Option("--controls", help="Also train on shuffled feedback, and on none.")] = False,
+    reward: Annotated[str | None, Option(metavar="R", help="The reward's name, or module:function.")] = None,
+    seed: Seed = None,
     minutes: Annotated[float | None, Option(metavar="N", help="Cut training so that the run fits.")] = None,
     from_version: Annotated[int | None, Option("--from", metavar="N", help="Start from this version, not 0.")] = None,
     base: Annotated[str | None, Option(metavar="M", help="Start from another model.")] = None,
-    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting once.")] = None,
+    settings: Changes = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -29,6 +43,8 @@ def learn(
             method=method,
             dev=dev,
             keep=keep,
+            controls=controls,
+            reward=reward,
             seed=seed,
             minutes=minutes,
             from_version=from_version,

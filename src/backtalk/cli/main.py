@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from backtalk.cli import feedback, learning, projects, versions
+from backtalk.cli import feedback, learning, projects, rewards, versions
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -23,6 +23,7 @@ for command in (
     feedback.import_,
     feedback.retract,
     feedback.export,
+    feedback.simulate_feedback,
     projects.status,
     learning.learn,
     learning.judge,
@@ -32,7 +33,8 @@ for command in (
     versions.promote,
     versions.rollback,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+app.add_typer(rewards.app, name="reward")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from typer import Option
 
 from backtalk.cli.output import TerminalProgress
 from backtalk.errors import InputError
+from backtalk.formats import READ_FORMATS
 from backtalk.project import Project
 
 HERE = Path()
@@ -17,6 +18,11 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Dev = Annotated[Path | None, Option(metavar="FILE", help="References to select and judge on. Remembered.")]
 Keep = Annotated[Path | None, Option(metavar="FILE", help="A general test set that must not get worse. Remembered.")]
 Version = Annotated[int | None, Option(metavar="N", help="The version to use, in place of the current one.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The seed; 0 unless given.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting once.")]
+Format = Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(READ_FORMATS)}.")]
+Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=FIELD", help="Read a column as a field.")]
+Encoding = Annotated[str | None, Option(metavar="E", help="The text's encoding, if it is not detected.")]
 Beam = Annotated[int, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 
 

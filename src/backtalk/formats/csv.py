@@ -1,6 +1,7 @@
 """CSV: a table with quoting, separated by commas, semicolons, tabs or bars."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
@@ -18,3 +19,10 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
 def write(records: Iterable[Record], stream: TextIO) -> None:
     """Write a table as RFC 4180 describes it."""
     csv.writer(stream).writerows(sheet.tabulate(records))
+
+
+def form(records: Iterable[Record], blank: str) -> bytes:
+    """Return a table for people to fill the column `blank` in. Excel needs the byte-order mark to read UTF-8."""
+    stream = io.StringIO(newline="")
+    csv.writer(stream).writerows(sheet.tabulate(records, [blank]))
+    return stream.getvalue().encode("utf-8-sig")

@@ -57,13 +57,15 @@ class Names:
             owners[field] = name
         return {name: field for field, name in owners.items()}
 
-    def lack(self, names: Collection[str]) -> str | None:
+    def lack(self, names: Collection[str], *, bare: bool = False) -> str | None:
         """Say why no row with these names could be feedback, and how to mend that; None if one could."""
         fields = {self.field(name) for name in names}
         wanted: tuple[str, ...]
         if "source" not in fields:
             wanted, cause = ("source",), "no `source`"
-        elif fields.isdisjoint(FEEDBACK_FIELDS):
+        elif bare and fields.isdisjoint(("translation", "marked")):
+            wanted, cause = ("translation",), "no `translation`"
+        elif not bare and fields.isdisjoint(FEEDBACK_FIELDS):
             wanted, cause = FEEDBACK_FIELDS, f"no feedback ({_listed(FEEDBACK_FIELDS)})"
         else:
             return None

@@ -11,7 +11,10 @@ from backtalk.feedback.record import Record
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read files. `columns` maps a file's own names to the record's fields."""
+    """How to read files. `columns` maps a file's own names to the record's fields.
+
+    With `bare`, a file needs translations and no feedback.
+    """
 
     source_language: str
     target_language: str
@@ -19,6 +22,7 @@ class ReadOptions:
     scale: tuple[float, float] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
+    bare: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,11 @@ class Row:
 
 @dataclass(frozen=True)
 class BadRow:
-    """A row that is no record, and why. Reading goes on after it."""
+    """A row that is no feedback, and why. Reading goes on after it. It has a `record` if that is all that it lacks."""
 
     place: str
     cause: str
+    record: Record | None = None
 
 
 @dataclass
@@ -53,5 +58,5 @@ def make_row(place: str, fields: Mapping[str, object]) -> Row | BadRow:
     except ValidationError as error:
         return BadRow(place, explain(error))
     if not record.kinds:
-        return BadRow(place, "holds no feedback: no `rating`, `preferred`, `errors`, `correction` or `query`")
+        return BadRow(place, "holds no feedback: no `rating`, `preferred`, `errors`, `correction` or `query`", record)
     return Row(place, record)

@@ -33,7 +33,7 @@ def read(file: TextFile, options: ReadOptions, *, always_quoted: bool) -> Iterat
     names = Names(options.columns)
     header = header_of(file, names) or _likeliest_header(file, names)
     columns = [cell for cell in header.cells if cell and cell != ESCAPED]
-    if lack := names.lack(columns):
+    if lack := names.lack(columns, bare=options.bare):
         raise InputError(f"{file.name}: the header in row {header.number} {lack}.")
     try:
         field_of = names.assign(columns)
@@ -53,10 +53,10 @@ def read(file: TextFile, options: ReadOptions, *, always_quoted: bool) -> Iterat
     file.notes.extend(names.notes(file.name, seen))
 
 
-def tabulate(records: Iterable[Record]) -> list[list[str]]:
-    """Return a header of the fields in use, and a row of cells for each record."""
+def tabulate(records: Iterable[Record], also: Iterable[str] = ()) -> list[list[str]]:
+    """Return a header of the fields in use and of `also`, and a row of cells for each record."""
     rows = [_cells(record) for record in records]
-    used = {"source"}.union(*rows)
+    used = {"source"}.union(also, *rows)
     header = [name for name in (*Record.model_fields, ESCAPED) if name in used]
     return [header, *([row.get(name, "") for name in header] for row in rows)]
 

@@ -45,6 +45,11 @@ class Bleu(_SacrebleuMetric):
         brevity = np.exp(np.minimum(0, 1 - ratio(totals[..., 1], totals[..., 0])))
         return np.where(unmatched.all(axis=-1), 0.0, 100 * brevity * precision)
 
+    def smoothed(self, totals: Floats) -> Floats:
+        """Return BLEU with 1 added to the counts above unigrams (Lin and Och, 2004), for single sentences."""
+        padded = totals + np.array([0, 0, 0, 1, 1, 1, 0, 1, 1, 1])
+        return np.where(totals[..., 2] == 0, 0.0, self.score(padded))
+
 
 class Chrf(_SacrebleuMetric):
     """chrF2: the F2 score of precision and recall, each averaged over character 1- to 6-grams.

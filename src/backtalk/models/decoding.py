@@ -30,11 +30,15 @@ class Output:
     log_probs: list[float]
 
 
-def most_likely(log_probs: Tensor) -> Tensor:
+Choose = Callable[[Tensor, Sequence[int], Sequence[Output]], Tensor]
+"""Given [B, V] log-probabilities, the indices of the B unfinished outputs, and all outputs so far: [B] tokens."""
+
+
+def most_likely(log_probs: Tensor, *_: object) -> Tensor:
     return log_probs.argmax(dim=1)
 
 
-def draw(log_probs: Tensor, generator: torch.Generator) -> Tensor:
+def draw(log_probs: Tensor, *_: object, generator: torch.Generator) -> Tensor:
     """Sample one token from each row by inverting its CDF, which is much faster than `multinomial`."""
     cdf = log_probs.exp().cumsum(dim=1)
     # In (0, 1], so that the first entry to reach it has a probability above zero.
@@ -46,27 +50,35 @@ def unroll(
     cursor: Cursor,
     limits: Sequence[int],
     end_ids: Collection[int],
-    choose: Callable[[Tensor], Tensor],
+    choose: Choose,
     temperature: float = 1.0,
+    copies: int = 1,
 ) -> list[Output]:
-    """Write one output per row, choosing each token from [B, V] log-probabilities. Finished rows are dropped."""
-    outputs = [Output([], []) for _ in limits]
-    live = list(range(len(limits)))
+    """Write `copies` outputs for each row, one row's after another.
+
+    Finished outputs leave the batch, and copies share one row of it for as long as they agree.
+    """
+    outputs = [Output([], []) for _ in range(len(limits) * copies)]
+    live = list(range(len(outputs)))
+    rows = [index // copies for index in live]
     while True:
-        log_probs = (cursor.logits / temperature).log_softmax(dim=1)
-        tokens = choose(log_probs)
+        log_probs = (cursor.logits.float() / temperature).log_softmax(dim=1)
+        if copies > 1:
+            log_probs = log_probs[rows]
+        tokens = choose(log_probs, live, outputs)
         chosen = log_probs.gather(1, tokens[:, None]).squeeze(1)
-        keep = []
-        for row, (index, token, log_prob) in enumerate(zip(live, tokens.tolist(), chosen.tolist(), strict=True)):
+        moves: dict[tuple[int, int], int] = {}
+        going_on = {}
+        for index, row, token, log_prob in zip(live, rows, tokens.tolist(), chosen.tolist(), strict=True):
             outputs[index].ids.append(token)
             outputs[index].log_probs.append(log_prob)
-            if token not in end_ids and len(outputs[index].ids) < limits[index]:
-                keep.append(row)
-        if not keep:
+            if token not in end_ids and len(outputs[index].ids) < limits[index // copies]:
+                going_on[index] = moves.setdefault((row, token), len(moves))
+        if not going_on:
             return outputs
-        rows = None if len(keep) == len(live) else torch.tensor(keep, device=tokens.device)
-        cursor.advance(tokens if rows is None else tokens[rows], rows)
-        live = [live[row] for row in keep]
+        kept, appended = torch.tensor(list(moves), device=tokens.device).unbind(dim=1)
+        cursor.advance(appended, None if kept.tolist() == list(range(len(cursor.logits))) else kept)
+        live, rows = list(going_on), list(going_on.values())
 
 
 def _mean_log_prob(output: Output) -> float:

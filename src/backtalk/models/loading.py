@@ -2,15 +2,16 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import transformers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, HFValidationError
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from backtalk.errors import BacktalkError, InputError
 from backtalk.models.families.chat import ChatPolicy
@@ -26,6 +27,8 @@ ENCODER_DECODERS: dict[str, type[Policy]] = {
     "m2m_100": TaggedPolicy,
     "mbart": TaggedPolicy,
 }
+
+T = TypeVar("T")
 
 
 def find_revision(model: str) -> str:
@@ -54,6 +57,23 @@ def find_revision(model: str) -> str:
 
 def load_policy(model: str, task: Task, revision: str | None = None) -> Policy:
     """Load a model in float32, on the GPU if there is one. No code of the model's own is run."""
+    return _pinned(model, revision, lambda where: _load(model, task, where))
+
+
+def load_encoder(model: str, revision: str | None) -> tuple[Any, Any]:
+    """Return a frozen text encoder and its tokenizer."""
+
+    def load(where: dict[str, Any]) -> tuple[Any, Any]:
+        config = AutoConfig.from_pretrained(model, **where)
+        if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
+            raise InputError(f"The model {model} is no text encoder, such as a multilingual BERT.")
+        return _weights(AutoModel, model, where).requires_grad_(False), AutoTokenizer.from_pretrained(model, **where)
+
+    return _pinned(model, revision, load)
+
+
+def _pinned(model: str, revision: str | None, load: Callable[[dict[str, Any]], T]) -> T:
+    """Call `load` with the arguments for `from_pretrained`. A revision that is in the cache needs no network."""
     # Left on, transformers asks the Hub to convert models that ship only `pytorch_model.bin`.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     transformers.logging.set_verbosity_error()
@@ -66,19 +86,24 @@ def load_policy(model: str, task: Task, revision: str | None = None) -> Policy:
             )
         revision = None
     cached = revision is not None and isinstance(try_to_load_from_cache(model, "config.json", revision=revision), str)
+    where = {"revision": revision, "trust_remote_code": False}
     try:
         try:
-            return _load(model, task, revision, offline=cached)
+            return load(where | {"local_files_only": cached})
         except OSError:
             if not cached:
                 raise
-        return _load(model, task, revision, offline=False)
+        return load(where)
     except (OSError, ValueError, SafetensorError) as error:
         raise BacktalkError(f"Cannot load the model {model}: {str(error).strip().splitlines()[0]}") from error
 
 
-def _load(name: str, task: Task, revision: str | None, *, offline: bool) -> Policy:
-    where: dict[str, Any] = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
+def _weights(loader: Any, name: str, where: dict[str, Any]) -> Any:
+    model = loader.from_pretrained(name, dtype=torch.float32, weights_only=True, **where)
+    return model.to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _load(name: str, task: Task, where: dict[str, Any]) -> Policy:
     config = AutoConfig.from_pretrained(name, **where)
     family = ENCODER_DECODERS.get(config.model_type) if config.is_encoder_decoder else ChatPolicy
     if family is None:
@@ -87,6 +112,4 @@ def _load(name: str, task: Task, revision: str | None, *, offline: bool) -> Poli
             f"{', '.join(ENCODER_DECODERS)} and decoder-only chat models."
         )
     loader = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-    model = loader.from_pretrained(name, dtype=torch.float32, weights_only=True, **where)
-    tokenizer = AutoTokenizer.from_pretrained(name, **where)
-    return family(model.to("cuda" if torch.cuda.is_available() else "cpu"), tokenizer, task)
+    return family(_weights(loader, name, where), AutoTokenizer.from_pretrained(name, **where), task)

@@ -1,5 +1,6 @@
 """A model as a distribution over translations: it decodes, samples and scores."""
 
+import copy
 import os
 import re
 from abc import abstractmethod
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from transformers import GenerationConfig
 
 from backtalk.models.batching import by_tokens, mask_of, pad
 from backtalk.models.decoding import Cursor, Output, beam_search, draw, most_likely, unroll
+from backtalk.models.steering import Steer, steered
 from backtalk.models.translator import Translator
 from backtalk.models.vocabulary import Vocabulary
 from backtalk.progress import Advance
@@ -83,8 +85,11 @@ class Policy(Translator):
         self, prompts: Sequence[Ids], outputs: Sequence[Ids], *, temperature: float = 1.0
     ) -> tuple[Tensor, Tensor]:
         """Return [B, T] log-probabilities of the outputs' tokens, 0 on padding, and the [B, T] bool mask."""
+        return self.pick(self.forced_logits(prompts, outputs), outputs, temperature)
+
+    def pick(self, logits: Tensor, outputs: Sequence[Ids], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
+        """Return what `score` does, given the outputs' `forced_logits`."""
         mask = mask_of(outputs, self.device)
-        logits = self.forced_logits(prompts, outputs)
         if temperature != 1:
             logits = logits / temperature
         tokens = pad(outputs, self.pad_id, self.device)[mask]
@@ -96,10 +101,32 @@ class Policy(Translator):
         ends = torch.tensor([len(prefix) + 1 for prefix in prefixes], device=self.device).cumsum(dim=0)
         return self.forced_logits(prompts, [[*prefix, self.pad_id] for prefix in prefixes])[ends - 1]
 
-    def sample(self, prompts: Sequence[Ids], generator: torch.Generator, *, temperature: float = 1.0) -> list[Output]:
-        """Draw one output for each prompt from the whole distribution, with nothing truncated."""
-        search = partial(unroll, choose=partial(draw, generator=generator), temperature=temperature)
-        return self._search(prompts, self._usual_limits(prompts), search)
+    def sample(
+        self, prompts: Sequence[Ids], generator: torch.Generator, *, temperature: float = 1.0, copies: int = 1
+    ) -> list[Output]:
+        """Draw `copies` outputs for each prompt, one prompt's after another. Nothing is truncated."""
+
+        def search(cursor: Cursor, batch: list[int]) -> list[Output]:
+            limits = self._usual_limits([prompts[index] for index in batch])
+            return unroll(cursor, limits, self.end_ids, partial(draw, generator=generator), temperature, copies)
+
+        return [output for own in self._search(prompts, search, copies) for output in own]
+
+    def steer(
+        self, prompts: Sequence[Ids], steers: Sequence[Sequence[Steer]], generator: torch.Generator
+    ) -> list[list[Output]]:
+        """Write an output under each steer of each prompt. All prompts have equally many steers.
+
+        The log-probabilities are the model's own, without the steering.
+        """
+        count = len(steers[0])
+
+        def search(cursor: Cursor, batch: list[int]) -> list[Output]:
+            choose = steered([steer for index in batch for steer in steers[index]], generator)
+            limits = self._usual_limits([prompts[index] for index in batch])
+            return unroll(cursor, limits, self.end_ids, choose, copies=count)
+
+        return self._search(prompts, search, count)
 
     def best(self, prompts: Sequence[Ids], *, beam: int = 1) -> list[Output]:
         """Return each prompt's output by greedy search, or by beam search if `beam` is above 1."""
@@ -128,6 +155,32 @@ class Policy(Translator):
         embeddings = [module for module in self.model.modules() if isinstance(module, torch.nn.Embedding)]
         for module in (*embeddings, self.model.get_output_embeddings()):
             module.requires_grad_(False)
+
+    def frozen_copy(self) -> Self:
+        """Return this policy as it is now, with weights of its own that take no gradient."""
+        twin = copy.copy(self)
+        twin.model = copy.deepcopy(self.model).requires_grad_(False)
+        return twin
+
+    @contextmanager
+    def attention_dropout(self, rate: float) -> Iterator[None]:
+        """Drop this share of the decoder's attention weights, and nothing else."""
+        # Attention layers hold their rate as a plain number, and use it only while they are in training mode.
+        layers = [
+            (layer, name, getattr(layer, name))
+            for layer in self.model.get_decoder().modules()
+            for name in ("dropout", "attention_dropout")
+            if type(layer).__name__.endswith("Attention") and isinstance(getattr(layer, name, None), int | float)
+        ]
+        for layer, name, _ in layers:
+            layer.training = True
+            setattr(layer, name, rate)
+        try:
+            yield
+        finally:
+            for layer, name, usual in layers:
+                layer.training = False
+                setattr(layer, name, usual)
 
     def save(self, folder: Path) -> None:
         """Write a plain Hugging Face folder, whose `generate` decodes greedily as this policy does."""
@@ -163,26 +216,33 @@ class Policy(Translator):
     def _best(
         self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance = lambda share: None
     ) -> list[Output]:
-        search = partial(unroll, choose=most_likely) if beam == 1 else partial(beam_search, width=beam)
-        return self._search(prompts, limits, search, beam, advance)
+        def search(cursor: Cursor, batch: list[int]) -> list[Output]:
+            own = [limits[index] for index in batch]
+            return (
+                unroll(cursor, own, self.end_ids, most_likely)
+                if beam == 1
+                else beam_search(cursor, own, self.end_ids, beam)
+            )
+
+        return [output for (output,) in self._search(prompts, search, beam, advance)]
 
     @torch.inference_mode()
     def _search(
         self,
         prompts: Sequence[Ids],
-        limits: Sequence[int],
-        search: Callable[[Cursor, Sequence[int], Ids], list[Output]],
+        search: Callable[[Cursor, list[int]], list[Output]],
         width: int = 1,
         advance: Advance = lambda share: None,
-    ) -> list[Output]:
+    ) -> list[list[Output]]:
+        """Call `search` on batches of prompts of like length, given by their indices. Return each one's outputs."""
         lengths = [len(prompt) for prompt in prompts]
         order = sorted(range(len(prompts)), key=lengths.__getitem__, reverse=True)
-        outputs: dict[int, Output] = {}
+        outputs: dict[int, list[Output]] = {}
         done, total = 0, sum(lengths)
         for batch in by_tokens(order, lengths, _DECODING_BATCH_TOKENS // width):
-            cursor = self.start([prompts[index] for index in batch])
-            found = search(cursor, [limits[index] for index in batch], self.end_ids)
-            outputs.update(zip(batch, found, strict=True))
+            found = search(self.start([prompts[index] for index in batch]), batch)
+            each = len(found) // len(batch)
+            outputs.update({index: found[at * each : (at + 1) * each] for at, index in enumerate(batch)})
             done += sum(lengths[index] for index in batch)
             advance(done / total)
         return [outputs[index] for index in range(len(prompts))]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from backtalk.models.vocabulary import Vocabulary
 from backtalk.progress import Advance
@@ -10,6 +11,34 @@ from backtalk.text.masking import Masked, mask_source
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.sentences import Stretch, split_sentences, split_to_fit
 from backtalk.text.translation import Translation
+
+
+@dataclass(frozen=True)
+class SplitLine:
+    """A line as the masked sentences that a model sees. `split` says that one was too long, and was divided."""
+
+    line: str
+    pieces: dict[Stretch, Masked]
+    split: bool
+    spaced: bool
+
+    @property
+    def sentences(self) -> list[str]:
+        return [masked.text for masked in self.pieces.values()]
+
+    def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
+        """Return the line's translation, given each sentence's and whether the model ended it."""
+        text, done, repaired, cut = "", 0, False, False
+        for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
+            sentence, needed_repair = masked.restore(output)
+            gap = self.line[done:start]
+            if done and not gap and self.spaced:
+                gap = " "
+            elif gap == " " and text.endswith(("。", "！", "？")):
+                gap = ""
+            text, done = text + gap + sentence, end
+            repaired, cut = repaired or needed_repair, cut or not ended
+        return Translation(text + self.line[done:], repaired, self.split, cut)
 
 
 class Translator(ABC):
@@ -33,12 +62,12 @@ class Translator(ABC):
         self, lines: Sequence[str], *, beam: int = 1, advance: Advance = lambda share: None
     ) -> list[Translation]:
         """Return one translation for each line."""
-        prepared = [self._prepare(line) for line in lines]
-        distinct = list(dict.fromkeys(masked.text for pieces, _ in prepared for masked in pieces.values()))
+        split = [self.split(line) for line in lines]
+        distinct = list(dict.fromkeys(sentence for line in split for sentence in line.sentences))
         outputs = dict(zip(distinct, self.decode_sentences(distinct, beam, advance), strict=True))
-        return [self._assemble(line, *parts, outputs) for line, parts in zip(lines, prepared, strict=True)]
+        return [line.join([outputs[sentence] for sentence in line.sentences]) for line in split]
 
-    def _prepare(self, line: str) -> tuple[dict[Stretch, Masked], bool]:
+    def split(self, line: str) -> SplitLine:
         placeholders = self.find_placeholders(line)
 
         def masked(stretch: Stretch) -> Masked:
@@ -50,21 +79,5 @@ class Translator(ABC):
             for sentence in sentences
             for piece in split_to_fit(line, sentence, placeholders, lambda part: self.fits(masked(part).text))
         ]
-        return {piece: masked(piece) for piece in pieces}, pieces != sentences
-
-    def _assemble(
-        self, line: str, pieces: dict[Stretch, Masked], split: bool, outputs: dict[str, tuple[str, bool]]
-    ) -> Translation:
         spaced = base_language(self.target_language) not in UNSPACED
-        text, done, repaired, cut = "", 0, False, False
-        for (start, end), masked in pieces.items():
-            output, ended = outputs[masked.text]
-            sentence, needed_repair = masked.restore(output)
-            gap = line[done:start]
-            if done and not gap and spaced:
-                gap = " "
-            elif gap == " " and text.endswith(("。", "！", "？")):
-                gap = ""
-            text, done = text + gap + sentence, end
-            repaired, cut = repaired or needed_repair, cut or not ended
-        return Translation(text + line[done:], repaired, split, cut)
+        return SplitLine(line, {piece: masked(piece) for piece in pieces}, pieces != sentences, spaced)

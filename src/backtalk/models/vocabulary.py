@@ -76,6 +76,11 @@ class Vocabulary:
         text = self.tokenizer.decode(plain, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return regex.sub(r"[\t-\r\x1c-\x20\x85\u2028\u2029]+", " ", text).strip()
 
+    def locate(self, ids: Sequence[int]) -> list[tuple[int, int]]:
+        """Return the start and end of each token of an output in its decoded text."""
+        ends = [len(self.decode(ids[: count + 1])) for count in range(len(ids))]
+        return list(zip([0, *ends], ends, strict=False))
+
     def can_read(self, text: str) -> bool:
         return all(self._survives(character, False) for character in set(regex.findall(r"\X", text)))
 

@@ -26,6 +26,7 @@ class Report:
     changes: list[Change]
     near_copies: list[tuple[str, str]]
     set_aside: dict[str, list[Record]]
+    blind_pairs: list[Record]
 
 
 def write_report(report: Report, path: Path) -> None:
@@ -38,6 +39,7 @@ def write_report(report: Report, path: Path) -> None:
         **vars(report),
         difference_axis=Axis.around([0, *ends], 6, 154, 0.1),
         loss_plot=line_plot(curve.losses, curve.steps),
+        logged_plots={name: line_plot(points, curve.steps) for name, points in curve.logged.items()},
         score_plot=line_plot(curve.scores, curve.steps),
         improved=[change for change in changes if (change.gain or 0) > 0],
         harmed=[change for change in reversed(changes) if (change.gain or 0) < 0],

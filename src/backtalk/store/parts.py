@@ -27,6 +27,7 @@ def assign(
     referenced: Collection[str],
     unreferenced: Collection[str],
     sources: Collection[str],
+    compared: Collection[str] = (),
 ) -> dict[str, Part]:
     """Return a part for each source key that has none yet. Keys are hashes, so their order is a fair draw.
 
@@ -35,6 +36,7 @@ def assign(
         referenced: sources of feedback with a trusted correction, which can be judged on.
         unreferenced: other sources of feedback that may be held out, to be checked for harm.
         sources: every source of feedback.
+        compared: sources on which people chose between two versions.
     """
     placed = dict(known)
 
@@ -43,7 +45,7 @@ def assign(
         placed.update(dict.fromkeys(islice(sorted(set(pool) - placed.keys()), max(0, missing)), part))
 
     fill("select", dev, min(MAX_SELECTED, 2 * len(dev) // 5) if len(dev) >= 2.5 * MIN_JUDGED else 0, dev)
-    fill("judge", [*dev, *keep], len(dev) + len(keep))
+    fill("judge", [*dev, *keep, *compared], len(dev) + len(keep) + len(compared))
     if sum(placed[key] == "judge" for key in dev) < _ENOUGH_DEV:
         scorable = {*dev, *referenced}
         # Holding out too few for any verdict, or leaving too few to learn from, would only waste them.

@@ -3,14 +3,14 @@
 import regex
 from rapidfuzz.distance import Levenshtein
 
-Stretch = tuple[int, int]
+from backtalk.text.words import find_words
 
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|[\p{L}\p{M}\p{N}]+|(?!\s)\X")
+Stretch = tuple[int, int]
 
 
 def word_edits(before: str, after: str) -> list[tuple[Stretch, Stretch]]:
     """Return each stretch of `before` that differs, with the stretch of `after` in its place. One may be empty."""
-    old, new = list(_WORD.finditer(before)), list(_WORD.finditer(after))
+    old, new = find_words(before, signs=True), find_words(after, signs=True)
     blocks = Levenshtein.opcodes([word[0] for word in old], [word[0] for word in new]).as_matching_blocks()
 
     def stretch(words: list[regex.Match[str]], first: int, last: int) -> Stretch:

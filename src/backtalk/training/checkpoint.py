@@ -12,12 +12,14 @@ from backtalk.versions.atomic import replacing
 
 @dataclass
 class RunState:
-    """All that changes during training. Batches follow from the seed, so `step` is enough to find the next.
+    """All that changes during training. Batches follow from the seed, so `taken` is enough to find the next.
 
     Attributes:
         share: how much of the run is done, by steps or by the time allowed, whichever is further.
         seconds: the time spent so far.
+        taken: how many batches of each round have been trained on; `best_taken` is that at the best step.
         losses: the loss of each step.
+        logged: the other numbers that methods report, by name and step.
         scores: the score on the select part, by step.
         best: the trained weights at the best of those steps.
     """
@@ -25,12 +27,16 @@ class RunState:
     step: int = 0
     share: float = 0.0
     seconds: float = 0.0
+    taken: list[int] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
+    logged: dict[str, dict[int, float]] = field(default_factory=dict)
     scores: dict[int, float] = field(default_factory=dict)
     best_step: int = 0
+    best_taken: list[int] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
     weights: dict[str, Tensor] = field(default_factory=dict)
     optimizer: dict[str, Any] = field(default_factory=dict)
+    methods: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def load(cls, path: Path) -> "RunState":

@@ -1,16 +1,17 @@
 """From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from backtalk.feedback.record import Span
+from backtalk.feedback.record import Record, Span
 from backtalk.models.policy import Policy
 from backtalk.models.vocabulary import Tokens
 from backtalk.text.masking import Masked, mask_source, mask_target
 from backtalk.text.pairing import pair_sentences
 from backtalk.text.sentences import split_sentences
+from backtalk.text.symptoms import find_defect
 
 SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
 # A model's output this much shorter than usual has left something out.
@@ -60,23 +61,30 @@ class Unusable(Exception):
 class ExampleBuilder:
     """Turns targets into examples, and counts what the model cannot be taught."""
 
-    def __init__(self, policy: Policy, targets: Sequence[Target]):
-        self._policy = policy
-        self._ratio = median([len(target.text) / len(target.source) for target in targets if target.text] or [1.0])
+    def __init__(self, policy: Policy, feedback: Iterable[Record]):
+        self.policy = policy
+        ratios = [len(text) / len(each.source) for each in feedback if (text := each.correction or each.translation)]
+        self.ratio = median(ratios or [1.0])
         self.unwritable: Counter[str] = Counter()
         self.unlearnable_tokens = 0
         self.skipped_sentences: Counter[str] = Counter()
 
+    def screened(self, target: Target) -> list[Example]:
+        """Return the examples of a text that is offered as right, or raise `Unusable` if it is plainly not."""
+        if defect := find_defect(target.source, target.text, self.policy.target_language):
+            raise Unusable(defect)
+        return self(target)
+
     def __call__(self, target: Target) -> list[Example]:
         """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
-        policy = self._policy
+        policy = self.policy
         in_source, in_text = policy.find_placeholders(target.source), policy.find_placeholders(target.text)
         sources = split_sentences(target.source, policy.source_language, in_source)
         texts = split_sentences(target.text, policy.target_language, in_text)
         pairs = pair_sentences(
             [target.source[start:end] for start, end in sources],
             [target.text[start:end] for start, end in texts],
-            self._ratio,
+            self.ratio,
             omissions=target.by_model,
         )
         examples, reasons = [], []
@@ -93,7 +101,7 @@ class ExampleBuilder:
         return examples
 
     def _example(self, target: Target, source: Masked, text: Masked) -> Example:
-        policy = self._policy
+        policy = self.policy
         if len(text.masks) < len(source.masks):
             raise Unusable("lacks a placeholder of the source")
         tokens = policy.vocabulary.encode_target(text.text)
@@ -102,7 +110,7 @@ class ExampleBuilder:
         self.unwritable.update(tokens.unwritable)
         self.unlearnable_tokens += tokens.learnable.count(False)
         span, severity = _mark(target.errors or (), text, tokens)
-        complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self._ratio * len(source.text)
+        complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self.ratio * len(source.text)
         learnable = [*tokens.learnable, complete or span[-1] > 0]
         output = [*tokens.ids, policy.end_ids[0]]
         return Example(target.records, policy.prompt(source.text), output, learnable, span, severity)

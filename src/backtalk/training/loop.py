@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import random
 import signal
 import threading
 import time
@@ -17,9 +18,8 @@ from backtalk.models.policy import Policy
 from backtalk.progress import Advance
 from backtalk.settings import LearnSettings
 from backtalk.training.checkpoint import RunState
-from backtalk.training.examples import Example
-from backtalk.training.method import Method
-from backtalk.training.schedule import Schedule
+from backtalk.training.schedule import Batch, Schedule
+from backtalk.training.step import Step
 
 _EVALUATIONS = 4
 # A later checkpoint has seen more feedback, so an earlier one must beat it by more than this.
@@ -31,6 +31,7 @@ class Trainer:
     """Runs batches through their methods, and leaves the policy at its best checkpoint.
 
     Args:
+        rounds: the batches in order, in rounds. Each round has a schedule of its own, and an equal share of the time.
         evaluate: scores the policy on the select part. Without it, the last step counts as the best.
         checkpoint: the file to save to, and to go on from if it exists.
     """
@@ -38,13 +39,18 @@ class Trainer:
     def __init__(
         self,
         policy: Policy,
+        rounds: Sequence[Sequence[Batch]],
         schedule: Schedule,
         settings: LearnSettings,
         checkpoint: Path,
+        seed: int,
         evaluate: Callable[[], float] | None = None,
     ):
-        self._policy, self._schedule, self._settings = policy, schedule, settings
-        self._checkpoint, self._evaluate = checkpoint, evaluate
+        self._policy, self._rounds, self._schedule, self._settings = policy, rounds, schedule, settings
+        self._checkpoint, self._seed, self._evaluate = checkpoint, seed, evaluate
+        self._methods = list(dict.fromkeys(batch.method for batches in rounds for batch in batches))
+        anchored = settings.kl or any(method.needs_start for method in self._methods)
+        self._start = policy.frozen_copy() if anchored else None
         if not settings.train_embeddings:
             policy.freeze_embeddings()
         self._weights = {name: weight for name, weight in policy.model.named_parameters() if weight.requires_grad}
@@ -52,9 +58,7 @@ class Trainer:
         optimizer = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), weight_decay=0.0, fused=True)
         policy.model, self._optimizer = self._accelerator.prepare(policy.model, optimizer)
 
-    def run(
-        self, batches: Sequence[tuple[Method, Sequence[Example]]], seconds: float | None, advance: Advance
-    ) -> RunState:
+    def run(self, seconds: float | None, advance: Advance) -> RunState:
         """Train on the batches in order. Given `seconds`, the schedule is squeezed to end within them."""
         state = self._resume()
         started = time.monotonic() - state.seconds
@@ -63,19 +67,16 @@ class Trainer:
             state.scores[0] = self._evaluate()
         with _deferred_interrupt() as interrupt:
             while state.share < 1:
-                # The middle of the step, so that neither the first rate nor the last is 0.
-                rate = self._schedule.rate_at(state.share + min(0.5 / len(batches), (1 - state.share) / 2))
-                state.losses.append(self._step(*batches[state.step], rate, state.step))
-                state.step += 1
+                by_steps = self._step(state)
                 state.seconds = time.monotonic() - started
                 by_time = 0.0 if seconds is None else state.seconds / max(seconds, 1e-9)
-                before, state.share = state.share, min(1.0, max(state.step / len(batches), by_time))
+                before, state.share = state.share, min(1.0, max(by_steps, by_time))
                 if int(state.share * _EVALUATIONS) > int(before * _EVALUATIONS):
                     self._keep_if_best(state)
                 advance(state.share)
                 due = time.monotonic() - saved >= self._settings.checkpoint_seconds
                 if state.share < 1 and (due or interrupt.is_set()):
-                    replace(state, weights=self._weights, optimizer=self._optimizer.state_dict()).save(self._checkpoint)
+                    self._save(state)
                     saved = time.monotonic()
                     if interrupt.is_set():
                         break
@@ -85,15 +86,43 @@ class Trainer:
         self._accelerator.free_memory()
         return replace(state, best={})
 
+    def _save(self, state: RunState) -> None:
+        optimizer, methods = self._optimizer.state_dict(), [method.state_dict() for method in self._methods]
+        replace(state, weights=self._weights, optimizer=optimizer, methods=methods).save(self._checkpoint)
+
     def _resume(self) -> RunState:
         state = RunState.load(self._checkpoint)
         if state.weights:
             self._load(state.weights)
             self._optimizer.load_state_dict(state.optimizer)
-        return replace(state, weights={}, optimizer={})
+            for method, saved in zip(self._methods, state.methods, strict=True):
+                method.load_state_dict(saved)
+        return replace(state, taken=state.taken or [0] * len(self._rounds), weights={}, optimizer={}, methods=[])
 
-    def _step(self, method: Method, batch: Sequence[Example], rate: float, step: int) -> float:
-        loss = method.loss(self._policy, batch)
+    def _step(self, state: RunState) -> float:
+        """Train on the next batch, and return the share of the run that is done by steps."""
+        count = len(self._rounds)
+        turn = int(state.share * count)
+        batches = self._rounds[turn]
+        batch = batches[state.taken[turn]]
+        # Samples and dropout follow from the step, so that a resumed run draws what the first would have.
+        seed = random.Random(f"{self._seed} {state.step}").getrandbits(63)
+        step = Step(self._policy, self._start, self._settings.kl, torch.Generator().manual_seed(seed))
+        with torch.random.fork_rng():
+            torch.manual_seed(seed + 1)
+            loss = batch.method.loss(step, batch.items) + step.anchor()
+        # The middle of the step, so that neither the first rate nor the last is 0.
+        done = state.share * count - turn
+        middle = done + min(0.5 / len(batches), (1 - done) / 2)
+        self._descend(loss, self._schedule.rate_at(middle), state.step)
+        state.step += 1
+        state.taken[turn] += 1
+        state.losses.append(loss.item())
+        for name, value in step.logged.items():
+            state.logged.setdefault(name, {})[state.step] = value
+        return (turn + state.taken[turn] / len(batches)) / count
+
+    def _descend(self, loss: Tensor, rate: float, step: int) -> None:
         self._accelerator.backward(loss)
         norm = self._accelerator.clip_grad_norm_(self._weights.values(), _MAX_GRADIENT_NORM)
         if not (loss.isfinite() and norm.isfinite()):
@@ -107,7 +136,6 @@ class Trainer:
             group["lr"] = rate
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return loss.item()
 
     def _keep_if_best(self, state: RunState) -> None:
         if self._evaluate is not None:
@@ -117,7 +145,7 @@ class Trainer:
                 return
         elif state.share < 1:
             return
-        state.best_step = state.step
+        state.best_step, state.best_taken = state.step, list(state.taken)
         state.best = {name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()}
 
     @torch.no_grad()

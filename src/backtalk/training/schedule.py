@@ -4,14 +4,21 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from backtalk.models.batching import by_tokens
 from backtalk.settings import LearnSettings
-from backtalk.training.examples import Example
+from backtalk.training.method import Item, Lesson, Method
 
 _WARM_UP = 0.1
 # Examples are sorted by length within pools of this many, which cuts padding and still varies the batches.
 _POOL = 256
+
+
+@dataclass(frozen=True)
+class Batch:
+    method: Method[Any, Any]
+    items: list[Item]
 
 
 @dataclass(frozen=True)
@@ -21,35 +28,47 @@ class Schedule:
     batch_tokens: int
 
     def rate_at(self, share: float) -> float:
-        """Return the learning rate at a share of the run: a linear rise, then a linear fall to 0."""
+        """Return the learning rate at a share of a round: a linear rise, then a linear fall to 0."""
         return self.learning_rate * max(0.0, min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
 
 
-def choose_schedule(settings: LearnSettings, examples: Sequence[Example], family_rate: float) -> Schedule:
+def choose_schedule(settings: LearnSettings, lessons: Sequence[Lesson[Any]], family_rate: float) -> Schedule:
     """Few examples get more passes in small batches; many get one pass in large ones."""
-    tokens = sum(map(len, examples))
+    taught = [lesson for lesson in lessons if lesson.items]
+    first = min(min(lesson.rounds) for lesson in taught)
+    items = [item for lesson in taught if first in lesson.rounds for item in lesson.items]
+    fitting = 64 * round(2.5 * math.sqrt(sum(map(len, items))) / 64)
+    largest = min(lesson.method.largest_batch for lesson in taught)
     return Schedule(
-        epochs=settings.epochs or (3 if len(examples) < 500 else 2 if len(examples) < 4000 else 1),
-        learning_rate=settings.learning_rate or family_rate,
-        batch_tokens=settings.batch_tokens or min(2048, max(256, 64 * round(2.5 * math.sqrt(tokens) / 64))),
+        epochs=settings.epochs or (3 if len(items) < 500 else 2 if len(items) < 4000 else 1),
+        learning_rate=settings.learning_rate or family_rate * min(lesson.method.rate_factor for lesson in taught),
+        batch_tokens=settings.batch_tokens or min(largest, max(256, fitting)),
     )
 
 
 def order_batches(
-    examples: Sequence[Sequence[Example]], schedule: Schedule, seed: int
-) -> list[tuple[int, list[Example]]]:
-    """Return every batch of the run, each from one lesson and with that lesson's index."""
+    settings: LearnSettings, lessons: Sequence[Lesson[Any]], schedule: Schedule, seed: int
+) -> list[list[Batch]]:
+    """Return the batches of each round that has any. A batch is from one lesson."""
     rng = random.Random(seed)
-    run: list[tuple[int, list[Example]]] = []
-    for _ in range(schedule.epochs):
-        epoch = []
-        for lesson, own in enumerate(examples):
-            lengths = [len(example) for example in own]
-            order = rng.sample(range(len(own)), len(own))
-            for start in range(0, len(order), _POOL):
-                pool = sorted(order[start : start + _POOL], key=lengths.__getitem__)
-                batches = by_tokens(pool, lengths, schedule.batch_tokens)
-                epoch += [(lesson, [own[index] for index in batch]) for batch in batches]
-        rng.shuffle(epoch)
-        run += epoch
-    return run
+    rounds = []
+    for turn in sorted({turn for lesson in lessons if lesson.items for turn in lesson.rounds}):
+        batches: list[Batch] = []
+        for epoch in range(schedule.epochs):
+            # A method that writes its own translations takes several times as long over a pass.
+            due = [each for each in lessons if not (epoch and each.method.writes and settings.epochs is None)]
+            own = [batch for each in due if turn in each.rounds for batch in _batches(each, schedule, rng)]
+            batches += rng.sample(own, len(own))
+        rounds.append(batches)
+    return rounds
+
+
+def _batches(lesson: Lesson[Any], schedule: Schedule, rng: random.Random) -> list[Batch]:
+    lengths = [len(item) for item in lesson.items]
+    order = rng.sample(range(len(lengths)), len(lengths))
+    pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))
+    return [
+        Batch(lesson.method, [lesson.items[index] for index in batch])
+        for pool in pools
+        for batch in by_tokens(pool, lengths, schedule.batch_tokens)
+    ]

@@ -1,4 +1,4 @@
-"""A version's `manifest.json`: where it came from, and what it learned from."""
+"""The `manifest.json` of a version or an estimator: where it came from, and what it learned from."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from backtalk.results import LessonSummary
+from backtalk.results import Controls, LessonSummary, Probe
+from backtalk.settings import RewardSettings
 
 FORMAT = 1
 
@@ -50,12 +51,13 @@ class FeedbackUse(_Stored):
 
 
 class Curve(_Stored):
-    """`losses` holds means over stretches of steps, by their last step; `scores` chrF on the select part."""
+    """`losses` and `logged` hold means over stretches of steps, by their last; `scores` chrF on the select part."""
 
     steps: int
     chosen_step: int
     seconds: float
     losses: dict[int, float]
+    logged: dict[str, dict[int, float]] = {}
     scores: dict[int, float]
 
 
@@ -72,3 +74,23 @@ class Manifest(Origin):
     libraries: dict[str, str]
     feedback: FeedbackUse
     curve: Curve
+    controls: Controls | None = None
+
+
+class EstimatorManifest(_Stored):
+    """`records` are the ratings and preferences that there were to learn from. Histograms count by tenths."""
+
+    format: int = FORMAT
+    estimator: int
+    created: str
+    seed: int
+    settings: RewardSettings
+    encoder_revision: str | None
+    records: Ranges
+    epoch: int
+    fitted: int
+    simulated: int
+    tested: int
+    measures: dict[str, float]
+    histograms: dict[str, list[int]]
+    probes: list[Probe]

@@ -1,39 +1,45 @@
-"""The `versions` folder of a project."""
+"""The `versions` and `estimators` folders of a project."""
 
 import json
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from backtalk.errors import BacktalkError, InputError
-from backtalk.versions.manifest import FORMAT, Manifest
+from backtalk.versions.manifest import FORMAT, EstimatorManifest, Manifest
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 
+ManifestT = TypeVar("ManifestT", Manifest, EstimatorManifest)
 
-class Shelf:
-    """Holds versions from 1 on. Version 0, the base model, has no folder."""
 
-    def __init__(self, folder: Path):
-        self.folder = folder
+class Shelf(Generic[ManifestT]):
+    """Holds numbered folders from 1 on. Version 0, the base model, has none."""
 
-    def path(self, version: int) -> Path:
-        return self.folder / str(version)
+    def __init__(self, root: Path, noun: str, manifest: type[ManifestT]):
+        self.folder, self._noun = root / f"{noun}s", noun
+        self._manifest: type[ManifestT] = manifest
+
+    def path(self, number: int) -> Path:
+        return self.folder / str(number)
 
     def numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("[1-9]*") if path.name.isdecimal())
 
-    def require(self, version: int) -> None:
-        if version != 0 and version not in self.numbers():
-            known = ", ".join(map(str, [0, *self.numbers()]))
-            raise InputError(f"There is no version {version} in {self.folder}. This project has: {known}.")
+    def require(self, number: int) -> None:
+        known = [0] * (self._noun == "version") + self.numbers()
+        if number not in known:
+            listed = ", ".join(map(str, known)) or "none"
+            raise InputError(f"There is no {self._noun} {number} in {self.folder}. This project has: {listed}.")
 
-    def manifest(self, version: int) -> Manifest:
-        self.require(version)
-        path = self.path(version) / MANIFEST
+    def manifest(self, number: int) -> ManifestT:
+        self.require(number)
+        path = self.path(number) / MANIFEST
         try:
             fields = json.loads(path.read_bytes())
             if fields["format"] > FORMAT:
-                raise BacktalkError(f"Version {version} was written by a newer Backtalk. Upgrade to open it.")
-            return Manifest.model_validate(fields)
+                name = f"{self._noun.capitalize()} {number}"
+                raise BacktalkError(f"{name} was written by a newer Backtalk. Upgrade to open it.")
+            return self._manifest.model_validate(fields)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BacktalkError(f"{path} is missing or damaged. Restore it, or remove its folder.") from error

@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
-from sacrebleu import sentence_chrf
-
 from backtalk import formats
-from backtalk.feedback.record import Record, Span
-from backtalk.text.edits import word_edits
+from backtalk.settings import RaterSettings
+from backtalk.simulation.raters import Panel, Showing
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = ("en", "de")
 SAMPLE = Path(__file__).parent / "sample" / "messages.tsv"
 _DEV_LINES = 110
+_TURNS = ("correction", "correction", "correction", "marking", "rating")
 
 
 def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) -> tuple[Path, Path]:
@@ -21,22 +21,12 @@ def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) 
     pairs = formats.read_references(SAMPLE, formats.ReadOptions(*LANGUAGES))
     dev, rest = pairs[:_DEV_LINES], pairs[_DEV_LINES:]
     shown = translate([source for source, _ in rest])
-    feedback = [_simulate(turn, source, shown[turn], reference) for turn, (source, reference) in enumerate(rest)]
+    panels = cycle(Panel(kind, RaterSettings(raters=3), LANGUAGES[1], seed) for seed, kind in enumerate(_TURNS))
+    showings = (Showing(source, text, reference) for (source, reference), text in zip(rest, shown, strict=True))
+    feedback = [record for showing in showings for record in next(panels).ask(showing)]
     feedback_path, dev_path = folder / "feedback.jsonl", folder / "dev.jsonl"
     with feedback_path.open("w", encoding="utf-8", newline="") as file:
         formats.write(feedback, file, "jsonl")
     lines = [json.dumps({"source": source, "reference": reference}, ensure_ascii=False) for source, reference in dev]
     dev_path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return feedback_path, dev_path
-
-
-def _simulate(turn: int, source: str, translation: str, reference: str) -> Record:
-    """Of five users, three correct the translation, one marks its errors and one gives stars."""
-    said = {"source": source, "translation": translation, "origin": "simulated"}
-    if turn % 5 == 3:
-        errors = [Span(start=start, end=end) for (start, end), _ in word_edits(translation, reference)]
-        return Record.model_validate(said | {"errors": errors})
-    if turn % 5 == 4:
-        stars = 1 + min(4, int(sentence_chrf(translation, [reference]).score / 20))
-        return Record.model_validate(said | {"rating": stars})
-    return Record.model_validate(said | {"correction": reference})

@@ -5,27 +5,36 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.evaluation.changes import list_changes
+from backtalk.evaluation.choices import blind_pairs, count_choices, vote
+from backtalk.evaluation.credit import explain_credit
 from backtalk.evaluation.evidence import Evidence, References, near_copies
 from backtalk.evaluation.guards import Outputs, keep_guards, output_guards
+from backtalk.evaluation.indirect import Witness, indications
 from backtalk.evaluation.scores import score_translations
 from backtalk.evaluation.verdict import decide
+from backtalk.formats import csv
 from backtalk.metrics import METRICS, get_metric
 from backtalk.reports.verdict import Report, write_report
-from backtalk.results import Judgement, Score
+from backtalk.results import Choices, Judgement, Score
 from backtalk.store import history
+from backtalk.store.parts import MIN_JUDGED
+from backtalk.versions.atomic import replacing
 from backtalk.versions.manifest import Manifest, from_ranges
 from backtalk.versions.shelf import REPORT
-from backtalk.workflows.partition import Partition, partition, remember_test_sets
+from backtalk.workflows.hearing import estimate_rewards, hear
+from backtalk.workflows.partition import Partition, new_choices, partition, remember_test_sets
 from backtalk.workflows.policies import load_version, translate_all
 from backtalk.workflows.workspace import Workspace
+
+_MAX_NEW_CHOICES = 1000
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The version to beat with its translations, and version 0's translations of the keep set."""
+    """The version to beat with what it says, and version 0's translations of the keep set."""
 
     version: int
-    outputs: Outputs
+    witness: Witness
     original: Outputs
 
 
@@ -34,29 +43,43 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
         raise InputError("Version 0 is what the others are judged against. Use `backtalk evaluate` to score it.")
     manifest = workspace.shelf.manifest(version)
     remember_test_sets(workspace, dev, keep)
-    split = partition(workspace)
-    baseline = translate_baseline(workspace, split.evidence, version)
-    outputs = translate_all(workspace, load_version(workspace, version), f"version {version}", split.evidence.sources)
-    return conclude(workspace, assess(workspace, manifest, split, outputs, baseline))
+    split = partition(workspace, _newly_compared(workspace, version))
+    baseline = hear_baseline(workspace, split, version)
+    witness = hear(workspace, load_version(workspace, version), f"version {version}", split)
+    return conclude(workspace, assess(workspace, manifest, split, witness, baseline))
 
 
-def translate_baseline(workspace: Workspace, evidence: Evidence, candidate: int | None = None) -> Baseline:
+def _opponent(workspace: Workspace, candidate: int | None) -> int:
     """A candidate must beat the current version. The current one is held against the one that it replaced."""
     with workspace.database.reading() as connection:
         line = history.load_line(connection)
-    against = line.versions[-2] if candidate == line.current else line.current
-
-    def outputs_of(version: int, sources: list[str]) -> Outputs:
-        return (
-            translate_all(workspace, load_version(workspace, version), f"version {version}", sources) if sources else {}
-        )
-
-    outputs = outputs_of(against, evidence.sources)
-    return Baseline(against, outputs, outputs_of(0, list(evidence.keep)) if against else outputs)
+    return line.versions[-2] if candidate == line.current else line.current
 
 
-def assess(workspace: Workspace, manifest: Manifest, split: Partition, outputs: Outputs, baseline: Baseline) -> Report:
+def _translate(workspace: Workspace, version: int, sources: list[str]) -> Outputs:
+    return translate_all(workspace, load_version(workspace, version), f"version {version}", sources) if sources else {}
+
+
+def _newly_compared(workspace: Workspace, version: int) -> set[str]:
+    """Return the sources without a part on which people chose between these two versions' translations."""
+    choices, versions = new_choices(workspace)[:_MAX_NEW_CHOICES], (version, _opponent(workspace, version))
+    outputs = [_translate(workspace, each, list({record.source: None for record in choices})) for each in versions]
+    return {record.source for record in choices if vote(record, versions, *outputs) is not None}
+
+
+def hear_baseline(workspace: Workspace, split: Partition, candidate: int | None = None) -> Baseline:
+    against = _opponent(workspace, candidate)
+    if not split.evidence.sources:
+        return Baseline(against, Witness({}, {}, {}), {})
+    witness = hear(workspace, load_version(workspace, against), f"version {against}", split)
+    return Baseline(
+        against, witness, _translate(workspace, 0, list(split.evidence.keep)) if against else witness.outputs
+    )
+
+
+def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: Witness, baseline: Baseline) -> Report:
     """Weigh the evidence. Nothing is written."""
+    outputs, before = witness.outputs, baseline.witness.outputs
     settings, evidence, version = workspace.settings, split.evidence, manifest.version
     language = settings.target_language
 
@@ -65,14 +88,19 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, outputs: 
         return score_translations([get_metric(name, language) for name in names], list(lines.values()), *texts)
 
     judged = {source: evidence.judge[source] for source in evidence.judged}
-    scores = scores_on(judged, METRICS, baseline.outputs)
+    scores = scores_on(judged, METRICS, before)
     keep = scores_on(evidence.keep, ("BLEU", "chrF"), baseline.original)
-    guards = output_guards(evidence.keep | evidence.judge, outputs, baseline.outputs, language)
+    guards = output_guards(evidence.keep | evidence.judge, outputs, before, language)
     guards += keep_guards(keep, settings.judge.keep_limit)
+    choices = count_choices(split.judged.values(), (version, baseline.version), outputs, before)
     with workspace.database.reading() as connection:
-        attempt = history.count_attempt(connection, version, len(judged))
+        attempt = history.count_attempt(connection, version, _weight(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
-    verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt)
+    verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
+    pairs = blind_pairs(list(evidence.judge), outputs, before) if verdict == "inconclusive" else []
+    sheet = workspace.shelf.path(version) / f"choices-against-{baseline.version}.csv" if pairs else None
+    reasons += [_how_to_choose(sheet, len(pairs), version)] if sheet else []
+    reasons += [explain_credit(manifest.controls)] if manifest.controls else []
     use = manifest.feedback
     learned = from_ranges(use.learned)
     copies = near_copies(judged, (split.train[number].source for number in learned if number in split.train))
@@ -93,13 +121,31 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, outputs: 
         set_aside={reason: len(numbers) for reason, numbers in set_aside.items()},
         unwritable=use.unwritable,
         report=workspace.shelf.path(version) / REPORT,
+        choices=choices,
+        indirect=indications(split.judged, *estimate_rewards(workspace, split, witness, baseline.witness)),
+        controls=manifest.controls,
+        sheet=sheet,
     )
     examples = {
         reason: [split.train[number] for number in numbers[:3] if number in split.train]
         for reason, numbers in set_aside.items()
     }
-    changes = list_changes(evidence.judge or evidence.keep, outputs, baseline.outputs, get_metric("chrF", language))
-    return Report(judgement, manifest, changes, copies, examples)
+    changes = list_changes(evidence.judge or evidence.keep, outputs, before, get_metric("chrF", language))
+    return Report(judgement, manifest, changes, copies, examples, pairs)
+
+
+def _weight(judged: int, choices: Choices | None) -> int:
+    """Return how many sources a verdict rests on."""
+    return max(judged, choices.sources if choices else 0)
+
+
+def _how_to_choose(sheet: Path, pairs: int, version: int) -> str:
+    more = f" That takes {MIN_JUDGED} sources, so add other sentences." if pairs < MIN_JUDGED else ""
+    return (
+        f"People can decide it: {sheet.name}, beside the report, has both versions' translations of {pairs:,} held-out "
+        "sources in random order. Have someone write translation, other or tie under `preferred`, import the file, "
+        f"and run `backtalk judge {version}`.{more}"
+    )
 
 
 def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
@@ -118,9 +164,13 @@ def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
 def conclude(workspace: Workspace, report: Report) -> Judgement:
     """Record the verdict, promote on `better`, and write the report as things then stand."""
     judgement = report.judgement
+    # An existing sheet may have answers in it.
+    if judgement.sheet and not judgement.sheet.exists():
+        with replacing(judgement.sheet) as file:
+            file.write(csv.form(report.blind_pairs, "preferred"))
     with workspace.database.writing() as connection:
-        line = history.load_line(connection)
-        history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, judgement.judged)
+        line, weight = history.load_line(connection), _weight(judgement.judged, judgement.choices)
+        history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, weight)
         if judgement.version == line.current:
             judgement = replace(judgement, reasons=[*judgement.reasons, "It is the current version already."])
         elif judgement.verdict == "better" and (line.paused or line.current != judgement.against):

@@ -3,22 +3,29 @@
 import time
 import uuid
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.evaluation.verdict import shortage
+from backtalk.feedback.record import Kind
+from backtalk.metrics.plugins import load_callable
+from backtalk.metrics.rewards import FunctionReward
 from backtalk.reports.verdict import write_report
 from backtalk.results import Judgement
 from backtalk.store import history
 from backtalk.store.database import now
 from backtalk.store.records import count_kinds
-from backtalk.training.curriculum import choose_methods
+from backtalk.training.recipe import Recipe
 from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import Manifest, from_ranges, to_ranges
 from backtalk.versions.shelf import MANIFEST, REPORT
-from backtalk.workflows import judging, policies
+from backtalk.workflows import judging, policies, rewarding
 from backtalk.workflows.candidate import Candidate
+from backtalk.workflows.controls import run_controls
+from backtalk.workflows.hearing import hear
 from backtalk.workflows.partition import Partition, partition, remember_test_sets
 from backtalk.workflows.run import Request, RunPlan, clear_run
 from backtalk.workflows.workspace import Workspace
@@ -26,11 +33,25 @@ from backtalk.workflows.workspace import Workspace
 _LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "tokenizers", "sacrebleu")
 
 
-def learn(workspace: Workspace, request: Request, dev: Path | None, keep: Path | None, resume: bool) -> Judgement:
+def learn(
+    workspace: Workspace,
+    request: Request,
+    dev: Path | None,
+    keep: Path | None,
+    resume: bool,
+    function: Callable[..., float] | None = None,
+) -> Judgement:
+    """`function` is the user's reward, if that was given as a callable and not by its name."""
     started = time.monotonic()
     plan = _earlier_plan(workspace, request) if resume else None
+    settings = plan.settings if plan else request.settings(workspace.settings.learn)
+    name = settings.reward or ""
+    own_reward = FunctionReward(name, function or load_callable(name)) if ":" in name else None
+    recipe = Recipe(
+        (plan.request if plan else request).method, settings, workspace.settings.target_language, own_reward
+    )
     if plan is None:
-        _check_request(workspace, request)
+        _check_request(workspace, request, recipe)
         origin = (
             policies.origin_of_model(request.base)
             if request.base
@@ -47,7 +68,7 @@ def learn(workspace: Workspace, request: Request, dev: Path | None, keep: Path |
     plan = plan or RunPlan(
         run=uuid.uuid4().hex,
         request=request,
-        settings=request.settings(workspace.settings.learn),
+        settings=settings,
         origin=origin,
         records=to_ranges(split.train),
         held_out=to_ranges(split.held_out),
@@ -55,13 +76,20 @@ def learn(workspace: Workspace, request: Request, dev: Path | None, keep: Path |
     )
     if gone := set(from_ranges(plan.records)) - split.train.keys():
         raise InputError(f"{len(gone):,} records of that run have been retracted. Run `learn` without --resume.")
-    candidate = Candidate(workspace, plan, policy, split.train, started)
-    _announce(workspace, split)
+    feedback = {number: split.train[number] for number in from_ranges(plan.records)}
+    kinds: set[Kind] = {kind for record in feedback.values() for kind in record.kinds}
+    if any(method.needs_estimator(kind) for kind, method in recipe.methods().items() if kind in kinds):
+        number = plan.estimator or settings.estimator or rewarding.up_to_date(workspace, split, plan.request.seed)
+        plan = plan.model_copy(update={"estimator": number})
+        recipe = replace(recipe, reward=rewarding.load_for_training(workspace, number))
+    candidate = Candidate(workspace, plan, policy, recipe, feedback, started)
+    _announce(workspace, split, plan.request.controls)
 
     judging_starts = time.monotonic()
-    baseline = judging.translate_baseline(workspace, split.evidence)
-    use, curve, settings = candidate.train(judging_seconds=time.monotonic() - judging_starts)
-    outputs = policies.translate_all(workspace, policy, "the candidate", split.evidence.sources)
+    baseline = judging.hear_baseline(workspace, split)
+    use, curve, used = candidate.train(judging_seconds=time.monotonic() - judging_starts)
+    witness = hear(workspace, policy, "the candidate", split)
+    controlled = plan.request.controls and split.evidence.judged
 
     manifest = Manifest(
         **origin.model_dump(),
@@ -72,12 +100,15 @@ def learn(workspace: Workspace, request: Request, dev: Path | None, keep: Path |
         target_language=policy.target_language,
         method=plan.request.method,
         seed=plan.request.seed,
-        settings=settings,
+        settings=used,
         libraries={name: metadata.version(name) for name in _LIBRARIES},
         feedback=use,
         curve=curve,
+        controls=run_controls(workspace, candidate.plan, recipe, feedback, split, witness.outputs)
+        if controlled
+        else None,
     )
-    report = judging.assess(workspace, manifest, split, outputs, baseline)
+    report = judging.assess(workspace, manifest, split, witness, baseline)
     with new_folder(workspace.shelf.path(manifest.version)) as folder:
         policy.save(folder)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
@@ -94,11 +125,13 @@ def _earlier_plan(workspace: Workspace, request: Request) -> RunPlan | None:
     return plan
 
 
-def _check_request(workspace: Workspace, request: Request) -> None:
+def _check_request(workspace: Workspace, request: Request, recipe: Recipe) -> None:
     """Refuse what cannot work, before a model is downloaded."""
     if request.base and "parent" in request.model_fields_set:
         raise InputError("Give either --from or --base: a run has one starting point.")
-    methods = choose_methods(request.method, request.settings(workspace.settings.learn))
+    methods = recipe.methods()
+    if "reward" in request.overrides and not any(method.takes_reward for method in methods.values()):
+        raise InputError(f"The method {request.method} takes no reward. Add --method rl, mrt, mix or dc.")
     with workspace.database.reading() as connection:
         kinds = count_kinds(connection)
     if not kinds:
@@ -110,7 +143,7 @@ def _check_request(workspace: Workspace, request: Request) -> None:
         )
 
 
-def _announce(workspace: Workspace, split: Partition) -> None:
+def _announce(workspace: Workspace, split: Partition, controls: bool) -> None:
     note, evidence = workspace.progress.note, split.evidence
     raters = Counter(record.rater for record in split.train.values())
     if len(raters) == 1 and None not in raters:
@@ -121,6 +154,8 @@ def _announce(workspace: Workspace, split: Partition) -> None:
     )
     if lacking := shortage(len(evidence.judged)):
         note(lacking)
+    if controls and not evidence.judged:
+        note("The controls are left out, since there are no references to score them on.")
 
 
 def _next_number(workspace: Workspace) -> int:

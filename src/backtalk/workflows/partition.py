@@ -1,9 +1,11 @@
 """Giving new sources their part, and reading the feedback and evidence as they then stand."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from backtalk import formats
+from backtalk.evaluation.choices import is_choice, names_versions
 from backtalk.evaluation.evidence import Evidence, gather_evidence, trusted_reference
 from backtalk.feedback.record import Record
 from backtalk.store import parts
@@ -14,10 +16,11 @@ from backtalk.workflows.workspace import Workspace
 
 @dataclass(frozen=True)
 class Partition:
-    """`train` holds the records of the train part, and `held_out` the numbers of the others."""
+    """Records by their number. `judged` are those of the held-out ones that are in the judge part."""
 
     train: dict[int, Record]
     held_out: list[int]
+    judged: dict[int, Record]
     evidence: Evidence
 
 
@@ -29,8 +32,16 @@ def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None
             parts.remember_test_set(connection, role, str(path.resolve()), pairs)
 
 
-def partition(workspace: Workspace) -> Partition:
-    """Call this under `workspace.exclusive()`."""
+def new_choices(workspace: Workspace) -> list[Record]:
+    """Return the trusted choices on sources that have no part yet, the newest first."""
+    with workspace.database.reading() as connection:
+        known = parts.load_parts(connection)
+        choices = [record for _, record in active_records(connection) if is_choice(record)]
+    return [record for record in reversed(choices) if source_key(record.source) not in known]
+
+
+def partition(workspace: Workspace, compared: Collection[str] = ()) -> Partition:
+    """Call this under `workspace.exclusive()`. `compared` are new sources on which two versions were compared."""
     language = workspace.settings.target_language
     with workspace.database.reading() as connection:
         feedback = dict(active_records(connection))
@@ -45,10 +56,12 @@ def partition(workspace: Workspace) -> Partition:
         referenced=referenced,
         unreferenced={keys[number] for number, record in feedback.items() if record.origin != "anonymous"} - referenced,
         sources=keys.values(),
+        compared={*map(source_key, compared), *(keys[n] for n, record in feedback.items() if names_versions(record))},
     )
     with workspace.database.writing() as connection:
         parts.add_parts(connection, new)
     placed = known | new
     train = {number: record for number, record in feedback.items() if placed[keys[number]] == "train"}
     held_out = {number: record for number, record in feedback.items() if number not in train}
-    return Partition(train, list(held_out), gather_evidence(placed, held_out.values(), dev, keep, language))
+    judged = {number: record for number, record in held_out.items() if placed[keys[number]] == "judge"}
+    return Partition(train, list(held_out), judged, gather_evidence(placed, held_out.values(), dev, keep, language))

@@ -24,6 +24,7 @@ class Request(BaseModel):
     minutes: float | None = Field(None, gt=0)
     parent: int = 0
     base: str | None = None
+    controls: bool = False
     overrides: dict[str, Any] = {}
 
     @classmethod
@@ -42,6 +43,7 @@ class RunPlan(BaseModel):
 
     Attributes:
         records: the train part as it was at the start. Later imports wait for the next run.
+        estimator: the number of the reward estimator, if the method needs one.
         prepared: how many targets there was time to tokenise.
         seconds: the time allowed for training itself.
     """
@@ -55,6 +57,7 @@ class RunPlan(BaseModel):
     records: Ranges
     held_out: Ranges
     select: dict[str, list[str]]
+    estimator: int | None = None
     prepared: int | None = None
     seconds: float | None = None
 

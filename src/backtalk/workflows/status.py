@@ -40,5 +40,5 @@ def _next_step(workspace: Workspace, newest_record: int, line: history.Line, ver
     if line.paused:
         return "Automatic promotion is paused since the rollback. `backtalk promote N` starts it again."
     if latest != line.current and verdicts.get(latest) in ("inconclusive", None):
-        return f"Version {latest} is undecided. Add references with `backtalk judge {latest} --dev FILE`."
+        return f"Version {latest} is undecided. Its report says what to collect for `backtalk judge {latest}`."
     return f"Translate with version {line.current} (`backtalk translate`), and import more feedback as it comes."

@@ -16,6 +16,7 @@ from backtalk.settings import Settings
 from backtalk.store import database
 from backtalk.text.languages import language_name
 from backtalk.versions.atomic import replacing
+from backtalk.versions.manifest import EstimatorManifest, Manifest
 from backtalk.versions.shelf import Shelf
 
 
@@ -26,19 +27,20 @@ class Workspace:
         self.settings = Settings.read(root)
         _check_languages(self.settings)
         self.database = database.Database(self.root / database.FILE_NAME)
-        self.shelf = Shelf(self.root / "versions")
+        self.shelf = Shelf(self.root, "version", Manifest)
+        self.estimators = Shelf(self.root, "estimator", EstimatorManifest)
         self.run_folder = self.root / "run"
         self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Keep other `learn` and `judge` runs out. The lock ends with its process, however that ends."""
+        """Keep other runs that train or judge out. The lock ends with its process, however that ends."""
         lock = FileLock(self.root / ".lock")
         try:
             lock.acquire(blocking=False)
         except Timeout:
             raise BacktalkError(
-                f"Another `learn` or `judge` is running on {self.root}. Wait for it to end, or stop it."
+                f"Another `learn`, `judge` or `reward train` is running on {self.root}. Wait for it to end, or stop it."
             ) from None
         try:
             yield

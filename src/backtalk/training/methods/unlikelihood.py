@@ -5,23 +5,27 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from backtalk.feedback.rewards import Reward
 from backtalk.models.batching import pad
-from backtalk.models.policy import Policy
 from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.objectives.unlikelihood import unlikelihood_loss
+from backtalk.settings import LearnSettings
 from backtalk.training.examples import Example
-from backtalk.training.method import score
 from backtalk.training.methods.markings import Markings
+from backtalk.training.step import Step
 
 
 class Unlikelihood(Markings):
     name = "unlikelihood"
-    why = "unmarked words are reinforced, and marked ones get a bounded penalty"
 
-    def loss(self, policy: Policy, batch: Sequence[Example]) -> Tensor:
-        logp, mask = score(policy, batch)
-        span = pad([example.span for example in batch], 0, policy.device)
-        severity = pad([example.severity for example in batch], 0.0, policy.device)
+    def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
+        super().__init__(settings, language, reward)
+        self.why, self.kinds = "unmarked words are reinforced, and marked ones get a bounded penalty", ("marking",)
+
+    def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
+        logp, mask = step.examples(batch)
+        span = pad([example.span for example in batch], 0, logp.device)
+        severity = pad([example.severity for example in batch], 0.0, logp.device)
         sound = likelihood_loss(logp, mask, self.credit(batch, span > 0))
         if self.settings.penalise == "first":
             span = span.masked_fill(span == torch.nn.functional.pad(span, (1, -1)), 0)

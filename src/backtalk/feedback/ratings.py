@@ -1,0 +1,69 @@
+"""From raw ratings to one reward for each translation (Kreutzer, 2020, eq. 72 and §5.3.1)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from backtalk.feedback.record import Record
+from backtalk.settings import Normalisation
+
+# Under "shrunk", a rater's own mean and spread count as much as everyone's after this many ratings.
+_PRIOR_RATINGS = 10
+_NO_SPREAD = 1e-9
+
+
+@dataclass(frozen=True)
+class Rated:
+    """A translation with its reward, from 0 to 1, and the numbers of the records that rate it."""
+
+    source: str
+    translation: str
+    reward: float
+    records: tuple[int, ...]
+
+
+def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
+    """Normalise for each rater, average for each translation, and scale so that rewards span 0 to 1.
+
+    Records without a rater count as one rater's. If all translations come out equal, each gets 0.5.
+    """
+    ratings = {number: rating for number, record in feedback.items() if (rating := record.unit_rating) is not None}
+    if not ratings:
+        return []
+    by_rater: dict[str | None, list[float]] = {}
+    items: dict[tuple[str, str], list[int]] = {}
+    for number, rating in ratings.items():
+        record = feedback[number]
+        by_rater.setdefault(record.rater, []).append(rating)
+        items.setdefault((record.source, record.translation or ""), []).append(number)
+    everyone = _moments(list(ratings.values()))
+    habits = {rater: _habit(own, everyone, normalisation) for rater, own in by_rater.items()}
+
+    def normalised(number: int) -> float:
+        centre, spread = habits[feedback[number].rater]
+        return (ratings[number] - centre) / spread
+
+    means = {item: fmean(map(normalised, numbers)) for item, numbers in items.items()}
+    low, width = min(means.values()), max(means.values()) - min(means.values())
+    return [
+        Rated(*item, round((mean - low) / width, 9) if width > _NO_SPREAD else 0.5, tuple(items[item]))
+        for item, mean in means.items()
+    ]
+
+
+def _moments(values: list[float]) -> tuple[float, float]:
+    mean = fmean(values)
+    return mean, fmean((value - mean) ** 2 for value in values)
+
+
+def _habit(own: list[float], everyone: tuple[float, float], normalisation: Normalisation) -> tuple[float, float]:
+    """Return what to subtract from a rater's ratings, and what to divide them by."""
+    if normalisation == "none":
+        return 0.0, 1.0
+    mean, variance = _moments(own)
+    if normalisation == "shrunk":
+        # A shop's visitors rate once each, and their plain z-scores would all be 0.
+        trust = len(own) / (len(own) + _PRIOR_RATINGS)
+        mean, variance = (trust * a + (1 - trust) * b for a, b in zip((mean, variance), everyone, strict=True))
+    return mean, math.sqrt(variance) if normalisation != "mean" and variance > _NO_SPREAD else 1.0

@@ -1,0 +1,24 @@
+"""How well one column of numbers follows another. None stands for a measure that the data cannot give."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+
+
+def pearson(first: ArrayLike, second: ArrayLike) -> float | None:
+    if np.size(first) < 3 or not np.ptp(first) or not np.ptp(second):
+        return None
+    return float(np.corrcoef(np.asarray(first), np.asarray(second))[0, 1])
+
+
+def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
+    return pearson(rankdata(first), rankdata(second))
+
+
+def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> float | None:
+    """Return the chance that a score whose label is true is above one whose label is false; a tie is a half."""
+    true = np.asarray(labels, dtype=bool)
+    count, others = int(true.sum()), int((~true).sum())
+    if not count or not others:
+        return None
+    return float((rankdata(scores)[true].sum() - count * (count + 1) / 2) / (count * others))

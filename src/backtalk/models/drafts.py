@@ -1,0 +1,42 @@
+"""Sampled translations of whole lines, with the ids that they were sampled as."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from backtalk.models.decoding import Output
+from backtalk.models.policy import Policy
+from backtalk.models.translator import SplitLine
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A line's translation. `prompts` and `outputs` have an entry for each of its sentences."""
+
+    text: str
+    prompts: list[list[int]]
+    outputs: list[Output]
+
+    @classmethod
+    def of(cls, policy: Policy, line: SplitLine, prompts: list[list[int]], outputs: list[Output]) -> "Draft":
+        texts = [(policy.vocabulary.decode(output.ids), output.ids[-1] in policy.end_ids) for output in outputs]
+        return cls(line.join(texts).text, prompts, outputs)
+
+    @property
+    def log_prob(self) -> float:
+        return sum(sum(output.log_probs) for output in self.outputs)
+
+
+def sample_drafts(
+    policy: Policy, lines: Sequence[SplitLine], generator: torch.Generator, temperature: float, count: int
+) -> list[list[Draft]]:
+    """Return `count` independent drafts of each line."""
+    prompts = [[policy.prompt(sentence) for sentence in line.sentences] for line in lines]
+    flat = [prompt for own in prompts for prompt in own]
+    sampled = iter(policy.sample(flat, generator, temperature=temperature, copies=count))
+    drafts = []
+    for line, own in zip(lines, prompts, strict=True):
+        by_sentence = [[next(sampled) for _ in range(count)] for _ in own]
+        drafts.append([Draft.of(policy, line, own, [each[copy] for each in by_sentence]) for copy in range(count)])
+    return drafts

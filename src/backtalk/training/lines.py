@@ -1,0 +1,80 @@
+"""Whole lines as items, for methods that write their own translations of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.rewards import Goal, Reward
+from backtalk.models.drafts import Draft, sample_drafts
+from backtalk.models.translator import SplitLine
+from backtalk.settings import LearnSettings
+from backtalk.training.examples import Example, ExampleBuilder, Unusable
+from backtalk.training.method import Feedback
+from backtalk.training.step import Step
+
+# Every sample of a line is held in memory with its gradient.
+MAX_LINE_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Task:
+    """A source to translate. `text` is a translation of it that may be taught too, and `by_model` says who wrote it."""
+
+    records: tuple[int, ...]
+    goal: Goal
+    text: str | None = None
+    by_model: bool = True
+
+
+@dataclass(frozen=True)
+class Line:
+    """`prompts` has an entry for each sentence of `split`. `taught` holds the sentences of the task's text."""
+
+    records: tuple[int, ...]
+    goal: Goal
+    split: SplitLine
+    prompts: list[list[int]]
+    taught: Sequence[Example] = ()
+
+    def __len__(self) -> int:
+        return 2 * sum(map(len, self.prompts))
+
+
+def by_source(feedback: Feedback) -> dict[str, tuple[int, ...]]:
+    numbers: dict[str, list[int]] = {}
+    for number, record in feedback.items():
+        numbers.setdefault(record.source, []).append(number)
+    return {source: tuple(own) for source, own in numbers.items()}
+
+
+def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: Goal) -> Line:
+    split = builder.policy.split(goal.source)
+    prompts = [builder.policy.prompt(sentence) for sentence in split.sentences]
+    if not prompts:
+        raise Unusable("has no words to translate")
+    if sum(map(len, prompts)) > MAX_LINE_TOKENS:
+        raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
+    return Line(records, goal, split, prompts)
+
+
+def sample_lines(step: Step, lines: Sequence[Line], settings: LearnSettings) -> list[list[Draft]]:
+    splits = [line.split for line in lines]
+    drafts = sample_drafts(step.policy, splits, step.generator, settings.temperature, settings.samples)
+    lengths = [
+        len(draft.text) / len(line.goal.source) for line, own in zip(lines, drafts, strict=True) for draft in own
+    ]
+    step.log("Length of samples, to the source's", torch.tensor(lengths))
+    return drafts
+
+
+def reward_drafts(step: Step, reward: Reward, lines: Sequence[Line], drafts: Sequence[Sequence[Draft]]) -> Tensor:
+    """Return [B, K]. A sample without a word gets 0, or the batch's lowest reward if that is less."""
+    asked = [(line.goal, draft.text) for line, own in zip(lines, drafts, strict=True) for draft in own]
+    distinct = [pair for pair in dict.fromkeys(asked) if any(map(str.isalnum, pair[1]))]
+    given = reward([goal for goal, _ in distinct], [text for _, text in distinct]) if distinct else []
+    known, lowest = dict(zip(distinct, given, strict=True)), min([0.0, *given])
+    rewards = torch.tensor([known.get(pair, lowest) for pair in asked], device=step.policy.device)
+    step.log("Reward of samples", rewards)
+    return rewards.view(len(lines), -1)

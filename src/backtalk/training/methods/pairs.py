@@ -1,0 +1,78 @@
+"""`dpo` and `cpo`: raise the preferred translation over the other. A correction is preferred to what it corrected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.preferences import Duel, tally_choices
+from backtalk.feedback.record import Kind
+from backtalk.objectives.preference import cpo_loss, dpo_loss
+from backtalk.training.examples import Example, ExampleBuilder, Target
+from backtalk.training.method import Feedback, Lesson, Method
+from backtalk.training.step import Step
+
+
+@dataclass(frozen=True)
+class Pair:
+    records: tuple[int, ...]
+    winner: list[Example]
+    loser: list[Example]
+    share: float
+
+    def __len__(self) -> int:
+        # A pair is one example to the loss, so it takes the room of one line in a batch.
+        return sum(map(len, self.winner + self.loser)) // 2
+
+
+class _OnPairs(Method[Duel, Pair]):
+    kinds = ("correction", "preference")
+    largest_batch = 1024
+
+    def select(self, kind: Kind, feedback: Feedback) -> Lesson[Duel]:
+        self._by_model = kind == "preference"
+        if kind == "preference":
+            duels = [duel for duel in tally_choices(feedback) if duel.decided]
+            why = "the preferred translation is raised over the other"
+            return self.lesson(kind, why, duels, feedback, "has no clear winner")
+        duels = [
+            Duel(record.source, record.correction or "", record.translation, 1.0, (number,))
+            for number, record in feedback.items()
+            if record.translation is not None and record.translation != record.correction
+        ]
+        why = "a correction is raised over what it corrected"
+        return self.lesson(kind, why, duels, feedback, "has no other translation to be preferred to")
+
+    def prepare(self, builder: ExampleBuilder, target: Duel) -> list[Pair]:
+        winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))
+        loser = builder(Target(target.records, target.source, target.loser, by_model=True))
+        return [Pair(target.records, winner, loser, target.share)]
+
+    def score(self, step: Step, batch: Sequence[Pair]) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the [B] log-probabilities of winners and of losers, and the winners' lengths."""
+        logp, length = step.lines([pair.winner for pair in batch] + [pair.loser for pair in batch])
+        winner, loser = logp.chunk(2)
+        step.log("Share of pairs in the right order", winner > loser)
+        return winner, loser, length[: len(batch)]
+
+
+class DirectPreference(_OnPairs):
+    name = "dpo"
+    rate_factor = 0.1
+    needs_start = True
+
+    def loss(self, step: Step, batch: Sequence[Pair]) -> Tensor:
+        winner, loser, _ = self.score(step, batch)
+        winner_at_start, loser_at_start, _ = self.score(step.at_start(), batch)
+        share = torch.tensor([pair.share for pair in batch]).to(winner)
+        return dpo_loss(winner, loser, winner_at_start, loser_at_start, share, self.settings.beta)
+
+
+class ContrastivePreference(_OnPairs):
+    name = "cpo"
+
+    def loss(self, step: Step, batch: Sequence[Pair]) -> Tensor:
+        winner, loser, length = self.score(step, batch)
+        share = torch.tensor([pair.share for pair in batch]).to(winner)
+        return cpo_loss(winner, loser, length, share, self.settings.beta)

@@ -1,0 +1,66 @@
+"""`auto`'s second round: the model translates each source anew, guided by the feedback, and learns the best result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.record import Kind
+from backtalk.feedback.rewards import Goal
+from backtalk.feedback.votes import Votes, count_votes
+from backtalk.models.batching import mask_of
+from backtalk.objectives.likelihood import likelihood_loss
+from backtalk.training import revision
+from backtalk.training.examples import ExampleBuilder
+from backtalk.training.lines import Line, Task, by_source, split_line
+from backtalk.training.method import Feedback, Lesson, Method
+from backtalk.training.step import Step
+
+
+@dataclass(frozen=True)
+class Voted:
+    line: Line
+    votes: Votes
+
+    @property
+    def records(self) -> tuple[int, ...]:
+        return self.line.records
+
+    def __len__(self) -> int:
+        return len(self.line)
+
+
+class Revise(Method[Task, Voted]):
+    name = "revise"
+    kinds = ("marking", "rating", "preference", "query")
+    writes = True
+
+    def select(self, kind: Kind, feedback: Feedback) -> Lesson[Task]:
+        self._votes = count_votes(feedback, self.settings.normalise_ratings)
+        tasks = [Task(records, Goal(source)) for source, records in by_source(feedback).items()]
+        why = "in a second round the model translates each source anew, steered by the feedback, and learns the best"
+        return Lesson(self, kind, why, tasks)
+
+    def prepare(self, builder: ExampleBuilder, target: Task) -> list[Voted]:
+        self._ratio = builder.ratio
+        return [Voted(split_line(builder, target.records, target.goal), self._votes[target.goal.source])]
+
+    def loss(self, step: Step, batch: Sequence[Voted]) -> Tensor:
+        policy = step.policy
+        sentences = [sentence for item in batch for sentence in item.line.split.sentences]
+        by_line = [revision.steers_for(policy.vocabulary, item.votes) for item in batch]
+        steers = [own for item, own in zip(batch, by_line, strict=True) for _ in item.line.prompts]
+        proposals = iter(revision.propose(policy, sentences, steers, self._ratio, step.generator))
+        chosen, changed = [], []
+        for item in batch:
+            own = list(islice(proposals, len(item.line.prompts)))
+            line = revision.choose(own, item.votes)
+            chosen += [proposal.output.ids for proposal in line]
+            changed += [proposal is not options[0] for proposal, options in zip(line, own, strict=True)]
+        step.log("Share of sentences revised", torch.tensor(changed))
+        logp = step.sentences([prompt for item in batch for prompt in item.line.prompts], chosen)
+        mask = mask_of(chosen, logp.device)
+        mask[[index for index, ids in enumerate(chosen) if ids[-1] not in policy.end_ids]] = False
+        return likelihood_loss(logp, mask)

@@ -1,0 +1,27 @@
+"""`rl`: the score-function gradient of expected reward, from k samples at a temperature."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from torch import Tensor
+
+from backtalk.feedback.record import Kind
+from backtalk.objectives.reinforce import reinforce_loss
+from backtalk.training.lines import Line
+from backtalk.training.methods.sampling import Sampling
+from backtalk.training.step import Step
+
+
+class Reinforce(Sampling):
+    name = "rl"
+    usual_baseline = "leave-one-out"
+    usual_rewards: ClassVar[dict[Kind, str]] = {
+        "correction": "chrf",
+        "rating": "estimator",
+        "preference": "estimator",
+        "query": "recall",
+    }
+
+    def loss(self, step: Step, batch: Sequence[Line]) -> Tensor:
+        drafts, reward = self.sample(step, batch)
+        return reinforce_loss(step.drafts(drafts, self.settings.temperature), self.baseline.advantage(reward))

@@ -1,0 +1,114 @@
+"""Which method learns from which feedback, and in which round."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from backtalk.errors import InputError
+from backtalk.feedback.queries import query_fault
+from backtalk.feedback.ratings import rate_translations
+from backtalk.feedback.record import Kind, Record
+from backtalk.feedback.rewards import Reward
+from backtalk.settings import LearnSettings
+from backtalk.text.symptoms import find_defect
+from backtalk.training.method import Feedback, Lesson, Method
+from backtalk.training.methods import METHODS
+from backtalk.training.methods.revise import Revise
+
+# The most telling kind comes first.
+AUTO: dict[Kind, str] = {
+    "correction": "mle",
+    "marking": "unlikelihood",
+    "rating": "filtered",
+    "preference": "filtered",
+    "query": "filtered",
+}
+_FIELDS: dict[Kind, str] = {"marking": "errors", "rating": "rating", "preference": "preferred", "query": "query"}
+
+Lessons = list[Lesson[Any]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`name` is `auto` or a method's. `reward` is the estimator or the user's function, if the run has one."""
+
+    name: str
+    settings: LearnSettings
+    language: str
+    reward: Reward | None = None
+
+    def methods(self) -> dict[Kind, Method[Any, Any]]:
+        """Return a new method for each kind of feedback that the recipe learns from."""
+        if self.name != "auto" and self.name not in METHODS:
+            raise InputError(f"There is no method {self.name}. Choose from auto, {', '.join(METHODS)}.")
+        names = AUTO if self.name == "auto" else dict.fromkeys(AUTO, self.name)
+        methods = {kind: METHODS[name](self.settings, self.language, self.reward) for kind, name in names.items()}
+        return {kind: method for kind, method in methods.items() if kind in method.kinds}
+
+    def lessons(self, feedback: Feedback) -> Lessons:
+        """Give each method its feedback. A sound correction supersedes all weaker feedback on its source."""
+        lessons: Lessons = []
+        corrected: set[str] = set()
+        usable: dict[Kind, Feedback] = {}
+        for kind, method in self.methods().items():
+            if carrying := {number: record for number, record in feedback.items() if kind in record.kinds}:
+                faults = self._faults(kind, carrying, corrected)
+                usable[kind] = {number: record for number, record in carrying.items() if number not in faults}
+                lessons.append(method.select(kind, usable[kind]))
+                lessons[-1].set_aside |= faults
+                if kind == "correction":
+                    corrected = self._corrected(
+                        carrying, {record.source for record in feedback.values() if _is_weak(record)}
+                    )
+        if self.name == "auto" and (weak := _only_usable(usable)):
+            for lesson in lessons:
+                lesson.rounds = (0, 1) if lesson.kind == "correction" else (0,)
+            lessons.append(self._revision(weak, ", ".join(kind for kind in _FIELDS if usable.get(kind))))
+        return lessons
+
+    def without_feedback(self, feedback: Feedback) -> Lessons:
+        """Return what the model can teach itself from the sources alone: the control for `lessons`."""
+        sources = {number: Record(source=record.source) for number, record in feedback.items()}
+        first = METHODS["self"](self.settings, self.language).select("rating", sources)
+        return [first, self._revision(sources, "none")] if self.name == "auto" else [first]
+
+    def _revision(self, feedback: Feedback, kinds: str) -> Lesson[Any]:
+        return replace(Revise(self.settings, self.language).select("rating", feedback), kind=kinds, rounds=(1,))
+
+    def _corrected(self, corrections: Feedback, among: set[str]) -> set[str]:
+        return {
+            record.source
+            for record in corrections.values()
+            if record.source in among and not find_defect(record.source, record.correction or "", self.language)
+        }
+
+    def _faults(self, kind: Kind, feedback: Feedback, corrected: set[str]) -> dict[int, str]:
+        faults = {
+            n: "has a correction, which says more" for n, record in feedback.items() if record.source in corrected
+        }
+        if kind == "query" and self.settings.filter_queries:
+            return {n: fault for n, record in feedback.items() if (fault := query_fault(record))} | faults
+        # These two never read the ratings.
+        if kind == "rating" and self.name != "self" and self.settings.reward in (None, "estimator"):
+            rest = {number: record for number, record in feedback.items() if number not in faults}
+            if len({rated.reward for rated in rate_translations(rest, self.settings.normalise_ratings)}) == 1:
+                return (
+                    dict.fromkeys(rest, "all ratings are equal, so they do not tell good translations from bad")
+                    | faults
+                )
+        return faults
+
+
+def _is_weak(record: Record) -> bool:
+    return record.kinds != ("correction",)
+
+
+def _only_usable(usable: Mapping[Kind, Feedback]) -> Feedback:
+    """Return the records with weak feedback, each without those of its kinds that were set aside."""
+    records = {number: record for kind in _FIELDS for number, record in usable.get(kind, {}).items()}
+    return {
+        number: record.model_copy(
+            update={name: None for kind, name in _FIELDS.items() if number not in usable.get(kind, ())}
+        )
+        for number, record in records.items()
+    }

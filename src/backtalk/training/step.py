@@ -1,0 +1,96 @@
+"""What a method has at hand during one step of training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from backtalk.models.batching import by_tokens, pad
+from backtalk.models.drafts import Draft
+from backtalk.models.policy import Ids, Policy
+from backtalk.objectives.anchor import kl_loss
+from backtalk.training.examples import Example
+
+# The sentences of a batch of lines differ in length, and are scored in sorted groups to save padding.
+_GROUP_TOKENS = 640
+
+
+@dataclass
+class Step:
+    """All scoring goes through here, so that the anchor covers every position that a method looks at.
+
+    Attributes:
+        start: the model as the run found it, if the method or the anchor needs it.
+        kl: the weight of the anchor.
+        generator: the source of all of the step's samples.
+        logged: numbers for the report, by name.
+    """
+
+    policy: Policy
+    start: Policy | None = None
+    kl: float = 0.0
+    generator: torch.Generator = field(default_factory=torch.Generator)
+    logged: dict[str, float] = field(default_factory=dict)
+    _divergences: list[tuple[Tensor, int]] = field(default_factory=list)
+
+    def at_start(self) -> "Step":
+        """Return a step whose policy is the starting model."""
+        assert self.start is not None, "the method must set `needs_start`"
+        return Step(self.start)
+
+    def log(self, name: str, values: Tensor) -> None:
+        self.logged[name] = values.detach().float().mean().item()
+
+    def anchor(self) -> Tensor | float:
+        """Return `kl` times the mean divergence from the starting model, over the positions scored so far."""
+        if not self._divergences:
+            return 0.0
+        positions = sum(count for _, count in self._divergences)
+        divergence = torch.stack([mean * count for mean, count in self._divergences]).sum() / positions
+        self.log("KL from the start", divergence)
+        return self.kl * divergence
+
+    def examples(self, batch: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        """Return the examples' [B, T] log-probabilities, and the mask of the tokens that may be taught."""
+        logp = self._score([example.prompt for example in batch], [example.output for example in batch], 1.0)
+        return logp, pad([example.learnable for example in batch], False, self.policy.device)
+
+    def sentences(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float = 1.0) -> Tensor:
+        """Return [N, T] log-probabilities, 0 on padding, for sentences of any lengths. Equal ones are scored once."""
+        pairs = [(tuple(prompt), tuple(output)) for prompt, output in zip(prompts, outputs, strict=True)]
+        distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
+        lengths = [len(prompt) + len(output) for prompt, output in distinct]
+        width = max(map(len, outputs))
+        groups = []
+        for group in by_tokens(range(len(distinct)), lengths, _GROUP_TOKENS):
+            logp = self._score([distinct[at][0] for at in group], [distinct[at][1] for at in group], temperature)
+            groups.append(torch.nn.functional.pad(logp, (0, width - logp.shape[1])))
+        row = {pair: index for index, pair in enumerate(distinct)}
+        return torch.cat(groups)[[row[pair] for pair in pairs]]
+
+    def lines(self, lines: Sequence[Sequence[Example]]) -> tuple[Tensor, Tensor]:
+        """Return the [B] log-probability of each whole line, given as its sentences, and its [B] number of tokens."""
+        flat = [example for line in lines for example in line]
+        logp = self.sentences([example.prompt for example in flat], [example.output for example in flat])
+        mask = pad([[*example.learnable[:-1], True] for example in flat], False, self.policy.device)
+        sizes = [len(line) for line in lines]
+        return _sum_runs((logp * mask).sum(dim=1), sizes), _sum_runs(mask.sum(dim=1), sizes)
+
+    def drafts(self, drafts: Sequence[Sequence[Draft]], temperature: float = 1.0) -> Tensor:
+        """Return the [B, K] log-probability of each line's drafts, for the very ids that were sampled."""
+        flat = [draft for own in drafts for draft in own]
+        prompts = [prompt for draft in flat for prompt in draft.prompts]
+        logp = self.sentences(prompts, [output.ids for draft in flat for output in draft.outputs], temperature)
+        return _sum_runs(logp.sum(dim=1), [len(draft.outputs) for draft in flat]).view(len(drafts), -1)
+
+    def _score(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float) -> Tensor:
+        logits = self.policy.forced_logits(prompts, outputs)
+        if self.kl:
+            start_logits = self.at_start().policy.forced_logits(prompts, outputs)
+            self._divergences.append((kl_loss(logits, start_logits), len(logits)))
+        return self.policy.pick(logits, outputs, temperature)[0]
+
+
+def _sum_runs(values: Tensor, sizes: list[int]) -> Tensor:
+    return torch.stack([run.sum() for run in values.split(sizes)])

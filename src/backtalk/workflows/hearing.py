@@ -1,0 +1,66 @@
+"""What a version says about the held-out part: its translations, and its scores of those that people judged."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+
+import torch
+
+from backtalk.evaluation.indirect import Reading, Witness
+from backtalk.feedback.record import Record
+from backtalk.models.batching import by_tokens
+from backtalk.models.policy import Policy
+from backtalk.training.examples import Example, ExampleBuilder, Target, Unusable
+from backtalk.workflows import rewarding
+from backtalk.workflows.partition import Partition
+from backtalk.workflows.policies import translate_all
+from backtalk.workflows.workspace import Workspace
+
+_MAX_RECORDS = 1000
+_BATCH_TOKENS = 1024
+
+
+def hear(workspace: Workspace, policy: Policy, name: str, split: Partition) -> Witness:
+    outputs = translate_all(workspace, policy, name, split.evidence.sources)
+    weak = (
+        (n, record) for n, record in split.judged.items() if {"rating", "preference", "marking"} & set(record.kinds)
+    )
+    return Witness(outputs, _read(policy, dict(islice(weak, _MAX_RECORDS))), {})
+
+
+def estimate_rewards(workspace: Workspace, split: Partition, *witnesses: Witness) -> list[Witness]:
+    """Add the newest estimator's rewards for their translations, if the project has one."""
+    sources = list(split.evidence.judge)
+    if not sources or not workspace.estimators.numbers():
+        return list(witnesses)
+    estimator = rewarding.load_estimator(workspace, workspace.estimators.numbers()[-1])
+    pairs = list({(source, witness.outputs[source].text): None for witness in witnesses for source in sources})
+    with workspace.progress.task("Estimating rewards") as advance:
+        rewards = dict(zip(pairs, estimator.estimate(pairs, advance), strict=True))
+    return [
+        replace(witness, estimates={source: rewards[source, witness.outputs[source].text] for source in sources})
+        for witness in witnesses
+    ]
+
+
+@torch.no_grad()
+def _read(policy: Policy, feedback: Mapping[int, Record]) -> dict[tuple[int, str], Reading]:
+    builder = ExampleBuilder(policy, feedback.values())
+    sentences: list[tuple[tuple[int, str], Example]] = []
+    for number, record in feedback.items():
+        for name, text, errors in (("translation", record.translation, record.errors), ("other", record.other, None)):
+            try:
+                examples = builder(Target((number,), record.source, text, True, errors)) if text else []
+            except Unusable:
+                continue
+            sentences += [((number, name), example) for example in examples]
+    lengths = [len(example) for _, example in sentences]
+    readings: dict[tuple[int, str], Reading] = {}
+    for batch in by_tokens(sorted(range(len(sentences)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
+        chosen = [sentences[index] for index in batch]
+        logp, _ = policy.score([example.prompt for _, example in chosen], [example.output for _, example in chosen])
+        for (key, example), row in zip(chosen, logp.tolist(), strict=True):
+            reading = readings.setdefault(key, Reading([], []))
+            reading.log_probs.extend(row[: len(example.output)])
+            reading.marked.extend(span > 0 for span in example.span)
+    return readings

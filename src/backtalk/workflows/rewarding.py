@@ -1,0 +1,181 @@
+"""`reward train` and `reward score`, and the estimator that a run of `learn` uses."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from backtalk import formats
+from backtalk.errors import InputError
+from backtalk.estimators.data import Judgements, divide, gather
+from backtalk.estimators.estimator import Estimator
+from backtalk.estimators.fitting import fit
+from backtalk.estimators.measures import histogram, measure
+from backtalk.estimators.probes import run_probes
+from backtalk.evaluation.evidence import References
+from backtalk.feedback.ratings import Rated
+from backtalk.feedback.rewards import Goal
+from backtalk.metrics import get_metric
+from backtalk.metrics.agreement import spearman
+from backtalk.metrics.rewards import MetricReward
+from backtalk.models.loading import find_revision
+from backtalk.models.policy import Policy
+from backtalk.reports.estimator import list_warnings, write_estimator_report
+from backtalk.results import EstimatorResult
+from backtalk.settings import RewardSettings
+from backtalk.store import parts
+from backtalk.store.database import now
+from backtalk.text.identity import source_key
+from backtalk.versions.atomic import new_folder
+from backtalk.versions.manifest import EstimatorManifest, Ranges, to_ranges
+from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.workflows.partition import Partition, partition, remember_test_sets
+from backtalk.workflows.policies import load_version, translate_all
+from backtalk.workflows.simulating import draft_all
+from backtalk.workflows.workspace import Workspace
+
+_LEAST_SOURCES = 20
+_PROBED_LINES = 200
+_AUX_SAMPLES, _AUX_TEMPERATURE = 4, 0.8
+
+
+def train_reward(
+    workspace: Workspace, aux: Path | None, dev: Path | None, seed: int, changes: Mapping[str, Any]
+) -> EstimatorResult:
+    settings = RewardSettings.parse(workspace.settings.reward.model_dump() | dict(changes), "--set")
+    references = formats.read_references(aux, workspace.read_options) if aux else []
+    remember_test_sets(workspace, dev, None)
+    manifest = _train(workspace, partition(workspace), settings, references, seed)
+    shared = {
+        name: getattr(manifest, name) for name in ("estimator", "fitted", "simulated", "tested", "measures", "probes")
+    }
+    report = workspace.estimators.path(manifest.estimator) / REPORT
+    return EstimatorResult(**shared, network=settings.network, warnings=list_warnings(manifest), report=report)
+
+
+def up_to_date(workspace: Workspace, split: Partition, seed: int) -> int:
+    """Return the number of the newest estimator if it has seen exactly today's feedback; else train one."""
+    for number in workspace.estimators.numbers()[-1:]:
+        if workspace.estimators.manifest(number).records == _records(split):
+            return number
+    workspace.progress.note("The method needs a reward estimator, and none has seen this feedback. Training one.")
+    return _train(workspace, split, workspace.settings.reward, [], seed).estimator
+
+
+def load_estimator(workspace: Workspace, number: int) -> Estimator:
+    manifest = workspace.estimators.manifest(number)
+    estimator = Estimator(manifest.settings, load_version(workspace, 0), manifest.encoder_revision)
+    estimator.load(workspace.estimators.path(number))
+    return estimator
+
+
+def load_for_training(workspace: Workspace, number: int) -> Estimator:
+    for warning in list_warnings(workspace.estimators.manifest(number)):
+        workspace.progress.note(f"Warning about estimator {number}: {warning}")
+    return load_estimator(workspace, number)
+
+
+def score_files(
+    workspace: Workspace, paths: Sequence[Path], options: formats.ReadOptions, number: int | None
+) -> list[float]:
+    if number is None and not workspace.estimators.numbers():
+        raise InputError("This project has no reward estimator. Make one with `backtalk reward train`.")
+    pairs = []
+    for row in (row for file in formats.read(paths, replace(options, bare=True)) for row in file.rows):
+        if row.record is None or row.record.translation is None:
+            raise InputError(f"{row.place}: {'has no `translation`' if row.record else getattr(row, 'cause', '')}.")
+        pairs.append((row.record.source, row.record.translation))
+    estimator = load_estimator(workspace, workspace.estimators.numbers()[-1] if number is None else number)
+    with workspace.progress.task(f"Estimating {len(pairs):,} rewards") as advance:
+        return estimator.estimate(pairs, advance)
+
+
+def _records(split: Partition) -> Ranges:
+    return to_ranges(number for number, record in split.train.items() if {"rating", "preference"} & set(record.kinds))
+
+
+def _train(
+    workspace: Workspace, split: Partition, settings: RewardSettings, aux: list[tuple[str, str]], seed: int
+) -> EstimatorManifest:
+    data, stop, test = _divide(workspace, split, settings)
+    revision = find_revision(settings.encoder) if settings.network == "encoder" else None
+    policy = load_version(workspace, 0)
+    simulated = _simulate(workspace, policy, aux[: settings.max_items // (_AUX_SAMPLES + 1)], seed).for_loss(settings)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        estimator = Estimator(settings, policy, revision)
+        epoch = fit(estimator, data, stop, simulated, seed, workspace.progress)
+    with workspace.progress.task("Testing the estimator") as advance:
+        estimator.remember(test.pairs, advance)
+        probed = random.Random(seed).sample(test.liked, min(len(test.liked), _PROBED_LINES))
+        probes = run_probes(estimator.estimate, probed, seed + 1)
+    manifest = EstimatorManifest(
+        estimator=max([0, *workspace.estimators.numbers()]) + 1,
+        created=now(),
+        seed=seed,
+        settings=settings,
+        encoder_revision=revision,
+        records=_records(split),
+        epoch=epoch,
+        fitted=len(data),
+        simulated=len(simulated),
+        tested=len(test),
+        measures=measure(estimator.estimate, test) | _against_ter(workspace, estimator, policy, split.evidence.select),
+        histograms={
+            "estimates": histogram(estimator.estimate(test.pairs)),
+            "ratings": histogram([rated.reward for rated in test.rated]),
+        },
+        probes=probes,
+    )
+    with new_folder(workspace.estimators.path(manifest.estimator)) as folder:
+        estimator.save(folder)
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        write_estimator_report(manifest, folder / REPORT)
+    return manifest
+
+
+def _divide(
+    workspace: Workspace, split: Partition, settings: RewardSettings
+) -> tuple[Judgements, Judgements, Judgements]:
+    found = gather(split.train, workspace.settings.learn.normalise_ratings)
+    usable = found.for_loss(settings)
+    if (sources := len({item.source for item in usable.items})) < _LEAST_SOURCES:
+        wanted = {"regression": "ratings", "bradley-terry": "preferences, or ratings of several translations,"}
+        raise InputError(
+            f"An estimator needs {wanted.get(settings.loss or '', 'ratings or preferences')} for at least "
+            f"{_LEAST_SOURCES} sources in the train part, and there are {sources}. Import more."
+        )
+    if len({rated.reward for rated in usable.rated}) < 2 and not any(duel.decided for duel in usable.duels):
+        raise InputError("All ratings are equal and no choice has a winner, so there is nothing to estimate.")
+    data, stop, test = divide(found.about(source_key(item.source) for item in usable.items), settings.max_items)
+    return data.for_loss(settings), stop.for_loss(settings), test
+
+
+def _simulate(workspace: Workspace, policy: Policy, aux: list[tuple[str, str]], seed: int) -> Judgements:
+    """Return translations of the auxiliary sources, rated by smoothed BLEU. Those sources join the train part."""
+    with workspace.database.writing() as connection:
+        known = parts.load_parts(connection)
+        pairs = {source: reference for source, reference in aux if known.get(source_key(source), "train") == "train"}
+        parts.add_parts(connection, dict.fromkeys(set(map(source_key, pairs)) - known.keys(), "train"))
+    if held := len(dict(aux)) - len(pairs):
+        workspace.progress.note(f"Left out {held:,} auxiliary sources that are held out for judging.")
+    best = translate_all(workspace, policy, "version 0", list(pairs))
+    drafts = draft_all(workspace, policy, list(pairs), _AUX_SAMPLES if pairs else 0, _AUX_TEMPERATURE, seed)
+    bleu, rated = MetricReward.named("bleu", policy.target_language), []
+    for (source, reference), own in zip(pairs.items(), drafts, strict=True):
+        texts = list(dict.fromkeys([best[source].text, *(draft.text for draft in own)]))
+        rewards = bleu([Goal(source, (reference,))] * len(texts), texts)
+        rated += [Rated(source, text, reward, ()) for text, reward in zip(texts, rewards, strict=True)]
+    return Judgements(rated)
+
+
+def _against_ter(workspace: Workspace, estimator: Estimator, policy: Policy, lines: References) -> dict[str, float]:
+    """Return the rank correlation of estimates with TER, on version 0's translations (Kreutzer, 2020, Table 20)."""
+    texts = [output.text for output in translate_all(workspace, policy, "version 0", list(lines)).values()]
+    ter = get_metric("TER", policy.target_language)
+    edits = ter.score(ter.statistics(texts, list(lines.values())))
+    correlation = spearman(estimator.estimate(list(zip(lines, texts, strict=True))), edits)
+    return {} if correlation is None else {"spearman_with_ter": correlation}

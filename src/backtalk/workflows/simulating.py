@@ -1,0 +1,52 @@
+"""`simulate-feedback`: a version translates a file, and simulated raters answer from its references."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from backtalk import formats
+from backtalk.evaluation.choices import system_name
+from backtalk.feedback.record import Record
+from backtalk.models.drafts import Draft, sample_drafts
+from backtalk.models.policy import Policy
+from backtalk.settings import RaterSettings
+from backtalk.simulation.raters import Panel, Showing
+from backtalk.workflows.policies import load_version, translate_all
+from backtalk.workflows.workspace import Workspace
+
+_CHUNK = 256
+
+
+def simulate_feedback(
+    workspace: Workspace, path: Path, kind: str, version: int, sample: bool, seed: int, changes: Mapping[str, Any]
+) -> list[Record]:
+    settings = RaterSettings.parse(changes, "--set")
+    panel = Panel(kind, settings, workspace.settings.target_language, seed)
+    pairs = formats.read_references(path, workspace.read_options)
+    sources = [source for source, _ in pairs]
+    policy = load_version(workspace, version)
+    count = sample + (kind == "preference")
+    drafts = draft_all(workspace, policy, sources, count, settings.temperature, seed)
+    best = {} if sample else translate_all(workspace, policy, system_name(version), sources)
+    records = []
+    for (source, reference), own in zip(pairs, drafts, strict=True):
+        text, log_prob = (own[0].text, own[0].log_prob) if sample else (best[source].text, None)
+        records += panel.ask(Showing(source, text, reference, own[-1].text if kind == "preference" else None, log_prob))
+    return [record.model_copy(update={"system": system_name(version)}) for record in records]
+
+
+def draft_all(
+    workspace: Workspace, policy: Policy, sources: Sequence[str], count: int, temperature: float, seed: int
+) -> list[list[Draft]]:
+    """Return `count` samples for each source, showing progress."""
+    if not count:
+        return [[] for _ in sources]
+    generator, drafts = torch.Generator().manual_seed(seed), []
+    with workspace.progress.task(f"Sampling translations of {len(sources):,} lines") as advance:
+        for start in range(0, len(sources), _CHUNK):
+            lines = [policy.split(source) for source in sources[start : start + _CHUNK]]
+            drafts += sample_drafts(policy, lines, generator, temperature, count)
+            advance(len(drafts) / len(sources))
+    return drafts
