@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from backtalk.feedback.record import Kind
 from backtalk.feedback.rewards import Goal
 from backtalk.feedback.votes import Votes, count_votes
 from backtalk.models.batching import mask_of
+from backtalk.models.policy import Policy
 from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.training import revision
 from backtalk.training.examples import ExampleBuilder
@@ -37,6 +39,9 @@ class Revise(Method[Task, Voted]):
     kinds = ("marking", "rating", "preference", "query")
     writes = True
 
+    _frozen: Policy | None = None
+    _saved: dict[str, Tensor] | None = None
+
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Task]:
         self._votes = count_votes(feedback, self.settings.normalise_ratings)
         tasks = [Task(records, Goal(source)) for source, records in by_source(feedback).items()]
@@ -48,7 +53,7 @@ class Revise(Method[Task, Voted]):
         return [Voted(split_line(builder, target.records, target.goal), self._votes[target.goal.source])]
 
     def loss(self, step: Step, batch: Sequence[Voted]) -> Tensor:
-        policy = step.policy
+        policy = self._teacher(step.policy)
         sentences = [sentence for item in batch for sentence in item.line.split.sentences]
         by_line = [revision.steers_for(policy.vocabulary, item.votes) for item in batch]
         steers = [own for item, own in zip(batch, by_line, strict=True) for _ in item.line.prompts]
@@ -64,3 +69,18 @@ class Revise(Method[Task, Voted]):
         mask = mask_of(chosen, logp.device)
         mask[[index for index, ids in enumerate(chosen) if ids[-1] not in policy.end_ids]] = False
         return likelihood_loss(logp, mask)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"teacher": self._frozen.model.state_dict() if self._frozen else self._saved}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._saved = state["teacher"]
+
+    def _teacher(self, policy: Policy) -> Policy:
+        """Return the model as the round found it. One that learned from its own latest outputs would drift."""
+        if self._frozen is None:
+            self._frozen = policy.frozen_copy()
+            if self._saved:
+                self._frozen.model.load_state_dict(self._saved)
+                self._saved = None
+        return self._frozen
