@@ -1,13 +1,17 @@
 """The benchmarks' feedback logs and test sets, cut from the public data that docs/benchmarks.md lists."""
 
 import re
+import subprocess
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from backtalk import Record, formats
+from backtalk import Project, Record, formats
 from backtalk.workflows.demo import SAMPLE
 
+MODEL = "google-t5/t5-small"
 OPTIONS = formats.ReadOptions("en", "de")
 TED_TRAIN, TED_DEV, TED_TEST = ("talk.1", "talk.4"), ("talk.3", "talk.5"), ("talk.6",)
 
@@ -24,6 +28,32 @@ class Corpora:
         if name == "ted":
             return self._ted_references(TED_TEST)
         return self._pairs({"chat": "chat/test.tsv", "mlqe-pe": "mlqe-pe/dev.pe"}[name])
+
+    def chat_log(self, name: str) -> Path:
+        chat = self.folder / "chat"
+        if name == "sampled-ratings":
+            return self._simulate(name, self._pairs("chat/train.tsv")[:1024], sample=True)
+        if not name.startswith("mixed"):
+            return chat / f"{name}.jsonl"
+        corrections = self._read(chat / "corrections.jsonl")[:256]
+        corrected = {record.source for record in corrections}
+        logs = self._read(*(chat / f"{kind}.jsonl" for kind in ("ratings", "markings", "preferences", "queries")))
+        weak = [record for record in logs if record.source not in corrected]
+        return self._write(
+            name, {"mixed": corrections + weak, "mixed-corrections": corrections, "mixed-weak": weak}[name]
+        )
+
+    def wiki_stars(self) -> Path:
+        """Stars on t5-small's translations, simulated from the first 1,024 post-edits."""
+        return self._simulate("wiki-stars", self._pairs("mlqe-pe/train.pe")[:1024])
+
+    def scores(self, part: str) -> Path:
+        return self.folder / "mlqe-pe" / f"{part}.ende.df.short.tsv"
+
+    def scored_dev(self) -> tuple[Path, list[Record]]:
+        """One record for each line of MLQE-PE's dev set, whose file gives one for each score."""
+        lines = list({record.extra["index"]: record for record in self._read(self.scores("dev"))}.values())
+        return self._write("scored-dev", lines), lines
 
     def news(self) -> Path:
         """The first 300 lines."""
@@ -47,6 +77,16 @@ class Corpora:
     def _ted(self) -> list[Record]:
         return self._read(self.folder / "mqm" / "mqm_ted_ende.tsv")
 
+    def _simulate(self, name: str, pairs: Pairs, sample: bool = False) -> Path:
+        with TemporaryDirectory() as folder:
+            new_project(Path(folder))
+            command = ["simulate-feedback", "-C", folder, self._write(name, _references(pairs)), "--kind", "rating"]
+            command += ["--sample"] * sample
+            log = subprocess.run([sys.executable, "-m", "backtalk", *command], stdout=subprocess.PIPE, check=True)
+        path = self._scratch / f"{name}.jsonl"
+        path.write_bytes(log.stdout)
+        return path
+
     def _ted_references(self, talks: Iterable[str]) -> Pairs:
         return [(r.source, r.translation) for r in self._ted if r.document in talks and r.system == "ref"]
 
@@ -61,6 +101,10 @@ class Corpora:
         with path.open("w", encoding="utf-8", newline="") as file:
             formats.write(records, file, "jsonl")
         return path
+
+
+def new_project(path: Path) -> Project:
+    return Project.init(path, model=MODEL, source_language="en", target_language="de")
 
 
 def _references(pairs: Pairs) -> list[Record]:

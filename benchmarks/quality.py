@@ -1,50 +1,34 @@
 """How much better does t5-small get, with default settings? Prints the tables of docs/benchmarks.md.
 
-    python benchmarks/quality.py --data DIR --out DIR [ROW ...]
+    python benchmarks/quality.py --data DIR [--results FILE] [ROW ...]
 
-Each row runs the command line in a fresh project. Its result is saved in --out, so that a second call goes on
-where the first stopped. Minutes and memory are those of the whole `learn` process: use an idle machine.
+Each row runs the command line in a fresh project. Rows that --results holds already are not run again, so a second
+call goes on where the first stopped. Minutes and memory are those of the whole `learn` process: use an idle machine.
 """
 
 import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
-from corpora import Corpora
+from corpora import Corpora, new_project
+from filelock import FileLock
+from rows import Row, list_rows
 
-from backtalk import Project
+from backtalk.feedback.queries import query_recall
 from backtalk.metrics import approximate_randomisation, get_metric, length_ratio
+from backtalk.settings import RaterSettings
+from backtalk.simulation.raters import Panel, Showing
 
-MODEL = "google-t5/t5-small"
+HERE = Path(__file__).parent
 INFORMAL = re.compile(r"\b(du|dich|dir|dein\w*)\b", re.IGNORECASE)
 FORMAL = re.compile(r"\b(Sie|Ihnen|Ihr(e\w?)?)\b")
-
-
-@dataclass(frozen=True)
-class Row:
-    label: str
-    feedback: Path
-    test: str
-    options: list[str | Path] = field(default_factory=list)
-
-
-def list_rows(corpora: Corpora) -> dict[str, Row]:
-    chat, dev = corpora.folder / "chat", ["--dev", corpora.folder / "chat" / "dev.tsv"]
-    timed = ["--minutes", "7"]
-    return {
-        "corrections": Row("1,024 corrections", chat / "corrections.jsonl", "chat", [*dev, "--keep", corpora.news()]),
-        "ratings": Row("1,024 ratings", chat / "ratings.jsonl", "chat", dev),
-        "markings": Row("1,024 markings", chat / "markings.jsonl", "chat", dev),
-        "style": Row("400 corrections that say “du”, no `--dev`", corpora.informal(), "chat"),
-        "ted": Row("MQM TED markings", corpora.ted_markings(), "ted", ["--dev", corpora.ted_dev(), *timed]),
-        "mlqe-pe": Row("MLQE-PE post-edits", corpora.folder / "mlqe-pe" / "train.pe", "mlqe-pe", timed),
-    }
 
 
 def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
@@ -58,36 +42,54 @@ def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
     return json.loads(output), (time.monotonic() - started) / 60, usage.ru_maxrss * 1024 / 1e9
 
 
-def translate(project: Path, version: int, pairs: list[tuple[str, str]], cache: Path) -> list[str]:
+def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
     """Translate in a process of its own: a child's peak memory would count a model loaded in this one."""
-    if not cache.exists():
-        command = [sys.executable, "-m", "backtalk", "translate", "-C", project, "--version", str(version)]
-        sources = "".join(f"{source}\n" for source, _ in pairs).encode()
-        cache.write_bytes(subprocess.run(command, input=sources, stdout=subprocess.PIPE, check=True).stdout)
-    return cache.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+    sources = "".join(f"{source}\n" for source, _ in pairs).encode()
+    output = subprocess.run([sys.executable, *command], input=sources, stdout=subprocess.PIPE, check=True).stdout
+    return output.decode().removesuffix("\n").split("\n")
 
 
 def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
-    project = out / name
-    if not project.exists():
-        Project.init(project, model=MODEL, source_language="en", target_language="de").import_files(row.feedback)
-    learned, minutes, memory = backtalk("learn", "-C", project, *row.options)
-    pairs = corpora.test_set(row.test)
-    references = [[reference] for _, reference in pairs]
-    before = translate(project, 0, pairs, out / f"{row.test}.0.txt")
-    after = translate(project, learned["version"], pairs, out / f"{name}.txt")
+    project, pairs = out / name, corpora.test_set(row.test)
+    shutil.rmtree(project, ignore_errors=True)
+    new_project(project).import_files(row.feedback())
+    version, result = ("-m", "backtalk", "translate", "-C", project, "--version"), {}
+    if row.control:
+        after = translate(pairs, HERE / "control.py", project, row.control, row.options[1])
+    else:
+        learned, minutes, memory = backtalk("learn", "-C", project, *row.options)
+        keep = learned["keep"].get("BLEU")
+        result = {
+            "verdict": learned["verdict"] + (", promoted" if learned["promoted"] else ""),
+            "minutes": minutes,
+            "threads": int(os.environ.get("OMP_NUM_THREADS", os.cpu_count())),
+            "memory": memory,
+            "keep": keep and [keep["against"]["value"], keep["value"]],
+        }
+        after = translate(pairs, *version, str(learned["version"]))
+    cache = out / f"{row.test}.0.json"
+    if not cache.exists():
+        cache.write_text(json.dumps(translate(pairs, *version, "0")))
+    before, references = json.loads(cache.read_text()), [[reference] for _, reference in pairs]
     bleu = get_metric("BLEU", "de")
     old, new = bleu.statistics(before, references), bleu.statistics(after, references)
-    return {
-        "learned": learned,
-        "minutes": minutes,
-        "memory": memory,
+    return result | {
         "before": float(bleu.score(old.sum(axis=0))),
         "after": float(bleu.score(new.sum(axis=0))),
         "p": approximate_randomisation(bleu, new, old),
         "length": length_ratio(after, references, "de"),
+        "recall": [mean_recall(pairs, before), mean_recall(pairs, after)],
         "informal": [count_informal(before), count_informal(after)],
     }
+
+
+def mean_recall(pairs: list[tuple[str, str]], texts: list[str]) -> float:
+    """Return the recall of queries that are simulated from the references, the same ones each time."""
+    panel = Panel("query", RaterSettings(), "de", seed=0)
+    asked = (
+        panel.ask(Showing(source, text, reference)) for (source, reference), text in zip(pairs, texts, strict=True)
+    )
+    return fmean(query_recall(record.query, record.translation) for records in asked for record in records)
 
 
 def count_informal(texts: list[str]) -> tuple[int, int]:
@@ -97,43 +99,52 @@ def count_informal(texts: list[str]) -> tuple[int, int]:
 
 
 def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
-    print("| Feedback | Test set | Version 0 | Learned | p | Length ratio | Verdict | Minutes | GB |")
-    print("|---|---|---|---|---|---|---|---|---|")
-    for name, result in results.items():
-        verdict = result["learned"]["verdict"] + (", promoted" if result["learned"]["promoted"] else "")
-        print(
-            f"| {rows[name].label} | {rows[name].test} | {result['before']:.1f} | {result['after']:.1f} "
-            f"| {result['p']:.2g} | {result['length']:.2f} | {verdict} | {result['minutes']:.1f} "
-            f"| {result['memory']:.1f} |"
-        )
+    done = {name: row for name, row in rows.items() if name in results}
+    for table in dict.fromkeys(row.table for row in done.values()):
+        print(f"\n{table}\n\n| Feedback | Test set | Version 0 | Learned | p | Length ratio | Verdict | Minutes | GB |")
+        print("|---" * 9 + "|")
+        for row, result in ((row, results[name]) for name, row in done.items() if row.table == table):
+            cells = [row.label, row.test, *(f"{result[key]:.1f}" for key in ("before", "after"))]
+            cells += [f"{result['p']:.2g}", f"{result['length']:.2f}", "", "", ""]
+            if not row.control:
+                minutes = f"{result['minutes']:.1f}" + " on one core" * (result["threads"] == 1)
+                cells[-3:] = result["verdict"], minutes, f"{result['memory']:.1f}"
+            print(f"| {' | '.join(cells)} |")
     print()
-    for name, result in results.items():
-        if keep := result["learned"]["keep"].get("BLEU"):
-            print(f"{name}: BLEU on the keep set went from {keep['against']['value']:.1f} to {keep['value']:.1f}.")
-        if name == "style":
-            before, after = ("{} of {}".format(*counts) for counts in result["informal"])
-            print(f"{name}: of the outputs that address someone, {before} said “du” before, and {after} after.")
+    if "corrections" in results:
+        print("corrections: BLEU on the keep set went from {:.1f} to {:.1f}.".format(*results["corrections"]["keep"]))
+    if "queries" in results:
+        print("queries: recall went from {:.3f} to {:.3f}.".format(*results["queries"]["recall"]))
+    if "style" in results:
+        before, after = ("{} of {}".format(*counts) for counts in results["style"]["informal"])
+        print(f"style: of the outputs that address someone, {before} said “du” before, and {after} after.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run; all unless given")
     parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
-    parser.add_argument("--out", type=Path, default=Path("build/quality"), help="where projects and results go")
+    parser.add_argument("--out", type=Path, default=Path("build/quality"), help="where the projects go")
+    parser.add_argument("--results", type=Path, help="a JSON file; results.json in --out unless given")
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("give --data, or set BACKTALK_DATA")
     arguments.out.mkdir(parents=True, exist_ok=True)
-    corpora = Corpora(arguments.data, arguments.out)
-    rows, results = list_rows(corpora), {}
+    corpora, saved = Corpora(arguments.data, arguments.out), arguments.results or arguments.out / "results.json"
+    rows = list_rows(corpora)
     if unknown := set(arguments.rows) - rows.keys():
         parser.error(f"no row {', '.join(unknown)}; choose from {', '.join(rows)}")
+
+    def results() -> dict[str, dict]:
+        return json.loads(saved.read_text()) if saved.exists() else {}
+
     for name in arguments.rows or rows:
-        saved = arguments.out / f"{name}.json"
-        if not saved.exists():
-            saved.write_text(json.dumps(measure(name, rows[name], corpora, arguments.out), indent=1))
-        results[name] = json.loads(saved.read_text())
-    print_results(rows, results)
+        if name not in results():
+            result = measure(name, rows[name], corpora, arguments.out)
+            with FileLock(arguments.out / ".lock"):
+                lines = (f"{json.dumps(key)}: {json.dumps(each)}" for key, each in (results() | {name: result}).items())
+                saved.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    print_results(rows, results())
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def lessons(*rows, method="auto", **settings):
 
 
 def taught(lesson):
-    return [target.text for target in lesson.targets]
+    return [target.winner if lesson.method.name == "cpo" else target.text for target in lesson.targets]
 
 
 def test_auto_uses_every_kind():
@@ -59,8 +59,9 @@ def test_ratings_are_averaged_for_each_translation_on_their_own_scales():
 
 def test_ties_and_contradicting_choices_teach_nothing():
     pair = {"translation": "a", "other": "b"}
-    assert taught(lessons(pair | {"preferred": "tie"})[0]) == []
-    assert taught(lessons(pair | {"preferred": "other"}, pair | {"preferred": "translation"})[0]) == []
+    for method in ("filtered", "cpo"):
+        for answers in (["tie"], ["other", "translation"]):
+            assert taught(lessons(*(pair | {"preferred": answer} for answer in answers), method=method)[0]) == []
 
 
 def test_queries_that_say_nothing_are_set_aside_unless_the_filters_are_off():

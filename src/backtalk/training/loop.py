@@ -114,7 +114,7 @@ class Trainer:
         # The middle of the step, so that neither the first rate nor the last is 0.
         done = state.share * count - turn
         middle = done + min(0.5 / len(batches), (1 - done) / 2)
-        self._descend(loss, self._schedule.rate_at(middle), state.step)
+        self._descend(loss, batch.rate_factor * self._schedule.rate_at(middle), state.step)
         state.step += 1
         state.taken[turn] += 1
         state.losses.append(loss.item())

@@ -63,8 +63,8 @@ class Method(ABC, Generic[TargetT, ItemT]):
     rate_factor: ClassVar[float] = 1.0
     """Its learning rate, as a share of the model family's."""
     largest_batch: ClassVar[int] = 2048
-    writes: ClassVar[bool] = False
-    """It learns from translations that it writes while it trains."""
+    single_pass: ClassVar[bool] = False
+    """One pass is enough, or a second would take too long."""
     takes_reward: ClassVar[bool] = False
     needs_start: ClassVar[bool] = False
     """It uses `Step.start`, which costs a copy of the weights."""

@@ -20,7 +20,7 @@ AUTO: dict[Kind, str] = {
     "correction": "mle",
     "marking": "unlikelihood",
     "rating": "filtered",
-    "preference": "filtered",
+    "preference": "cpo",
     "query": "filtered",
 }
 _FIELDS: dict[Kind, str] = {"marking": "errors", "rating": "rating", "preference": "preferred", "query": "query"}
@@ -60,20 +60,21 @@ class Recipe:
                     corrected = self._corrected(
                         carrying, {record.source for record in feedback.values() if _is_weak(record)}
                     )
-        if self.name == "auto" and (weak := _only_usable(usable)):
+        if self.name == "auto" and (weak := _about_queried_sources(usable)):
             for lesson in lessons:
                 lesson.rounds = (0, 1) if lesson.kind == "correction" else (0,)
-            lessons.append(self._revision(weak, ", ".join(kind for kind in _FIELDS if usable.get(kind))))
+            lessons.append(self._revision(weak))
         return lessons
 
     def without_feedback(self, feedback: Feedback) -> Lessons:
         """Return what the model can teach itself from the sources alone: the control for `lessons`."""
         sources = {number: Record(source=record.source) for number, record in feedback.items()}
+        searched = any(record.query for record in feedback.values())
         first = METHODS["self"](self.settings, self.language).select("rating", sources)
-        return [first, self._revision(sources, "none")] if self.name == "auto" else [first]
+        return [first, self._revision(sources)] if self.name == "auto" and searched else [first]
 
-    def _revision(self, feedback: Feedback, kinds: str) -> Lesson[Any]:
-        return replace(Revise(self.settings, self.language).select("rating", feedback), kind=kinds, rounds=(1,))
+    def _revision(self, feedback: Feedback) -> Lesson[Any]:
+        return replace(Revise(self.settings, self.language).select("query", feedback), rounds=(1,))
 
     def _corrected(self, corrections: Feedback, among: set[str]) -> set[str]:
         return {
@@ -103,9 +104,10 @@ def _is_weak(record: Record) -> bool:
     return record.kinds != ("correction",)
 
 
-def _only_usable(usable: Mapping[Kind, Feedback]) -> Feedback:
-    """Return the records with weak feedback, each without those of its kinds that were set aside."""
-    records = {number: record for kind in _FIELDS for number, record in usable.get(kind, {}).items()}
+def _about_queried_sources(usable: Mapping[Kind, Feedback]) -> Feedback:
+    """Return the weak feedback on sources with a query, each record without those of its kinds that were set aside."""
+    queried = {record.source for record in usable.get("query", {}).values()}
+    records = {n: record for kind in _FIELDS for n, record in usable.get(kind, {}).items() if record.source in queried}
     return {
         number: record.model_copy(
             update={name: None for kind, name in _FIELDS.items() if number not in usable.get(kind, ())}

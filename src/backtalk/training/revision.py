@@ -19,7 +19,7 @@ from backtalk.text.words import distinct_words
 PROPOSALS = [(0.0, 0.0, 0.0), (1.5, 4.0, 0.0), (4.0, 8.0, 0.0), (1.0, 3.0, 0.8), (1.0, 3.0, 0.8), (1.0, 3.0, 0.8)]
 
 # What a proposal's merits are worth, in nats.
-VOTE, WANTED, CONSENSUS, LENGTH, FAULT = 1.5, 6.0, 10.0, 10.0, 20.0
+VOTE, WANTED, CONSENSUS, LENGTH, FAULT = 4.0, 15.0, 10.0, 10.0, 20.0
 
 
 @dataclass(frozen=True)

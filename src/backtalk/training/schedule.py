@@ -17,8 +17,11 @@ _POOL = 256
 
 @dataclass(frozen=True)
 class Batch:
+    """`rate_factor` scales the schedule's learning rate."""
+
     method: Method[Any, Any]
     items: list[Item]
+    rate_factor: float
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def choose_schedule(settings: LearnSettings, lessons: Sequence[Lesson[Any]], fam
     largest = min(lesson.method.largest_batch for lesson in taught)
     return Schedule(
         epochs=settings.epochs or (3 if len(items) < 500 else 2 if len(items) < 4000 else 1),
-        learning_rate=settings.learning_rate or family_rate * min(lesson.method.rate_factor for lesson in taught),
+        learning_rate=settings.learning_rate or family_rate,
         batch_tokens=settings.batch_tokens or min(largest, max(256, fitting)),
     )
 
@@ -55,20 +58,20 @@ def order_batches(
     for turn in sorted({turn for lesson in lessons if lesson.items for turn in lesson.rounds}):
         batches: list[Batch] = []
         for epoch in range(schedule.epochs):
-            # A method that writes its own translations takes several times as long over a pass.
-            due = [each for each in lessons if not (epoch and each.method.writes and settings.epochs is None)]
-            own = [batch for each in due if turn in each.rounds for batch in _batches(each, schedule, rng)]
+            due = [each for each in lessons if not (epoch and each.method.single_pass and settings.epochs is None)]
+            own = [batch for each in due if turn in each.rounds for batch in _batches(each, settings, schedule, rng)]
             batches += rng.sample(own, len(own))
         rounds.append(batches)
     return rounds
 
 
-def _batches(lesson: Lesson[Any], schedule: Schedule, rng: random.Random) -> list[Batch]:
+def _batches(lesson: Lesson[Any], settings: LearnSettings, schedule: Schedule, rng: random.Random) -> list[Batch]:
+    factor = 1.0 if settings.learning_rate else lesson.method.rate_factor
     lengths = [len(item) for item in lesson.items]
     order = rng.sample(range(len(lengths)), len(lengths))
     pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))
     return [
-        Batch(lesson.method, [lesson.items[index] for index in batch])
+        Batch(lesson.method, [lesson.items[index] for index in batch], factor)
         for pool in pools
         for batch in by_tokens(pool, lengths, schedule.batch_tokens)
     ]

@@ -20,7 +20,7 @@ from backtalk.training.step import Step
 
 class DoublyControlled(DeterministicPropensityMatching):
     name = "dc"
-    writes = takes_reward = True
+    single_pass = takes_reward = True
     largest_batch = 768
 
     def needs_estimator(self, kind: Kind) -> bool:

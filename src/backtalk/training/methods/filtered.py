@@ -16,6 +16,7 @@ Votes = dict[tuple[str, str], dict[int, float]]
 class Filtered(MaximumLikelihood):
     name = "filtered"
     kinds = ("rating", "preference", "query")
+    rate_factor = 0.4
 
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Target]:
         if kind == "rating":

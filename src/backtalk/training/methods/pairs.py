@@ -29,6 +29,7 @@ class Pair:
 class _OnPairs(Method[Duel, Pair]):
     kinds = ("correction", "preference")
     largest_batch = 1024
+    single_pass = True
 
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Duel]:
         self._by_model = kind == "preference"
@@ -71,6 +72,7 @@ class DirectPreference(_OnPairs):
 
 class ContrastivePreference(_OnPairs):
     name = "cpo"
+    rate_factor = 0.4
 
     def loss(self, step: Step, batch: Sequence[Pair]) -> Tensor:
         winner, loser, length = self.score(step, batch)

@@ -1,4 +1,4 @@
-"""`auto`'s second round: the model translates each source anew, guided by the feedback, and learns the best result."""
+"""`auto`'s second round: the model translates anew, towards the words that were searched for, and learns the best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,8 +36,9 @@ class Voted:
 
 class Revise(Method[Task, Voted]):
     name = "revise"
-    kinds = ("marking", "rating", "preference", "query")
-    writes = True
+    kinds = ("query",)
+    rate_factor = 0.6
+    single_pass = True
 
     _frozen: Policy | None = None
     _saved: dict[str, Tensor] | None = None
@@ -45,7 +46,7 @@ class Revise(Method[Task, Voted]):
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Task]:
         self._votes = count_votes(feedback, self.settings.normalise_ratings)
         tasks = [Task(records, Goal(source)) for source, records in by_source(feedback).items()]
-        why = "in a second round the model translates each source anew, steered by the feedback, and learns the best"
+        why = "in a second round the model translates anew, towards the words searched for, and learns the best"
         return Lesson(self, kind, why, tasks)
 
     def prepare(self, builder: ExampleBuilder, target: Task) -> list[Voted]:

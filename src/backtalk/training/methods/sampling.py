@@ -24,7 +24,7 @@ _WITH_TEXTS: tuple[Kind, ...] = ("correction", "rating", "query")
 
 
 class Sampling(Rewarded[Task, Line]):
-    writes = takes_reward = True
+    single_pass = takes_reward = True
     largest_batch = 768
     usual_rewards: ClassVar[dict[Kind, str]]
     """The kinds that it learns from when no reward is set, with the reward for each."""

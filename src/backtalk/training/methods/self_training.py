@@ -18,7 +18,7 @@ class SelfTraining(Method[Task, Line]):
     name = "self"
     kinds = KINDS
     rate_factor = 0.4
-    writes = needs_start = True
+    single_pass = needs_start = True
 
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Task]:
         tasks = [Task(records, Goal(source)) for source, records in by_source(feedback).items()]
