@@ -57,6 +57,10 @@ def test_ratings_are_averaged_for_each_translation_on_their_own_scales():
     assert (taught(lesson), list(lesson.set_aside)) == (["good"], [1, 2, 4])
 
 
+def test_the_best_of_bad_ratings_is_no_reference():
+    assert taught(lessons({"translation": "Bus", "rating": 2}, {"translation": "Zug", "rating": 1})[0]) == []
+
+
 def test_ties_and_contradicting_choices_teach_nothing():
     pair = {"translation": "a", "other": "b"}
     for method in ("filtered", "cpo"):

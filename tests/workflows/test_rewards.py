@@ -127,3 +127,4 @@ def test_mistakes_are_named(new_project, formal_model, jsonl):
     (folder / "weights.safetensors").write_bytes(b"x")
     with pytest.raises(BacktalkError, match="damaged"):
         project.score_rewards(jsonl("bare.jsonl", UNSEEN))
+    assert "estimated reward" not in [each.name for each in project.learn(settings={"epochs": 1}).indirect]

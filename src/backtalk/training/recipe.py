@@ -24,6 +24,7 @@ AUTO: dict[Kind, str] = {
     "query": "filtered",
 }
 _FIELDS: dict[Kind, str] = {"marking": "errors", "rating": "rating", "preference": "preferred", "query": "query"}
+_ALL_EQUAL = "all ratings are equal, so they do not tell good translations from bad"
 
 Lessons = list[Lesson[Any]]
 
@@ -48,18 +49,15 @@ class Recipe:
     def lessons(self, feedback: Feedback) -> Lessons:
         """Give each method its feedback. A sound correction supersedes all weaker feedback on its source."""
         lessons: Lessons = []
-        corrected: set[str] = set()
         usable: dict[Kind, Feedback] = {}
-        for kind, method in self.methods().items():
+        methods = self.methods()
+        corrected = self._corrected(feedback) if "correction" in methods else set()
+        for kind, method in methods.items():
             if carrying := {number: record for number, record in feedback.items() if kind in record.kinds}:
-                faults = self._faults(kind, carrying, corrected)
+                faults = {} if kind == "correction" else self._faults(kind, carrying, corrected)
                 usable[kind] = {number: record for number, record in carrying.items() if number not in faults}
                 lessons.append(method.select(kind, usable[kind]))
                 lessons[-1].set_aside |= faults
-                if kind == "correction":
-                    corrected = self._corrected(
-                        carrying, {record.source for record in feedback.values() if _is_weak(record)}
-                    )
         if self.name == "auto" and (weak := _about_queried_sources(usable)):
             for lesson in lessons:
                 lesson.rounds = (0, 1) if lesson.kind == "correction" else (0,)
@@ -76,32 +74,21 @@ class Recipe:
     def _revision(self, feedback: Feedback) -> Lesson[Any]:
         return replace(Revise(self.settings, self.language).select("query", feedback), rounds=(1,))
 
-    def _corrected(self, corrections: Feedback, among: set[str]) -> set[str]:
-        return {
-            record.source
-            for record in corrections.values()
-            if record.source in among and not find_defect(record.source, record.correction or "", self.language)
-        }
+    def _corrected(self, feedback: Feedback) -> set[str]:
+        """Return the sources that have both a sound correction and weaker feedback."""
+        weak = {record.source for record in feedback.values() if record.kinds != ("correction",)}
+        texts = ((record.source, record.correction) for record in feedback.values() if record.source in weak)
+        return {source for source, text in texts if text and not find_defect(source, text, self.language)}
 
     def _faults(self, kind: Kind, feedback: Feedback, corrected: set[str]) -> dict[int, str]:
-        faults = {
-            n: "has a correction, which says more" for n, record in feedback.items() if record.source in corrected
-        }
+        rest = {number: record for number, record in feedback.items() if record.source not in corrected}
+        faults = {number: "has a correction, which says more" for number in feedback if number not in rest}
         if kind == "query" and self.settings.filter_queries:
-            return {n: fault for n, record in feedback.items() if (fault := query_fault(record))} | faults
-        # These two never read the ratings.
+            faults |= {number: fault for number, record in rest.items() if (fault := query_fault(record))}
         if kind == "rating" and self.name != "self" and self.settings.reward in (None, "estimator"):
-            rest = {number: record for number, record in feedback.items() if number not in faults}
-            if len({rated.reward for rated in rate_translations(rest, self.settings.normalise_ratings)}) == 1:
-                return (
-                    dict.fromkeys(rest, "all ratings are equal, so they do not tell good translations from bad")
-                    | faults
-                )
+            rewards = {rated.reward for rated in rate_translations(rest, self.settings.normalise_ratings)}
+            faults |= dict.fromkeys(rest if len(rewards) == 1 else (), _ALL_EQUAL)
         return faults
-
-
-def _is_weak(record: Record) -> bool:
-    return record.kinds != ("correction",)
 
 
 def _about_queried_sources(usable: Mapping[Kind, Feedback]) -> Feedback:

@@ -6,6 +6,7 @@ from itertools import islice
 
 import torch
 
+from backtalk.errors import BacktalkError
 from backtalk.evaluation.indirect import Reading, Witness
 from backtalk.feedback.record import Record
 from backtalk.models.batching import by_tokens
@@ -33,7 +34,11 @@ def estimate_rewards(workspace: Workspace, split: Partition, *witnesses: Witness
     sources = list(split.evidence.judge)
     if not sources or not workspace.estimators.numbers():
         return list(witnesses)
-    estimator = rewarding.load_estimator(workspace, workspace.estimators.numbers()[-1])
+    try:
+        estimator = rewarding.load_estimator(workspace, workspace.estimators.numbers()[-1])
+    except BacktalkError as error:
+        workspace.progress.note(f"The report will have no estimated reward, which the verdict does not need. {error}")
+        return list(witnesses)
     pairs = list({(source, witness.outputs[source].text): None for witness in witnesses for source in sources})
     with workspace.progress.task("Estimating rewards") as advance:
         rewards = dict(zip(pairs, estimator.estimate(pairs, advance), strict=True))

@@ -22,7 +22,12 @@ class Filtered(MaximumLikelihood):
         if kind == "rating":
             least = self.settings.min_rating
             rated = rate_translations(feedback, self.settings.normalise_ratings)
-            targets = [Target(r.records, r.source, r.translation, by_model=True) for r in rated if r.reward >= least]
+            # Rewards are relative, and the best of a log in which everything is rated low is still no reference.
+            targets = [
+                Target(each.records, each.source, each.translation, by_model=True)
+                for each in rated
+                if each.reward >= least and fmean(feedback[n].unit_rating or 0 for n in each.records) >= min(least, 0.5)
+            ]
             why = f"translations rated {least:.0%} of the way from the worst to the best, or more, serve as references"
             return self.lesson(kind, why, targets, feedback, "rated too low")
         votes: Votes = {}
