@@ -169,9 +169,10 @@ class Controls:
     """What the same training gives without the feedback's information.
 
     Attributes:
-        against: the candidate's chrF against that of the `start`, and of the controls `shuffled` and `none`.
+        against: the candidate's chrF against that of the `start`, and of the controls `shuffled` and `none`
+            if they had anything to train on.
         share: how much of the gain over the start is left over the best of them; None if there was no gain.
-        credited: the candidate beats all three by the margin, and beyond chance.
+        credited: the candidate beats them all by the margin, and beyond chance.
     """
 
     against: dict[str, Contrast]

@@ -41,7 +41,7 @@ class LearnSettings(_Section):
     kl: NotNegative = 0.0
 
     normalise_ratings: Normalisation = "shrunk"
-    min_rating: Share = 0.7
+    min_rating: Share = 0.65
     min_query_recall: Share = 1.0
     filter_queries: bool = True
     match: Literal["exact", "soft"] = "exact"

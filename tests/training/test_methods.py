@@ -58,7 +58,24 @@ def test_ratings_are_averaged_for_each_translation_on_their_own_scales():
 
 
 def test_the_best_of_bad_ratings_is_no_reference():
-    assert taught(lessons({"translation": "Bus", "rating": 2}, {"translation": "Zug", "rating": 1})[0]) == []
+    reviewer = [{"translation": f"Bus {n}", "rating": 1 + n % 2, "rater": "qa"} for n in range(100)]
+    visitors = [{"translation": "Auto", "rating": 5}] * 900
+    assert taught(lessons(*reviewer, *visitors)[0]) == ["Auto"]
+
+
+def test_stars_on_the_good_lines_count_when_the_bad_ones_were_corrected():
+    corrected = {"source": "bus", "translation": "Zug", "rating": 1, "correction": "Bus"}
+    assert taught(lessons(corrected, {"translation": "Auto", "rating": 5})[1]) == ["Auto"]
+
+
+def test_a_reference_that_the_method_cannot_use_supersedes_nothing():
+    choice = {"translation": "Bus", "other": "Wagen", "preferred": "other"}
+    assert taught(lessons({"correction": "Auto"}, choice, method="cpo")[1]) == ["Wagen"]
+
+
+def test_four_stars_are_a_reference_whatever_the_lowest_rating_is():
+    rows = [{"translation": str(stars), "rating": stars} for stars in (3, 4, 5)]
+    assert taught(lessons(*rows)[0]) == ["4", "5"]
 
 
 def test_ties_and_contradicting_choices_teach_nothing():

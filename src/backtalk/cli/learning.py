@@ -53,7 +53,7 @@ def learn(
             resume=resume,
         )
     except KeyboardInterrupt:
-        say("Interrupted. Go on with `backtalk learn --resume`.")
+        say("Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again.")
         raise
     show(result, as_json, *verdict_lines(result))
 

@@ -19,11 +19,9 @@ def is_choice(record: Record) -> bool:
     return record.origin == "trusted" and record.preferred is not None and record.translation != record.other
 
 
-def names_versions(record: Record) -> bool:
+def names_versions(record: Record, versions: Iterable[int]) -> bool:
     """Whether the record says that it compares two of the project's versions."""
-    return is_choice(record) and all(
-        (name or "").startswith("version ") for name in (record.system, record.other_system)
-    )
+    return is_choice(record) and {record.system, record.other_system} <= set(map(system_name, versions))
 
 
 def vote(record: Record, versions: tuple[int, int], candidate: Outputs, baseline: Outputs) -> int | None:

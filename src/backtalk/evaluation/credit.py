@@ -41,7 +41,9 @@ def credit_feedback(
 def explain_credit(controls: Controls) -> str:
     gain = controls.against["start"].difference
     others = " and ".join(
-        f"{gain - controls.against[name].difference:+.1f} with {words}" for name, words in _NAMES.items()
+        f"{gain - controls.against[name].difference:+.1f} with {words}"
+        for name, words in _NAMES.items()
+        if name in controls.against
     )
     finding = f"Training changed chrF by {gain:+.1f}, against {others}"
     if controls.credited:

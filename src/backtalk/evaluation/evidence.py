@@ -1,6 +1,6 @@
 """What versions are selected and judged on: the held-out sources, with their references."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
@@ -22,7 +22,7 @@ class Evidence:
 
     Attributes:
         post_edited: how many judged sources have a reference made by correcting a model's output.
-        trained: how many lines of the dev and keep sets are left out because they are in the train part.
+        trained: how many lines are left out because they, or all of their sentences, are in the train part.
     """
 
     select: References = field(default_factory=dict)
@@ -54,8 +54,12 @@ def gather_evidence(
     dev: Iterable[tuple[str, str]],
     keep: Iterable[tuple[str, str]],
     language: str,
+    is_known: Callable[[str], bool] = lambda source: False,
 ) -> Evidence:
-    """Sort the test sets and the held-out feedback into their parts. Sources without a part are left out."""
+    """Sort the test sets and the held-out feedback into their parts.
+
+    Sources without a part are left out, and so are those of the judge part that `is_known` from training.
+    """
     dev, keep = list(dev), list(keep)
     held: dict[Part, References] = {"select": {}, "judge": {}}
     spelling: dict[str, str] = {}
@@ -85,7 +89,9 @@ def gather_evidence(
             general.setdefault(source, []).append(reference)
     select = [(source, references) for source, references in held["select"].items() if references]
     trained = sum(parts.get(source_key(source)) == "train" for source, _ in dev + keep)
-    return Evidence(dict(select[:MAX_SELECTED]), held["judge"], general, len(post_edited), trained)
+    judge = {source: references for source, references in held["judge"].items() if not is_known(source)}
+    trained += len(held["judge"]) - len(judge)
+    return Evidence(dict(select[:MAX_SELECTED]), judge, general, len(post_edited & judge.keys()), trained)
 
 
 def near_copies(judged: Iterable[str], trained: Iterable[str]) -> list[tuple[str, str]]:

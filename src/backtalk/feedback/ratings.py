@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from backtalk.feedback.record import Record
@@ -24,9 +24,16 @@ class Rated:
 
 
 def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
-    """Normalise for each rater, average for each translation, and scale so that rewards span 0 to 1.
+    """Return `mean_ratings`, scaled so that rewards span 0 to 1. If all come out equal, each gets 0.5."""
+    rated = mean_ratings(feedback, normalisation)
+    low, high = (extreme((each.reward for each in rated), default=0.0) for extreme in (min, max))
+    return [replace(each, reward=round((each.reward - low) / (high - low), 9) if high > low else 0.5) for each in rated]
 
-    Records without a rater count as one rater's. If all translations come out equal, each gets 0.5.
+
+def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
+    """Return each translation's mean rating as a share of the scale, as if all raters had everyone's habits.
+
+    Records without a rater count as one rater's.
     """
     ratings = {number: rating for number, record in feedback.items() if (rating := record.unit_rating) is not None}
     if not ratings:
@@ -38,18 +45,14 @@ def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisati
         by_rater.setdefault(record.rater, []).append(rating)
         items.setdefault((record.source, record.translation or ""), []).append(number)
     everyone = _moments(list(ratings.values()))
+    usual_centre, usual_spread = _habit(list(ratings.values()), everyone, normalisation)
     habits = {rater: _habit(own, everyone, normalisation) for rater, own in by_rater.items()}
 
     def normalised(number: int) -> float:
         centre, spread = habits[feedback[number].rater]
-        return (ratings[number] - centre) / spread
+        return usual_centre + usual_spread * (ratings[number] - centre) / spread
 
-    means = {item: fmean(map(normalised, numbers)) for item, numbers in items.items()}
-    low, width = min(means.values()), max(means.values()) - min(means.values())
-    return [
-        Rated(*item, round((mean - low) / width, 9) if width > _NO_SPREAD else 0.5, tuple(items[item]))
-        for item, mean in means.items()
-    ]
+    return [Rated(*item, round(fmean(map(normalised, numbers)), 9), tuple(numbers)) for item, numbers in items.items()]
 
 
 def _moments(values: list[float]) -> tuple[float, float]:

@@ -165,21 +165,24 @@ class Policy(Translator):
     @contextmanager
     def attention_dropout(self, rate: float) -> Iterator[None]:
         """Drop this share of the decoder's attention weights, and nothing else."""
-        # Attention layers hold their rate as a plain number, and use it only while they are in training mode.
-        layers = [
+        # A layer holds its rate as a number or, as GPT-2's do, in a module, and uses it in training mode only.
+        layers = [layer for layer in self.model.get_decoder().modules() if type(layer).__name__.endswith("Attention")]
+        layers += [layer.attn_dropout for layer in layers if hasattr(layer, "attn_dropout")]
+        rates = [
             (layer, name, getattr(layer, name))
-            for layer in self.model.get_decoder().modules()
-            for name in ("dropout", "attention_dropout")
-            if type(layer).__name__.endswith("Attention") and isinstance(getattr(layer, name, None), int | float)
+            for layer in layers
+            for name in ("dropout", "attention_dropout", "p")
+            if isinstance(getattr(layer, name, None), int | float)
         ]
-        for layer, name, _ in layers:
+        for layer in layers:
             layer.training = True
+        for layer, name, _ in rates:
             setattr(layer, name, rate)
         try:
             yield
         finally:
-            for layer, name, usual in layers:
-                layer.training = False
+            self.model.eval()
+            for layer, name, usual in rates:
                 setattr(layer, name, usual)
 
     def save(self, folder: Path) -> None:

@@ -97,9 +97,11 @@ def newest_record(connection: Connection) -> int:
     return connection.scalar(query) or 0
 
 
-def count_kinds(connection: Connection) -> dict[str, int]:
-    """Return how many active records carry each kind that occurs."""
-    query = select(records.c.kinds, func.count()).where(~IS_RETRACTED).group_by(records.c.kinds)
+def count_kinds(connection: Connection, after: int = 0) -> dict[str, int]:
+    """Return how many active records, of those numbered above `after`, carry each kind that occurs."""
+    query = (
+        select(records.c.kinds, func.count()).where(~IS_RETRACTED, records.c.number > after).group_by(records.c.kinds)
+    )
     groups = connection.execute(query).all()
     counts = {kind: sum(count for kinds, count in groups if kind in kinds.split()) for kind in KINDS}
     return {kind: count for kind, count in counts.items() if count}

@@ -50,14 +50,15 @@ class Recipe:
         """Give each method its feedback. A sound correction supersedes all weaker feedback on its source."""
         lessons: Lessons = []
         usable: dict[Kind, Feedback] = {}
-        methods = self.methods()
-        corrected = self._corrected(feedback) if "correction" in methods else set()
-        for kind, method in methods.items():
+        corrected: set[str] = set()
+        for kind, method in self.methods().items():
             if carrying := {number: record for number, record in feedback.items() if kind in record.kinds}:
-                faults = {} if kind == "correction" else self._faults(kind, carrying, corrected)
+                faults = self._faults(kind, carrying, corrected)
                 usable[kind] = {number: record for number, record in carrying.items() if number not in faults}
                 lessons.append(method.select(kind, usable[kind]))
                 lessons[-1].set_aside |= faults
+                if kind == "correction":
+                    corrected = self._corrected(feedback, usable[kind].keys() - lessons[-1].set_aside.keys())
         if self.name == "auto" and (weak := _about_queried_sources(usable)):
             for lesson in lessons:
                 lesson.rounds = (0, 1) if lesson.kind == "correction" else (0,)
@@ -74,10 +75,10 @@ class Recipe:
     def _revision(self, feedback: Feedback) -> Lesson[Any]:
         return replace(Revise(self.settings, self.language).select("query", feedback), rounds=(1,))
 
-    def _corrected(self, feedback: Feedback) -> set[str]:
-        """Return the sources that have both a sound correction and weaker feedback."""
+    def _corrected(self, feedback: Feedback, used: set[int]) -> set[str]:
+        """Return the sources that have both a sound correction among the `used` records and weaker feedback."""
         weak = {record.source for record in feedback.values() if record.kinds != ("correction",)}
-        texts = ((record.source, record.correction) for record in feedback.values() if record.source in weak)
+        texts = ((feedback[n].source, feedback[n].correction) for n in used if feedback[n].source in weak)
         return {source for source, text in texts if text and not find_defect(source, text, self.language)}
 
     def _faults(self, kind: Kind, feedback: Feedback, corrected: set[str]) -> dict[int, str]:
@@ -86,7 +87,7 @@ class Recipe:
         if kind == "query" and self.settings.filter_queries:
             faults |= {number: fault for number, record in rest.items() if (fault := query_fault(record))}
         if kind == "rating" and self.name != "self" and self.settings.reward in (None, "estimator"):
-            rewards = {rated.reward for rated in rate_translations(rest, self.settings.normalise_ratings)}
+            rewards = {rated.reward for rated in rate_translations(feedback, self.settings.normalise_ratings)}
             faults |= dict.fromkeys(rest if len(rewards) == 1 else (), _ALL_EQUAL)
         return faults
 

@@ -24,16 +24,18 @@ def run_controls(
 ) -> Controls:
     sources = split.evidence.judged
     start = translate_all(workspace, load_origin(workspace, plan.origin), "the starting model", sources)
-    outputs = {
-        name: translate_all(workspace, train_control(workspace, plan, recipe, feedback, name), "that control", sources)
-        for name in CONTROLS
-    }
+    outputs = {}
+    for name in CONTROLS:
+        if policy := train_control(workspace, plan, recipe, feedback, name):
+            outputs[name] = translate_all(workspace, policy, "that control", sources)
+        else:
+            workspace.progress.note(f"The control “{name}” is left out, since it has nothing to train on.")
     judged = {source: split.evidence.judge[source] for source in sources}
     return credit_feedback(judged, candidate, start, outputs, workspace.settings.judge, recipe.language)
 
 
-def train_control(workspace: Workspace, plan: RunPlan, recipe: Recipe, feedback: Feedback, name: str) -> Policy:
-    """Return the control's model: the starting one, if the control leaves nothing to learn from."""
+def train_control(workspace: Workspace, plan: RunPlan, recipe: Recipe, feedback: Feedback, name: str) -> Policy | None:
+    """Return the control's model; None if the control leaves nothing to learn from."""
     policy, seed = load_origin(workspace, plan.origin), plan.request.seed
     if name == "none":
         lessons = recipe.without_feedback(feedback)
@@ -43,6 +45,7 @@ def train_control(workspace: Workspace, plan: RunPlan, recipe: Recipe, feedback:
     curriculum = Curriculum(policy, lessons, feedback, seed)
     with workspace.progress.task(f"Preparing the control “{name}”") as advance:
         curriculum.prepare(advance, plan.prepared if plan.request.minutes else None)
-    if curriculum.records():
-        run_lessons(workspace, plan, policy, curriculum, name)
+    if not curriculum.records():
+        return None
+    run_lessons(workspace, plan, policy, curriculum, name)
     return policy

@@ -43,7 +43,7 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
         raise InputError("Version 0 is what the others are judged against. Use `backtalk evaluate` to score it.")
     manifest = workspace.shelf.manifest(version)
     remember_test_sets(workspace, dev, keep)
-    split = partition(workspace, _newly_compared(workspace, version))
+    split = partition(workspace, _newly_compared(workspace, version), training=False)
     baseline = hear_baseline(workspace, split, version)
     witness = hear(workspace, load_version(workspace, version), f"version {version}", split)
     return conclude(workspace, assess(workspace, manifest, split, witness, baseline))
@@ -90,15 +90,21 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: 
     judged = {source: evidence.judge[source] for source in evidence.judged}
     scores = scores_on(judged, METRICS, before)
     keep = scores_on(evidence.keep, ("BLEU", "chrF"), baseline.original)
-    guards = output_guards(evidence.keep | evidence.judge, outputs, before, language)
+    # Apart, or a large keep set would hide the harm to the judged lines.
+    guards = output_guards(evidence.judge, outputs, before, language)
+    general = output_guards(evidence.keep, outputs, before, language)
+    guards += [replace(each, name=f"{each.name}, in the keep set") for each in general if each.objects or not guards]
     guards += keep_guards(keep, settings.judge.keep_limit)
-    choices = count_choices(split.judged.values(), (version, baseline.version), outputs, before)
+    # A record from before this version was trained cannot be about it, whichever systems it names.
+    newest = manifest.feedback.newest
+    asked = (each if n > newest else each.model_copy(update={"system": None}) for n, each in split.judged.items())
+    choices = count_choices(asked, (version, baseline.version), outputs, before)
     with workspace.database.reading() as connection:
         attempt = history.count_attempt(connection, version, _weight(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
     verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
     pairs = blind_pairs(list(evidence.judge), outputs, before) if verdict == "inconclusive" else []
-    sheet = workspace.shelf.path(version) / f"choices-against-{baseline.version}.csv" if pairs else None
+    sheet = workspace.shelf.path(version) / f"{len(pairs)}-choices-against-{baseline.version}.csv" if pairs else None
     reasons += [_how_to_choose(sheet, len(pairs), version)] if sheet else []
     reasons += [explain_credit(manifest.controls)] if manifest.controls else []
     use = manifest.feedback
@@ -153,8 +159,7 @@ def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
         f"{evidence.post_edited:,} of the judged references are post-edits, which favour the version that was "
         "edited.": evidence.post_edited,
         f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate.": copies,
-        f"{evidence.trained:,} lines of the dev and keep sets were left out: their sources are in the train "
-        "part.": evidence.trained,
+        f"{evidence.trained:,} test lines were left out: their sentences are in the train part.": evidence.trained,
         f"This version learned from {retracted:,} records that have been retracted since.": retracted,
         "Forgetting was not measured. Give a general test set with --keep FILE.": not evidence.keep,
     }

@@ -122,6 +122,7 @@ def _earlier_plan(workspace: Workspace, request: Request) -> RunPlan | None:
         return None
     plan = RunPlan.load(workspace.run_folder)
     plan.check_unchanged(request, workspace.settings.learn)
+    workspace.progress.note(f"Resuming the unfinished run of {plan.request.method}, with seed {plan.request.seed}.")
     return plan
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backtalk import formats
+from backtalk.errors import InputError
 from backtalk.evaluation.choices import is_choice, names_versions
 from backtalk.evaluation.evidence import Evidence, gather_evidence, trusted_reference
 from backtalk.feedback.record import Record
 from backtalk.store import parts
 from backtalk.store.records import active_records
 from backtalk.text.identity import source_key
+from backtalk.text.sentences import split_sentences
 from backtalk.workflows.workspace import Workspace
 
 
@@ -27,9 +29,24 @@ class Partition:
 def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None) -> None:
     given: dict[parts.Role, Path | None] = {"dev": dev, "keep": keep}
     read = [(role, path, formats.read_references(path, workspace.read_options)) for role, path in given.items() if path]
+    if read:
+        _check_something_is_left(workspace, {source_key(source) for _, _, pairs in read for source, _ in pairs})
     with workspace.database.writing() as connection:
         for role, path, pairs in read:
             parts.remember_test_set(connection, role, str(path.resolve()), pairs)
+
+
+def _check_something_is_left(workspace: Workspace, tested: set[str]) -> None:
+    """Parts are for good, so the feedback file given as a test set by mistake must not get that far."""
+    with workspace.database.reading() as connection:
+        if parts.count_parts(connection)["train"]:
+            return
+        sources = {source_key(record.source) for _, record in active_records(connection)}
+    if sources and sources <= tested:
+        raise InputError(
+            "The files of --dev and --keep hold every source of the feedback, which would leave nothing to train on. "
+            "Give files of other sentences, or leave them out."
+        )
 
 
 def new_choices(workspace: Workspace) -> list[Record]:
@@ -40,8 +57,14 @@ def new_choices(workspace: Workspace) -> list[Record]:
     return [record for record in reversed(choices) if source_key(record.source) not in known]
 
 
-def partition(workspace: Workspace, compared: Collection[str] = ()) -> Partition:
-    """Call this under `workspace.exclusive()`. `compared` are new sources on which two versions were compared."""
+def partition(workspace: Workspace, compared: Collection[str] = (), *, training: bool = True) -> Partition:
+    """Call this under `workspace.exclusive()`.
+
+    Args:
+        compared: new sources on which two versions were compared.
+        training: if off, new sources are not yet bound to the train part.
+    """
+    versions = [0, *workspace.shelf.numbers()]
     language = workspace.settings.target_language
     with workspace.database.reading() as connection:
         feedback = dict(active_records(connection))
@@ -56,12 +79,23 @@ def partition(workspace: Workspace, compared: Collection[str] = ()) -> Partition
         referenced=referenced,
         unreferenced={keys[number] for number, record in feedback.items() if record.origin != "anonymous"} - referenced,
         sources=keys.values(),
-        compared={*map(source_key, compared), *(keys[n] for n, record in feedback.items() if names_versions(record))},
+        compared={
+            *map(source_key, compared),
+            *(keys[n] for n, record in feedback.items() if names_versions(record, versions)),
+        },
     )
     with workspace.database.writing() as connection:
-        parts.add_parts(connection, new)
+        parts.add_parts(connection, {key: part for key, part in new.items() if training or part != "train"})
     placed = known | new
     train = {number: record for number, record in feedback.items() if placed[keys[number]] == "train"}
     held_out = {number: record for number, record in feedback.items() if number not in train}
     judged = {number: record for number, record in held_out.items() if placed[keys[number]] == "judge"}
-    return Partition(train, list(held_out), judged, gather_evidence(placed, held_out.values(), dev, keep, language))
+
+    def sentences(source: str) -> set[str]:
+        stretches = split_sentences(source, workspace.settings.source_language, [])
+        return {source_key(source[start:end]) for start, end in stretches} or {source_key(source)}
+
+    # Parts go by lines, but a model trains on their sentences.
+    taught = {key for source in {record.source for record in train.values()} for key in sentences(source)}
+    evidence = gather_evidence(placed, held_out.values(), dev, keep, language, lambda s: sentences(s) <= taught)
+    return Partition(train, list(held_out), judged, evidence)

@@ -12,6 +12,8 @@ def status(workspace: Workspace) -> Status:
         kinds, newest = records.count_kinds(connection), records.newest_record(connection)
         line, verdicts = history.load_line(connection), history.latest_verdicts(connection)
         sources = parts.count_parts(connection)
+        seen = max([0, *(workspace.shelf.manifest(last).feedback.newest for last in workspace.shelf.numbers()[-1:])])
+        unseen = records.count_kinds(connection, after=seen)
     retracted = sum(each.retracted for each in imports)
     settings = workspace.settings
     return Status(
@@ -25,20 +27,25 @@ def status(workspace: Workspace) -> Status:
         parts=sources,
         current=line.current,
         paused=line.paused,
-        next_step=_next_step(workspace, newest, line, verdicts),
+        next_step=_next_step(workspace, newest, set(unseen), line, verdicts),
     )
 
 
-def _next_step(workspace: Workspace, newest_record: int, line: history.Line, verdicts: dict[int, Verdict]) -> str:
+def _next_step(
+    workspace: Workspace, newest_record: int, unseen: set[str], line: history.Line, verdicts: dict[int, Verdict]
+) -> str:
     latest = max(workspace.shelf.numbers(), default=0)
     if RunPlan.exists(workspace.run_folder):
         return "A run is unfinished. If it is not running now, go on with `backtalk learn --resume`."
     if not newest_record:
         return "Add feedback with `backtalk import FILE`."
-    if not latest or workspace.shelf.manifest(latest).feedback.newest < newest_record:
+    undecided = latest != line.current and verdicts.get(latest) in ("inconclusive", None)
+    if undecided and unseen == {"preference"}:
+        return f"If the new choices are about version {latest}, run `backtalk judge {latest}`; else `backtalk learn`."
+    if unseen:
         return "There is feedback that no version has seen. Run `backtalk learn`."
     if line.paused:
         return "Automatic promotion is paused since the rollback. `backtalk promote N` starts it again."
-    if latest != line.current and verdicts.get(latest) in ("inconclusive", None):
+    if undecided:
         return f"Version {latest} is undecided. Its report says what to collect for `backtalk judge {latest}`."
     return f"Translate with version {line.current} (`backtalk translate`), and import more feedback as it comes."

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from backtalk.feedback.preferences import tally_choices
 from backtalk.feedback.queries import query_recall
-from backtalk.feedback.ratings import rate_translations
+from backtalk.feedback.ratings import mean_ratings
 from backtalk.feedback.record import Kind
 from backtalk.training.examples import Target
 from backtalk.training.method import Feedback, Lesson
@@ -21,14 +21,11 @@ class Filtered(MaximumLikelihood):
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Target]:
         if kind == "rating":
             least = self.settings.min_rating
-            rated = rate_translations(feedback, self.settings.normalise_ratings)
-            # Rewards are relative, and the best of a log in which everything is rated low is still no reference.
-            targets = [
-                Target(each.records, each.source, each.translation, by_model=True)
-                for each in rated
-                if each.reward >= least and fmean(feedback[n].unit_rating or 0 for n in each.records) >= min(least, 0.5)
-            ]
-            why = f"translations rated {least:.0%} of the way from the worst to the best, or more, serve as references"
+            rated = mean_ratings(feedback, self.settings.normalise_ratings)
+            # A reviewer who is shown only bad lines looks strict, and normalising would lift the best of them.
+            rated = [r for r in rated if fmean(feedback[n].unit_rating or 0 for n in r.records) >= min(least, 0.5)]
+            targets = [Target(r.records, r.source, r.translation, by_model=True) for r in rated if r.reward >= least]
+            why = f"translations rated {least:.0%} of the scale or more serve as references"
             return self.lesson(kind, why, targets, feedback, "rated too low")
         votes: Votes = {}
         if kind == "query":

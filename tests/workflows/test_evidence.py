@@ -1,0 +1,63 @@
+"""What must not count as evidence."""
+
+import pytest
+import toy
+
+from backtalk import InputError
+from backtalk.evaluation.guards import output_guards
+from backtalk.workflows import judging
+
+ONCE = {"epochs": 1}
+
+
+def test_a_sentence_of_a_trained_line_is_not_judged_on(new_project, formal_model, jsonl):
+    pairs = toy.pairs("du", 0, 60)
+    lines = [[" ".join(side) for side in zip(*pairs[start : start + 3], strict=True)] for start in range(0, 60, 3)]
+    project = new_project(formal_model, *({"source": source, "correction": text} for source, text in lines))
+    result = project.learn(dev=jsonl("dev.jsonl", toy.corrections("du", 0, 65)), settings=ONCE)
+    assert (result.judged, result.promoted) == (5, False)
+    assert any("60 test lines were left out" in note for note in result.notes)
+
+
+def test_the_feedback_given_as_a_test_set_is_refused_and_binds_nothing(shop):
+    with pytest.raises(InputError, match="nothing to train on"):
+        shop.learn(dev=shop.path / "feedback.jsonl")
+    assert shop.learn(settings=ONCE).lessons[0].learned == 120
+
+
+def test_choices_that_name_a_version_count_only_if_they_came_after_it(new_project, formal_model, jsonl):
+    def named(start):
+        said = {"translation": "a", "other": "b", "system": "version 1", "other_system": "version 0"}
+        return [{"source": s, "preferred": "translation", **said} for s, _ in toy.pairs("du", start, start + 35)]
+
+    project = new_project(formal_model, *toy.corrections("Sie", 0, 10), *named(10), *named(50), *named(90))
+    assert project.learn(method="mle", settings=ONCE).choices is None
+    project.import_files(jsonl("later.jsonl", named(200)))
+    assert "backtalk judge 1" in project.status().next_step
+    assert project.judge(1).choices.won == 35
+
+
+def test_judging_leaves_new_sources_free_for_a_later_verdict(shop, jsonl):
+    shop.learn(settings=ONCE)
+    before = shop.status().parts["train"]
+    shop.import_files(jsonl("more.jsonl", toy.corrections("du", 150, 170)))
+    shop.judge(1)
+    assert shop.status().parts["train"] == before
+
+
+def test_the_guards_see_the_judged_lines_apart_from_the_keep_set(shop, jsonl, monkeypatch):
+    sizes = []
+
+    def watched(lines, *rest):
+        sizes.append(len(lines))
+        return output_guards(lines, *rest)
+
+    monkeypatch.setattr(judging, "output_guards", watched)
+    shop.learn(keep=jsonl("keep.jsonl", toy.corrections("Sie", 200, 240)), settings=ONCE)
+    assert sizes == [30, 40]
+
+
+def test_a_control_with_nothing_to_train_on_is_left_out(shop, notes):
+    result = shop.learn(controls=True, settings=ONCE)
+    assert list(result.controls.against) == ["start", "none"]
+    assert "“shuffled” is left out" in notes
