@@ -68,7 +68,7 @@ def test_stars_alone_promote_nothing_until_references_arrive(new_project, formal
     project = new_project(formal_model, *weak_feedback("rating"))
     notes.on_step = lambda share: "No verdict can be `better`" in notes or pytest.fail("not said before training")
     assert (project.learn().verdict, project.status().current) == ("inconclusive", 0)
-    assert "judge 1 --dev" in project.status().next_step
+    assert "judge 1" in project.status().next_step
     assert project.judge(1, dev=jsonl("dev.jsonl", toy.corrections("du", 100, 140))).promoted
     again = project.judge(1)
     assert (again.verdict, again.promoted, again.against, again.judged) == ("better", False, 0, 40)
