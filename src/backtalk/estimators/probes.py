@@ -4,9 +4,8 @@ import random
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+from backtalk.estimators.network import Pair
 from backtalk.results import Probe
-
-Pair = tuple[str, str]
 
 _DROPPED = 0.2
 _LEAST_NOTICED, _LEAST_LOSS = 0.75, 0.05

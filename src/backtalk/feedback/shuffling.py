@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from backtalk.feedback.queries import query_fault
 from backtalk.feedback.record import Record, Span
 from backtalk.feedback.rewards import Goal, Reward
-from backtalk.text.words import distinct_words, find_words
+from backtalk.text.words import distinct_words, mark_words
 
 _FLIPPED = {"translation": "other", "other": "translation", "tie": "tie"}
 
@@ -59,15 +59,11 @@ def _preferences(records: Sequence[Record], rng: random.Random) -> Iterator[Reco
 
 
 def _markings(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:
-    lines = [find_words(record.translation or "", signs=True) for record in records]
-    marks = [
-        any(span.start < word.end() and span.end > word.start() for span in record.errors or ())
-        for record, words in zip(records, lines, strict=True)
-        for word in words
-    ]
+    lines = [mark_words(r.translation or "", [(span.start, span.end) for span in r.errors or ()]) for r in records]
+    marks = [marked for words in lines for _, marked in words]
     rng.shuffle(marks)
     for record, words in zip(records, lines, strict=True):
-        yield _shown(record, errors=tuple(Span(start=word.start(), end=word.end()) for word in words if marks.pop()))
+        yield _shown(record, errors=tuple(Span(start=word.start(), end=word.end()) for word, _ in words if marks.pop()))
 
 
 def _queries(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:

@@ -8,7 +8,7 @@ from backtalk.feedback.preferences import tally_choices
 from backtalk.feedback.ratings import rate_translations
 from backtalk.feedback.record import Record
 from backtalk.settings import Normalisation
-from backtalk.text.words import distinct_words, find_words
+from backtalk.text.words import distinct_words, find_words, mark_words
 
 
 @dataclass
@@ -46,9 +46,8 @@ def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) ->
 def _ballots(feedback: Mapping[int, Record], normalisation: Normalisation) -> Iterator[tuple[str, str, float, int]]:
     for record in feedback.values():
         if record.errors is not None:
-            errors = [span for span in record.errors if (span.severity or "").lower() != "neutral"]
-            for word in find_words(record.translation or "", signs=True):
-                marked = any(span.start < word.end() and span.end > word.start() for span in errors)
+            errors = [(span.start, span.end) for span in record.errors if (span.severity or "").lower() != "neutral"]
+            for word, marked in mark_words(record.translation or "", errors):
                 yield record.source, word[0], -1.0 if marked else 1.0, 4
     for rated in rate_translations(feedback, normalisation):
         for text in sorted(words_of(rated.translation)):

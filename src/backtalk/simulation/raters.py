@@ -14,7 +14,7 @@ from backtalk.metrics.rewards import MetricReward
 from backtalk.settings import RaterSettings
 from backtalk.simulation.marking import by_edits, by_substrings
 from backtalk.text.edits import word_edits
-from backtalk.text.words import distinct_words, find_words
+from backtalk.text.words import distinct_words, mark_words
 
 SIMULATED_KINDS = ("rating", "score", "preference", "marking", "correction", "query")
 
@@ -101,13 +101,10 @@ class Panel:
         mark = by_edits if self._settings.marking == "edits" else by_substrings
         stretches = mark(showing.translation, showing.reference)
         omissions = [(start, end) for start, end in stretches if start == end and not self._slips(rater)]
-        words = find_words(showing.translation, signs=True)
-        wrong = [
-            any(start < word.end() and end > word.start() for start, end in stretches) != self._slips(rater)
-            for word in words
-        ]
+        words = mark_words(showing.translation, stretches)
+        wrong = [marked != self._slips(rater) for _, marked in words]
         errors: list[tuple[int, int]] = []
-        for index, word in enumerate(words):
+        for index, (word, _) in enumerate(words):
             if wrong[index]:
                 errors.append((errors.pop()[0] if index and wrong[index - 1] else word.start(), word.end()))
         clicks = sum(wrong) + len(omissions) if self._settings.click_on == "wrong" else wrong.count(False)

@@ -1,5 +1,7 @@
 """The words of a text, in scripts with and without spaces."""
 
+from collections.abc import Sequence
+
 import regex
 
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|[\p{L}\p{M}\p{N}]+")
@@ -9,6 +11,12 @@ _WORD_OR_SIGN = regex.compile(rf"{_WORD.pattern}|(?!\s)\X")
 def find_words(text: str, *, signs: bool = False) -> list[regex.Match[str]]:
     """Return the words; with `signs`, punctuation and emoji too."""
     return list((_WORD_OR_SIGN if signs else _WORD).finditer(text))
+
+
+def mark_words(text: str, stretches: Sequence[tuple[int, int]]) -> list[tuple[regex.Match[str], bool]]:
+    """Return each word and sign, with whether one of the stretches reaches into it."""
+    words = find_words(text, signs=True)
+    return [(word, any(start < word.end() and end > word.start() for start, end in stretches)) for word in words]
 
 
 def distinct_words(text: str) -> set[str]:

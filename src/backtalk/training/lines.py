@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from backtalk.feedback.rewards import Goal, Reward
+from backtalk.models.batching import mask_of
 from backtalk.models.drafts import Draft, sample_drafts
 from backtalk.models.translator import SplitLine
+from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.settings import LearnSettings
 from backtalk.training.examples import Example, ExampleBuilder, Unusable
 from backtalk.training.method import Feedback
@@ -57,6 +59,14 @@ def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: Goal) ->
     if sum(map(len, prompts)) > MAX_LINE_TOKENS:
         raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
     return Line(records, goal, split, prompts)
+
+
+def own_output_loss(step: Step, lines: Sequence[Line], outputs: Sequence[Sequence[int]]) -> Tensor:
+    """Return the likelihood loss of a model's output for each sentence. One that never ended is a loop, and skipped."""
+    logp = step.sentences([prompt for line in lines for prompt in line.prompts], outputs)
+    mask = mask_of(outputs, logp.device)
+    mask[[index for index, ids in enumerate(outputs) if ids[-1] not in step.policy.end_ids]] = False
+    return likelihood_loss(logp, mask)
 
 
 def sample_lines(step: Step, lines: Sequence[Line], settings: LearnSettings) -> list[list[Draft]]:

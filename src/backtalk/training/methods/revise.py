@@ -11,12 +11,10 @@ from torch import Tensor
 from backtalk.feedback.record import Kind
 from backtalk.feedback.rewards import Goal
 from backtalk.feedback.votes import Votes, count_votes
-from backtalk.models.batching import mask_of
 from backtalk.models.policy import Policy
-from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.training import revision
 from backtalk.training.examples import ExampleBuilder
-from backtalk.training.lines import Line, Task, by_source, split_line
+from backtalk.training.lines import Line, Task, by_source, own_output_loss, split_line
 from backtalk.training.method import Feedback, Lesson, Method
 from backtalk.training.step import Step
 
@@ -66,10 +64,7 @@ class Revise(Method[Task, Voted]):
             chosen += [proposal.output.ids for proposal in line]
             changed += [proposal is not options[0] for proposal, options in zip(line, own, strict=True)]
         step.log("Share of sentences revised", torch.tensor(changed))
-        logp = step.sentences([prompt for item in batch for prompt in item.line.prompts], chosen)
-        mask = mask_of(chosen, logp.device)
-        mask[[index for index, ids in enumerate(chosen) if ids[-1] not in policy.end_ids]] = False
-        return likelihood_loss(logp, mask)
+        return own_output_loss(step, [item.line for item in batch], chosen)
 
     def state_dict(self) -> dict[str, Any]:
         return {"teacher": self._frozen.model.state_dict() if self._frozen else self._saved}

@@ -6,10 +6,8 @@ from torch import Tensor
 
 from backtalk.feedback.record import KINDS, Kind
 from backtalk.feedback.rewards import Goal
-from backtalk.models.batching import mask_of
-from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.training.examples import ExampleBuilder
-from backtalk.training.lines import Line, Task, by_source, split_line
+from backtalk.training.lines import Line, Task, by_source, own_output_loss, split_line
 from backtalk.training.method import Feedback, Lesson, Method
 from backtalk.training.step import Step
 
@@ -31,8 +29,4 @@ class SelfTraining(Method[Task, Line]):
         prompts = [prompt for line in batch for prompt in line.prompts]
         outputs = [output.ids for output in step.at_start().policy.best(prompts)]
         with step.policy.attention_dropout(self.settings.attention_dropout):
-            logp = step.sentences(prompts, outputs)
-        mask = mask_of(outputs, logp.device)
-        # An output that never ended is a loop.
-        mask[[index for index, ids in enumerate(outputs) if ids[-1] not in step.policy.end_ids]] = False
-        return likelihood_loss(logp, mask)
+            return own_output_loss(step, batch, outputs)
