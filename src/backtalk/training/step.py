@@ -59,7 +59,7 @@ class Step:
     def sentences(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float = 1.0) -> Tensor:
         """Return [N, T] log-probabilities, 0 on padding, for sentences of any lengths. Equal ones are scored once."""
         pairs = [(tuple(prompt), tuple(output)) for prompt, output in zip(prompts, outputs, strict=True)]
-        distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
+        distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]), pair))
         lengths = [len(prompt) + len(output) for prompt, output in distinct]
         width = max(map(len, outputs))
         groups = []

@@ -34,14 +34,23 @@ class Seq2SeqPolicy(Policy):
         inputs = [[*self.decoder_start, *output[:-1]] for output in outputs]
         chosen = mask_of(inputs, self.device)
         chosen[:, : len(self.decoder_start) - 1] = False
+        # Samples and rival translations share their prompt, which is read once.
+        places: dict[tuple[int, ...], int] = {}
+        rows = [places.setdefault(tuple(prompt), len(places)) for prompt in prompts]
+        encoded, mask = self.encode(list(places))
         with self.output_layer_on(chosen):
             result = self.model(
-                input_ids=pad(prompts, self.pad_id, self.device),
-                attention_mask=mask_of(prompts, self.device),
+                encoder_outputs=BaseModelOutput(last_hidden_state=encoded[rows]),
+                attention_mask=mask[rows],
                 decoder_input_ids=pad(inputs, self.pad_id, self.device),
                 use_cache=False,
             )
         return self.restrict(result.logits[0])
+
+    def encode(self, prompts: Sequence[Ids]) -> tuple[Any, Tensor]:
+        """Return the encoder's [B, S, D] states, and their [B, S] bool mask."""
+        ids, mask = pad(prompts, self.pad_id, self.device), mask_of(prompts, self.device)
+        return self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state, mask
 
     def restrict(self, logits: Tensor) -> Tensor:
         """Rule out tokens that are no part of the model's distribution."""
@@ -55,9 +64,7 @@ class Seq2SeqPolicy(Policy):
 class _Cursor:
     def __init__(self, policy: Seq2SeqPolicy, prompts: Sequence[Ids]):
         self._policy = policy
-        self._mask = mask_of(prompts, policy.device)
-        ids = pad(prompts, policy.pad_id, policy.device)
-        self._encoded = policy.model.get_encoder()(input_ids=ids, attention_mask=self._mask).last_hidden_state
+        self._encoded, self._mask = policy.encode(prompts)
         self._cache: Any = None
         self._step(torch.tensor([policy.decoder_start] * len(prompts), device=policy.device))
 
