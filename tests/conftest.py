@@ -1,6 +1,7 @@
 import os
 from contextlib import nullcontext
 from functools import cache
+from pathlib import Path
 
 # Set before torch is imported: the tests run in several processes, and tiny models gain nothing from threads.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -89,3 +90,10 @@ def shop(new_project, formal_model):
 @pytest.fixture
 def jsonl(tmp_path):
     return lambda name, rows: toy.write_jsonl(tmp_path / name, rows)
+
+
+@pytest.fixture
+def public_data():
+    if not os.environ.get("BACKTALK_DATA"):
+        pytest.skip("set BACKTALK_DATA to the folder of public data")
+    return Path(os.environ["BACKTALK_DATA"])

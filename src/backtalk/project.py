@@ -1,6 +1,6 @@
 """The Python API. Methods that run a model import torch when they are first called."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -19,6 +19,8 @@ from backtalk.results import (
     Switch,
     VersionInfo,
 )
+from backtalk.results.audit import Audit
+from backtalk.results.effects import MixedModel
 from backtalk.store import retractions
 from backtalk.store.records import active_records
 from backtalk.workflows import switching
@@ -35,6 +37,16 @@ StrPath = str | PathLike[str]
 
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+@plain_file_errors()
+def fit_effects(
+    formula: str, path: StrPath, *, encoding: str | None = None, progress: Progress | None = None
+) -> MixedModel:
+    """Fit a mixed-effects model, such as `"ter ~ system + (1 | sentence)"`, to a CSV or TSV file."""
+    from backtalk.workflows.auditing import effects_in_file
+
+    return effects_in_file(formula, Path(path), encoding, progress or Progress())
 
 
 class Project:
@@ -109,6 +121,24 @@ class Project:
     @plain_file_errors()
     def status(self) -> Status:
         return status(self._workspace)
+
+    @plain_file_errors()
+    def audit(self, *, experts: Collection[str] = (), references: StrPath | None = None) -> Audit:
+        """Say whether the feedback is reliable, and write the report on it.
+
+        Args:
+            experts: the raters to hold the others against.
+            references: a file of references to hold the feedback against. It is not remembered.
+        """
+        from backtalk.workflows.auditing import audit
+
+        return audit(self._workspace, [experts] if isinstance(experts, str) else experts, _path(references))
+
+    def effects(self, formula: str) -> MixedModel:
+        """Fit a mixed-effects model, such as `"rating ~ system + (1 | rater)"`, to the feedback."""
+        from backtalk.workflows.auditing import effects_in_feedback
+
+        return effects_in_feedback(self._workspace, formula)
 
     @plain_file_errors()
     def learn(

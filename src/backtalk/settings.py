@@ -40,6 +40,11 @@ class LearnSettings(_Section):
     checkpoint_seconds: NotNegative = 120
     kl: NotNegative = 0.0
 
+    drop_flagged: bool = False
+    min_consistency: Share | None = None
+    min_agreement: Share | None = None
+    max_item_variance: Share | None = None
+
     normalise_ratings: Normalisation = "shrunk"
     min_rating: Share = 0.65
     min_query_recall: Share = 1.0

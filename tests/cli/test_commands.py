@@ -5,10 +5,12 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import toy
+from panels import Crowd
 
 from backtalk.cli.main import main
 
@@ -53,6 +55,17 @@ def test_three_commands_give_a_better_model_and_a_report(run, formal_model, json
     assert "Line 2" in run("translate -C shop", b"ok\n\xff\n", status=2).err
 
 
+def test_audit_and_effects_print_their_results(run, new_project):
+    new_project("no/model", *(record.to_dict() for record in Crowd(faults=("contrary",), items=90).records(0)))
+    result = run("audit -C project --json").json()
+    assert (result["verdict"], result["kinds"]["rating"]["intra_alpha"]) == ("reliable", None)
+    assert [rater["rater"] for rater in result["raters"] if rater["flagged"]] == ["rater-11"]
+    assert "rater-11: Contrary" in run("audit -C project").out
+    Path("table.csv").write_text(run("export -C project --format csv").out, "utf-8")
+    assert "on 360 rows" in run("effects rating~(1|rater) table.csv").out
+    assert run("effects rating~(1|rater) -C project --json").json()["random"][0]["levels"] == 12
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -86,6 +99,8 @@ from backtalk.cli.main import app
 for command in ["init --model a/b --from en --to de", "import a.jsonl", "status", "export", "versions", "promote 0"]:
     app(command.split(), standalone_mode=False)
 assert not {"torch", "transformers", "scipy"} & sys.modules.keys()
+app(["audit"], standalone_mode=False)
+assert not {"torch", "transformers"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
 

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -55,10 +54,3 @@ def read_all():
 @pytest.fixture
 def read_text(save, read_all):
     return lambda name, content, **options: read_all(save(name, content), **options)
-
-
-@pytest.fixture
-def public_data():
-    if not os.environ.get("BACKTALK_DATA"):
-        pytest.skip("set BACKTALK_DATA to the folder of public data")
-    return Path(os.environ["BACKTALK_DATA"])

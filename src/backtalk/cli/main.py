@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from backtalk.cli import feedback, learning, projects, rewards, versions
+from backtalk.cli import auditing, feedback, learning, projects, rewards, versions
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -25,6 +25,8 @@ for command in (
     feedback.export,
     feedback.simulate_feedback,
     projects.status,
+    auditing.audit,
+    auditing.effects,
     learning.learn,
     learning.judge,
     learning.evaluate,

@@ -1,7 +1,7 @@
 """From raw ratings to one reward for each translation (Kreutzer, 2020, eq. 72 and §5.3.1)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -38,21 +38,26 @@ def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -
     ratings = {number: rating for number, record in feedback.items() if (rating := record.unit_rating) is not None}
     if not ratings:
         return []
-    by_rater: dict[str | None, list[float]] = {}
     items: dict[tuple[str, str], list[int]] = {}
-    for number, rating in ratings.items():
-        record = feedback[number]
-        by_rater.setdefault(record.rater, []).append(rating)
-        items.setdefault((record.source, record.translation or ""), []).append(number)
-    everyone = _moments(list(ratings.values()))
-    usual_centre, usual_spread = _habit(list(ratings.values()), everyone, normalisation)
-    habits = {rater: _habit(own, everyone, normalisation) for rater, own in by_rater.items()}
-
-    def normalised(number: int) -> float:
-        centre, spread = habits[feedback[number].rater]
-        return usual_centre + usual_spread * (ratings[number] - centre) / spread
-
+    for number in ratings:
+        items.setdefault((feedback[number].source, feedback[number].translation or ""), []).append(number)
+    values = normalise_ratings(list(ratings.values()), [feedback[number].rater for number in ratings], normalisation)
+    normalised = dict(zip(ratings, values, strict=True)).__getitem__
     return [Rated(*item, round(fmean(map(normalised, numbers)), 9), tuple(numbers)) for item, numbers in items.items()]
+
+
+def normalise_ratings(ratings: list[float], raters: Sequence[Hashable], normalisation: Normalisation) -> list[float]:
+    """Return each rating as its rater would have given it with everyone's mean and spread."""
+    by_rater: dict[Hashable, list[float]] = {}
+    for rater, rating in zip(raters, ratings, strict=True):
+        by_rater.setdefault(rater, []).append(rating)
+    everyone = _moments(ratings)
+    usual_centre, usual_spread = _habit(ratings, everyone, normalisation)
+    habits = {rater: _habit(own, everyone, normalisation) for rater, own in by_rater.items()}
+    return [
+        usual_centre + usual_spread * (rating - centre) / spread
+        for rating, (centre, spread) in zip(ratings, map(habits.__getitem__, raters), strict=True)
+    ]
 
 
 def _moments(values: list[float]) -> tuple[float, float]:

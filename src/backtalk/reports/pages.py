@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from backtalk.versions.atomic import replacing
 
@@ -13,7 +14,24 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters["count"] = "{:,}".format
+
+
+def _number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{value:z.{digits}f}"
+
+
+def _code(text: str) -> Markup:
+    """Set what stands in backticks as code."""
+    parts = enumerate(text.split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)
+
+
+_environment.filters |= {
+    "count": "{:,}".format,
+    "number": _number,
+    "code": _code,
+    "p": lambda p: "< 0.001" if p < 0.001 else f"{p:.3f}",
+}
 
 
 def write_page(template: str, path: Path, **values: object) -> None:

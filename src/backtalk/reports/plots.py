@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 WIDTH, HEIGHT = 420, 210
 LEFT, RIGHT, TOP, BOTTOM = 44, 408, 10, 172
@@ -33,7 +34,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class LinePlot:
-    points: Mapping[int, float]
+    points: Mapping[Any, float]
     x: Axis
     y: Axis
     width: int = WIDTH

@@ -1,6 +1,6 @@
 """The `manifest.json` of a version or an estimator: where it came from, and what it learned from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -18,6 +18,13 @@ Ranges = list[tuple[int, int]]
 def to_ranges(numbers: Iterable[int]) -> Ranges:
     runs = groupby(enumerate(sorted(numbers)), key=lambda item: item[1] - item[0])
     return [(run[0][1], run[-1][1]) for run in (list(group) for _, group in runs)]
+
+
+def by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
+    numbers: dict[str, list[int]] = {}
+    for number, reason in reasons.items():
+        numbers.setdefault(reason, []).append(number)
+    return {reason: to_ranges(own) for reason, own in numbers.items()}
 
 
 def from_ranges(ranges: Ranges) -> list[int]:
@@ -48,6 +55,7 @@ class FeedbackUse(_Stored):
     skipped_sentences: dict[str, int]
     unwritable: dict[str, int]
     unlearnable_tokens: int
+    warnings: list[str] = []
 
 
 class Curve(_Stored):
@@ -87,6 +95,7 @@ class EstimatorManifest(_Stored):
     settings: RewardSettings
     encoder_revision: str | None
     records: Ranges
+    set_aside: dict[str, int] = {}
     epoch: int
     fitted: int
     simulated: int

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -16,7 +17,7 @@ from backtalk.training.loop import Trainer
 from backtalk.training.method import Feedback
 from backtalk.training.recipe import Recipe
 from backtalk.training.schedule import Schedule, choose_schedule, order_batches
-from backtalk.versions.manifest import Curve, FeedbackUse, to_ranges
+from backtalk.versions.manifest import Curve, FeedbackUse, by_reason, to_ranges
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.workspace import Workspace
 
@@ -75,19 +76,17 @@ class Candidate:
         self.plan.start(self._workspace.run_folder)
 
     def _use(self, learned: set[int]) -> FeedbackUse:
-        by_reason: dict[str, list[int]] = {}
-        for number, reason in self._curriculum.reasons(learned).items():
-            by_reason.setdefault(reason, []).append(number)
         builder = self._curriculum.builder
         return FeedbackUse(
-            newest=max(last for _, last in self.plan.records + self.plan.held_out),
+            newest=max(last for _, last in chain(self.plan.records, self.plan.held_out, *self.plan.filtered.values())),
             learned=to_ranges(learned),
             held_out=self.plan.held_out,
-            set_aside={reason: to_ranges(numbers) for reason, numbers in by_reason.items()},
+            set_aside=self.plan.filtered | by_reason(self._curriculum.reasons(learned)),
             lessons=self._curriculum.summaries(learned),
             skipped_sentences=builder.skipped_sentences,
             unwritable=dict(builder.unwritable.most_common()),
             unlearnable_tokens=builder.unlearnable_tokens,
+            warnings=self.plan.warnings,
         )
 
 

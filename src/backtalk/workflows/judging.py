@@ -117,7 +117,7 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: 
         verdict=verdict,
         promoted=False,
         reasons=reasons,
-        notes=_caveats(evidence, len(copies), sum(number not in split.train for number in learned)),
+        notes=use.warnings + _caveats(evidence, len(copies), sum(number not in split.train for number in learned)),
         against=baseline.version,
         judged=len(judged),
         scores=scores,

@@ -20,9 +20,10 @@ from backtalk.store.database import now
 from backtalk.store.records import count_kinds
 from backtalk.training.recipe import Recipe
 from backtalk.versions.atomic import new_folder
-from backtalk.versions.manifest import Manifest, from_ranges, to_ranges
+from backtalk.versions.manifest import Manifest, by_reason, from_ranges, to_ranges
 from backtalk.versions.shelf import MANIFEST, REPORT
 from backtalk.workflows import judging, policies, rewarding
+from backtalk.workflows.auditing import sift
 from backtalk.workflows.candidate import Candidate
 from backtalk.workflows.controls import run_controls
 from backtalk.workflows.hearing import hear
@@ -65,21 +66,25 @@ def learn(
     remember_test_sets(workspace, dev, keep)
     policy = policies.load_origin(workspace, origin)
     split = partition(workspace)
-    plan = plan or RunPlan(
-        run=uuid.uuid4().hex,
-        request=request,
-        settings=settings,
-        origin=origin,
-        records=to_ranges(split.train),
-        held_out=to_ranges(split.held_out),
-        select=split.evidence.select,
-    )
+    if plan is None:
+        kept, filtered, warnings = sift(workspace, settings, split.train)
+        plan = RunPlan(
+            run=uuid.uuid4().hex,
+            request=request,
+            settings=settings,
+            origin=origin,
+            records=to_ranges(kept),
+            held_out=to_ranges(split.held_out),
+            select=split.evidence.select,
+            filtered=by_reason(filtered),
+            warnings=warnings,
+        )
     if gone := set(from_ranges(plan.records)) - split.train.keys():
         raise InputError(f"{len(gone):,} records of that run have been retracted. Run `learn` without --resume.")
     feedback = {number: split.train[number] for number in from_ranges(plan.records)}
     kinds: set[Kind] = {kind for record in feedback.values() for kind in record.kinds}
     if any(method.needs_estimator(kind) for kind, method in recipe.methods().items() if kind in kinds):
-        number = plan.estimator or settings.estimator or rewarding.up_to_date(workspace, split, plan.request.seed)
+        number = plan.estimator or settings.estimator or rewarding.up_to_date(workspace, split, plan)
         plan = plan.model_copy(update={"estimator": number})
         recipe = replace(recipe, reward=rewarding.load_for_training(workspace, number))
     candidate = Candidate(workspace, plan, policy, recipe, feedback, started)

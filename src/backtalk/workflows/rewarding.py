@@ -1,6 +1,7 @@
 """`reward train` and `reward score`, and the estimator that a run of `learn` uses."""
 
 import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from backtalk import formats
+from backtalk.audit.filters import FILTERS
 from backtalk.errors import InputError
 from backtalk.estimators.data import Judgements, divide, gather
 from backtalk.estimators.estimator import Estimator
@@ -30,10 +32,12 @@ from backtalk.store import parts
 from backtalk.store.database import now
 from backtalk.text.identity import source_key
 from backtalk.versions.atomic import new_folder
-from backtalk.versions.manifest import EstimatorManifest, Ranges, to_ranges
+from backtalk.versions.manifest import EstimatorManifest, Ranges, from_ranges, to_ranges
 from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.workflows.auditing import sift
 from backtalk.workflows.partition import Partition, partition, remember_test_sets
 from backtalk.workflows.policies import load_version, translate_all
+from backtalk.workflows.run import Request, RunPlan
 from backtalk.workflows.simulating import draft_all
 from backtalk.workflows.workspace import Workspace
 
@@ -45,24 +49,30 @@ _AUX_SAMPLES, _AUX_TEMPERATURE = 4, 0.8
 def train_reward(
     workspace: Workspace, aux: Path | None, dev: Path | None, seed: int, changes: Mapping[str, Any]
 ) -> EstimatorResult:
-    settings = RewardSettings.parse(workspace.settings.reward.model_dump() | dict(changes), "--set")
+    filters = {name: value for name, value in changes.items() if name in (*FILTERS, "drop_flagged")}
+    own = {name: value for name, value in changes.items() if name not in filters}
+    settings = RewardSettings.parse(workspace.settings.reward.model_dump() | own, "--set")
+    filtering = Request(overrides=filters).settings(workspace.settings.learn)
     references = formats.read_references(aux, workspace.read_options) if aux else []
     remember_test_sets(workspace, dev, None)
-    manifest = _train(workspace, partition(workspace), settings, references, seed)
-    shared = {
-        name: getattr(manifest, name) for name in ("estimator", "fitted", "simulated", "tested", "measures", "probes")
-    }
+    split = partition(workspace)
+    kept, filtered, _ = sift(workspace, filtering, split.train)
+    manifest = _train(workspace, replace(split, train=kept), Counter(filtered.values()), settings, references, seed)
+    names = ("estimator", "fitted", "simulated", "tested", "measures", "probes", "set_aside")
+    shared = {name: getattr(manifest, name) for name in names}
     report = workspace.estimators.path(manifest.estimator) / REPORT
     return EstimatorResult(**shared, network=settings.network, warnings=list_warnings(manifest), report=report)
 
 
-def up_to_date(workspace: Workspace, split: Partition, seed: int) -> int:
-    """Return the number of the newest estimator if it has seen exactly today's feedback; else train one."""
+def up_to_date(workspace: Workspace, split: Partition, plan: RunPlan) -> int:
+    """Return the number of the newest estimator if it has seen exactly the run's feedback; else train one."""
+    split = replace(split, train={number: split.train[number] for number in from_ranges(plan.records)})
     for number in workspace.estimators.numbers()[-1:]:
         if workspace.estimators.manifest(number).records == _records(split):
             return number
     workspace.progress.note("The method needs a reward estimator, and none has seen this feedback. Training one.")
-    return _train(workspace, split, workspace.settings.reward, [], seed).estimator
+    filtered = {reason: len(from_ranges(ranges)) for reason, ranges in plan.filtered.items()}
+    return _train(workspace, split, filtered, workspace.settings.reward, [], plan.request.seed).estimator
 
 
 def load_estimator(workspace: Workspace, number: int) -> Estimator:
@@ -98,7 +108,12 @@ def _records(split: Partition) -> Ranges:
 
 
 def _train(
-    workspace: Workspace, split: Partition, settings: RewardSettings, aux: list[tuple[str, str]], seed: int
+    workspace: Workspace,
+    split: Partition,
+    set_aside: dict[str, int],
+    settings: RewardSettings,
+    aux: list[tuple[str, str]],
+    seed: int,
 ) -> EstimatorManifest:
     data, stop, test = _divide(workspace, split, settings)
     revision = find_revision(settings.encoder) if settings.network == "encoder" else None
@@ -119,6 +134,7 @@ def _train(
         settings=settings,
         encoder_revision=revision,
         records=_records(split),
+        set_aside=set_aside,
         epoch=epoch,
         fitted=len(data),
         simulated=len(simulated),

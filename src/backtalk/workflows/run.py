@@ -43,6 +43,8 @@ class RunPlan(BaseModel):
 
     Attributes:
         records: the train part as it was at the start. Later imports wait for the next run.
+        filtered: those of it that the audit's filters set aside, by reason. They are not among `records`.
+        warnings: what the audit has against the feedback.
         estimator: the number of the reward estimator, if the method needs one.
         prepared: how many targets there was time to tokenise.
         seconds: the time allowed for training itself.
@@ -57,6 +59,8 @@ class RunPlan(BaseModel):
     records: Ranges
     held_out: Ranges
     select: dict[str, list[str]]
+    filtered: dict[str, Ranges] = {}
+    warnings: list[str] = []
     estimator: int | None = None
     prepared: int | None = None
     seconds: float | None = None

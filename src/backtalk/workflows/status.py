@@ -43,7 +43,7 @@ def _next_step(
     if undecided and unseen == {"preference"}:
         return f"If the new choices are about version {latest}, run `backtalk judge {latest}`; else `backtalk learn`."
     if unseen:
-        return "There is feedback that no version has seen. Run `backtalk learn`."
+        return "There is feedback that no version has seen. Check it with `backtalk audit`, and run `backtalk learn`."
     if line.paused:
         return "Automatic promotion is paused since the rollback. `backtalk promote N` starts it again."
     if undecided:

@@ -238,6 +238,7 @@ class EstimatorResult:
     Attributes:
         fitted: how many rated translations and compared pairs it was fitted to.
         simulated: how many more were simulated from auxiliary references.
+        set_aside: how many records the audit's filters left out, by reason.
         warnings: why not to trust it, if there is a reason.
     """
 
@@ -248,5 +249,6 @@ class EstimatorResult:
     tested: int
     measures: dict[str, float]
     probes: list[Probe]
+    set_aside: dict[str, int]
     warnings: list[str]
     report: Path

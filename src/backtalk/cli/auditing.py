@@ -1,0 +1,82 @@
+"""`audit` and `effects`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backtalk.cli.options import HERE, Directory, Encoding, Json, open_project
+from backtalk.cli.output import TerminalProgress, show, table
+from backtalk.project import fit_effects
+
+_LISTED_RATERS = 10
+
+
+def audit(
+    directory: Directory = HERE,
+    expert: Annotated[list[str] | None, Option(metavar="RATER", help="A rater to hold the others against.")] = None,
+    references: Annotated[Path | None, Option(metavar="FILE", help="References to hold the feedback against.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether the feedback is reliable, and what to do about it."""
+    result = open_project(directory).audit(experts=expert or (), references=references)
+    lines = [f"Verdict: {result.verdict}", *([] if result.kinds else result.reasons)]
+    for name, kind in result.kinds.items():
+        lines += ["", f"{name.capitalize()}: {kind.verdict}, {kind.records:,} records"]
+        lines += [f"  {reason}" for reason in kind.reasons]
+        rows = [
+            [
+                f"  {reading}",
+                *("-" if alpha is None else f"{alpha:.3f}" for alpha in (own.inter_alpha, own.intra_alpha)),
+            ]
+            for reading, own in kind.readings.items()
+            if (own.inter_alpha, own.intra_alpha) != (None, None)
+        ]
+        lines += table([["  α", "between raters", "within"], *rows]) if rows else []
+    if flagged := [f"  {each.rater}: {each.reason}" for each in result.raters if each.flagged]:
+        more = [f"  and {len(flagged) - _LISTED_RATERS:,} more"] * (len(flagged) > _LISTED_RATERS)
+        lines += ["", "Flagged raters", *flagged[:_LISTED_RATERS], *more]
+    show(result, as_json, *lines, "", f"Next: {result.next_step}", f"Report: {result.report}")
+
+
+def effects(
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "rating ~ system + (1 | rater)".')],
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A table to use in place of the feedback.")] = None,
+    directory: Directory = HERE,
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a mixed-effects model to the feedback, or to any table."""
+    if file is None:
+        model = open_project(directory).effects(formula)
+    else:
+        model = fit_effects(formula, file, encoding=encoding, progress=TerminalProgress())
+    fixed = [
+        [each.name, f"{each.estimate:.6g}", f"{each.standard_error:.6g}", f"{each.df:.1f}", f"{each.p:.2g}"]
+        for each in model.fixed
+    ]
+    random = [
+        [
+            f"{each.name} by {each.group}",
+            f"{each.variance:.6g}",
+            f"{each.levels:,}",
+            ", ".join(f"{value:.2f} with {name}" for name, value in each.correlations.items()),
+        ]
+        for each in model.random
+    ]
+    show(
+        model,
+        as_json,
+        f"{model.formula}, on {model.observations:,} rows. REML criterion: {model.reml:.3f}",
+        "",
+        *table([["Fixed effect", "Estimate", "Standard error", "df", "p"], *fixed]),
+        "",
+        *table(
+            [
+                ["Random effect", "Variance", "Levels", "Correlation"],
+                *random,
+                ["residual", f"{model.residual_variance:.6g}", "", ""],
+            ]
+        ),
+        *model.notes,
+    )

@@ -1,0 +1,1 @@
+"""Linear mixed-effects models, from a formula, by REML. No torch."""

@@ -1,0 +1,46 @@
+import random
+
+import pytest
+import toy
+
+from backtalk import InputError
+
+FLAGGED = "is by a rater whom the audit flags"
+
+
+@pytest.fixture
+def project(new_project, formal_model):
+    """Three raters like "du". One likes the opposite, and one rolls a die; each of them rates everything twice."""
+    rng = random.Random(0)
+    rows = [
+        {"source": source, "translation": text, "rater": rater, "rating": rating}
+        for style, stars in (("du", 5), ("Sie", 1))
+        for source, text in toy.pairs(style, 0, 30) * 2
+        for rater, rating in (*dict.fromkeys("abc", stars).items(), ("contrary", 6 - stars), ("die", rng.randint(1, 5)))
+    ]
+    return new_project(formal_model, *rows)
+
+
+def test_learn_warns_of_noisy_feedback_until_it_is_filtered(project, notes, jsonl):
+    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 250))
+    noisy = project.learn(dev=dev, settings={"epochs": 1})
+    assert "Warning: The rating feedback is noisy" in notes
+    assert "drop_flagged" in noisy.notes[0]
+    filtered = project.learn(settings={"epochs": 1, "drop_flagged": True})
+    assert filtered.set_aside[FLAGGED] == 240
+    assert (filtered.lessons[0].records, any("noisy" in note for note in filtered.notes)) == (360, False)
+    assert FLAGGED in filtered.report.read_text("utf-8")
+    assert (project.status().records, "no version has seen" in project.status().next_step) == (600, False)
+
+
+@pytest.mark.parametrize(("setting", "count"), [({"min_consistency": 0.5}, 120), ({"min_agreement": 0.5}, 240)])
+def test_reward_train_takes_the_filters_and_reports_them(project, jsonl, setting, count):
+    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 250))
+    result = project.train_reward(dev=dev, settings={"network": "cnn", "epochs": 1} | setting)
+    assert list(result.set_aside.values()) == [count]
+    assert f"{count} × is by a rater" in result.report.read_text("utf-8")
+
+
+def test_filters_that_leave_nothing_are_refused(project):
+    with pytest.raises(InputError, match="set all of the feedback aside"):
+        project.learn(settings={"max_item_variance": 0})
