@@ -12,6 +12,9 @@ from backtalk.progress import Advance
 _HIDDEN = 32
 # Embeddings have many entries and little to say, so they start quiet and learn slowly.
 _EMBEDDING_SCALE = 0.05
+# Damage costs this many standard deviations of the estimates, and at least this share of the reward. That puts it
+# below real translations, while the few of those that look damaged do not swamp all other differences.
+_DAMAGE_DEVIATIONS, _LEAST_DAMAGE = 5.0, 0.15
 
 
 def _head() -> nn.Module:
@@ -24,12 +27,14 @@ class EncoderHeads(Network):
     checks_soundness = True
     centre: Tensor
     spread: Tensor
+    damage: Tensor
 
     def __init__(self, reader: FeatureReader):
         super().__init__()
         self._reader = reader
         self.register_buffer("centre", torch.zeros(reader.size))
         self.register_buffer("spread", torch.ones(reader.size))
+        self.register_buffer("damage", torch.ones(()))
         self.quality, self.sound = _head(), _head()
         self.topic = nn.Sequential(nn.Dropout(0.5), nn.Linear(reader.size - MEASURES, 1))
 
@@ -49,6 +54,15 @@ class EncoderHeads(Network):
     def soundness(self, inputs: Sequence[Tensor]) -> Tensor:
         logits: Tensor = self.sound(self._standard(inputs)[:, :MEASURES])
         return logits.squeeze(1)
+
+    @torch.no_grad()
+    def weigh_damage(self, inputs: Sequence[Tensor]) -> None:
+        rewards = super().reward(inputs)
+        self.damage.copy_((_DAMAGE_DEVIATIONS * rewards.std() / rewards.mean()).clamp(_LEAST_DAMAGE, 1.0))
+
+    def reward(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Soundness only lowers the reward of a text which is more likely damaged than not."""
+        return super().reward(inputs) * (1 - self.damage * (1 - 2 * self.soundness(inputs).sigmoid()).clamp(min=0))
 
     def _standard(self, inputs: Sequence[Tensor]) -> Tensor:
         return ((torch.stack(list(inputs)).to(self.centre.device) - self.centre) / self.spread).clamp(-6, 6)

@@ -47,7 +47,8 @@ class Estimator:
         return self.estimate([(goal.source, text) for goal, text in zip(goals, translations, strict=True)])
 
     def estimate(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[float]:
-        return self.network.estimate(self.inputs(pairs, advance))
+        estimates = zip(pairs, self.network.estimate(self.inputs(pairs, advance)), strict=True)
+        return [0.0 if self.network.checks_soundness and not text.strip() else each for (_, text), each in estimates]
 
     def remember(self, pairs: Sequence[Pair], advance: Advance) -> None:
         """Read pairs that will be asked about again."""

@@ -56,6 +56,7 @@ def fit(
             if epoch - best_epoch >= _PATIENCE:
                 break
     network.load_state_dict(best)
+    network.eval().weigh_damage(estimator.inputs(data.pairs))
     return best_epoch
 
 

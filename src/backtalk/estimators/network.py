@@ -35,15 +35,16 @@ class Network(torch.nn.Module, ABC):
         """Return [B] logits that a text is a translation at all, if the network `checks_soundness`."""
         raise NotImplementedError
 
+    def weigh_damage(self, inputs: Sequence[Tensor]) -> None:
+        """Take what is needed from the inputs of real translations, after the last step."""
+
+    def reward(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Return [B], from 0 to 1."""
+        rewards: Tensor = self(inputs).sigmoid()
+        return rewards
+
     @torch.no_grad()
     def estimate(self, inputs: Sequence[Tensor]) -> list[float]:
-        """Return rewards from 0 to 1. Soundness only lowers that of a text which is more likely damaged than not."""
         self.eval()
-        estimates: list[float] = []
-        for start in range(0, len(inputs), 128):
-            batch = inputs[start : start + 128]
-            reward = self(batch).sigmoid()
-            if self.checks_soundness:
-                reward = reward * (2 * self.soundness(batch).sigmoid()).clamp(max=1)
-            estimates += reward.tolist()
-        return estimates
+        batches = (inputs[start : start + 128] for start in range(0, len(inputs), 128))
+        return [reward for batch in batches for reward in self.reward(batch).tolist()]
