@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from backtalk import Project, Record, formats
+from backtalk.settings import RaterSettings
+from backtalk.simulation.raters import Panel, Showing
 from backtalk.workflows.demo import SAMPLE
 
 MODEL = "google-t5/t5-small"
@@ -42,6 +44,13 @@ class Corpora:
         return self._write(
             name, {"mixed": corrections + weak, "mixed-corrections": corrections, "mixed-weak": weak}[name]
         )
+
+    def crowd_stars(self) -> Path:
+        """The translations of the chat ratings, each rated by 2 of 12 simulated raters, of whom 4 answer at random."""
+        panel = Panel("rating", RaterSettings(raters=12, repeats=2, bad_raters=1 / 3, noise=0.05), "de", seed=0)
+        references, shown = dict(self._pairs("chat/train.tsv")), self._read(self.chat_log("ratings"))
+        showings = (Showing(each.source, each.translation, references[each.source]) for each in shown)
+        return self._write("crowd-stars", (record for showing in showings for record in panel.ask(showing)))
 
     def wiki_stars(self) -> Path:
         """Stars on t5-small's translations, simulated from the first 1,024 post-edits."""

@@ -50,6 +50,8 @@ def list_rows(corpora: Corpora) -> dict[str, Row]:
         ),
         "mlqe-scores": Row("People", "MLQE-PE scores", lambda: corpora.scores("train"), "mlqe-pe", timed),
     }
+    rows["crowd"] = Row("Filtering", "All 2,048 ratings", corpora.crowd_stars, "chat", dev)
+    rows["crowd-filtered"] = replace(rows["crowd"], label="`drop_flagged`", options=(*dev, "--set=drop_flagged=true"))
     for log in (*LOGS[1:], "mixed"):
         row = rows[log]
         for seed in SEEDS[1:]:

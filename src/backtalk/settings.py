@@ -39,6 +39,7 @@ class LearnSettings(_Section):
     train_embeddings: bool = False
     checkpoint_seconds: NotNegative = 120
     kl: NotNegative = 0.0
+    even_case: bool = True
 
     drop_flagged: bool = False
     min_consistency: Share | None = None
@@ -58,6 +59,7 @@ class LearnSettings(_Section):
     penalise: Literal["span", "first"] = "first"
     after_error_weight: Share = 1.0
     end_weight: NotNegative = 0.1
+    sign_weight: NotNegative = 0.4
 
     beta: Positive = 0.1
     attention_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1

@@ -153,6 +153,18 @@ def test_each_token_is_pushed_the_right_way(method, settings, push):
     assert (-5 * policy.logp.grad[0]).tolist() == pytest.approx(push, abs=1e-4)
 
 
+def test_punctuation_earns_less_credit_than_words():
+    policy, example = Fixed(), Example((1,), [1], [1] * 6, [True] * 6, [0] * 6, [0] * 6, signs=[4])
+    METHODS["unlikelihood"](LearnSettings(), "de").loss(Step(policy), [example]).backward()
+    assert (-6 * policy.logp.grad[0]).tolist() == pytest.approx([1, 1, 1, 1, 0.4, 0.1], abs=1e-4)
+
+
+def test_stars_do_not_vouch_for_a_translation_whose_errors_are_marked():
+    marked = {"translation": "Wagen", "errors": [{"start": 0, "end": 5}], "rating": 5}
+    _, stars = lessons(marked, {"translation": "Auto", "rating": 5}, {"translation": "Kar", "rating": 1})
+    assert (taught(stars), stars.set_aside[1]) == (["Auto"], "has markings, which say more")
+
+
 def test_random_marks_reinforce_half_of_the_tokens_whatever_was_marked():
     policy, method = Fixed(), METHODS["markings"](LearnSettings(marks="random", end_weight=1), "de")
     step = Step(policy, generator=torch.Generator().manual_seed(0))

@@ -1,13 +1,14 @@
 """From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from statistics import median
 
 from backtalk.feedback.record import Record, Span
 from backtalk.models.policy import Policy
 from backtalk.models.vocabulary import Tokens
+from backtalk.text.casing import Casing, lower
 from backtalk.text.masking import Masked, mask_source, mask_target
 from backtalk.text.pairing import pair_sentences
 from backtalk.text.sentences import split_sentences
@@ -41,6 +42,8 @@ class Example:
 
     Attributes:
         span: 0 for a sound token, else the number of its error, counting from 1.
+        signs: the places of the tokens that are punctuation.
+        lowered: the prompt for the source in lower case, if such sources are common.
     """
 
     records: tuple[int, ...]
@@ -49,6 +52,11 @@ class Example:
     learnable: list[bool]
     span: list[int]
     severity: list[float]
+    signs: Sequence[int] = ()
+    lowered: list[int] | None = None
+
+    def in_lower_case(self) -> "Example":
+        return replace(self, prompt=self.lowered or self.prompt)
 
     def __len__(self) -> int:
         return len(self.prompt) + len(self.output)
@@ -61,8 +69,8 @@ class Unusable(Exception):
 class ExampleBuilder:
     """Turns targets into examples, and counts what the model cannot be taught."""
 
-    def __init__(self, policy: Policy, feedback: Iterable[Record]):
-        self.policy = policy
+    def __init__(self, policy: Policy, feedback: Collection[Record]):
+        self.policy, self.casing = policy, Casing(record.source for record in feedback)
         ratios = [len(text) / len(each.source) for each in feedback if (text := each.correction or each.translation)]
         self.ratio = median(ratios or [1.0])
         self.unwritable: Counter[str] = Counter()
@@ -113,7 +121,10 @@ class ExampleBuilder:
         complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self.ratio * len(source.text)
         learnable = [*tokens.learnable, complete or span[-1] > 0]
         output = [*tokens.ids, policy.end_ids[0]]
-        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity)
+        pieces = (text.text[start:end].strip() for start, end in tokens.offsets)
+        signs = [at for at, piece in enumerate(pieces) if piece and not any(map(str.isalnum, piece))]
+        lowered = policy.prompt(lower(source.text)) if self.casing.share else None
+        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity, signs, lowered)
 
 
 def _mark(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:

@@ -1,7 +1,7 @@
 """Whole lines as items, for methods that write their own translations of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from backtalk.models.drafts import Draft, sample_drafts
 from backtalk.models.translator import SplitLine
 from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.settings import LearnSettings
+from backtalk.text.casing import lower
 from backtalk.training.examples import Example, ExampleBuilder, Unusable
 from backtalk.training.method import Feedback
 from backtalk.training.step import Step
@@ -32,16 +33,39 @@ class Task:
 
 @dataclass(frozen=True)
 class Line:
-    """`prompts` has an entry for each sentence of `split`. `taught` holds the sentences of the task's text."""
+    """`prompts` has an entry for each sentence of `split`. `taught` holds the sentences of the task's text.
+
+    `lowered` has the prompts in lower case, if such sources are common.
+    """
 
     records: tuple[int, ...]
     goal: Goal
     split: SplitLine
     prompts: list[list[int]]
     taught: Sequence[Example] = ()
+    lowered: Sequence[list[int]] = ()
 
     def __len__(self) -> int:
         return 2 * sum(map(len, self.prompts))
+
+
+@dataclass(frozen=True)
+class Dictation:
+    """A line whose translation a teacher writes from its `sentences`, for the model to learn from `prompts`."""
+
+    line: Line
+    sentences: list[str]
+    prompts: Sequence[list[int]]
+
+    @property
+    def records(self) -> tuple[int, ...]:
+        return self.line.records
+
+    def __len__(self) -> int:
+        return len(self.line)
+
+    def in_lower_case(self) -> "Dictation":
+        return replace(self, prompts=self.line.lowered or self.prompts)
 
 
 def by_source(feedback: Feedback) -> dict[str, tuple[int, ...]]:
@@ -58,10 +82,11 @@ def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: Goal) ->
         raise Unusable("has no words to translate")
     if sum(map(len, prompts)) > MAX_LINE_TOKENS:
         raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
-    return Line(records, goal, split, prompts)
+    lowered = [builder.policy.prompt(lower(sentence)) for sentence in split.sentences if builder.casing.share]
+    return Line(records, goal, split, prompts, lowered=lowered)
 
 
-def own_output_loss(step: Step, lines: Sequence[Line], outputs: Sequence[Sequence[int]]) -> Tensor:
+def own_output_loss(step: Step, lines: Sequence[Dictation], outputs: Sequence[Sequence[int]]) -> Tensor:
     """Return the likelihood loss of a model's output for each sentence. One that never ended is a loop, and skipped."""
     logp = step.sentences([prompt for line in lines for prompt in line.prompts], outputs)
     mask = mask_of(outputs, logp.device)

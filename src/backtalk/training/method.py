@@ -42,6 +42,7 @@ class Lesson(Generic[TargetT]):
         why: the choice, in words for the user.
         set_aside: the reason for each record of that kind that teaches nothing.
         rounds: those of the run in which it is taught.
+        lower_case: the share of the items that each pass shows with their source in lower case.
         items: the targets that have been prepared.
     """
 
@@ -51,6 +52,7 @@ class Lesson(Generic[TargetT]):
     targets: list[TargetT] = field(default_factory=list)
     set_aside: dict[int, str] = field(default_factory=dict)
     rounds: tuple[int, ...] = (0,)
+    lower_case: float = 0.0
     items: list[Item] = field(default_factory=list)
 
 
@@ -82,6 +84,10 @@ class Method(ABC, Generic[TargetT, ItemT]):
     @abstractmethod
     def prepare(self, builder: ExampleBuilder, target: TargetT) -> Sequence[ItemT]:
         """Tokenise a target, or raise `Unusable`."""
+
+    def in_lower_case(self, item: ItemT) -> ItemT:
+        """Return the item with its source in lower case, if the method can teach that."""
+        return item
 
     @abstractmethod
     def loss(self, step: Step, batch: Sequence[ItemT]) -> Tensor:

@@ -10,6 +10,7 @@ from backtalk.feedback.ratings import rate_translations
 from backtalk.feedback.record import Kind, Record
 from backtalk.feedback.rewards import Reward
 from backtalk.settings import LearnSettings
+from backtalk.text.casing import Casing
 from backtalk.text.symptoms import find_defect
 from backtalk.training.method import Feedback, Lesson, Method
 from backtalk.training.methods import METHODS
@@ -59,18 +60,29 @@ class Recipe:
                 lessons[-1].set_aside |= faults
                 if kind == "correction":
                     corrected = self._corrected(feedback, usable[kind].keys() - lessons[-1].set_aside.keys())
-        if self.name == "auto" and (weak := _about_queried_sources(usable)):
+        if self.name != "auto":
+            return lessons
+        _prefer_markings(lessons)
+        share = self._lower_case(feedback)
+        if any(lesson.targets for lesson in lessons) and (weak := _to_revise(usable, everything=share > 0)):
             for lesson in lessons:
                 lesson.rounds = (0, 1) if lesson.kind == "correction" else (0,)
             lessons.append(self._revision(weak))
-        return lessons
+        # A correction shows how the user wants its source's case to be carried over.
+        return [lesson if lesson.kind == "correction" else replace(lesson, lower_case=share) for lesson in lessons]
 
     def without_feedback(self, feedback: Feedback) -> Lessons:
         """Return what the model can teach itself from the sources alone: the control for `lessons`."""
         sources = {number: Record(source=record.source) for number, record in feedback.items()}
-        searched = any(record.query for record in feedback.values())
-        first = METHODS["self"](self.settings, self.language).select("rating", sources)
-        return [first, self._revision(sources)] if self.name == "auto" and searched else [first]
+        share = self._lower_case(feedback) if self.name == "auto" else 0.0
+        lessons: Lessons = [METHODS["self"](self.settings, self.language).select("rating", sources)]
+        if share:
+            lessons.append(self._revision(sources))
+        return [replace(lesson, lower_case=share) for lesson in lessons]
+
+    def _lower_case(self, feedback: Feedback) -> float:
+        share = Casing(record.source for record in feedback.values()).share
+        return min(share, 0.5) if self.settings.even_case else 0.0
 
     def _revision(self, feedback: Feedback) -> Lesson[Any]:
         return replace(Revise(self.settings, self.language).select("query", feedback), rounds=(1,))
@@ -92,10 +104,20 @@ class Recipe:
         return faults
 
 
-def _about_queried_sources(usable: Mapping[Kind, Feedback]) -> Feedback:
-    """Return the weak feedback on sources with a query, each record without those of its kinds that were set aside."""
+def _prefer_markings(lessons: Lessons) -> None:
+    """Do not teach a translation as right throughout when its errors are known."""
+    marked = {(t.source, t.text) for lesson in lessons if lesson.kind == "marking" for t in lesson.targets if t.errors}
+    for lesson in (lesson for lesson in lessons if lesson.kind in ("rating", "query")):
+        known = [target for target in lesson.targets if (target.source, target.text) in marked]
+        lesson.set_aside |= {number: "has markings, which say more" for target in known for number in target.records}
+        lesson.targets = [target for target in lesson.targets if (target.source, target.text) not in marked]
+
+
+def _to_revise(usable: Mapping[Kind, Feedback], everything: bool) -> Feedback:
+    """Return the weak feedback, or that on sources with a query; each record without its kinds that were set aside."""
     queried = {record.source for record in usable.get("query", {}).values()}
-    records = {n: record for kind in _FIELDS for n, record in usable.get(kind, {}).items() if record.source in queried}
+    weak = (each for kind in _FIELDS for each in usable.get(kind, {}).items())
+    records = {number: record for number, record in weak if everything or record.source in queried}
     return {
         number: record.model_copy(
             update={name: None for kind, name in _FIELDS.items() if number not in usable.get(kind, ())}

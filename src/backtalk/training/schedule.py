@@ -67,11 +67,13 @@ def order_batches(
 
 def _batches(lesson: Lesson[Any], settings: LearnSettings, schedule: Schedule, rng: random.Random) -> list[Batch]:
     factor = 1.0 if settings.learning_rate else lesson.method.rate_factor
-    lengths = [len(item) for item in lesson.items]
+    items, share = lesson.items, lesson.lower_case
+    items = [lesson.method.in_lower_case(item) if share and rng.random() < share else item for item in items]
+    lengths = [len(item) for item in items]
     order = rng.sample(range(len(lengths)), len(lengths))
     pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))
     return [
-        Batch(lesson.method, [lesson.items[index] for index in batch], factor)
+        Batch(lesson.method, [items[index] for index in batch], factor)
         for pool in pools
         for batch in by_tokens(pool, lengths, schedule.batch_tokens)
     ]

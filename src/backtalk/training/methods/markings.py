@@ -42,6 +42,9 @@ class Markings(Method[Target, Example]):
         # A broken translation with its errors marked is good feedback.
         return builder(target) if target.errors else builder.screened(target)
 
+    def in_lower_case(self, item: Example) -> Example:
+        return item.in_lower_case()
+
     def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
         logp, mask = step.examples(batch)
         marked = pad([example.span for example in batch], 0, logp.device) > 0
@@ -57,6 +60,8 @@ class Markings(Method[Target, Example]):
         """Return [B, T]: how far each token counts as right, which for a marked one is 0."""
         credit = torch.where(marked.cumsum(dim=1) > 0, self.settings.after_error_weight, 1.0)
         credit[range(len(batch)), [len(example.output) - 1 for example in batch]] *= self.settings.end_weight
+        for row, example in zip(credit, batch, strict=True):
+            row[list(example.signs)] *= self.settings.sign_weight
         return credit.masked_fill(marked, 0.0)
 
 

@@ -1,7 +1,7 @@
 """`dpo` and `cpo`: raise the preferred translation over the other. A correction is preferred to what it corrected."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -49,6 +49,10 @@ class _OnPairs(Method[Duel, Pair]):
         winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))
         loser = builder(Target(target.records, target.source, target.loser, by_model=True))
         return [Pair(target.records, winner, loser, target.share)]
+
+    def in_lower_case(self, item: Pair) -> Pair:
+        winner, loser = ([example.in_lower_case() for example in line] for line in (item.winner, item.loser))
+        return replace(item, winner=winner, loser=loser)
 
     def score(self, step: Step, batch: Sequence[Pair]) -> tuple[Tensor, Tensor, Tensor]:
         """Return the [B] log-probabilities of winners and of losers, and the winners' lengths."""

@@ -1,7 +1,6 @@
-"""`auto`'s second round: the model translates anew, towards the words that were searched for, and learns the best."""
+"""`auto`'s second round: the model translates anew, with more to go by than it usually has, and learns the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -10,29 +9,18 @@ from torch import Tensor
 
 from backtalk.feedback.record import Kind
 from backtalk.feedback.rewards import Goal
-from backtalk.feedback.votes import Votes, count_votes
+from backtalk.feedback.votes import count_votes
+from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
+from backtalk.text.casing import Casing
 from backtalk.training import revision
 from backtalk.training.examples import ExampleBuilder
-from backtalk.training.lines import Line, Task, by_source, own_output_loss, split_line
+from backtalk.training.lines import Dictation, Task, by_source, own_output_loss, split_line
 from backtalk.training.method import Feedback, Lesson, Method
 from backtalk.training.step import Step
 
 
-@dataclass(frozen=True)
-class Voted:
-    line: Line
-    votes: Votes
-
-    @property
-    def records(self) -> tuple[int, ...]:
-        return self.line.records
-
-    def __len__(self) -> int:
-        return len(self.line)
-
-
-class Revise(Method[Task, Voted]):
+class Revise(Method[Task, Dictation]):
     name = "revise"
     kinds = ("query",)
     rate_factor = 0.6
@@ -44,27 +32,43 @@ class Revise(Method[Task, Voted]):
     def select(self, kind: Kind, feedback: Feedback) -> Lesson[Task]:
         self._votes = count_votes(feedback, self.settings.normalise_ratings)
         tasks = [Task(records, Goal(source)) for source, records in by_source(feedback).items()]
-        why = "in a second round the model translates anew, towards the words searched for, and learns the best"
-        return Lesson(self, kind, why, tasks)
+        helps = ["towards the words searched for"] * any(votes.wanted for votes in self._votes.values())
+        helps += ["with capitals restored"] * bool(self.settings.even_case and Casing(self._votes).share)
+        why = f"in a second round the model translates anew, {' and '.join(helps)}, and learns the result"
+        return Lesson(self, "source", why, tasks)
 
-    def prepare(self, builder: ExampleBuilder, target: Task) -> list[Voted]:
+    def prepare(self, builder: ExampleBuilder, target: Task) -> list[Dictation]:
         self._ratio = builder.ratio
-        return [Voted(split_line(builder, target.records, target.goal), self._votes[target.goal.source])]
+        line = split_line(builder, target.records, target.goal)
+        restore = builder.casing.restore if self.settings.even_case else str
+        return [Dictation(line, list(map(restore, line.split.sentences)), line.prompts)]
 
-    def loss(self, step: Step, batch: Sequence[Voted]) -> Tensor:
-        policy = self._teacher(step.policy)
-        sentences = [sentence for item in batch for sentence in item.line.split.sentences]
-        by_line = [revision.steers_for(policy.vocabulary, item.votes) for item in batch]
-        steers = [own for item, own in zip(batch, by_line, strict=True) for _ in item.line.prompts]
-        proposals = iter(revision.propose(policy, sentences, steers, self._ratio, step.generator))
+    def in_lower_case(self, item: Dictation) -> Dictation:
+        return item.in_lower_case()
+
+    def loss(self, step: Step, batch: Sequence[Dictation]) -> Tensor:
+        teacher = self._teacher(step.policy)
+        steered = [item for item in batch if self._votes[item.line.goal.source].wanted]
+        plain = [item for item in batch if not self._votes[item.line.goal.source].wanted]
+        outputs = self._steer(step, teacher, steered) if steered else []
+        outputs += teacher.best([teacher.prompt(sentence) for item in plain for sentence in item.sentences])
+        return own_output_loss(step, steered + plain, [output.ids for output in outputs])
+
+    def _steer(self, step: Step, teacher: Policy, batch: Sequence[Dictation]) -> list[Output]:
+        """Return the best of several proposals for each sentence."""
+        votes = [self._votes[item.line.goal.source] for item in batch]
+        by_line = [revision.steers_for(teacher.vocabulary, own) for own in votes]
+        sentences = [sentence for item in batch for sentence in item.sentences]
+        steers = [own for item, own in zip(batch, by_line, strict=True) for _ in item.sentences]
+        proposals = iter(revision.propose(teacher, sentences, steers, self._ratio, step.generator))
         chosen, changed = [], []
-        for item in batch:
-            own = list(islice(proposals, len(item.line.prompts)))
-            line = revision.choose(own, item.votes)
-            chosen += [proposal.output.ids for proposal in line]
+        for item, own_votes in zip(batch, votes, strict=True):
+            own = list(islice(proposals, len(item.sentences)))
+            line = revision.choose(own, own_votes)
+            chosen += [proposal.output for proposal in line]
             changed += [proposal is not options[0] for proposal, options in zip(line, own, strict=True)]
         step.log("Share of sentences revised", torch.tensor(changed))
-        return own_output_loss(step, [item.line for item in batch], chosen)
+        return chosen
 
     def state_dict(self) -> dict[str, Any]:
         return {"teacher": self._frozen.model.state_dict() if self._frozen else self._saved}
