@@ -1,5 +1,5 @@
 import os
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
+import services
 import toy
 from hypothesis import settings
 
@@ -14,6 +15,9 @@ from backtalk import Progress, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+os.environ.pop("BACKTALK_DATABASE_URL", None)
 
 
 class Notes(Progress):
@@ -85,6 +89,37 @@ def new_project(tmp_path, notes):
 def shop(new_project, formal_model):
     """A formal model, and corrections that all say "du"."""
     return new_project(formal_model, *toy.corrections("du", 0, 150))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with services.postgres() as new_database:
+        yield new_database
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_database(request, monkeypatch):
+    """With PostgreSQL, each project that the test makes gets a database of its own, named in its settings."""
+    if request.param == "postgresql":
+        new_database, real = request.getfixturevalue("postgres"), Project.init.__func__
+
+        def init(cls, path, **options):
+            settings = real(cls, path, **options).path / "backtalk.toml"
+            settings.write_text(settings.read_text("utf-8") + f'database_url = "{new_database()}"\n', "utf-8")
+            settings.with_name("feedback.db").unlink()
+            return cls.open(path)
+
+        monkeypatch.setattr(Project, "init", classmethod(init))
+    return request.param
+
+
+@pytest.fixture
+def serve(notes):
+    """Start a real server in a thread, with `[serve]` settings, and return an HTTP client for it."""
+    with ExitStack() as stack:
+        yield lambda project, learn_every=None, **settings: stack.enter_context(
+            services.server(project, notes, learn_every, settings)
+        )
 
 
 @pytest.fixture

@@ -1,6 +1,12 @@
 """The one family of errors that a user can act on. Anything else is a bug and keeps its traceback."""
 
-from pydantic import ValidationError
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+
+class Invalid(Protocol):
+    def errors(self) -> Sequence[Any]:
+        """Return the mistakes, as pydantic lists them."""
 
 
 class BacktalkError(Exception):
@@ -11,7 +17,19 @@ class InputError(BacktalkError):
     """A file, argument or setting is wrong, or the feedback holds nothing to work with."""
 
 
-def explain(error: ValidationError) -> str:
+class NotFoundError(InputError):
+    """What was asked for does not exist."""
+
+
+class ConflictError(InputError):
+    """What was asked for contradicts what is stored."""
+
+
+class BusyError(BacktalkError):
+    """Too much is waiting. The same request may work later."""
+
+
+def explain(error: Invalid) -> str:
     """Return every mistake that pydantic found, on one line, without its jargon."""
     mistakes = []
     for mistake in error.errors():

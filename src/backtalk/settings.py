@@ -1,15 +1,17 @@
 """A project's settings, as `backtalk.toml` holds them. `docs/settings.md` explains each."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from backtalk.errors import InputError, explain
 
 FILE_NAME = "backtalk.toml"
+DEFAULT_PORT = 8000
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
@@ -19,7 +21,28 @@ Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
 
-class _Section(BaseModel):
+def _label(text: str) -> str:
+    if not (0 < len(text) <= 100 and text.isprintable() and text == text.strip()):
+        raise ValueError("must be 1 to 100 printable characters, with no space around them")
+    return text
+
+
+def _origin(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+/?", text):
+        raise ValueError(f"must be a scheme and a host, such as https://shop.example, not {text!r}")
+    return text.rstrip("/").lower()
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", text):
+        raise ValueError(f"must be a host's name without scheme or port, such as mt.shop.example, not {text!r}")
+    return text.lower()
+
+
+Label = Annotated[str, AfterValidator(_label)]
+
+
+class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
@@ -30,7 +53,7 @@ class _Section(BaseModel):
             raise InputError(f"{place}: {explain(error)}.") from None
 
 
-class LearnSettings(_Section):
+class LearnSettings(Section):
     """None means that the value is chosen from the model, the method and the amount of feedback."""
 
     epochs: Count | None = None
@@ -79,7 +102,7 @@ class LearnSettings(_Section):
     mle_weight: NotNegative = 0.05
 
 
-class RewardSettings(_Section):
+class RewardSettings(Section):
     """How `reward train` fits an estimator."""
 
     network: Literal["encoder", "cnn", "bilstm-cnn"] = "encoder"
@@ -92,7 +115,7 @@ class RewardSettings(_Section):
     max_items: Annotated[int, Field(ge=20)] = 10_000
 
 
-class RaterSettings(_Section):
+class RaterSettings(Section):
     """The habits of simulated raters, and what they are shown."""
 
     metric: Literal["chrf", "bleu", "gleu", "ter"] = "chrf"
@@ -115,20 +138,39 @@ class RaterSettings(_Section):
         return self
 
 
-class JudgeSettings(_Section):
+class JudgeSettings(Section):
     margin: NotNegative = 0.5
     alpha: Annotated[float, Field(gt=0, le=0.05)] = 0.05
     keep_limit: NotNegative = 1.0
 
 
-class Settings(_Section):
+class ServeSettings(Section):
+    allowed_hosts: list[Annotated[str, AfterValidator(_host)]] = []
+    cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    retention_days: NotNegative = 30
+    sample_share: Share = 0.0
+    sample_temperature: Positive = 0.7
+
+    max_body_bytes: Count = 1_000_000
+    max_text_length: Annotated[int, Field(ge=1, le=50_000)] = 10_000
+    max_texts: Count = 128
+    max_request_length: Count = 30_000
+    max_queue_length: Count = 100_000
+    anonymous_burst: Count = 200
+    anonymous_per_minute: Positive = 600
+
+
+class Settings(Section):
     model: Annotated[str, Field(min_length=1)]
     source_language: str
     target_language: str
     prompt: str | None = None
+    database_url: str | None = None
+    experts: list[str] = []
     learn: LearnSettings = LearnSettings()
     judge: JudgeSettings = JudgeSettings()
     reward: RewardSettings = RewardSettings()
+    serve: ServeSettings = ServeSettings()
 
     @classmethod
     def read(cls, project: Path) -> Self:

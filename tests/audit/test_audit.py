@@ -172,7 +172,9 @@ def test_raters_who_agree_only_on_length_or_against_the_experts_are_noisy(audit)
     rows = [rated(n, 1 + n % 5, rater) for n in range(100) for rater in "abcdef"]
     rows += [rated(n, rng.randint(1, 5), "linguist") for n in range(100)]
     assert audit(rows).verdict == "reliable"
-    assert "does not follow the experts" in audit(rows, experts="linguist").reasons[0]
+    checked = audit(rows, experts="linguist")
+    assert "does not follow the experts" in checked.reasons[0]
+    assert (checked.raters[0].flagged, "drop_flagged" in checked.next_step) == (False, False)
     with pytest.raises(InputError, match="No feedback is by the rater 'nobody'"):
         audit(rows, experts=["nobody"])
 
@@ -185,6 +187,26 @@ def test_feedback_is_held_against_references(audit, jsonl):
     ]
     [found] = audit(rows, references=jsonl("references.jsonl", toy.corrections("du", 0, 20))).validity
     assert (found.first, found.items, found.spearman > 0.9) == ("rating", 40, True)
+
+
+def test_a_reversed_scale_is_noisy_and_so_is_a_lone_rater_who_never_repeats_an_answer(audit, jsonl):
+    rows = [
+        rated(0, grade, source=s, translation=t)
+        for style, grade in (("du", 1), ("Sie", 4))
+        for s, t in toy.pairs(style, 0, 20)
+    ]
+    assert "scale is reversed" in audit(rows, references=jsonl("right.jsonl", toy.corrections("du", 0, 20))).next_step
+    rng = random.Random(0)
+    assert audit([rated(n % 100, rng.randint(1, 5), "a", id=n) for n in range(200)]).verdict == "noisy"
+
+
+def test_neither_a_popular_item_nor_searchers_spoil_the_verdict(audit):
+    rng = random.Random(0)
+    popular = [rated("hit", rng.choice([2, 3, 3, 4]), id=n) for n in range(5000)]
+    searches = [
+        rated(n % 40, None, translation="a b c", query=" ".join(rng.sample("abcde", 2)), id=f"q{n}") for n in range(120)
+    ]
+    assert audit([*Crowd().records(0), *popular, *searches]).verdict == "reliable"
 
 
 def test_users_text_stays_text_in_the_report(audit):

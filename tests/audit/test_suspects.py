@@ -48,6 +48,26 @@ def test_the_simulators_bad_raters_are_found(kind):
     assert set(faults(records, kind)) == bad
 
 
+def test_a_popular_item_and_double_clicks_hide_nobody():
+    records, rng = list(Crowd(faults=("random",)).records(0)), random.Random(0)
+    popular = [Record(source="hit", translation="Hit", rating=rng.choice([3, 4, 4, 5])) for _ in range(2000)]
+    assert faults(records + popular) == faults(records + records[::2]) == {"rater-11": "random"}
+
+
+def test_one_answer_throughout_is_no_fault_where_the_others_give_it_too():
+    records = list(Crowd().records(0))
+    worst = [record for record in records if record.rating == 1 and record.rater != "rater-0"][:10]
+    assert faults(records + [record.model_copy(update={"rater": "critic"}) for record in worst + worst]) == {}
+    choices = list(Crowd(kind="preference").records(0))
+    turned = [
+        r.model_copy(update={"translation": r.other, "other": r.translation, "preferred": "translation"})
+        if (r.rater, r.preferred) == ("rater-3", "other")
+        else r
+        for r in choices
+    ]
+    assert faults(turned, "preference") == {}
+
+
 def test_nobody_is_blamed_when_it_cannot_be_told_who_is_wrong():
     assert faults(Crowd(2, 300, 2, ("random",)).records(0)) == {}
     assert faults(Crowd(2, 300, 2, ("contrary",)).records(0)) == {}

@@ -61,6 +61,13 @@ def test_crossed_nested_and_sloped_effects_match_the_dense_likelihood():
     assert optimize.minimize(lambda values: dense(*values)[0], [1, 1, 0, 1, 1, 1], bounds=bounds).fun > criterion - 1e-5
 
 
+def test_a_slope_on_years_fits_as_well_as_one_on_small_numbers():
+    rng, x, g = np.random.default_rng(3), np.tile(range(8), 15), np.repeat(range(15), 8)
+    y = rng.normal(size=15)[g] + rng.normal(size=15)[g] * x + rng.normal(size=120)
+    slopes = [fit("y ~ x + (1 + x | g)", y=y, x=x + shift, g=g).fixed[1] for shift in (0, 2018)]
+    assert [(each.df, each.p) for each in slopes] == [pytest.approx((14, slopes[0].p), rel=1e-2)] * 2
+
+
 def test_a_group_without_variance_is_reported_as_singular():
     model = fit("y ~ 1 + (1 | g)", y=[1, 2, 3] * 4, g=np.repeat(range(4), 3))
     assert (model.random[0].variance, model.random[0].highest) == (pytest.approx(0, abs=1e-8), [])
@@ -71,6 +78,7 @@ def test_a_group_without_variance_is_reported_as_singular():
     ("formula", "fixed", "random"),
     [
         ("y ~ a * x + (1 | g)", ["intercept", "a[q]", "x", "a[q]:x"], 1),
+        ("y ~ a:b + (1 | g)", ["intercept", "a[p]:b[r]", "a[p]:b[s]", "a[q]:b[r]"], 1),
         ("y ~ 0 + a + b + (x || g)", ["a[p]", "a[q]", "b[s]"], 2),
         ("y ~ a + a:b - 1 + (0 + a | g) + (1 | g:b)", ["a[p]", "a[q]", "a[p]:b[s]", "a[q]:b[s]"], 3),
     ],
@@ -93,7 +101,7 @@ def test_formulas_expand_as_in_r(formula, fixed, random):
         ("a ~ (1 | g)", "must hold numbers"),
         ("y ~ (1 | x)", "cannot be told"),
         ("y ~ (1 | one)", "only one level"),
-        ("y ~ x + twice + (1 | g)", "`twice` follows from the others"),
+        ("y ~ (x + twice | g)", "cannot be told"),
         ("twice ~ x + (1 | g)", "does not vary"),
         ("y ~ " + "*".join("abcdefgh") + " + (1 | g)", "over 64 terms"),
     ],

@@ -1,12 +1,13 @@
+import random
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import NullPool, create_engine, inspect
 
 from backtalk import BacktalkError, Project
+from backtalk.settings import Settings
 from backtalk.store import database, schema
 
 VOTE = {"source": "car", "translation": "Auto", "rating": 5}
@@ -19,22 +20,30 @@ def upgrade():
 """
 
 
-def query(path, sql):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(sql).fetchall()
+def query(project, sql):
+    with engine(project).begin() as connection:
+        result = connection.exec_driver_sql(sql)
+        return result.all() if result.returns_rows else None
 
 
-def test_the_migrations_build_the_schema(tmp_path):
-    with database.Database(tmp_path / "new.db").reading() as connection:
+def engine(project):
+    url = Settings.read(project).database_url or f"sqlite:///{project / 'feedback.db'}"
+    return create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=NullPool)
+
+
+def test_the_migrations_build_the_schema(new_project, either_database):
+    folder = new_project().path
+    with engine(folder).connect() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
-    assert query(tmp_path / "new.db", "PRAGMA journal_mode") == [("wal",)]
+    assert (folder / "feedback.db").exists() == (either_database == "sqlite")
+    assert either_database != "sqlite" or query(folder, "PRAGMA journal_mode") == [("wal",)]
 
 
-def test_a_newer_database_is_refused(new_project):
+def test_a_newer_database_is_refused(new_project, either_database):
     folder = new_project().path
-    query(folder / "feedback.db", "UPDATE alembic_version SET version_num = '9999'")
+    query(folder, "UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(BacktalkError, match="newer Backtalk"):
         Project.open(folder)
 
@@ -50,20 +59,39 @@ def release_migration(tmp_path, monkeypatch):
     return release
 
 
-def test_an_older_database_is_backed_up_and_then_migrated(new_project, release_migration):
+def test_an_older_database_is_backed_up_and_then_migrated(new_project, release_migration, either_database, tmp_path):
     folder, old = new_project("m", VOTE).path, schema.REVISION
     release_migration("SELECT 1")
     assert Project.open(folder).status().records == 1
-    assert query(folder / "feedback.db", "SELECT * FROM later") == []
-    assert query(folder / f"feedback.db.{old}.backup", "SELECT version_num FROM alembic_version, records") == [(old,)]
+    assert query(folder, "SELECT * FROM later") == []
+    if either_database == "sqlite":
+        (folder / f"feedback.db.{old}.backup").replace(folder / "feedback.db")
+    place = "" if either_database == "sqlite" else f"{inspect(engine(folder)).default_schema_name}_{old}_backup."
+    assert query(folder, f"SELECT version_num FROM {place}alembic_version, {place}records") == [(old,)]
 
 
-def test_a_migration_that_fails_changes_nothing(new_project, release_migration):
+def test_a_migration_that_fails_changes_nothing(new_project, release_migration, either_database):
     folder = new_project("m", VOTE).path
     release_migration("SELECT * FROM missing")
     with pytest.raises(BacktalkError):
         Project.open(folder)
-    assert query(folder / "feedback.db", "SELECT name FROM sqlite_master WHERE name = 'later'") == []
+    assert not inspect(engine(folder)).has_table("later")
+
+
+def test_a_very_long_id_is_stored_and_found(new_project, either_database):
+    name = random.Random(0).randbytes(10_000).hex()
+    assert new_project("m", VOTE | {"id": name}).fate(name).state == "waiting"
+
+
+def test_the_environment_names_the_database_and_no_message_shows_its_password(new_project, postgres, monkeypatch):
+    folder = new_project("m", VOTE).path
+    monkeypatch.setenv("BACKTALK_DATABASE_URL", url := postgres())
+    assert Project.open(folder).status().records == 0
+    for wrong in (url.replace("postgres@", "nobody:hunter2@"), "mysql://me:hunter2@localhost/x", "hunter2"):
+        monkeypatch.setenv("BACKTALK_DATABASE_URL", wrong)
+        with pytest.raises(BacktalkError, match="URL") as refusal:
+            Project.open(folder)
+        assert "hunter2" not in str(refusal.value)
 
 
 def test_a_file_that_is_no_database_gets_a_message(new_project):

@@ -18,7 +18,16 @@ CARELESS = ["you see the red car.", "you buy the old tent."]
 def test_capitals_come_back_as_careful_writers_use_them():
     casing = Casing(CAREFUL + CARELESS)
     assert casing.restore("“then i may ask anna about X1”") == "“Then I may ask Anna about X1”"
-    for unchanged in ("Then i left", "iPhone for anna", "2 for anna", "你好"):
+    for unchanged in (
+        "Then i left",
+        "iPhone for anna",
+        "2 for anna",
+        "<b>Save</b>",
+        "{name} left",
+        "%s files",
+        "https://x.org is down",
+        "你好",
+    ):
         assert casing.restore(unchanged) == unchanged
     assert lower("Ask Anna for X1") == "ask anna for X1"
 

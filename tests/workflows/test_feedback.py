@@ -4,6 +4,8 @@ import pytest
 
 from backtalk import InputError, Project
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 VOTE = {"source": "car", "translation": "Auto", "rating": 5}
 WHOLE = {
     "source": " 💩 car\r\n",

@@ -2,8 +2,11 @@ import random
 
 import pytest
 import toy
+from panels import Crowd
 
 from backtalk import InputError
+from backtalk.settings import LearnSettings
+from backtalk.workflows.auditing import sift
 
 FLAGGED = "is by a rater whom the audit flags"
 
@@ -39,6 +42,14 @@ def test_reward_train_takes_the_filters_and_reports_them(project, jsonl, setting
     result = project.train_reward(dev=dev, settings={"network": "cnn", "epochs": 1} | setting)
     assert list(result.set_aside.values()) == [count]
     assert f"{count} × is by a rater" in result.report.read_text("utf-8")
+
+
+def test_dropping_disputed_items_does_not_silence_the_warning(new_project, notes):
+    project = new_project("no/model", *(r.to_dict() for r in Crowd(per_item=2, faults=("random",) * 12).records(0)))
+    kept, _, warnings = sift(
+        project._workspace, LearnSettings(max_item_variance=0.3), dict(enumerate(project.records(), 1))
+    )
+    assert (len(kept) < 500, "noisy" in warnings[0]) == (True, True)
 
 
 def test_filters_that_leave_nothing_are_refused(project):

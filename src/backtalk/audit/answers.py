@@ -33,7 +33,7 @@ class Answers:
     def __len__(self) -> int:
         return len(self.row)
 
-    def where(self, chosen: NDArray[Any]) -> Self:
+    def where(self, chosen: NDArray[Any] | slice) -> Self:
         return type(self)(self.row[chosen], self.item[chosen], self.rater[chosen], self.value[chosen], self.level)
 
     def valued(self, value: Floats) -> Self:

@@ -1,6 +1,6 @@
 """Setting aside raters and items, and what that does to agreement (Kreutzer, 2020, Fig. 12 and 27)."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ FILTERS = {
     "min_agreement": "is by a rater who agrees too little with the others",
     "max_item_variance": "is about a translation that raters dispute",
 }
-_FLAGGED = "is by a rater whom the audit flags"
+FLAGGED = "is by a rater whom the audit flags"
 _THRESHOLDS = [step / 20 for step in range(21)]
 # A threshold is suggested if it keeps this much, and adds this much to α. Of those near the best, the mildest is.
 _LEAST_KEPT, _LEAST_GAIN, _NEAR = 0.7, 0.05, 0.02
@@ -34,13 +34,13 @@ def set_aside(log: Log, profiles: list[Profiles], settings: LearnSettings) -> di
                 yield from ((reason, each.answers.row[_fails(each, setting, threshold)]) for each in profiles)
         if settings.drop_flagged:
             flagged = [rater for each in profiles for rater in each.faults]
-            yield _FLAGGED, np.flatnonzero(np.isin(log.coded["rater"], flagged))
+            yield FLAGGED, np.flatnonzero(np.isin(log.coded["rater"], flagged))
 
     return {number: reason for reason, rows in by_reason() for number in log.coded["number"][rows].tolist()}
 
 
-def trace_filters(profiles: Profiles) -> list[FilterCurve]:
-    """Return the curve of each filter that has anything to go by."""
+def trace_filters(profiles: Profiles, kinds: Collection[Profiles]) -> list[FilterCurve]:
+    """Return the curve of each filter that has anything to go by. A setting holds for all `kinds`."""
     before, curves = profiles.answers.inter_alpha(), []
     for setting in FILTERS if before is not None else ():
         measure, cuts = _measure(profiles, setting), dict[float, Cut]()
@@ -49,7 +49,13 @@ def trace_filters(profiles: Profiles) -> list[FilterCurve]:
         for threshold in _THRESHOLDS[:: -1 if setting.startswith("max") else 1]:
             cuts[threshold] = cut(profiles.answers, _beyond(measure, setting, threshold), threshold)
         gains = {each: each.inter_alpha - (before or 0.0) for each in cuts.values() if each.inter_alpha is not None}
-        worthy = {each: gain for each, gain in gains.items() if each.kept >= _LEAST_KEPT and gain >= _LEAST_GAIN}
+        measures = [_measure(kind, setting) for kind in kinds if len(kind.answers)]
+        worthy = {
+            each: gain
+            for each, gain in gains.items()
+            if gain >= _LEAST_GAIN
+            and all(_beyond(own, setting, each.threshold).mean() <= 1 - _LEAST_KEPT for own in measures)
+        }
         suggested = next((each for each, gain in worthy.items() if gain >= max(worthy.values()) - _NEAR), None)
         curves.append(FilterCurve(setting, [cuts[threshold] for threshold in _THRESHOLDS], suggested))
     return curves

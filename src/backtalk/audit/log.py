@@ -18,7 +18,7 @@ from backtalk.feedback.record import KINDS, Kind, Record, parse_time
 
 T = TypeVar("T", bound=Hashable)
 
-_CODED = ("number", "rater", "source", "system", "other_system", "document", "origin", "mode", "turned")
+_CODED = ("number", "rater", "source", "system", "other_system", "document", "origin", "mode", "scale", "turned")
 _MEASURED = ("time", "seconds", "ksmr")
 
 
@@ -51,8 +51,8 @@ def plain(text: str) -> str:
 
 class Log:
     """Attributes:
-    coded: a column for each of `_CODED`, with a row for each record. `labels` names the systems, documents, origins
-        and modes. `turned` is 1 if a choice was shown in the other order than its pair's.
+    coded: a column for each of `_CODED`, with a row for each record. `labels` names the systems, documents, origins,
+        modes and scales. `turned` is 1 if a choice was shown in the other order than its pair's.
     measured: the columns `time`, `seconds` and `ksmr`, NaN where a record has none.
     items: the number of a source, and a translation of it.
     wrong_words: by kind and row, what `measures.wrong_words` returns.
@@ -73,7 +73,14 @@ class Log:
             source, kinds = self.sources(plain(record.source)), record.kinds
             item, other = (self._item(source, text) for text in (record.translation, record.other))
             turned = other != NOBODY and item != NOBODY and self.lot(item) > self.lot(other)
-            labels = record.system, record.other_system, record.document, record.origin, "+".join(kinds)
+            labels = (
+                record.system,
+                record.other_system,
+                record.document,
+                record.origin,
+                "+".join(kinds),
+                str(record.scale),
+            )
             coded.extend((number, self.raters(record.rater), source, *map(self.labels, labels), turned))
             time = parse_time(record.time).timestamp() if record.time else None
             measured.extend(

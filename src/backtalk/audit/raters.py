@@ -1,7 +1,7 @@
 """Each rater's habits in one kind of feedback, and the list of raters over all kinds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,8 @@ _LEAST_SHARED = 5
 class Profiles:
     """Arrays with an entry for each rater of the log, NaN where the feedback does not say."""
 
-    def __init__(self, log: Log, kind: Kind):
+    def __init__(self, log: Log, kind: Kind, experts: Collection[int] = ()):
+        self._experts = experts
         self._log, self._kind, self._size = log, kind, len(log.raters)
         self.answers = log.answers[kind]
 
@@ -30,7 +31,8 @@ class Profiles:
             # People who search for other words than the rest are not at fault.
             return {}
         shown = self._log.as_shown(self.answers) if self._kind == "preference" else self.answers.value
-        return find_suspects(self.answers, shown, self._size)
+        found = find_suspects(self.answers, shown, self._log.coded["scale"][self.answers.row], self._size)
+        return {rater: fault for rater, fault in found.items() if rater not in self._experts}
 
     @cached_property
     def consistency(self) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from backtalk.audit.alpha import Floats, Ints, alpha_interval, alphas, codes, mean_interval, totals
+from backtalk.audit.alpha import Floats, Ints, alpha, alpha_interval, alphas, codes, mean_interval, totals
 from backtalk.audit.answers import Answers, pair, unpair
 from backtalk.audit.log import Log
 from backtalk.feedback.ratings import normalise_ratings
@@ -13,6 +13,8 @@ from backtalk.results.audit import Agreement
 from backtalk.settings import Normalisation
 
 MAX_CATEGORIES = 11
+_LEAST_REPEATS = _MOST_OF_AN_ITEM = 20
+CAPPED = f"{_MOST_OF_AN_ITEM} to an item"
 # Of a source's translations, each is paired with at most this many that follow it.
 _PARTNERS = 15
 
@@ -32,6 +34,8 @@ def list_readings(log: Log, kind: Kind, normalisation: Normalisation, all_of_the
     if kind == "rating" and normalisation != "none" and len(answers.named):
         values = normalise_ratings(answers.value.tolist(), answers.rater.tolist(), normalisation)
         readings["normalised"] = answers.valued(np.array(values))
+    if (capped := _capped(readings.get("normalised", answers))) is not None:
+        readings[CAPPED] = capped
     if not all_of_them:
         return readings
     if kind == "rating":
@@ -43,6 +47,16 @@ def list_readings(log: Log, kind: Kind, normalisation: Normalisation, all_of_the
     elif kind in log.wrong_words and len(words := by_word(log, kind, answers)):
         readings["word by word"] = words
     return readings
+
+
+def _capped(answers: Answers) -> Answers | None:
+    """Return a sample without the excess of popular items, if that is a fifth of all. They would swamp the others."""
+    shared = answers.shared
+    count = totals(shared.unit)
+    limit = max(_MOST_OF_AN_ITEM, np.median(count)) if len(count) else 0
+    if (count - limit).clip(0).sum() <= len(shared) / 5:
+        return None
+    return shared.where(np.random.default_rng(0).random(len(shared)) < (_MOST_OF_AN_ITEM / count)[shared.unit])
 
 
 def is_categorical(answers: Answers) -> bool:
@@ -90,7 +104,9 @@ def measure_agreement(log: Log, name: str, answers: Answers) -> Agreement:
     interval = alpha_interval(shared.unit, shared.value, answers.level, clusters.get(name, shared.unit))
     own = consistencies(answers, len(log.raters))
     own = own[~np.isnan(own)]
-    items = len(totals(shared.unit))
+    items, named = len(totals(shared.unit)), answers.named
+    retests = named.where(slice(None) if (named.showing == 1).sum() >= _LEAST_REPEATS else slice(0))
+    retest, sitting = codes(retests.rater, retests.item), codes(retests.rater, log.coded["source"][retests.row])
     return Agreement(
         level=answers.level,
         shared_items=items,
@@ -101,4 +117,6 @@ def measure_agreement(log: Log, name: str, answers: Answers) -> Agreement:
         intra_interval=mean_interval(own),
         intra_spread=float(own.std()) if len(own) else None,
         intra_raters=len(own),
+        retest_alpha=alpha(retest, retests.value, answers.level),
+        retest_interval=alpha_interval(retest, retests.value, answers.level, sitting),
     )

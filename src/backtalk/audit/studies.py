@@ -128,8 +128,12 @@ def _sample(table: Table, groups: list[str]) -> Table:
             chosen = np.lexsort((rng.random(len(count)), -count))[:levels]
         return {name: column[np.isin(level, chosen)] for name, column in table.items()}
 
-    for group in smaller:
-        table = keep(table, group, _MAX_DENSE_LEVELS)
+    for group in sorted(smaller, reverse=True):
+        kept = keep(table, group, _MAX_DENSE_LEVELS)
+        if group == "rater" and len(kept[group]) < _MAX_ROWS / 4:
+            # Raters with a few judgements each become one level, where dropping them would leave too little.
+            kept = table | {group: np.where(np.isin(table[group], kept[group]), table[group], NOBODY)}
+        table = kept
     return keep(table, largest, None)
 
 
@@ -138,7 +142,7 @@ def _labels(log: Log, name: str, column: Ints) -> list[Cell]:
         if name == "length":
             return ("short", "long")[code]
         if code == NOBODY:
-            return "(not named)"
+            return "(others)"
         if name == "item":
             return " → ".join(log.texts(code))
         return {"rater": log.raters, "source": log.sources}.get(name, log.labels)[code]

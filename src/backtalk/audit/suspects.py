@@ -33,7 +33,7 @@ _NEARLY_ALWAYS = 0.9
 _ROUNDS = 12
 
 
-def find_suspects(answers: Answers, shown: Floats, raters: int) -> dict[int, Fault]:
+def find_suspects(answers: Answers, shown: Floats, scale: Ints, raters: int) -> dict[int, Fault]:
     """Return the fault of each rater who very likely has one. `shown` has the answers as the raters gave them."""
     if not len(answers.named) or np.ptp(answers.value) < NO_SPREAD:
         return {}
@@ -41,12 +41,13 @@ def find_suspects(answers: Answers, shown: Floats, raters: int) -> dict[int, Fau
     size, rater = raters + 1, np.where(answers.rater == NOBODY, raters, answers.rater)
     scores = ndtri(rankdata(answers.value) / (len(answers) + 1))
     scored = Answers(answers.row, answers.item, rater, (scores - scores.mean()) / scores.std())
-    constancy, habitual = _constancy(rater, shown, size)
+    earliest = answers.showing == 0
+    first = scored.where(earliest)
+    constancy, habitual = _constancy(first, shown[earliest], scale[earliest], size)
     fixed = _self_evidence(scored.where(rater < raters), size)
     fixed[:, _CONSTANT] = constancy
     # Judgements that never vary are no sample of a normal distribution.
     flat = totals(rater, (scores - means(rater, scores, size)[rater]) ** 2, size) < NO_SPREAD
-    first = scored.where(answers.showing == 0)
     belief, trust, settled = _weigh(first.where(totals(first.unit)[first.unit] > 1), fixed, flat)
     faults: dict[int, Fault] = {}
     for suspect in np.flatnonzero((belief[:raters, _HONEST] < 1 - CERTAINTY) & (trust[:raters] < 0.5)).tolist():
@@ -76,6 +77,8 @@ def _weigh(shared: Answers, fixed: Floats, flat: np.ndarray) -> tuple[Floats, Fl
         evidence = fixed.copy()
         evidence[:, :_CONSTANT] += _evidence(rater, value, quality, 1 - 1 / others, rho, size)
         evidence[flat, :_CONSTANT] = 0.0
+        # Always picking one side looks random, and so following the others speaks against it too.
+        evidence[:, _CONSTANT] += evidence[:, _RANDOM].clip(max=0)
         evidence[-1] = 0.0
         belief, shares = _beliefs(evidence, shares)
         vouched[:-1] = evidence[:-1, _RANDOM] < -1
@@ -96,10 +99,13 @@ def _beliefs(evidence: Floats, shares: Floats) -> tuple[Floats, Floats]:
 
 def _correlation(unit: Ints, value: Floats, weight: Floats) -> tuple[float, bool]:
     """Return the weighted correlation of the values of a unit, and whether it is clearly above 0."""
+    count = totals(unit)[unit]
+    # An item counts by its number of judgements, up to 20, and not by its number of pairs.
+    share = weight * (20 / count).clip(max=1) / (count - 1).clip(1)
     partners = totals(unit, weight)[unit] - weight
-    products = (weight * value * (totals(unit, weight * value)[unit] - weight * value)).sum()
-    correlation = float(products / max(NO_SPREAD, (weight * partners * value**2).sum()))
-    pairs = (weight * partners).sum() / 2
+    products = (share * value * (totals(unit, weight * value)[unit] - weight * value)).sum()
+    correlation = float(products / max(NO_SPREAD, (share * partners * value**2).sum()))
+    pairs = (share * partners).sum() / 2
     return correlation, correlation > _LEAST_RHO**2 and correlation * math.sqrt(pairs) > 3
 
 
@@ -138,20 +144,28 @@ def _self_evidence(answers: Answers, size: int) -> Floats:
     both = np.concatenate([now - level, before - level])
     correlation, clear = _correlation(np.tile(np.arange(len(now)), 2), both, np.ones(len(both)))
     if clear:
-        evidence[:, _RANDOM] = _evidence(rater, now, before, np.ones(len(now)), correlation, size)[:, _RANDOM]
+        # A repeat may be a double click, so it clears nobody.
+        evidence[:, _RANDOM] = _evidence(rater, now, before, np.ones(len(now)), correlation, size)[:, _RANDOM].clip(0)
     return evidence
 
 
-def _constancy(rater: Ints, shown: Floats, size: int) -> tuple[Floats, np.ndarray]:
+def _constancy(answers: Answers, shown: Floats, scale: Ints, size: int) -> tuple[Floats, np.ndarray]:
     """Return the log-likelihood ratio of being constant to being honest, and who nearly always answers alike."""
-    value = codes(shown)
-    cell = codes(rater, value)
-    count, alike = totals(rater, size=size), totals(cell)[cell]
-    most, usual = np.zeros(size), np.ones(size)
-    np.maximum.at(most, rater, alike)
-    usual[rater] = (totals(value)[value] - alike + 0.5) / (len(rater) - count[rater] + 1)
+
+    def alike(*columns: np.ndarray) -> Floats:
+        cell = codes(*columns)
+        return totals(cell)[cell]
+
+    rater, count, most = answers.rater, totals(answers.rater, size=size), np.zeros(size)
+    np.maximum.at(most, rater, alike(rater, shown))
+    # How likely each answer is from an honest rater: by the others on that item, and else on that scale.
+    common = (alike(scale, shown) - alike(rater, scale, shown) + 0.5) / (alike(scale) - alike(rater, scale) + 1)
+    others = alike(answers.unit, scale) - 1
+    usual = means(rater, (alike(answers.unit, scale, answers.value) - 1 + common) / (others + 1), size)
+    # Someone may only ever rate what annoys them, so an item that nobody else judged says less.
+    constant, count = (most == count) & (count < len(rater)), totals(rater, np.where(others > 0, 1.0, 0.5), size)
+    habitual = most >= _NEARLY_ALWAYS * totals(rater, size=size)
     # The beta-binomial chance that all of an honest rater's later answers equal the first.
-    prior, count = _CONFORMITY * usual, count.clip(1)
+    prior, count = _CONFORMITY * usual.clip(0.05, 1), count.clip(1)
     chance = gammaln(prior + count) - gammaln(prior + 1) - gammaln(_CONFORMITY + count) + gammaln(_CONFORMITY + 1)
-    alone = count == len(rater)
-    return np.where((most < count) | alone, -np.inf, -chance), most >= _NEARLY_ALWAYS * count
+    return np.where(constant, -chance, -np.inf), habitual

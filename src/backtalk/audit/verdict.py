@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backtalk.audit.validity import EXPERTS
+from backtalk.audit.readings import CAPPED
+from backtalk.audit.validity import EXPERTS, REFERENCES
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Agreement, Correlation, Cut, KindAudit, Position, Reliability, Scale
 
@@ -12,7 +13,7 @@ RELIABLE = 0.4
 # The interval must also leave out values this far on the other side.
 _DOUBT = 0.2
 _LEAST_ITEMS, _LEAST_OPINIONS = 10, 20
-_LOPSIDED, _ONE_SIDED = 0.6, 0.95
+_LOPSIDED = 0.6
 
 _ASK: dict[Kind, str] = {
     "rating": "rate the same 100 translations",
@@ -43,14 +44,16 @@ class Signs:
     def agreement(self) -> Agreement:
         """The plain reading, or the normalised one if that is better, since `learn` normalises."""
         plain = next(iter(self.readings.values()))
-        return max(plain, self.readings.get("normalised", plain), key=lambda each: each.inter_alpha or 0.0)
+        better = max(plain, self.readings.get("normalised", plain), key=lambda each: each.inter_alpha or 0.0)
+        return self.readings.get(CAPPED, better)
 
 
 def judge_kind(signs: Signs) -> tuple[Reliability, list[str], str]:
     """Return the verdict, what decided it followed by what else to know, and the next step."""
-    verdict, reason, step = _invalid(signs) or _unknowable(signs) or _by_agreement(signs)
+    invalid = _invalid(signs)
+    verdict, reason, step = invalid or _unknowable(signs) or _by_agreement(signs)
     after = signs.unflagged
-    if after is not None and after.inter_alpha is not None:
+    if not invalid and after is not None and after.inter_alpha is not None:
         gain = f"that keeps {after.kept:.0%} of it, with α {after.inter_alpha:.2f}"
         step = f"Set `drop_flagged = true` under [learn]: {gain}." + f" {step}" * (after.inter_alpha < RELIABLE)
     return verdict, [reason, *_remarks(signs)], step
@@ -66,9 +69,10 @@ def judge_all(kinds: Mapping[str, KindAudit]) -> tuple[Reliability, list[str], s
     }
     verdict: Reliability = "reliable" if records["reliable"] >= records["unknown"] else "unknown"
     verdict = "noisy" if records["noisy"] else verdict
-    deciding = max((each for each in kinds.values() if each.verdict == verdict), key=lambda each: each.records)
+    deciding = max((kind for kind in kinds if kinds[kind].verdict == verdict), key=lambda kind: kinds[kind].records)
     reasons = [f"{kind.capitalize()}: {each.verdict}. {each.reasons[0]}" for kind, each in kinds.items()]
-    return verdict, reasons, deciding.next_step
+    about = f"For the {deciding} feedback: " * (len(kinds) > 1 and verdict != "reliable")
+    return verdict, reasons, about + kinds[deciding].next_step
 
 
 def _invalid(signs: Signs) -> tuple[Reliability, str, str] | None:
@@ -78,6 +82,9 @@ def _invalid(signs: Signs) -> tuple[Reliability, str, str] | None:
         reason = f"It follows the translation's length (correlation {length:.2f}), and little else."
         return "noisy", reason, "Ask about the meaning, and check that raters see and understand the source."
     for each in signs.validity:
+        if each.second == REFERENCES and each.first.split()[0] == signs.kind and each.interval[1] < -_DOUBT:
+            reason = f"It opposes the references (correlation {each.spearman:.2f} on {each.items:,} items)."
+            return "noisy", reason, "Check whether the scale is reversed: higher must mean better."
         others, expert = sorted((each.first, each.second), key=lambda name: name.endswith(EXPERTS))
         compared = others == f"{signs.kind} by the others" and expert.endswith(EXPERTS)
         if compared and each.spearman < _DOUBT and each.interval[1] < RELIABLE:
@@ -93,8 +100,8 @@ def _unknowable(signs: Signs) -> tuple[Reliability, str, str] | None:
     if not signs.varies and signs.judgements > 1:
         reason = "All judgements are equal, so they do not tell good translations from bad."
         return "unknown", reason, "Collect feedback on translations of mixed quality."
-    if agreement.inter_alpha is None and agreement.intra_interval and agreement.intra_interval[1] < RELIABLE:
-        reason = f"Raters do not repeat their own judgements (α {agreement.intra_alpha:.2f})."
+    if agreement.inter_alpha is None and agreement.retest_interval and agreement.retest_interval[1] < RELIABLE:
+        reason = f"Raters do not repeat their own judgements (α {agreement.retest_alpha:.2f})."
         return "noisy", reason, f"Write guidelines with examples. {ask}"
     if not agreement.shared_items:
         alone = "All of it comes from one rater" if signs.raters == 1 else "No item was judged by two people"
@@ -103,10 +110,12 @@ def _unknowable(signs: Signs) -> tuple[Reliability, str, str] | None:
         return "unknown", f"Too few items were judged by several people to tell: {agreement.shared_items}.", ask
     if agreement.inter_alpha is None:
         return "unknown", "The items that several people judged all got the same judgement.", ask
-    position = signs.position
-    if position and not position.pairs_in_both_orders and abs(position.first_share - 0.5) >= _ONE_SIDED - 0.5:
-        reason = "The same side nearly always wins and no pair was shown in both orders, so agreement may be a habit."
-        return "unknown", reason, ask
+    if (position := signs.position) and position.pairs_in_both_orders < _LEAST_ITEMS:
+        # In a fixed order, a mere habit of picking one side gives this much agreement.
+        habit = (2 * position.first_share - 1) ** 2
+        if RELIABLE <= agreement.inter_alpha <= habit + RELIABLE * (1 - habit):
+            reason = "One side mostly wins and hardly a pair was shown in both orders, so agreement may be a habit."
+            return "unknown", reason, ask
     return None
 
 
@@ -118,6 +127,12 @@ def _by_agreement(signs: Signs) -> tuple[Reliability, str, str]:
     figure = f"α is {alpha:.2f}{normalised} ({low:.2f} to {high:.2f}) on {agreement.shared_items:,} shared items."
     if alpha >= RELIABLE and low > RELIABLE - _DOUBT:
         return "reliable", f"Raters agree: {figure}", "Run `backtalk learn`."
+    if signs.kind == "query":
+        return (
+            "unknown",
+            f"People search for different words, which is no disagreement: {figure}",
+            "Run `learn --controls`.",
+        )
     if alpha >= RELIABLE or high >= RELIABLE + _DOUBT:
         return "unknown", f"The evidence is too thin: {figure}", f"Have two people {_ASK[signs.kind]}."
     if low <= 0 or alpha < 0.05:

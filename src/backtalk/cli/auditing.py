@@ -33,6 +33,12 @@ def audit(
             if (own.inter_alpha, own.intra_alpha) != (None, None)
         ]
         lines += table([["  α", "between raters", "within"], *rows]) if rows else []
+    pairs = [
+        [f"  {each.first} and {each.second}", f"{each.spearman:.2f}", f"on {each.items:,} items"]
+        for each in result.validity
+    ]
+    lines += ["", "Rank correlations", *table(pairs)] if pairs else []
+    lines += ["", result.reasons[-1]] if result.expert_checks else []
     if flagged := [f"  {each.rater}: {each.reason}" for each in result.raters if each.flagged]:
         more = [f"  and {len(flagged) - _LISTED_RATERS:,} more"] * (len(flagged) > _LISTED_RATERS)
         lines += ["", "Flagged raters", *flagged[:_LISTED_RATERS], *more]

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from backtalk.cli import auditing, feedback, learning, projects, rewards, versions
+from backtalk.cli import auditing, campaigns, feedback, learning, projects, rewards, serving, versions
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -34,9 +34,15 @@ for command in (
     versions.versions,
     versions.promote,
     versions.rollback,
+    serving.serve,
+    serving.fate,
+    serving.backup,
+    serving.prune,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 app.add_typer(rewards.app, name="reward")
+app.add_typer(campaigns.app, name="campaign")
+app.add_typer(serving.keys, name="key")
 
 
 def main() -> None:

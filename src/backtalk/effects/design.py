@@ -50,6 +50,8 @@ class Design:
     fixed: Floats
     groupings: list[Grouping]
     dropped: int
+    redundant: list[str]
+    """The effects that were left out, since they follow from earlier ones."""
     baselines: dict[str, str]
     """For each factor among the fixed effects, the level that the others are measured against."""
 
@@ -59,7 +61,8 @@ def build_design(formula: Formula, table: Columns) -> Design:
         raise InputError(f"There is no column `{missing[0]}`. Choose from {', '.join(table)}.")
     rows = [row for row in zip(*(table[name] for name in formula.columns), strict=True) if None not in row]
     if not rows:
-        raise InputError(f"No row has a value for each of {', '.join(formula.columns)}.")
+        empty = [name for name in formula.columns if all(cell is None for cell in table[name])]
+        raise InputError(f"No row has a value for {'' if empty else 'each of '}{', '.join(empty or formula.columns)}.")
     columns = dict(zip(formula.columns, zip(*rows, strict=True), strict=True))
     if text := next((cell for cell in columns[formula.response] if isinstance(cell, str)), None):
         raise InputError(f"`{formula.response}` must hold numbers, and holds {text[:60]!r}.")
@@ -70,14 +73,32 @@ def build_design(formula: Formula, table: Columns) -> Design:
     fixed = _expand(formula.fixed, columns, MAX_FIXED)
     factors = [term[0] for term in formula.fixed if len(term) == 1 and _is_factor(columns[term[0]])]
     firsts = {name: _factor(list(map(_label, columns[name])))[0][0] for name in factors}
+    redundant = _redundant(fixed)
+    fixed = {name: column for name, column in fixed.items() if name not in redundant}
+    if not fixed:
+        raise InputError("The fixed effects are 0 in every row. Keep the intercept.")
     return Design(
         np.array(columns[formula.response], dtype=float),
         list(fixed),
         np.column_stack(list(fixed.values())),
         sorted(groupings, key=lambda grouping: -grouping.size),
         len(table[formula.response]) - len(rows),
+        redundant,
         {name: level for name, level in firsts.items() if f"{name}[{level}]" not in fixed},
     )
+
+
+def _redundant(columns: dict[str, Floats]) -> list[str]:
+    """Return the names of the columns that the earlier ones span."""
+    basis, names = np.zeros((len(next(iter(columns.values()))), 0)), []
+    for name, column in columns.items():
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)
+        if np.linalg.norm(rest) <= 1e-8 * np.linalg.norm(column):
+            names.append(name)
+        else:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return names
 
 
 def _is_factor(column: Sequence[Cell]) -> bool:
@@ -106,6 +127,8 @@ def _grouping(group: Term, blocks: list[dict[str, Floats]], columns: Columns) ->
             f"`{name}` has {len(levels) * len(names):,} random effects for {len(level):,} rows, which cannot be told "
             "from the noise. Leave it out, or drop its slopes."
         )
+    if redundant := [effect for block in blocks for effect in _redundant(block)]:
+        raise InputError(f"The random effect `{redundant[0]}` of `{name}` follows from the others. Leave it out.")
     values = np.column_stack([column for block in blocks for column in block.values()])
     return Grouping(name, [each.replace("\0", ":") for each in levels], level, names, values, list(map(len, blocks)))
 

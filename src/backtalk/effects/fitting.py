@@ -37,6 +37,7 @@ def fit_model(formula: Formula, table: Columns) -> MixedModel:
     freedom = _satterthwaite(problem, search.x, variance)
     p = 2 * stats.t.sf(np.abs(solution.beta / errors), freedom)
     notes = [f"Left out {design.dropped:,} rows with a missing value."] if design.dropped else []
+    notes += [f"Left out {name}, which follows from the other effects." for name in design.redundant]
     notes += [f"Each {name} is measured against {level}." for name, level in design.baselines.items()]
     if np.abs(search.x[problem.start == 1]).min() < _SINGULAR:
         notes.append("The fit is singular: a variance is 0 or a correlation is ±1. A simpler model would do.")

@@ -14,7 +14,6 @@ from backtalk.effects.design import Design, Floats, Grouping
 from backtalk.errors import InputError
 
 MAX_DENSE_EFFECTS = 12_000
-_NEGLIGIBLE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Problem:
         residual = design.response - basis @ self._projection
         if np.linalg.norm(residual) <= 1e-12 * np.linalg.norm(design.response):
             raise InputError("The response does not vary beyond the fixed effects, so there is nothing to model.")
-        self._units = [np.sqrt((each.values**2).mean(axis=0)).clip(_NEGLIGIBLE) for each in self._groupings]
+        self._bases = list(map(_standardising, self._groupings))
         self._cells = [np.nonzero(linalg.block_diag(*map(np.tri, each.blocks))) for each in self._groupings]
         self.start = np.concatenate([(rows == columns).astype(float) for rows, columns in self._cells])
         others = sparse.hstack([*map(_indicators, rest), sparse.csr_array(np.column_stack([basis, residual]))]).tocsr()
@@ -56,10 +55,10 @@ class Problem:
     def factors(self, theta: Floats) -> list[Floats]:
         """Return for each grouping the [K, K] factor T, whose TT'σ² is the covariance of a level's effects."""
         factors = []
-        for units, cells in zip(self._units, self._cells, strict=True):
-            factor = np.zeros((len(units), len(units)))
+        for basis, cells in zip(self._bases, self._cells, strict=True):
+            factor = np.zeros(basis.shape)
             factor[cells], theta = theta[: len(cells[0])], theta[len(cells[0]) :]
-            factors.append(factor / units[:, None])
+            factors.append(basis @ factor)
         return factors
 
     def solve(self, theta: Floats) -> Solution:
@@ -108,11 +107,13 @@ class Problem:
 def _orthonormal(design: Design) -> tuple[Floats, Floats]:
     if len(design.response) <= len(design.names):
         raise InputError(f"There are {len(design.names)} fixed effects for {len(design.response)} rows. Add rows.")
-    basis, triangle = np.linalg.qr(design.fixed)
-    redundant = np.abs(triangle.diagonal()) <= _NEGLIGIBLE * np.linalg.norm(design.fixed, axis=0)
-    if redundant.any():
-        raise InputError(f"The fixed effect `{design.names[redundant.argmax()]}` follows from the others. Drop one.")
-    return basis, triangle
+    return np.linalg.qr(design.fixed)
+
+
+def _standardising(grouping: Grouping) -> Floats:
+    """Return [K, K], which makes each block's columns orthogonal and of size 1, whatever their units and origin."""
+    blocks = np.split(grouping.values / math.sqrt(len(grouping.values)), np.cumsum(grouping.blocks)[:-1], axis=1)
+    return np.asarray(linalg.block_diag(*(linalg.inv(np.linalg.qr(block, mode="r")) for block in blocks)))
 
 
 def _indicators(grouping: Grouping) -> sparse.csr_array:

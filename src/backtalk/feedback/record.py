@@ -45,6 +45,10 @@ def _time(value: object) -> object:
 def _text(value: str) -> str:
     if len(value) > MAX_TEXT_LENGTH:
         raise ValueError(f"has {len(value):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    return value
+
+
+def _storable(value: str) -> str:
     if broken := re.search("[\0\ud800-\udfff]", value):
         raise ValueError(f"holds U+{ord(broken[0]):04X}, which is not text; check the file's encoding")
     return value
@@ -56,7 +60,8 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-Text = Annotated[str, AfterValidator(_text)]
+Storable = Annotated[str, AfterValidator(_storable)]
+Text = Annotated[Storable, AfterValidator(_text)]
 Name = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 # Whole numbers become int, so that 4 and 4.0 are one record and both are written as 4.
 Number = Annotated[

@@ -11,7 +11,7 @@ from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.formats.fields import row_from_values
 from backtalk.formats.names import Names
-from backtalk.formats.rows import BadRow, ReadOptions, Row
+from backtalk.formats.rows import BadRow, Need, ReadOptions, Row
 from backtalk.formats.textfile import TextFile
 from backtalk.formats.values import parse_json
 
@@ -27,7 +27,7 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
     """Yield a row for each object."""
     names = Names(options.columns)
     preview, entries = tee(_items(file) if re.match(r"\s*\[", file.text) else _lines(file))
-    _require_feedback(file, preview, names, options.bare)
+    _require_feedback(file, preview, names, options.needs)
     del preview  # tee would otherwise hold every entry for it
     assign = lru_cache(names.assign)
     keys: dict[str, Any] = {}
@@ -81,7 +81,7 @@ def _entry(place: str, value: object) -> Entry:
     return BadRow(place, 'must be an object, such as {"source": "...", "correction": "..."}')
 
 
-def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, bare: bool) -> None:
+def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, needs: Need) -> None:
     """Refuse the file once, not row by row, if no object could be feedback. Mostly the first settles it."""
     keys: dict[str, Any] = {}
     fields: set[str | None] = set()
@@ -93,9 +93,9 @@ def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, ba
         new_fields = {names.field(key) for key in entry[1].keys() - keys.keys()} - fields
         keys.update(entry[1])
         fields |= new_fields
-        if new_fields and names.lack(keys, bare=bare) is None:
+        if new_fields and names.lack(keys, needs) is None:
             return
     if keys:
-        raise InputError(f"{file.name} {names.lack(keys, bare=bare)}.")
+        raise InputError(f"{file.name} {names.lack(keys, needs)}.")
     if first_bad:
         raise InputError(f"{first_bad.place} {first_bad.cause}, and no object follows. Check the --format.")

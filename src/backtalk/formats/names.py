@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
+from backtalk.formats.rows import Need
 
 FIELDS = {name: name for name in Record.model_fields} | {"reference": "correction", "marked": "marked"}
 FEEDBACK_FIELDS = ("rating", "correction", "marked", "errors", "preferred", "query")
@@ -57,15 +58,15 @@ class Names:
             owners[field] = name
         return {name: field for field, name in owners.items()}
 
-    def lack(self, names: Collection[str], *, bare: bool = False) -> str | None:
+    def lack(self, names: Collection[str], needs: Need = "feedback") -> str | None:
         """Say why no row with these names could be feedback, and how to mend that; None if one could."""
         fields = {self.field(name) for name in names}
         wanted: tuple[str, ...]
         if "source" not in fields:
             wanted, cause = ("source",), "no `source`"
-        elif bare and fields.isdisjoint(("translation", "marked")):
+        elif needs == "translation" and fields.isdisjoint(("translation", "marked")):
             wanted, cause = ("translation",), "no `translation`"
-        elif not bare and fields.isdisjoint(FEEDBACK_FIELDS):
+        elif needs == "feedback" and fields.isdisjoint(FEEDBACK_FIELDS):
             wanted, cause = FEEDBACK_FIELDS, f"no feedback ({_listed(FEEDBACK_FIELDS)})"
         else:
             return None

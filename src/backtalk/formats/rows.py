@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pydantic import ValidationError
 
 from backtalk.errors import explain
 from backtalk.feedback.record import Record
 
+Need = Literal["feedback", "translation", "source"]
+
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read files. `columns` maps a file's own names to the record's fields.
 
-    With `bare`, a file needs translations and no feedback.
+    `needs` is what a file must have beside sources, if anything.
     """
 
     source_language: str
@@ -22,7 +25,7 @@ class ReadOptions:
     scale: tuple[float, float] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
-    bare: bool = False
+    needs: Need = "feedback"
 
 
 @dataclass(frozen=True)

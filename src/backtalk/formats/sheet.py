@@ -33,7 +33,7 @@ def read(file: TextFile, options: ReadOptions, *, always_quoted: bool) -> Iterat
     names = Names(options.columns)
     header = header_of(file, names) or _likeliest_header(file, names)
     columns = [cell for cell in header.cells if cell and cell != ESCAPED]
-    if lack := names.lack(columns, bare=options.bare):
+    if lack := names.lack(columns, options.needs):
         raise InputError(f"{file.name}: the header in row {header.number} {lack}.")
     try:
         field_of = names.assign(columns)

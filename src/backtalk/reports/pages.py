@@ -7,14 +7,6 @@ from markupsafe import Markup
 
 from backtalk.versions.atomic import replacing
 
-_environment = Environment(
-    loader=PackageLoader("backtalk.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-
 
 def _number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{value:z.{digits}f}"
@@ -26,12 +18,21 @@ def _code(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)
 
 
-_environment.filters |= {
-    "count": "{:,}".format,
-    "number": _number,
-    "code": _code,
-    "p": lambda p: "< 0.001" if p < 0.001 else f"{p:.3f}",
-}
+def page_environment(package: str) -> Environment:
+    """Return what renders the `templates` of a package."""
+    environment = Environment(
+        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "count": "{:,}".format,
+        "number": _number,
+        "code": _code,
+        "p": lambda p: "< 0.001" if p < 0.001 else f"{p:.3f}",
+    }
+    return environment
+
+
+_environment = page_environment("backtalk.reports")
 
 
 def write_page(template: str, path: Path, **values: object) -> None:

@@ -23,6 +23,7 @@ class Agreement:
         intra_alpha: the mean of each rater's own α over the items that they judged again.
         intra_spread: the population standard deviation of these.
         intra_raters: how many raters have one.
+        retest_alpha: one α over all raters' repeats, if there are 20. A mean of many small ones is biased downward.
     """
 
     level: Level
@@ -34,6 +35,8 @@ class Agreement:
     intra_interval: Interval | None
     intra_spread: float | None
     intra_raters: int
+    retest_alpha: float | None
+    retest_interval: Interval | None
 
 
 @dataclass(frozen=True)
@@ -199,6 +202,17 @@ class CorrectionRate:
 
 
 @dataclass(frozen=True)
+class ExpertChecks:
+    """How many users' ratings experts checked, and the share that they upheld: in all, and from 1 to 5 stars."""
+
+    ratings: int
+    experts: int
+    upheld: float
+    upheld_by_stars: dict[str, float]
+    fleiss_kappa: float | None
+
+
+@dataclass(frozen=True)
 class Audit:
     """`raters` has the flagged ones first, and then the busiest."""
 
@@ -209,6 +223,7 @@ class Audit:
     kinds: dict[str, KindAudit]
     raters: list[RaterAudit]
     validity: list[Correlation]
+    expert_checks: ExpertChecks | None
     comparisons: list[Comparison]
     correction_rates: dict[str, CorrectionRate]
     models: dict[str, MixedModel]

@@ -1,21 +1,19 @@
 """Opening the database, bringing it up to date, and transactions."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
+from sqlalchemy import Connection, insert, inspect, select, text
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from backtalk.errors import BacktalkError
 from backtalk.store import schema
+from backtalk.store.backends import Backend, PostgreSQL, SQLite
 
 FILE_NAME = "feedback.db"
 MIGRATIONS = Path(__file__).parent / "migrations"
-_WAIT_SECONDS = 60
 
 
 def now() -> str:
@@ -23,15 +21,11 @@ def now() -> str:
 
 
 class Database:
-    """A SQLite file in WAL mode. Opening it creates or migrates it."""
+    """A SQLite file in WAL mode, or a PostgreSQL database by its URL. Opening it creates or migrates it."""
 
-    def __init__(self, path: Path):
-        self.path = path
-        # Without a pool no connection outlives its transaction, so there is nothing for callers to close.
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), poolclass=NullPool, connect_args={"timeout": _WAIT_SECONDS}
-        )
-        event.listen(self._engine, "connect", _configure)
+    def __init__(self, place: Path | str):
+        self._backend: Backend = SQLite(place) if isinstance(place, Path) else PostgreSQL(place)
+        self._engine = self._backend.engine(pooled=False)
         with self.reading() as connection:
             up_to_date = _revision(connection) == schema.REVISION
         if not up_to_date:
@@ -40,14 +34,33 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A consistent view, which does not wait for writers."""
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(self._backend.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """The only writer until the block ends. An exception undoes all of it."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._transaction(self._backend.begin_writing) as connection:
             yield connection
+
+    @contextmanager
+    def pooled(self) -> Iterator[None]:
+        """Keep connections open between transactions, until the block ends."""
+        plain, self._engine = self._engine, self._backend.engine(pooled=True)
+        try:
+            yield
+        finally:
+            pool, self._engine = self._engine, plain
+            pool.dispose()
+
+    def copy_to(self, path: Path) -> "Database":
+        """Copy one moment's state into a new SQLite file. Writers go on meanwhile."""
+        copy = Database(path)
+        with self.reading() as source, copy.writing() as target:
+            for table in schema.metadata.sorted_tables:
+                for rows in source.execute(select(table).execution_options(yield_per=1000)).mappings().partitions():
+                    target.execute(insert(table), [dict(row) for row in rows])
+        return copy
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -55,12 +68,12 @@ class Database:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
-        except (IntegrityError, ProgrammingError):
+        except IntegrityError:
             raise
-        except DatabaseError as error:
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]
             raise BacktalkError(
-                f"Cannot use {self.path}: {error.orig}. Nothing in it was changed. Check that the disk has room, "
-                "that the file may be written, and that no long import is running."
+                f"Cannot use {self._backend.name}: {cause}. Nothing in it was changed. {self._backend.advice}"
             ) from error
 
     def _migrate(self) -> None:
@@ -75,22 +88,13 @@ class Database:
             revision = _revision(connection)
             if revision is not None and revision not in known:
                 raise BacktalkError(
-                    f"{self.path} was written by a newer Backtalk (format {revision}; this one knows up to "
+                    f"{self._backend.name} was written by a newer Backtalk (format {revision}; this one knows up to "
                     f"{schema.REVISION}). Upgrade Backtalk to open it."
                 )
-            if revision not in (None, schema.REVISION):
-                backup = self.path.with_name(f"{self.path.name}.{revision}.backup")
-                with closing(sqlite3.connect(self.path)) as old, closing(sqlite3.connect(backup)) as copy:
-                    old.backup(copy)
+            if revision is not None and revision != schema.REVISION:
+                self._backend.keep_copy(connection, revision)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
-
-
-def _configure(connection: sqlite3.Connection, _: Any) -> None:
-    # The driver would begin transactions late, and leave schema changes out of them.
-    connection.isolation_level = None
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
 
 
 def _revision(connection: Connection) -> str | None:

@@ -64,8 +64,10 @@ def load_parts(connection: Connection) -> dict[str, Part]:
 
 
 def add_parts(connection: Connection, new: dict[str, Part]) -> None:
-    if new:
-        connection.execute(insert(parts), [{"key": key, "part": part} for key, part in new.items()])
+    """A source that got its part meanwhile keeps it."""
+    known = load_parts(connection) if new else {}
+    if rows := [{"key": key, "part": part} for key, part in new.items() if key not in known]:
+        connection.execute(insert(parts), rows)
 
 
 def count_parts(connection: Connection) -> dict[str, int]:

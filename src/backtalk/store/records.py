@@ -5,9 +5,10 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, Self
 
-from sqlalchemy import Connection, exists, func, insert, select
+from sqlalchemy import Connection, exists, func, insert, literal_column, select
 
 from backtalk.feedback.record import KINDS, Record, parse_time
 from backtalk.results import ImportInfo
@@ -17,6 +18,13 @@ from backtalk.store.schema import imports, records, retractions
 Fate = Literal["new", "duplicate", "retracted duplicate", "conflict"]
 
 IS_RETRACTED = exists().where(retractions.c.record == records.c.number)
+
+
+@dataclass(frozen=True)
+class Stored:
+    number: int
+    record: Record
+    retracted: bool
 
 
 class Import:
@@ -30,6 +38,13 @@ class Import:
         self._connection, self._name = connection, name
         self._seen: Counter[str] = Counter()
         self.number: int | None = None
+
+    @classmethod
+    def continued(cls, connection: Connection, name: str) -> Self:
+        """Return the import of this name, or a new one. Give it only records that have an `id`."""
+        run = cls(connection, name)
+        run.number = connection.scalar(select(func.max(imports.c.number)).where(imports.c.name == name))
+        return run
 
     def start_file(self) -> None:
         self._seen.clear()
@@ -73,9 +88,10 @@ class Import:
                     }
                 )
         if rows:
-            self.number = self.number or self._connection.scalar(
-                insert(imports).values(name=self._name, time=now()).returning(imports.c.number)
-            )
+            if self.number is None:
+                # Not from a sequence, which would skip the number of an import that failed.
+                self.number = (self._connection.scalar(select(func.max(imports.c.number))) or 0) + 1
+                self._connection.execute(insert(imports).values(number=self.number, name=self._name, time=now()))
             self._connection.execute(insert(records).values(import_number=self.number), rows)
         return fates
 
@@ -89,6 +105,38 @@ def active_records(connection: Connection) -> Iterator[tuple[int, Record]]:
     query = select(records.c.number, records.c.data).where(~IS_RETRACTED).order_by(records.c.number)
     for number, data in connection.execute(query):
         yield number, Record.model_validate(json.loads(data))
+
+
+def find_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, list[Stored]]:
+    """Return the records with these ids, the oldest first. All of an id's but one are retracted."""
+    query = select(records.c.id, records.c.number, records.c.data, IS_RETRACTED).order_by(records.c.number)
+    found: dict[str, list[Stored]] = {}
+    for id, number, data, retracted in connection.execute(query.where(records.c.id.in_(ids))) if ids else ():
+        found.setdefault(id, []).append(Stored(number, Record.model_validate(json.loads(data)), retracted))
+    return found
+
+
+def latest_records(connection: Connection, limit: int) -> list[Stored]:
+    query = select(records.c.number, records.c.data).where(~IS_RETRACTED).order_by(records.c.number.desc())
+    rows = connection.execute(query.limit(limit))
+    return [Stored(number, Record.model_validate(json.loads(data)), retracted=False) for number, data in rows]
+
+
+def count_records(connection: Connection, after: int) -> int:
+    """Return how many active records are numbered above `after`."""
+    return (
+        connection.scalar(select(func.count()).select_from(records).where(~IS_RETRACTED, records.c.number > after)) or 0
+    )
+
+
+def count_by_day(connection: Connection, first_day: int) -> dict[int, Counter[str]]:
+    """Return how many active records carry each kind, by the days since 1970 in UTC."""
+    day = func.floor(records.c.moment / literal_column("86400"))
+    query = select(day, records.c.kinds, func.count()).where(~IS_RETRACTED, records.c.moment >= first_day * 86400)
+    days: dict[int, Counter[str]] = {}
+    for number, kinds, count in connection.execute(query.group_by(day, records.c.kinds)):
+        days.setdefault(int(number), Counter()).update(dict.fromkeys(kinds.split(), count))
+    return days
 
 
 def newest_record(connection: Connection) -> int:

@@ -11,6 +11,8 @@ from backtalk.results import RetractResult
 from backtalk.store.records import IS_RETRACTED
 from backtalk.store.schema import records, retractions
 
+_SUPERSEDED = "superseded"
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -59,6 +61,13 @@ def retract(connection: Connection, selection: Selection) -> RetractResult:
     return RetractResult(changed)
 
 
+def supersede(connection: Connection, old: int, new: int) -> None:
+    """Set a record aside for good, since a newer one takes its place. Retractions of the old one pass to that."""
+    inherited = select(literal(new), retractions.c.selection).where(retractions.c.record == old)
+    connection.execute(insert(retractions).from_select(["record", "selection"], inherited))
+    connection.execute(insert(retractions).values(record=old, selection=_SUPERSEDED))
+
+
 def restore(connection: Connection, selection: Selection) -> RetractResult:
     """Undo the retraction that made the same selection; if there is none, restore every record selected.
 
@@ -68,7 +77,9 @@ def restore(connection: Connection, selection: Selection) -> RetractResult:
     before = _count(connection, selection.condition, IS_RETRACTED)
     if not connection.execute(delete(retractions).where(retractions.c.selection == selection.name)).rowcount:
         matching = select(records.c.number).where(selection.condition)
-        connection.execute(delete(retractions).where(retractions.c.record.in_(matching)))
+        connection.execute(
+            delete(retractions).where(retractions.c.record.in_(matching), retractions.c.selection != _SUPERSEDED)
+        )
     twice = select(records.c.id).where(records.c.id.is_not(None), ~IS_RETRACTED).group_by(records.c.id)
     if (clash := connection.scalar(twice.having(func.count() > 1).limit(1))) is not None:
         raise InputError(

@@ -1,8 +1,21 @@
 """The tables as they are today. Every change needs a migration, and `REVISION` names the newest."""
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, MetaData, String, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+    UniqueConstraint,
+)
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -22,12 +35,14 @@ records = Table(
     Column("import_number", ForeignKey("imports.number"), nullable=False, index=True),
     Column("fingerprint", String(32), nullable=False),
     Column("occurrence", Integer, nullable=False),
-    Column("id", Text, index=True),
+    Column("id", Text),
     Column("rater", Text),
     Column("moment", Double, nullable=False),
     Column("kinds", Text, nullable=False, index=True),
     Column("data", Text, nullable=False),
     UniqueConstraint("fingerprint", "occurrence", name="one_of_each"),
+    # A B-tree in PostgreSQL refuses long values.
+    Index("ix_records_id", "id", postgresql_using="hash"),
 )
 
 retractions = Table(
@@ -76,4 +91,65 @@ verdicts = Table(
     Column("verdict", Text, nullable=False),
     Column("judged", Integer, nullable=False),
     Column("time", Text, nullable=False),
+)
+
+# Translations that the server gave out. They are deleted after the time of retention.
+shown = Table(
+    "shown",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("source_key", String(32), nullable=False, index=True),
+    Column("moment", Double, nullable=False, index=True),
+    Column("source", Text, nullable=False),
+    Column("translation", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("log_prob", Double),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", String(64), nullable=False),
+    Column("rights", Text, nullable=False),
+    Column("created", Text, nullable=False),
+)
+
+campaigns = Table(
+    "campaigns",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("plan", Text, nullable=False),
+    Column("created", Text, nullable=False),
+    Column("closed", Text),
+)
+
+annotators = Table(
+    "annotators",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("campaign", Text, ForeignKey("campaigns.name"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("survey", Text),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("annotator", String(32), ForeignKey("annotators.id"), nullable=False),
+)
+
+# `item` and `answer` are JSON. An answer is also a `record`, unless it is an expert's yes or no: `agrees`.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("annotator", String(32), ForeignKey("annotators.id"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("item", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("answer", Text),
+    Column("seconds", Double),
+    Column("agrees", Boolean),
+    Column("record", Integer, ForeignKey("records.number")),
 )

@@ -8,6 +8,8 @@ import regex
 
 # Words without digits, which spares the tokens that stand for placeholders.
 _WORD = regex.compile(r"\b[\p{L}\p{M}]+\b")
+# Not a tag, a variable, an address or a file's name.
+_FIRST_WORD = regex.compile(r"""[\s"'„‚(¿¡\p{Pi}\p{Pd}]*([\p{L}\p{M}]++)(?![\w@_]|[.:/]+\w)""")
 _SENTENCE_START = regex.compile(r"[.!?:…]")
 # Unless each style has this share of the sources, the other is taken to be intended.
 _LEAST_SHARE = 0.05
@@ -18,8 +20,8 @@ def lower(sentence: str) -> str:
 
 
 def lacks_capital(sentence: str) -> bool:
-    first = _WORD.search(sentence)
-    return first is not None and first[0].islower() and not any(map(str.isalnum, sentence[: first.start()]))
+    first = _FIRST_WORD.match(sentence)
+    return first is not None and first[1].islower()
 
 
 class Casing:

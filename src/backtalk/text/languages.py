@@ -33,6 +33,10 @@ def language_name(code: str) -> str | None:
     return name
 
 
+def is_right_to_left(code: str) -> bool:
+    return _parse(code)[1] in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
+
+
 def find_tag(code: str, tags: Iterable[str]) -> str | None:
     """Return the model's own tag for a language, or None if it has none."""
     same_language = sorted(tag for tag in tags if base_language(tag) == base_language(code))

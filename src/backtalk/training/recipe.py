@@ -74,7 +74,7 @@ class Recipe:
     def without_feedback(self, feedback: Feedback) -> Lessons:
         """Return what the model can teach itself from the sources alone: the control for `lessons`."""
         sources = {number: Record(source=record.source) for number, record in feedback.items()}
-        share = self._lower_case(feedback) if self.name == "auto" else 0.0
+        share = max((lesson.lower_case for lesson in self.lessons(feedback)), default=0.0)
         lessons: Lessons = [METHODS["self"](self.settings, self.language).select("rating", sources)]
         if share:
             lessons.append(self._revision(sources))

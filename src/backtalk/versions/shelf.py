@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from backtalk.errors import BacktalkError, InputError
+from backtalk.errors import BacktalkError, NotFoundError
 from backtalk.versions.manifest import FORMAT, EstimatorManifest, Manifest
 
 MANIFEST = "manifest.json"
@@ -26,11 +26,14 @@ class Shelf(Generic[ManifestT]):
     def numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("[1-9]*") if path.name.isdecimal())
 
+    def has(self, number: int) -> bool:
+        return (number == 0 and self._noun == "version") or number in self.numbers()
+
     def require(self, number: int) -> None:
-        known = [0] * (self._noun == "version") + self.numbers()
-        if number not in known:
+        if not self.has(number):
+            known = [0] * self.has(0) + self.numbers()
             listed = ", ".join(map(str, known)) or "none"
-            raise InputError(f"There is no {self._noun} {number} in {self.folder}. This project has: {listed}.")
+            raise NotFoundError(f"There is no {self._noun} {number} in {self.folder}. This project has: {listed}.")
 
     def manifest(self, number: int) -> ManifestT:
         self.require(number)

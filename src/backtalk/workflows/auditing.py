@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from backtalk import formats
+from backtalk.audit.checks import sum_up_checks
 from backtalk.audit.examination import examine, screen
-from backtalk.audit.filters import FILTERS, set_aside
+from backtalk.audit.filters import FILTERS, FLAGGED, set_aside
 from backtalk.audit.log import Log
 from backtalk.audit.raters import Profiles
 from backtalk.audit.table import tabulate
@@ -19,6 +20,7 @@ from backtalk.reports.audit import write_audit_report
 from backtalk.results.audit import Audit
 from backtalk.results.effects import MixedModel
 from backtalk.settings import LearnSettings
+from backtalk.store.campaigns import load_checks
 from backtalk.store.records import active_records
 from backtalk.workflows.workspace import Workspace
 
@@ -33,8 +35,10 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
         raise InputError(
             f"No feedback is by the rater {unknown[0]!r}. Give --expert once for each; raters are {known}."
         )
-    numbers = [log.raters.numbers[name] for name in experts]
-    result = examine(log, workspace.settings, numbers, pairs, workspace.root / REPORT)
+    numbers = _numbers(log, [*experts, *workspace.settings.experts])
+    with workspace.database.reading() as connection:
+        checks = sum_up_checks(load_checks(connection))
+    result = examine(log, workspace.settings, numbers, pairs, checks, workspace.root / REPORT)
     if (experts or pairs) and not result.validity:
         workspace.progress.note("Fewer than 10 translations are shared with the experts or references: no comparison.")
     write_audit_report(result)
@@ -63,18 +67,24 @@ def sift(
 
     Raters and items are measured on all of the feedback, as `audit` measures them.
     """
-    log, reasons = _read_log(workspace), {}
+    log, reasons, experts = _read_log(workspace), {}, workspace.settings.experts
     if settings.drop_flagged or any(getattr(settings, name) is not None for name in FILTERS):
-        reasons = set_aside(log, [Profiles(log, kind) for kind in log.answers], settings)
-        log = _read_log(workspace, reasons)
+        profiles = [Profiles(log, kind, _numbers(log, experts)) for kind in log.answers]
+        reasons = set_aside(log, profiles, settings)
+        # The other filters raise agreement even among random raters, so they must not silence the warning.
+        log = _read_log(workspace, {number for number, reason in reasons.items() if reason == FLAGGED})
         reasons = {number: reason for number, reason in reasons.items() if number in train}
         if train and len(reasons) == len(train):
             raise InputError("The filters set all of the feedback aside. Loosen them; `backtalk audit` shows how.")
         workspace.progress.note(f"The filters set aside {len(reasons):,} of {len(train):,} records.")
-    warnings = screen(log, settings.normalise_ratings)
+    warnings = screen(log, workspace.settings.model_copy(update={"learn": settings}), _numbers(log, experts))
     for warning in warnings:
         workspace.progress.note(f"Warning: {warning}")
     return {number: record for number, record in train.items() if number not in reasons}, reasons, warnings
+
+
+def _numbers(log: Log, raters: Collection[str]) -> set[int]:
+    return {log.raters.numbers[name] for name in raters if name in log.raters.numbers}
 
 
 def _read_log(workspace: Workspace, without: Collection[int] = ()) -> Log:

@@ -53,7 +53,8 @@ def _opponent(workspace: Workspace, candidate: int | None) -> int:
     """A candidate must beat the current version. The current one is held against the one that it replaced."""
     with workspace.database.reading() as connection:
         line = history.load_line(connection)
-    return line.versions[-2] if candidate == line.current else line.current
+    earlier = (version for version in reversed(line.versions[:-1]) if workspace.shelf.has(version))
+    return next(earlier) if candidate == line.current else line.current
 
 
 def _translate(workspace: Workspace, version: int, sources: list[str]) -> Outputs:

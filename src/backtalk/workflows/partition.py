@@ -86,7 +86,7 @@ def partition(workspace: Workspace, compared: Collection[str] = (), *, training:
     )
     with workspace.database.writing() as connection:
         parts.add_parts(connection, {key: part for key, part in new.items() if training or part != "train"})
-    placed = known | new
+        placed = new | parts.load_parts(connection)
     train = {number: record for number, record in feedback.items() if placed[keys[number]] == "train"}
     held_out = {number: record for number, record in feedback.items() if number not in train}
     judged = {number: record for number, record in held_out.items() if placed[keys[number]] == "judge"}

@@ -94,7 +94,7 @@ def score_files(
     if number is None and not workspace.estimators.numbers():
         raise InputError("This project has no reward estimator. Make one with `backtalk reward train`.")
     pairs = []
-    for row in (row for file in formats.read(paths, replace(options, bare=True)) for row in file.rows):
+    for row in (row for file in formats.read(paths, replace(options, needs="translation")) for row in file.rows):
         if row.record is None or row.record.translation is None:
             raise InputError(f"{row.place}: {'has no `translation`' if row.record else getattr(row, 'cause', '')}.")
         pairs.append((row.record.source, row.record.translation))

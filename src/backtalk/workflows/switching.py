@@ -45,6 +45,9 @@ def rollback(workspace: Workspace) -> Switch:
         line = history.load_line(connection)
         if len(line.versions) == 1:
             raise InputError("Version 0 is current and no version came before it, so there is nothing to roll back.")
-        workspace.shelf.require(line.versions[-2])
-        history.add_switch(connection, line.versions[-2], "rollback")
-    return Switch(line.versions[-2], line.current, paused=True)
+        # One step back for each version that was pruned on the way. Version 0 is always there.
+        for version in reversed(line.versions[:-1]):
+            history.add_switch(connection, version, "rollback")
+            if workspace.shelf.has(version):
+                break
+    return Switch(version, line.current, paused=True)

@@ -1,6 +1,7 @@
 """A project's folder: its settings, database and versions, opened together."""
 
 import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,7 +27,8 @@ class Workspace:
         self.progress = progress
         self.settings = Settings.read(root)
         _check_languages(self.settings)
-        self.database = database.Database(self.root / database.FILE_NAME)
+        url = os.environ.get("BACKTALK_DATABASE_URL") or self.settings.database_url
+        self.database = database.Database(url or self.root / database.FILE_NAME)
         self.shelf = Shelf(self.root, "version", Manifest)
         self.estimators = Shelf(self.root, "estimator", EstimatorManifest)
         self.run_folder = self.root / "run"
@@ -40,7 +42,7 @@ class Workspace:
             lock.acquire(blocking=False)
         except Timeout:
             raise BacktalkError(
-                f"Another `learn`, `judge` or `reward train` is running on {self.root}. Wait for it to end, or stop it."
+                f"Another `learn`, `judge`, `prune` or `reward train` is running on {self.root}. Wait, or stop it."
             ) from None
         try:
             yield

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 from backtalk import formats
 from backtalk.feedback.record import Record
 from backtalk.progress import Progress
+from backtalk.project.campaigns import Campaigns
+from backtalk.project.keys import Keys
 from backtalk.results import (
     EstimatorResult,
     Evaluation,
@@ -21,9 +23,11 @@ from backtalk.results import (
 )
 from backtalk.results.audit import Audit
 from backtalk.results.effects import MixedModel
+from backtalk.results.serving import Backup, Fate, Pruned
+from backtalk.settings import DEFAULT_PORT
 from backtalk.store import retractions
 from backtalk.store.records import active_records
-from backtalk.workflows import switching
+from backtalk.workflows import fates, housekeeping, switching
 from backtalk.workflows.importing import import_files
 from backtalk.workflows.run import Request
 from backtalk.workflows.status import status
@@ -57,6 +61,7 @@ class Project:
 
     def __init__(self, workspace: Workspace):
         self._workspace = workspace
+        self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
         self._loaded: tuple[int, Translator] | None = None
 
     @classmethod
@@ -117,6 +122,10 @@ class Project:
         selection = retractions.Selection(import_number, id, rater, since)
         with self._workspace.database.writing() as connection:
             return (retractions.restore if undo else retractions.retract)(connection, selection)
+
+    def fate(self, id: str) -> Fate:
+        """Say whether the record with this id is waiting, set aside, held out or learned, and in which version."""
+        return fates.fate(self._workspace, id)
 
     @plain_file_errors()
     def status(self) -> Status:
@@ -294,6 +303,24 @@ class Project:
     def rollback(self) -> Switch:
         """Return to the version that was current before, and pause automatic promotion."""
         return switching.rollback(self._workspace)
+
+    @plain_file_errors()
+    def serve(self, *, host: str = "127.0.0.1", port: int = DEFAULT_PORT, learn_every: int | None = None) -> None:
+        """Run the HTTP API and the web pages until the process is interrupted."""
+        from backtalk.server.running import serve
+
+        serve(self._workspace, host, port, learn_every)
+
+    @plain_file_errors()
+    def backup(self, path: StrPath) -> Backup:
+        """Write an archive of the project as it is at one moment. Unpacked, it is a project."""
+        return housekeeping.backup(self._workspace, Path(path))
+
+    @plain_file_errors()
+    def prune(self, *, keep: int = 3, dry_run: bool = False) -> Pruned:
+        """Remove all versions but the newest `keep`, the current one, the one before it and open campaigns'."""
+        with self._workspace.exclusive():
+            return housekeeping.prune(self._workspace, keep, dry_run)
 
     def _or_current(self, version: int | None) -> int:
         return switching.current_version(self._workspace) if version is None else version

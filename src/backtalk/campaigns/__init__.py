@@ -1,0 +1,1 @@
+"""Choosing what annotators see, and sharing it out among them."""

@@ -1,0 +1,74 @@
+"""What a campaign asks an annotator, and what they answer."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from backtalk.feedback.record import Span, Text
+
+Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+
+ANSWERS: dict[Mode, tuple[str, ...]] = {
+    "stars": ("rating",),
+    "ab": ("preferred",),
+    "marking": ("errors",),
+    "correction": ("correction",),
+    "choice": ("errors", "correction"),
+    "verify": ("agrees",),
+}
+"""The fields of which an answer in each mode has exactly one."""
+
+_Tally = Annotated[int, Field(ge=0, le=10**7)]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Plan(_Frozen):
+    """`versions` are those whose translations are shown."""
+
+    mode: Mode
+    versions: list[int] = []
+    instructions: Text | None = None
+    survey: bool = False
+
+
+class Item(_Frozen):
+    """What one task shows, with whose it is. `rating` is a user's, for an expert to check.
+
+    Attributes:
+        before: the sources that precede it in its document; `after` likewise.
+    """
+
+    source: str
+    translation: str
+    other: str | None = None
+    system: str | None = None
+    other_system: str | None = None
+    document: str | None = None
+    log_prob: float | None = None
+    rating: float | None = None
+    scale: tuple[float, float] | None = None
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+    def turned(self) -> "Item":
+        """Return the pair with its sides swapped."""
+        sides = {"translation": self.other, "other": self.translation, "log_prob": None}
+        return self.model_copy(update=sides | {"system": self.other_system, "other_system": self.system})
+
+
+class Answer(_Frozen):
+    """Of two answers to a task, the one with the higher `revision` holds. The effort counts all visits to the task."""
+
+    revision: Annotated[int, Field(ge=1, lt=2**53)]
+    rating: Annotated[int, Field(ge=1, le=5)] | None = None
+    preferred: Literal["translation", "other", "tie"] | None = None
+    errors: tuple[Span, ...] | None = None
+    correction: Text | None = None
+    agrees: bool | None = None
+    seconds: Annotated[float, Field(ge=0, le=10**7)] | None = None
+    keystrokes: _Tally | None = None
+    clicks: _Tally | None = None

@@ -1,0 +1,84 @@
+"""Keys, campaigns, the fate of a record, and housekeeping."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Right = Literal["translate", "annotate", "admin"]
+State = Literal["waiting", "learned", "set aside", "held out", "retracted"]
+
+
+@dataclass(frozen=True)
+class KeyInfo:
+    """`key` is the secret itself, which is known only when the key is made."""
+
+    name: str
+    rights: list[Right]
+    created: str
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Fate:
+    """What the newest version that saw a record did with it.
+
+    Attributes:
+        version: that version; None if the record is waiting or retracted.
+        learned_in: every version that learned from it.
+        in_use: the current version is one of those.
+    """
+
+    id: str | None
+    kinds: list[str]
+    origin: str
+    state: State
+    reason: str
+    version: int | None
+    learned_in: list[int]
+    in_use: bool
+
+
+@dataclass(frozen=True)
+class AnnotatorProgress:
+    name: str
+    tasks: int
+    done: int
+    seconds: float
+    survey: dict[str, str] | None
+
+
+@dataclass(frozen=True)
+class CampaignInfo:
+    """`versions` are those whose translations it shows. `closed` is a time, or None while it is open."""
+
+    name: str
+    mode: str
+    versions: list[int]
+    created: str
+    closed: str | None
+    tasks: int
+    done: int
+    annotators: list[AnnotatorProgress]
+
+
+@dataclass(frozen=True)
+class Link:
+    annotator: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    records: int
+    versions: list[int]
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """What was removed, or with `dry_run` would be. `run` is the checkpoint of an unfinished `learn`."""
+
+    versions: list[int]
+    estimators: list[int]
+    run: bool
+    bytes: int

@@ -1,0 +1,68 @@
+"""The application, and the one place that turns errors into answers."""
+
+import re
+from collections.abc import Collection
+from importlib import metadata
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from backtalk.errors import BacktalkError, BusyError, ConflictError, InputError, NotFoundError, explain
+from backtalk.server.gate import Gate, refusal
+from backtalk.server.meters import Timing
+from backtalk.server.routes import admin, annotating, libretranslate, pages, translating
+from backtalk.server.service import Service
+
+_STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 422}
+
+
+def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
+    app = FastAPI(title="Backtalk", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
+    app.state.service = service
+    for router in (
+        translating.router,
+        libretranslate.router,
+        admin.public,
+        admin.router,
+        annotating.router,
+        pages.router,
+    ):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(packages=[("backtalk.server", "static")]))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    for error in (BacktalkError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(error, _answer)
+    app.add_middleware(Gate, settings=service.settings, hosts=hosts)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=service.settings.cors_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization"],
+        expose_headers=["Retry-After"],
+    )
+    app.add_middleware(Timing, meters=service.meters)
+    return app
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    workspace = request.app.state.service.workspace
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        if "json" not in request.headers.get("content-type", "") and error.errors()[0]["loc"] == ("body",):
+            return refusal(422, "Send a JSON object, with the header `Content-Type: application/json`.")
+        return refusal(422, re.sub(r"`(body|path)\.", "`", explain(error))[:2000] + ".")
+    if isinstance(error, BusyError):
+        return refusal(429, str(error), {"Retry-After": "1"})
+    if isinstance(error, InputError):
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return refusal(status, str(error).replace(str(workspace.root), "."))
+    if isinstance(error, ClientDisconnect):
+        return refusal(400, "The request broke off.")
+    # The cause names files and hosts, which are the operator's business.
+    workspace.progress.note(f"Error: {error}")
+    return refusal(503, "The server could not do that. Its log has the cause.", {"Retry-After": "5"})

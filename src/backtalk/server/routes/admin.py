@@ -1,0 +1,120 @@
+"""Health, metrics, versions, learning and the audit."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from fastapi import APIRouter, Depends, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from backtalk.errors import BacktalkError, InputError
+from backtalk.results import Switch, VersionInfo
+from backtalk.results.audit import Reliability
+from backtalk.server.learner import LearnerState
+from backtalk.server.routes.common import ERRORS, KEY, Who
+from backtalk.server.service import Server, Service
+from backtalk.store import records
+from backtalk.store.campaigns import load_checks
+from backtalk.workflows import switching
+from backtalk.workflows.auditing import audit
+from backtalk.workflows.workspace import Workspace
+
+
+async def _admin(caller: Who) -> None:
+    caller.require("admin")
+
+
+public = APIRouter(tags=["Operations"], responses=ERRORS)
+router = APIRouter(tags=["Operations"], responses=ERRORS, dependencies=[KEY, Depends(_admin)])
+_auditing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Health:
+    """`status` is `degraded` while the current version cannot be loaded, and `version` goes on serving."""
+
+    status: str
+    version: int
+
+
+@dataclass(frozen=True)
+class AuditSummary:
+    verdict: Reliability
+    reasons: list[str]
+    next_step: str
+    flagged_raters: int
+
+
+@public.get("/health")
+def health(service: Server) -> Health:
+    """Answers 503 if the database cannot be read."""
+    switching.current_version(service.workspace)
+    return Health("degraded" if service.engine.problem else "ok", service.engine.version)
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(service: Server) -> Response:
+    """Prometheus metrics. This and the routes below need the right `admin`."""
+    return Response(generate_latest(service.meters.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/versions")
+def versions(service: Server) -> list[VersionInfo]:
+    return [replace(version, path=None) for version in switching.list_versions(service.workspace)]
+
+
+@router.post("/v1/versions/{version}/promote")
+def promote(version: int, service: Server) -> Switch:
+    """Make a version current, whatever its verdict. The answer comes once this server is serving it."""
+    return _follow(service, switching.promote(service.workspace, version))
+
+
+@router.post("/v1/rollback")
+def rollback(service: Server) -> Switch:
+    """Return to the version that was current before, and pause automatic promotion."""
+    return _follow(service, switching.rollback(service.workspace))
+
+
+@router.post("/v1/learn", status_code=202)
+def learn(service: Server) -> LearnerState:
+    """Start `learn` in a process of its own."""
+    service.learner.start("learn")
+    return service.learner.state()
+
+
+@router.post("/v1/versions/{version}/judge", status_code=202)
+def judge(version: int, service: Server) -> LearnerState:
+    """Start `judge` in a process of its own."""
+    service.workspace.shelf.require(version)
+    if version == 0:
+        raise InputError("Version 0 is what the others are judged against.")
+    service.learner.start("judge", str(version))
+    return service.learner.state()
+
+
+@router.get("/v1/learn")
+def learning(service: Server) -> LearnerState:
+    """Say what this server is running, and how its last run ended."""
+    return service.learner.state()
+
+
+@router.get("/v1/audit")
+def audit_summary(service: Server) -> AuditSummary:
+    """Audit the feedback, unless it is as it was the last time. The report is at `/dashboard/audit`."""
+    with service.workspace.database.reading() as connection:
+        state = records.newest_record(connection), records.count_records(connection, 0), len(load_checks(connection))
+    with _auditing:
+        return _audit(service.workspace, state)
+
+
+@lru_cache(maxsize=1)
+def _audit(workspace: Workspace, state: object) -> AuditSummary:
+    result = audit(workspace, (), None)
+    return AuditSummary(result.verdict, result.reasons, result.next_step, sum(each.flagged for each in result.raters))
+
+
+def _follow(service: Service, switch: Switch) -> Switch:
+    service.engine.follow()
+    if service.engine.problem:
+        raise BacktalkError(service.engine.problem)
+    return switch

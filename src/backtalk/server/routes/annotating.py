@@ -1,0 +1,71 @@
+"""What the annotators' page talks to. The secret of a link stands in place of a key."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Path, Request
+from sqlalchemy import Connection
+
+from backtalk.feedback.record import Text
+from backtalk.feedback.tasks import Answer
+from backtalk.server.access import bearer
+from backtalk.server.routes.common import ERRORS, KEY
+from backtalk.server.service import Server
+from backtalk.store import campaigns
+from backtalk.workflows.annotating import answer_survey, answer_task, survey_questions
+
+router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERRORS, dependencies=[KEY])
+
+# Whose a translation is stays on the server.
+_VISIBLE = {"source", "translation", "other", "rating", "scale", "before", "after"}
+
+
+def _annotator(connection: Connection, request: Request) -> campaigns.Annotator:
+    annotator = campaigns.find_annotator(connection, bearer(request) or "")
+    if annotator is None:
+        raise HTTPException(401, "This link does not work. Ask for a new one.", {"WWW-Authenticate": "Bearer"})
+    return annotator
+
+
+@router.get("")
+def tasks(request: Request, service: Server) -> dict[str, Any]:
+    """Return the annotator's campaign and all of their tasks, with the answers so far."""
+    with service.workspace.database.reading() as connection:
+        annotator = _annotator(connection, request)
+        own = campaigns.load_tasks(connection, annotator)
+    plan = annotator.plan
+    questions = survey_questions(plan.mode) if plan.survey else {}
+    return {
+        "id": annotator.id,
+        "annotator": annotator.name,
+        "campaign": annotator.campaign,
+        "mode": plan.mode,
+        "instructions": plan.instructions,
+        "closed": annotator.closed,
+        "questions": [{"name": name, "text": text, "options": options} for name, (text, options) in questions.items()],
+        "survey": annotator.survey,
+        "tasks": [
+            task.item.model_dump(include=_VISIBLE)
+            | {"answer": task.answer and task.answer.model_dump(exclude_none=True)}
+            for task in own
+        ],
+    }
+
+
+@router.put("/tasks/{position}")
+def answer(
+    position: Annotated[int, Path(ge=0, le=10**6)], body: Answer, request: Request, service: Server
+) -> dict[str, int]:
+    """Answer a task, or change the answer. Returns the revision that holds, once it is on disk."""
+    with service.workspace.database.reading() as connection:
+        # A stranger must not get as far as the writers' lock.
+        _annotator(connection, request)
+    with service.workspace.database.writing() as connection:
+        return {"revision": answer_task(connection, _annotator(connection, request), position, body)}
+
+
+@router.put("/survey", status_code=204)
+def survey(body: dict[str, Text], request: Request, service: Server) -> None:
+    with service.workspace.database.reading() as connection:
+        annotator = _annotator(connection, request)
+    with service.workspace.database.writing() as connection:
+        answer_survey(connection, annotator, body)

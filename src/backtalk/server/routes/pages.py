@@ -1,0 +1,129 @@
+"""The web pages."""
+
+import time
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+
+from backtalk.errors import NotFoundError
+from backtalk.reports.pages import page_environment
+from backtalk.server.access import COOKIE, Caller
+from backtalk.server.gate import POLICY
+from backtalk.server.routes.common import Who
+from backtalk.server.service import Server, Service
+from backtalk.store import campaigns, records
+from backtalk.text.languages import base_language, is_right_to_left, language_name
+from backtalk.versions.shelf import REPORT
+from backtalk.workflows import auditing, fates, switching
+from backtalk.workflows.status import status
+
+router = APIRouter(include_in_schema=False)
+
+_templates = page_environment("backtalk.server")
+_DAYS, _LATEST = 30, 12
+_INLINE_STYLES = {"Content-Security-Policy": POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")}
+
+
+def _page(name: str, service: Service, caller: Caller, status_code: int = 200, **values: object) -> HTMLResponse:
+    settings = service.workspace.settings
+    source, target = (
+        {
+            "code": base_language(code),
+            "name": language_name(code) or code,
+            "dir": "rtl" if is_right_to_left(code) else "auto",
+        }
+        for code in (settings.source_language, settings.target_language)
+    )
+    common = {"page": name, "source": source, "target": target, "caller": caller, "keyless": service.access.open}
+    return HTMLResponse(_templates.get_template(f"{name}.html").render(common | values), status_code)
+
+
+@router.get("/")
+async def translate(service: Server, caller: Who) -> Response:
+    if "translate" not in caller.rights:
+        return RedirectResponse("/dashboard" if "admin" in caller.rights else "/sign-in", 303)
+    return _page("translate", service, caller, limit=service.settings.max_text_length)
+
+
+@router.get("/annotate")
+async def annotate(service: Server) -> Response:
+    return _page("annotate", service, Caller())
+
+
+@router.get("/docs")
+async def docs(service: Server, caller: Who) -> Response:
+    page = _page("docs", service, caller)
+    page.headers.update(_INLINE_STYLES)
+    return page
+
+
+@router.get("/sign-in")
+async def sign_in_form(service: Server, caller: Who) -> Response:
+    return _page("sign_in", service, caller, problem=None)
+
+
+@router.post("/sign-in")
+async def sign_in(request: Request, service: Server, key: Annotated[str, Form()] = "") -> Response:
+    try:
+        caller = await service.access.identify(request, key.strip() or "none")
+    except HTTPException:
+        caller = Caller()
+    if caller.name is None or caller.rights.isdisjoint(("translate", "admin")):
+        problem = "That is no key with the right `translate` or `admin`."
+        return _page("sign_in", service, Caller(), 401, problem=problem)
+    response = RedirectResponse("/dashboard" if "admin" in caller.rights else "/", 303)
+    response.set_cookie(COOKIE, key.strip(), httponly=True, samesite="strict", secure=request.url.scheme == "https")
+    return response
+
+
+@router.post("/sign-out")
+async def sign_out() -> Response:
+    response = RedirectResponse("/sign-in", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@router.get("/dashboard")
+def dashboard(service: Server, caller: Who) -> Response:
+    if "admin" not in caller.rights:
+        return RedirectResponse("/sign-in", 303)
+    workspace, today = service.workspace, int(time.time() // 86_400)
+    with workspace.database.reading() as connection:
+        by_day = records.count_by_day(connection, today - _DAYS + 1)
+        latest, running = records.latest_records(connection, _LATEST), campaigns.list_campaigns(connection)
+    days = {date(1970, 1, 1) + timedelta(day): dict(by_day.get(day, {})) for day in range(today - _DAYS + 1, today + 1)}
+    return _page(
+        "dashboard",
+        service,
+        caller,
+        status=status(workspace),
+        versions=switching.list_versions(workspace)[::-1],
+        learner=service.learner.state(),
+        problem=service.engine.problem,
+        days=days,
+        busiest=max(sum(counts.values()) for counts in days.values()),
+        latest=list(zip(latest, fates.trace(workspace, latest), strict=True)),
+        campaigns=running,
+    )
+
+
+@router.get("/dashboard/audit")
+def audit_report(service: Server, caller: Who) -> Response:
+    return _report(caller, service.workspace.root / auditing.REPORT)
+
+
+@router.get("/dashboard/versions/{version}")
+def version_report(version: int, service: Server, caller: Who) -> Response:
+    caller.require("admin")
+    service.workspace.shelf.require(version)
+    return _report(caller, service.workspace.shelf.path(version) / REPORT)
+
+
+def _report(caller: Caller, path: Path) -> Response:
+    caller.require("admin")
+    if not path.is_file():
+        raise NotFoundError("There is no such report yet.")
+    return FileResponse(path, headers=_INLINE_STYLES)

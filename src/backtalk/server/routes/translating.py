@@ -1,0 +1,85 @@
+"""`/v1/translate` and `/v1/feedback`."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Request, Response
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model
+
+from backtalk.feedback.record import Record, Storable, Text
+from backtalk.results.serving import Fate
+from backtalk.server.routes.common import ERRORS, KEY, Who
+from backtalk.server.service import Server
+from backtalk.workflows import fates
+from backtalk.workflows.collecting import Receipt, Submission
+
+router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ERRORS, dependencies=[KEY])
+
+
+class TranslateRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: Storable | list[Storable] = Field(validation_alias=AliasChoices("text", "texts"), examples=["Good morning."])
+    format: Literal["text", "html"] = "text"
+
+
+class Translated(BaseModel):
+    """Send `id` back as `translation_id` with any feedback. `log_prob` is set if the translation was sampled."""
+
+    id: str
+    source: str
+    translation: str
+    version: int
+    log_prob: float | None
+
+
+class TranslateResponse(BaseModel):
+    translations: list[Translated]
+
+
+_FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Record.model_fields.items()}
+_FIELDS.update(source=(Text | None, None), translation_id=(Text | None, None))
+FeedbackRequest = create_model(
+    "FeedbackRequest",
+    __doc__="A record. With `translation_id`, the server supplies `source`, `translation` and `system`.",
+    __config__=ConfigDict(
+        extra="forbid",
+        json_schema_extra={"examples": [{"source": "Good morning.", "translation": "Guten Morgen.", "rating": 5}]},
+    ),
+    **_FIELDS,
+)
+
+
+@router.post("/translate")
+async def translate(body: TranslateRequest, service: Server, caller: Who) -> TranslateResponse:
+    """Translate one text or a list, with the current version. Needs the right `translate`."""
+    caller.require("translate")
+    shown = await service.translate([body.text] if isinstance(body.text, str) else body.text, body.format == "html")
+    return TranslateResponse(translations=[Translated.model_validate(each, from_attributes=True) for each in shown])
+
+
+@router.post("/feedback", status_code=201, responses={200: {"model": Receipt, "description": "It was stored before."}})
+async def feedback(
+    body: FeedbackRequest,  # type: ignore[valid-type]
+    request: Request,
+    response: Response,
+    service: Server,
+    caller: Who,
+) -> Receipt:
+    """Store a record, and answer once it is on disk. Give it an `id`, and a retry adds nothing.
+
+    It is trusted if the key has the right `annotate`, and else anonymous. With a `translation_id` it needs no key.
+    """
+    fields = BaseModel.model_dump(body, exclude_defaults=True)
+    about = fields.pop("translation_id", None)
+    if about is None:
+        caller.require("translate", "annotate")
+    receipt = await service.submit(request, caller, Submission(fields, about))
+    response.status_code = 200 if receipt.duplicate else 201
+    return receipt
+
+
+@router.get("/feedback/{id:path}")
+def fate(id: Annotated[Text, Path()], service: Server, caller: Who) -> Fate:
+    """Say whether a record is waiting, set aside, held out or learned, and in which version. Needs any key."""
+    caller.require("translate", "annotate", "admin")
+    return fates.fate(service.workspace, id)

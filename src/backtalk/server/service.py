@@ -1,0 +1,129 @@
+"""What a running server holds, and the two things that most routes do: translate, and take feedback."""
+
+import asyncio
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from backtalk.errors import BacktalkError, BusyError
+from backtalk.server.access import Access, Caller
+from backtalk.server.batching import Batcher
+from backtalk.server.engine import Engine
+from backtalk.server.learner import Learner
+from backtalk.server.markup import cut_html, join_html
+from backtalk.server.meters import Meters
+from backtalk.store.shown import Shown, add_shown
+from backtalk.workflows.collecting import Receipt, Submission, receive
+from backtalk.workflows.housekeeping import forget_expired
+from backtalk.workflows.workspace import Workspace
+
+_WRITES_WAITING, _WRITES_AT_ONCE = 5000, 400
+# A translation waits this long to be logged. It is given out even if the database is busy or away.
+_LOGGING_SECONDS = 1.0
+
+
+class Service:
+    def __init__(self, workspace: Workspace, access: Access, learn_every: int | None):
+        self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
+        self.engine, self.learner, self.meters = Engine(workspace), Learner(workspace, learn_every), Meters()
+        self.meters.version.set_function(lambda: self.engine.version)
+        self.meters.queue.set_function(lambda: self.engine.batcher.waiting)
+        # One transaction, and so one wait for the disk, serves all who are waiting.
+        self._writer = Batcher("the database", self._write, _WRITES_WAITING, _WRITES_AT_ONCE)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        chores = {
+            self.access.reload: 0.5,
+            self.engine.follow: 0.5,
+            self.learner.learn_if_due: 2.0,
+            lambda: forget_expired(self.workspace): 600.0,
+        }
+        stop = threading.Event()
+        with ExitStack() as stack:
+            stack.enter_context(self.workspace.database.pooled())
+            for close in (self.learner.close, self._writer.close, self.engine.batcher.close):
+                stack.callback(close)
+            for chore, seconds in chores.items():
+                thread = threading.Thread(target=self._repeat, args=(chore, seconds, stop), daemon=True)
+                thread.start()
+                stack.callback(thread.join, 5)
+            stack.callback(stop.set)
+            yield
+
+    async def translate(self, texts: list[str], html: bool) -> list[Shown]:
+        self._check_size(texts)
+        pieces = [cut_html(text) if html else [text] for text in texts]
+        job = self.engine.translate([piece for own in pieces for piece in own[::2]], may_sample=not html)
+        served = await asyncio.wrap_future(job)
+        written, shown = iter(served.texts), []
+        for text, own, log_prob in zip(texts, pieces, served.log_probs, strict=False):
+            parts = list(islice(written, len(own[::2])))
+            translation = join_html(own, parts) if html else parts[0]
+            shown.append(Shown(uuid.uuid4().hex, time.time(), text, translation, served.version, log_prob))
+        self.meters.translations.labels(served.version).inc(len(texts))
+        if self.settings.retention_days and shown:
+            with suppress(BusyError):
+                logged = asyncio.wrap_future(self._writer.submit(shown, len(shown)))
+                logged.add_done_callback(lambda done: done.cancelled() or done.exception())
+                await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
+        return shown
+
+    async def submit(self, request: Request, caller: Caller, submission: Submission) -> Receipt:
+        """Return once the record is on disk."""
+        fields = dict(submission.fields)
+        if not caller.trusted:
+            self.access.pace(request)
+            fields["origin"] = "anonymous"
+            if "rater" in fields and not self.access.open:
+                # Or a visitor could answer in an annotator's name, and get them flagged.
+                fields["rater"] = f"anonymous:{fields['rater']}"
+        receipt = await asyncio.wrap_future(self._writer.submit(replace(submission, fields=fields)))
+        assert receipt is not None
+        self.meters.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
+        return receipt
+
+    def _check_size(self, texts: list[str]) -> None:
+        limits = (
+            (len(texts), self.settings.max_texts, "texts in the request"),
+            (max(map(len, texts), default=0), self.settings.max_text_length, "characters in a text"),
+            (sum(map(len, texts)), self.settings.max_request_length, "characters in the request"),
+        )
+        for size, limit, what in limits:
+            if size > limit:
+                raise HTTPException(413, f"There are {size:,} {what}; the limit is {limit:,}.")
+
+    def _write(self, jobs: list[Submission | list[Shown]]) -> Sequence[Receipt | Exception | None]:
+        with self.workspace.database.writing() as connection:
+            add_shown(connection, [each for job in jobs if isinstance(job, list) for each in job])
+            receipts = iter(receive(connection, [job for job in jobs if isinstance(job, Submission)]))
+        return [next(receipts) if isinstance(job, Submission) else None for job in jobs]
+
+    def _repeat(self, chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
+        said = None
+        while not stop.is_set():
+            try:
+                chore()
+                said = None
+            except Exception as error:
+                # A chore that ended would leave the server on an old version or with old keys, unnoticed.
+                message = str(error) if isinstance(error, BacktalkError) else repr(error)
+                if message != said:
+                    self.workspace.progress.note(f"Warning: {message}")
+                said = message
+            stop.wait(seconds)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Server = Annotated[Service, Depends(_service)]

@@ -1,0 +1,60 @@
+// Stars, choices and the editor. Each returns its element, and may offer `focus` and `press(number)`.
+
+import { h, language } from "./dom.js";
+
+const GRADES = ["Very bad", "Bad", "Neither good nor bad", "Good", "Very good"];
+
+export function stars(rating, changed) {
+  const said = h("output");
+  const buttons = GRADES.map((grade, at) => h("button", { type: "button", "aria-label": `${at + 1} of 5: ${grade}`, onclick: () => press(at + 1) }));
+
+  function show(count) {
+    buttons.forEach((button, at) => {
+      button.textContent = at < count ? "★" : "☆";
+      button.classList.toggle("lit", at < count);
+      button.setAttribute("aria-pressed", at + 1 === count);
+    });
+    said.textContent = GRADES[count - 1] ?? "";
+  }
+
+  function press(count) {
+    if (!GRADES[count - 1]) return;
+    show(count);
+    changed(count);
+  }
+
+  show(rating ?? 0);
+  return { element: h("div", { class: "stars", role: "group", "aria-label": "Rating" }, buttons, said), press };
+}
+
+/** Each option has a `value` and `content`, and may have a `class`. */
+export function options(list, chosen, changed) {
+  const buttons = list.map((option, at) =>
+    h("button", { type: "button", class: option.class, "aria-pressed": option.value === chosen, onclick: () => press(at + 1) }, option.content),
+  );
+
+  function press(number) {
+    if (!list[number - 1]) return;
+    buttons.forEach((button, at) => button.setAttribute("aria-pressed", at + 1 === number));
+    changed(list[number - 1].value);
+  }
+
+  return { element: h("div", { class: "options" }, buttons), press };
+}
+
+export function editor(translation, correction, changed) {
+  const area = h("textarea", { class: "text", "aria-label": "The corrected translation", ...language("target") });
+  // A text area turns CRLF into LF, which is no edit of the annotator's.
+  const report = () => changed(area.value === translation.replace(/\r\n?/g, "\n") ? translation : area.value);
+  area.value = correction;
+  area.addEventListener("input", report);
+
+  function reset() {
+    area.value = translation;
+    report();
+    area.focus();
+  }
+
+  const undo = h("button", { type: "button", onclick: reset }, "Start over");
+  return { element: h("div", { class: "stack" }, area, h("div", { class: "actions start" }, undo)), focus: () => area.focus({ preventScroll: true }) };
+}

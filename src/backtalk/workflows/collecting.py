@@ -1,0 +1,84 @@
+"""Feedback that arrives one record at a time."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from backtalk.errors import ConflictError, InputError, NotFoundError
+from backtalk.evaluation.choices import system_name
+from backtalk.feedback.record import Record
+from backtalk.formats.rows import BadRow, make_row
+from backtalk.store import records
+from backtalk.store.database import now
+from backtalk.store.shown import Shown, find_shown, last_shown
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The fields of a record.
+
+    Attributes:
+        about: the id of the shown translation that supplies the rest.
+        suggestion: it is about the translation of its source that was shown last, if there is one.
+    """
+
+    fields: dict[str, Any]
+    about: str | None = None
+    suggestion: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`duplicate`: the record was stored before, and nothing was added."""
+
+    id: str
+    duplicate: bool
+
+
+def receive(connection: Connection, submissions: Sequence[Submission]) -> list[Receipt | InputError]:
+    """Store each that is sound, under today's import. A record without an `id` or a `time` is given one."""
+    shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
+    known = records.find_by_id(connection, [each.fields["id"] for each in submissions if "id" in each.fields])
+    results: list[Receipt | InputError] = []
+    new = []
+    for submission in submissions:
+        try:
+            record = _complete(connection, submission, shown)
+            name = record.id or ""
+            # A retry comes later, and so would get another time.
+            ignored = {} if "time" in submission.fields else {"time": record.time}
+            repeated = any(each.record.model_copy(update=ignored) == record for each in known.get(name, ()))
+            if not repeated and any(not each.retracted for each in known.get(name, ())):
+                raise ConflictError(f"The id {name[:80]!r} is known with other content. Give this record a new one.")
+        except InputError as error:
+            results.append(error)
+            continue
+        if not repeated:
+            known.setdefault(name, []).append(records.Stored(0, record, retracted=False))
+            new.append(record)
+        results.append(Receipt(name, repeated))
+    if new:
+        records.Import.continued(connection, f"serve {now()[:10]}").add(new)
+    return results
+
+
+def _complete(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
+    fields = {"id": uuid.uuid4().hex, "time": now()} | submission.fields
+    shown = last_shown(connection, fields["source"]) if submission.suggestion else known.get(submission.about or "")
+    if shown is not None:
+        given = {"source": shown.source, "translation": shown.translation}
+        if differing := [name for name, text in given.items() if fields.get(name, text) != text]:
+            raise InputError(f"`{differing[0]}` is not that of the translation with this id. Leave it out.")
+        fields |= given | {"system": system_name(shown.version), "log_prob": shown.log_prob}
+    elif submission.about is not None:
+        raise NotFoundError(
+            "No translation has this `translation_id`, or it is past its retention. "
+            "Send `source` and `translation` in its place."
+        )
+    row = make_row("The record", fields)
+    if isinstance(row, BadRow):
+        raise InputError(f"{row.place}: {row.cause}.")
+    return row.record

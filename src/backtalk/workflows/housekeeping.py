@@ -1,0 +1,100 @@
+"""`backup` and `prune`."""
+
+import shutil
+import tarfile
+import time
+import tomllib
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+import tomli_w
+
+from backtalk import settings
+from backtalk.errors import InputError
+from backtalk.results.serving import Backup, Pruned
+from backtalk.store import database, history, records
+from backtalk.store.campaigns import list_campaigns
+from backtalk.store.shown import forget_shown
+from backtalk.versions.atomic import replacing
+from backtalk.workflows.run import clear_run
+from backtalk.workflows.workspace import Workspace
+
+_DAY = 86_400
+
+
+def backup(workspace: Workspace, path: Path) -> Backup:
+    """The archive is a project on SQLite, whichever database this one has."""
+    if path.is_dir() or (path.exists() and not (zipfile.is_zipfile(path) or tarfile.is_tarfile(path))):
+        raise InputError(f"{path} exists and is no earlier backup. Choose another name, such as backup.zip.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    values = tomllib.loads((workspace.root / settings.FILE_NAME).read_text(encoding="utf-8-sig"))
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        files = {name: Path(scratch, name) for name in (settings.FILE_NAME, database.FILE_NAME)}
+        if values.pop("database_url", None):
+            files[settings.FILE_NAME].write_text(tomli_w.dumps(values), encoding="utf-8")
+        else:
+            files[settings.FILE_NAME] = workspace.root / settings.FILE_NAME
+        # The database comes first: each version that it names was on the shelf by then.
+        with workspace.database.copy_to(files[database.FILE_NAME]).reading() as connection:
+            count = sum(each.records for each in records.list_imports(connection))
+        versions = workspace.shelf.numbers()
+        folders = [
+            *map(workspace.shelf.path, versions),
+            *map(workspace.estimators.path, workspace.estimators.numbers()),
+        ]
+        files |= {file.relative_to(workspace.root).as_posix(): file for folder in folders for file in _files(folder)}
+        with replacing(path) as archive:
+            _pack(files, archive, path.name.lower())
+    return Backup(path.resolve(), count, versions)
+
+
+def _pack(files: dict[str, Path], archive: BinaryIO, name: str) -> None:
+    if name.endswith((".tar", ".tar.gz", ".tgz")):
+        with tarfile.open(fileobj=archive, mode="w" if name.endswith(".tar") else "w:gz") as tar:
+            for inner, file in files.items():
+                tar.add(file, inner)
+        return
+    with zipfile.ZipFile(archive, "w", strict_timestamps=False) as packed:
+        for inner, file in files.items():
+            # Weights hardly shrink.
+            packed.write(file, inner, zipfile.ZIP_STORED if file.suffix == ".safetensors" else zipfile.ZIP_DEFLATED)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    return (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
+
+
+def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
+    """Call this under `workspace.exclusive()`."""
+    if keep < 1:
+        raise InputError(f"--keep must be 1 or more, not {keep}.")
+    with workspace.database.reading() as connection:
+        needed = {version for each in list_campaigns(connection) if not each.closed for version in each.versions}
+        line = [version for version in history.load_line(connection).versions if workspace.shelf.has(version)]
+    versions = [number for number in workspace.shelf.numbers()[:-keep] if number not in {*needed, *line[-2:]}]
+    estimators = [
+        number for number in workspace.estimators.numbers()[:-keep] if number != workspace.settings.learn.estimator
+    ]
+    folders = [*map(workspace.shelf.path, versions), *map(workspace.estimators.path, estimators)]
+    drafts = [draft for shelf in (workspace.shelf, workspace.estimators) for draft in shelf.folder.glob(".*.draft")]
+    size = sum(file.stat().st_size for folder in (*folders, *drafts, workspace.run_folder) for file in _files(folder))
+    result = Pruned(versions, estimators, workspace.run_folder.exists(), size)
+    if not dry_run:
+        for draft in drafts:
+            shutil.rmtree(draft)
+        for folder in folders:
+            # Renamed first, so that no version is ever there in part.
+            shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.draft")))
+        clear_run(workspace.run_folder)
+        forget_expired(workspace)
+    return result
+
+
+def forget_expired(workspace: Workspace) -> None:
+    """Delete the shown translations that are past their retention. Feedback on them stays."""
+    with workspace.database.writing() as connection:
+        forget_shown(connection, time.time() - _DAY * workspace.settings.serve.retention_days)

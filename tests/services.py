@@ -1,0 +1,80 @@
+"""The real things that tests run against: PostgreSQL, Chromium, and our own server."""
+
+import os
+import shutil
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import psycopg
+import pytest
+import tomli_w
+
+from backtalk.server.running import prepared
+from backtalk.workflows.workspace import Workspace
+
+
+def find_program(name, *more):
+    if found := shutil.which(name) or next(iter(more), None):
+        return Path(found)
+    return (pytest.fail if os.environ.get("BACKTALK_REQUIRE_SERVICES") else pytest.skip)(f"{name} is not installed")
+
+
+@contextmanager
+def postgres():
+    """Run a throwaway cluster on a Unix socket. Yield a function that returns the URL of a new, empty schema."""
+    programs = find_program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).resolve().parent
+    # PostgreSQL refuses to run as root.
+    user = "postgres" if os.geteuid() == 0 else None
+    with TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        def new_database(numbers=count()):  # noqa: B008
+            name = f"test_{next(numbers)}"
+            with psycopg.connect(host=folder, user="postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE SCHEMA {name}")
+            return f"postgresql://postgres@/postgres?host={folder}&options=-csearch_path%3D{name}"
+
+        run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=''")
+        try:
+            yield new_database
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+@contextmanager
+def server(project, progress, learn_every, settings):
+    if settings:
+        path = project.path / "backtalk.toml"
+        path.write_text(path.read_text("utf-8").partition("[serve]")[0] + tomli_w.dumps({"serve": settings}), "utf-8")
+    with prepared(Workspace(project.path, progress), "127.0.0.1", 0, learn_every) as (running, listener):
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=running.run, args=([listener],))
+        thread.start()
+        try:
+            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+                client.url, client.service = url, running.config.app.state.service
+                yield client
+        finally:
+            running.should_exit = True
+            thread.join()
+
+
+def eventually(check, seconds=240):
+    """Return the first true result. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
