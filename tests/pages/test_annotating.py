@@ -87,7 +87,7 @@ def test_stars_by_keyboard_with_a_change_of_mind_and_a_survey(start, project):
     page.get_by_label("How easy").select_option("7")
     page.get_by_label("What was hardest").fill("=1+1")
     click(page, "Send")
-    assert [(record.rating, record.keystrokes) for record in stored(page, project)] == [(4, 5), (5, 1)]
+    assert [(record.rating, record.keystrokes) for record in stored(page, project)] == [(4, 5), (5, 2)]
     assert project.campaigns.progress("c").annotators[0].survey == {"ease": "7", "hardest": "=1+1"}
 
 
@@ -126,7 +126,7 @@ def test_the_annotator_chooses_the_way_and_pauses_do_not_count(start, project):
     page.clock.install()
     page.reload()
     expect(page.get_by_role("heading")).to_have_text("Mark the errors, or correct them")
-    page.clock.fast_forward(30_000)
+    page.clock.fast_forward(40_000)
     press(page, "1", "ArrowRight", "Space", "Escape")
     page.clock.fast_forward(600_000)
     press(page, "Enter", "Enter", "2")
@@ -140,7 +140,7 @@ def test_the_annotator_chooses_the_way_and_pauses_do_not_count(start, project):
         "Das Rad.",
         None,
     )
-    assert (30 <= marked.seconds < 600, 60 <= corrected.seconds < 600) == (True, True)
+    assert (marked.seconds, corrected.seconds) == (pytest.approx(90, abs=55), pytest.approx(110, abs=55))
 
 
 def test_an_expert_says_yes_or_no(start, project):

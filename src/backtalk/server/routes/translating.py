@@ -59,7 +59,7 @@ async def translate(body: TranslateRequest, service: Server, caller: Who) -> Tra
 
 @router.post("/feedback", status_code=201, responses={200: {"model": Receipt, "description": "It was stored before."}})
 async def feedback(
-    body: FeedbackRequest,  # type: ignore[valid-type]
+    body: FeedbackRequest,
     request: Request,
     response: Response,
     service: Server,
