@@ -4,6 +4,7 @@
 
 Each row runs the command line in a fresh project. Rows that --results holds already are not run again, so a second
 call goes on where the first stopped. Minutes and memory are those of the whole `learn` process: use an idle machine.
+With OMP_NUM_THREADS=1 the minutes are processor time, so that one such call can run on each core.
 """
 
 import argparse
@@ -27,6 +28,7 @@ from backtalk.settings import RaterSettings
 from backtalk.simulation.raters import Panel, Showing
 
 HERE = Path(__file__).parent
+THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))
 INFORMAL = re.compile(r"\b(du|dich|dir|dein\w*)\b", re.IGNORECASE)
 FORMAL = re.compile(r"\b(Sie|Ihnen|Ihr(e\w?)?)\b")
 
@@ -39,7 +41,8 @@ def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"backtalk {arguments[0]} failed")
-    return json.loads(output), (time.monotonic() - started) / 60, usage.ru_maxrss * 1024 / 1e9
+    seconds = usage.ru_utime + usage.ru_stime if THREADS == 1 else time.monotonic() - started
+    return json.loads(output), seconds / 60, usage.ru_maxrss * 1024 / 1e9
 
 
 def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
@@ -62,7 +65,7 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
         result = {
             "verdict": learned["verdict"] + (", promoted" if learned["promoted"] else ""),
             "minutes": minutes,
-            "threads": int(os.environ.get("OMP_NUM_THREADS", os.cpu_count())),
+            "threads": THREADS,
             "memory": memory,
             "keep": keep and [keep["against"]["value"], keep["value"]],
         }

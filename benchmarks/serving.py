@@ -53,7 +53,7 @@ def load(port: int, key: str, calls: list[Call], clients: int) -> tuple[float, l
 
 def measure(port: int, key: str, process: int, sources: list[str]) -> None:
     def votes(count: int) -> list[Call]:
-        return [("/v1/feedback", {"source": sources[n % 500], "translation": "Text", "rating": 4}) for n in range(count)]
+        return [("/v1/feedback", {"source": sources[n % 500], "translation": "Ja", "rating": 4}) for n in range(count)]
 
     def row(label: str, calls: list[Call], clients: int) -> float:
         rate, waits = load(port, key, calls, clients)

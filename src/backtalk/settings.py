@@ -17,6 +17,7 @@ Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+Precision = Literal["auto", "float32", "bfloat16"]
 Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
@@ -165,6 +166,7 @@ class Settings(Section):
     source_language: str
     target_language: str
     prompt: str | None = None
+    precision: Precision = "auto"
     database_url: str | None = None
     experts: list[str] = []
     learn: LearnSettings = LearnSettings()

@@ -1,34 +1,13 @@
-import io
-import json
 import os
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import toy
 from panels import Crowd
-
-from backtalk.cli.main import main
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, stdin=b"", status=0):
-        monkeypatch.setattr(sys, "argv", ["backtalk", *command.split()])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as exit:
-            main()
-        out, err = capsys.readouterr()
-        assert exit.value.code == status, err
-        return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
-
-    return run
 
 
 def test_three_commands_give_a_better_model_and_a_report(run, formal_model, jsonl, tmp_path):

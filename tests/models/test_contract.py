@@ -16,7 +16,7 @@ SENTENCES = ["You see the red bike.", "Hello", "You need the small tent, the old
 @pytest.fixture(scope="module", params=[*tiny.FAMILIES, *(pytest.param(m, marks=pytest.mark.pretrained) for m in REAL)])
 def policy(request, tiny_folder):
     name = request.param if request.param in REAL else str(tiny_folder(request.param))
-    policy = load_policy(name, Task("en", "de"), find_revision(name))
+    policy = load_policy(name, Task("en", "de", precision="float32"), find_revision(name))
     policy.max_target_tokens = 24
     return policy
 

@@ -59,13 +59,13 @@ def test_the_teacher_reads_capitals_and_the_model_learns_without_them(load_tiny,
     Curriculum(policy, lessons, feedback, seed=0).prepare(lambda share: None)
     [[batch]] = order_batches(LearnSettings(), lessons, Schedule(1, 1e-3, 512), seed=0)
     read = {}
-    for name in ("best", "forced_logits"):
+    for name in ("best", "score"):
 
-        def spy(self, prompts, *rest, name=name, real=getattr(type(policy), name)):  # noqa: B008
+        def spy(self, prompts, *rest, name=name, real=getattr(type(policy), name), **options):  # noqa: B008
             read[name] = sorted(map(list, prompts))
-            return real(self, prompts, *rest)
+            return real(self, prompts, *rest, **options)
 
         monkeypatch.setattr(type(policy), name, spy)
     assert torch.isfinite(batch.method.loss(Step(policy), batch.items))
     assert read["best"] == sorted(map(policy.prompt, ["You see the car.", "You buy the car."]))
-    assert read["forced_logits"] == sorted(map(policy.prompt, ["you see the car.", "you buy the car."]))
+    assert read["score"] == sorted(map(policy.prompt, ["you see the car.", "you buy the car."]))

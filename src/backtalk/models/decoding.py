@@ -35,12 +35,13 @@ Choose = Callable[[Tensor, Sequence[int], Sequence[Output]], Tensor]
 
 
 def most_likely(log_probs: Tensor, *_: object) -> Tensor:
-    return log_probs.argmax(dim=1)
+    # On a CPU, numpy's is several times faster.
+    return torch.from_numpy(log_probs.numpy().argmax(axis=1)) if log_probs.is_cpu else log_probs.argmax(dim=1)
 
 
 def draw(log_probs: Tensor, *_: object, generator: torch.Generator) -> Tensor:
     """Sample one token from each row by inverting its CDF, which is much faster than `multinomial`."""
-    cdf = log_probs.exp().cumsum(dim=1)
+    cdf = log_probs.softmax(dim=1).cumsum_(dim=1)
     # In (0, 1], so that the first entry to reach it has a probability above zero.
     uniform = 1 - torch.rand(len(cdf), 1, generator=generator).to(cdf.device)
     return torch.searchsorted(cdf, uniform * cdf[:, -1:]).squeeze(1)
@@ -62,7 +63,7 @@ def unroll(
     live = list(range(len(outputs)))
     rows = [index // copies for index in live]
     while True:
-        log_probs = (cursor.logits.float() / temperature).log_softmax(dim=1)
+        log_probs = (cursor.logits if temperature == 1 else cursor.logits / temperature).log_softmax(dim=1)
         if copies > 1:
             log_probs = log_probs[rows]
         tokens = choose(log_probs, live, outputs)

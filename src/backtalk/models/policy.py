@@ -4,8 +4,8 @@ import copy
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,12 @@ from transformers import GenerationConfig
 
 from backtalk.models.batching import by_tokens, mask_of, pad
 from backtalk.models.decoding import Cursor, Output, beam_search, draw, most_likely, unroll
+from backtalk.models.network.linear import choose_dtype, speed_up
 from backtalk.models.steering import Steer, steered
 from backtalk.models.translator import Translator
 from backtalk.models.vocabulary import Vocabulary
 from backtalk.progress import Advance
+from backtalk.settings import Precision
 from backtalk.text.symptoms import is_repeating
 
 Ids = Sequence[int]
@@ -37,6 +39,7 @@ class Task:
     source_language: str
     target_language: str
     prompt: str | None = None
+    precision: Precision = "auto"
 
 
 class Policy(Translator):
@@ -58,6 +61,8 @@ class Policy(Translator):
         source_tokens = min(MAX_SOURCE_TOKENS, positions // 3)
         super().__init__(Vocabulary(tokenizer), task.source_language, task.target_language, source_tokens)
         self.model = model.eval()
+        self.dtype = choose_dtype(task.precision, model)
+        speed_up(model, self.dtype)
         self.pad_id: int = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         self.max_target_tokens = min(MAX_TARGET_TOKENS, positions - 2)
 
@@ -72,6 +77,10 @@ class Policy(Translator):
     @abstractmethod
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         """Return [N, V]: the logits from which each token of each output is chosen, without padding."""
+
+    @abstractmethod
+    def attention_dropout(self, rate: float) -> AbstractContextManager[None]:
+        """While scoring, drop this share of the decoder's attention weights, and nothing else."""
 
     @abstractmethod
     def generation_settings(self) -> dict[str, Any]:
@@ -162,29 +171,6 @@ class Policy(Translator):
         twin.model = copy.deepcopy(self.model).requires_grad_(False)
         return twin
 
-    @contextmanager
-    def attention_dropout(self, rate: float) -> Iterator[None]:
-        """Drop this share of the decoder's attention weights, and nothing else."""
-        # A layer holds its rate as a number or, as GPT-2's do, in a module, and uses it in training mode only.
-        layers = [layer for layer in self.model.get_decoder().modules() if type(layer).__name__.endswith("Attention")]
-        layers += [layer.attn_dropout for layer in layers if hasattr(layer, "attn_dropout")]
-        rates = [
-            (layer, name, getattr(layer, name))
-            for layer in layers
-            for name in ("dropout", "attention_dropout", "p")
-            if isinstance(getattr(layer, name, None), int | float)
-        ]
-        for layer in layers:
-            layer.training = True
-        for layer, name, _ in rates:
-            setattr(layer, name, rate)
-        try:
-            yield
-        finally:
-            self.model.eval()
-            for layer, name, usual in rates:
-                setattr(layer, name, usual)
-
     def save(self, folder: Path) -> None:
         """Write a plain Hugging Face folder, whose `generate` decodes greedily as this policy does."""
         self.model.generation_config = GenerationConfig(
@@ -201,16 +187,6 @@ class Policy(Translator):
             if code := re.search(r"os error (\d+)", str(error)):
                 raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
             raise
-
-    @contextmanager
-    def output_layer_on(self, positions: Tensor) -> Iterator[None]:
-        """Run the output layer on the [B, T] bool `positions` only, so that logits come as [1, N, V].
-
-        A hook leaves what a family does around that layer (rescaling, a bias, a cap) to the model itself.
-        """
-        layer = self.model.get_output_embeddings()
-        with layer.register_forward_pre_hook(lambda _, inputs: (inputs[0][positions][None],)):
-            yield
 
     def _usual_limits(self, prompts: Sequence[Ids]) -> list[int]:
         frame = len(self.prompt(""))

@@ -135,6 +135,7 @@ class Trainer:
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         self._optimizer.step()
+        torch.autograd.graph.increment_version(self._weights.values())
         self._optimizer.zero_grad()
 
     def _keep_if_best(self, state: RunState) -> None:

@@ -13,7 +13,7 @@ from backtalk.objectives.anchor import kl_loss
 from backtalk.training.examples import Example
 
 # The sentences of a batch of lines differ in length, and are scored in sorted groups to save padding.
-_GROUP_TOKENS = 640
+_GROUP_TOKENS = 4096
 
 
 @dataclass
@@ -85,10 +85,11 @@ class Step:
         return _sum_runs(logp.sum(dim=1), [len(draft.outputs) for draft in flat]).view(len(drafts), -1)
 
     def _score(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float) -> Tensor:
+        if not self.kl:
+            return self.policy.score(prompts, outputs, temperature=temperature)[0]
         logits = self.policy.forced_logits(prompts, outputs)
-        if self.kl:
-            start_logits = self.at_start().policy.forced_logits(prompts, outputs)
-            self._divergences.append((kl_loss(logits, start_logits), len(logits)))
+        start_logits = self.at_start().policy.forced_logits(prompts, outputs)
+        self._divergences.append((kl_loss(logits, start_logits), len(logits)))
         return self.policy.pick(logits, outputs, temperature)[0]
 
 

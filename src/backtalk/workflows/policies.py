@@ -44,7 +44,7 @@ def origin_of_model(model: str) -> Origin:
 def load_origin(workspace: Workspace, origin: Origin) -> Policy:
     """Load the weights. Version 0 is pinned by its first successful load."""
     languages = workspace.settings.source_language, workspace.settings.target_language
-    task = Task(*languages, origin.prompt)
+    task = Task(*languages, origin.prompt, workspace.settings.precision)
     if origin.parent:
         return load_policy(str(workspace.shelf.path(origin.parent)), task)
     policy = load_policy(origin.base_model, task, origin.base_revision)

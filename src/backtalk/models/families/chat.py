@@ -1,6 +1,7 @@
 """Decoder-only models with a chat template."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -49,13 +50,45 @@ class ChatPolicy(Policy):
         mask = mask_of(inputs, self.device)
         starts = torch.tensor([len(prompt) - 1 for prompt in prompts], device=self.device)
         past_prompt = torch.arange(mask.shape[1], device=self.device) >= starts[:, None]
-        with self.output_layer_on(mask & past_prompt):
+        with self._output_layer_on(mask & past_prompt):
             ids = pad(inputs, self.pad_id, self.device)
             logits: Tensor = self.model(input_ids=ids, attention_mask=mask, use_cache=False).logits
         return logits[0]
 
+    @contextmanager
+    def attention_dropout(self, rate: float) -> Iterator[None]:
+        # A layer holds its rate as a number or, as GPT-2's do, in a module, and uses it in training mode only.
+        layers = [layer for layer in self.model.get_decoder().modules() if type(layer).__name__.endswith("Attention")]
+        layers += [layer.attn_dropout for layer in layers if hasattr(layer, "attn_dropout")]
+        rates = [
+            (layer, name, getattr(layer, name))
+            for layer in layers
+            for name in ("dropout", "attention_dropout", "p")
+            if isinstance(getattr(layer, name, None), int | float)
+        ]
+        for layer in layers:
+            layer.training = True
+        for layer, name, _ in rates:
+            setattr(layer, name, rate)
+        try:
+            yield
+        finally:
+            self.model.eval()
+            for layer, name, usual in rates:
+                setattr(layer, name, usual)
+
     def generation_settings(self) -> dict[str, Any]:
         return {}
+
+    @contextmanager
+    def _output_layer_on(self, positions: Tensor) -> Iterator[None]:
+        """Run the output layer on the [B, T] bool `positions` only, so that logits come as [1, N, V].
+
+        A hook leaves what a family does around that layer (rescaling, a bias, a cap) to the model itself.
+        """
+        layer = self.model.get_output_embeddings()
+        with layer.register_forward_pre_hook(lambda _, inputs: (inputs[0][positions][None],)):
+            yield
 
     def _end_of_turn(self) -> int | None:
         """Return the control token that the template puts after an answer. It need not be `eos_token`."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from backtalk.errors import InputError
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
+from backtalk.models.network.head import Head
 from backtalk.models.policy import Task
 from backtalk.text.languages import base_language, find_tag
 
@@ -38,8 +39,8 @@ class MarianPolicy(Seq2SeqPolicy):
         self._start = model.config.decoder_start_token_id
         model.get_decoder().embed_tokens.weight.register_hook(lambda gradient: self._blank(gradient, 0, 0.0))
 
-    def restrict(self, logits: Tensor) -> Tensor:
-        return self._blank(logits, 1, -torch.inf)
+    def head(self) -> Head:
+        return Head(self.model.get_output_embeddings(), self._blank(self.model.final_logits_bias, 1, -torch.inf))
 
     def generation_settings(self) -> dict[str, Any]:
         return super().generation_settings() | {"bad_words_ids": [[self._start]]}

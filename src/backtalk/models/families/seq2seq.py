@@ -1,13 +1,18 @@
 """What encoder-decoder families share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-import torch
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutput
 
 from backtalk.models.batching import mask_of, pad
+from backtalk.models.network.head import Head
+from backtalk.models.network.packing import Packing
+from backtalk.models.network.passes import decode, encode
+from backtalk.models.network.stack import Stack
+from backtalk.models.network.stepping import Stepper
+from backtalk.models.network.wiring import bart_stack
 from backtalk.models.policy import Ids, Policy, Task
 
 
@@ -16,6 +21,8 @@ class Seq2SeqPolicy(Policy):
 
     Decoder inputs are built here, not from `labels`: mBART would take an output's last token for its start.
     """
+
+    _dropout = 0.0
 
     def __init__(self, model: Any, tokenizer: Any, task: Task):
         super().__init__(model, tokenizer, task)
@@ -27,60 +34,47 @@ class Seq2SeqPolicy(Policy):
     def prompt(self, sentence: str) -> list[int]:
         return [*self.before_source, *self.vocabulary.encode_source(sentence), *self.after_source]
 
-    def start(self, prompts: Sequence[Ids]) -> "_Cursor":
-        return _Cursor(self, prompts)
+    def encoder(self) -> Stack:
+        return bart_stack(self.model.get_encoder(), self.dtype)
+
+    def decoder(self) -> Stack:
+        return bart_stack(self.model.get_decoder(), self.dtype)
+
+    def head(self) -> Head:
+        return Head(self.model.get_output_embeddings(), getattr(self.model, "final_logits_bias", None))
+
+    def start(self, prompts: Sequence[Ids]) -> Stepper:
+        return Stepper(self.decoder(), self.head(), encode(self.encoder(), prompts, self.device), self.decoder_start)
 
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
-        inputs = [[*self.decoder_start, *output[:-1]] for output in outputs]
-        chosen = mask_of(inputs, self.device)
-        chosen[:, : len(self.decoder_start) - 1] = False
-        # Samples and rival translations share their prompt, which is read once.
-        places: dict[tuple[int, ...], int] = {}
-        rows = [places.setdefault(tuple(prompt), len(places)) for prompt in prompts]
-        encoded, mask = self.encode(list(places))
-        with self.output_layer_on(chosen):
-            result = self.model(
-                encoder_outputs=BaseModelOutput(last_hidden_state=encoded[rows]),
-                attention_mask=mask[rows],
-                decoder_input_ids=pad(inputs, self.pad_id, self.device),
-                use_cache=False,
-            )
-        return self.restrict(result.logits[0])
+        states, nodes = self._states(prompts, outputs)
+        return self.head()(states[nodes])
 
-    def encode(self, prompts: Sequence[Ids]) -> tuple[Any, Tensor]:
-        """Return the encoder's [B, S, D] states, and their [B, S] bool mask."""
-        ids, mask = pad(prompts, self.pad_id, self.device), mask_of(prompts, self.device)
-        return self.model.get_encoder()(input_ids=ids, attention_mask=mask).last_hidden_state, mask
+    def score(
+        self, prompts: Sequence[Ids], outputs: Sequence[Ids], *, temperature: float = 1.0
+    ) -> tuple[Tensor, Tensor]:
+        if not (head := self.head()).frozen:
+            return super().score(prompts, outputs, temperature=temperature)
+        mask = mask_of(outputs, self.device)
+        chosen = head.log_probs(*self._states(prompts, outputs), pad(outputs, 0, self.device)[mask], temperature)
+        return chosen.new_zeros(mask.shape).masked_scatter(mask, chosen), mask
 
-    def restrict(self, logits: Tensor) -> Tensor:
-        """Rule out tokens that are no part of the model's distribution."""
-        return logits
+    @contextmanager
+    def attention_dropout(self, rate: float) -> Iterator[None]:
+        self._dropout = rate
+        try:
+            yield
+        finally:
+            self._dropout = 0.0
 
     def generation_settings(self) -> dict[str, Any]:
         start, *tag = self.decoder_start
         return {"decoder_start_token_id": start, "forced_bos_token_id": tag[0] if tag else None}
 
-
-class _Cursor:
-    def __init__(self, policy: Seq2SeqPolicy, prompts: Sequence[Ids]):
-        self._policy = policy
-        self._encoded, self._mask = policy.encode(prompts)
-        self._cache: Any = None
-        self._step(torch.tensor([policy.decoder_start] * len(prompts), device=policy.device))
-
-    def advance(self, tokens: Tensor, rows: Tensor | None) -> None:
-        if rows is not None:
-            self._cache.reorder_cache(rows)
-            self._encoded, self._mask = self._encoded[rows], self._mask[rows]
-        self._step(tokens[:, None])
-
-    def _step(self, tokens: Tensor) -> None:
-        result = self._policy.model(
-            encoder_outputs=BaseModelOutput(last_hidden_state=self._encoded),
-            attention_mask=self._mask,
-            decoder_input_ids=tokens,
-            cache=self._cache,
-            use_cache=True,
-        )
-        self._cache = result.cache
-        self.logits = self._policy.restrict(result.logits[:, -1])
+    def _states(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> tuple[Tensor, Tensor]:
+        """Return the decoder's [N, D] states, and the one from which each token of each output is chosen."""
+        memory = encode(self.encoder(), prompts, self.device)
+        inputs = [[*self.decoder_start, *output[:-1]] for output in outputs]
+        packing, given = Packing(inputs, self.device, memory.rows.tolist()), len(self.decoder_start) - 1
+        states = decode(self.decoder(), packing, memory, self._dropout)
+        return states, packing.nodes[:, given:][packing.mask[:, given:]]

@@ -4,6 +4,8 @@ from typing import Any
 
 from backtalk.errors import InputError
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
+from backtalk.models.network.stack import Stack
+from backtalk.models.network.wiring import t5_stack
 from backtalk.models.policy import Task
 from backtalk.text.languages import base_language, language_name
 
@@ -31,3 +33,11 @@ class T5Policy(Seq2SeqPolicy):
         self.before_source = tokenizer(prefix.strip(), add_special_tokens=False)["input_ids"]
         # A saved version names the prefix that it was trained with.
         model.config.task_specific_params = {**tasks, name: {"prefix": prefix}}
+
+    def encoder(self) -> Stack:
+        return t5_stack(self.model.encoder, self.dtype)
+
+    def decoder(self) -> Stack:
+        config = self.model.config
+        scale = config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1.0
+        return t5_stack(self.model.decoder, self.dtype, scale)

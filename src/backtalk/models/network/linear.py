@@ -1,0 +1,100 @@
+"""Linear layers that keep their weights in float32, and multiply in the fastest form that the device has."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from backtalk.settings import Precision
+
+# Below this width, converting costs more than it saves.
+_WIDE = 256
+
+
+def choose_dtype(precision: Precision, model: Any) -> torch.dtype:
+    """Return bfloat16 for `auto` only where the device has instructions for it: emulated, it is far slower."""
+    if precision != "auto":
+        return {"float32": torch.float32, "bfloat16": torch.bfloat16}[precision]
+    if model.device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.bfloat16 if native and model.get_input_embeddings().embedding_dim >= _WIDE else torch.float32
+
+
+def speed_up(model: nn.Module, dtype: torch.dtype) -> None:
+    """Turn the model's linear layers into ours. Its parameters and their names stay."""
+    for layer in model.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = Linear
+        if isinstance(layer, Linear):
+            layer.dtype, layer.copies = dtype, _Copies()
+
+
+class _Copies(dict[str, Tensor]):
+    """Forms of a weight, as it was at `stamp`. A copy of the layer makes its own."""
+
+    stamp: tuple[int, int] | None = None
+
+    def __deepcopy__(self, memo: object) -> "_Copies":
+        return _Copies()
+
+
+class Linear(nn.Linear):
+    """The output has the input's type.
+
+    A change of the weight is seen by its version counter. Fused optimisers do not raise that, so their callers must.
+    """
+
+    dtype: torch.dtype
+    copies: _Copies
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.is_grad_enabled():
+            return self.multiply(x.to(self.dtype)).to(x.dtype)
+        if self.dtype == self.weight.dtype:
+            return super().forward(x)
+        y: Tensor = _Product.apply(x.to(self.dtype), self.weight, self.rounded())  # type: ignore[no-untyped-call]
+        return (y if self.bias is None else y + self.bias).to(x.dtype)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        """Apply the layer without a gradient. For the few rows of a decoding step, oneDNN's own layout is faster."""
+        bias = None if self.bias is None else self.bias.to(self.dtype)
+        if not (x.is_cpu and self.in_features >= _WIDE and torch.cpu.get_capabilities().get("avx2")):
+            return nn.functional.linear(x, self.rounded(), bias)
+        copies = self._current()
+        if "packed" not in copies:
+            weight = copies["rounded"] if "rounded" in copies else self.weight.detach().to(self.dtype)
+            copies["packed"] = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
+        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, copies["packed"], bias, "none", [], "")
+        return y
+
+    def rounded(self) -> Tensor:
+        """Return the weight in the type that the layer multiplies in."""
+        copies = self._current()
+        if "rounded" not in copies:
+            copies["rounded"] = self.weight.detach().to(self.dtype)
+        return copies["rounded"]
+
+    def _current(self) -> _Copies:
+        stamp = self.weight.data_ptr(), self.weight._version
+        if self.copies.stamp != stamp:
+            self.copies.clear()
+            self.copies.stamp = stamp
+        return self.copies
+
+
+class _Product(torch.autograd.Function):
+    """x times the rounded weight, with the gradient going to the full one."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, rounded: Tensor) -> Tensor:
+        ctx.save_for_backward(x if weight.requires_grad else None)
+        ctx.rounded = rounded
+        return nn.functional.linear(x, rounded)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        (x,) = ctx.saved_tensors
+        to_x = gradient @ ctx.rounded if ctx.needs_input_grad[0] else None
+        return to_x, None if x is None else gradient.flatten(0, -2).T @ x.flatten(0, -2), None

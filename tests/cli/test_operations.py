@@ -1,0 +1,41 @@
+import zipfile
+
+import pytest
+
+
+@pytest.fixture
+def shop(run, jsonl):
+    rows = [{"id": f"r{n}", "source": f"Line {n}.", "translation": f"Zeile {n}.", "rating": 3} for n in range(30)]
+    jsonl("lines.jsonl", rows)
+    run("init . --model no/model --from en --to de")
+    run("import lines.jsonl")
+
+
+def test_a_key_is_printed_once_and_can_be_removed(run, shop):
+    secret = run("key add backend --right translate --right annotate").out.strip()
+    listed = run("key list").out
+    assert len(secret) > 30
+    assert secret not in listed
+    assert "translate, annotate" in listed
+    assert "rights" in run("key add other --right everything", status=2).err
+    run("key remove backend")
+    assert run("key list --json").json() == []
+    assert "key add" in run("serve --host 0.0.0.0 --port 0", status=2).err
+
+
+def test_a_campaign_from_start_to_close(run, shop):
+    made = run("campaign create spring lines.jsonl --mode stars --annotator anna --annotator ben --json").json()
+    assert [each["tasks"] for each in made["annotators"]] == [30, 30]
+    assert run("campaign links spring --url https://mt.example/").out.count("https://mt.example/annotate#") == 2
+    assert "0 of 60" in run("campaign progress spring").out
+    assert "backtalk audit" in run("campaign close spring").out
+    assert "spring (stars, closed)" in run("campaign list").out
+    assert "autumn" in run("campaign progress autumn", status=2).err
+
+
+def test_fate_backup_and_prune(run, shop, tmp_path):
+    assert run("fate r3").out.startswith("Waiting")
+    assert run("backup copy.zip --json").json()["records"] == 30
+    zipfile.ZipFile(tmp_path / "copy.zip").extractall(tmp_path / "restored")
+    assert run("export -C restored").out == run("export").out
+    assert run("prune --dry-run").out.startswith("Would remove nothing")
