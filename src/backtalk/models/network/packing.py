@@ -41,7 +41,7 @@ class Packing:
     def spread(self, values: Tensor, rows: Tensor | None = None) -> Tensor:
         """Return [B, H, T, d] for the nodes' [N, H, d]; of the given `rows` only, which may repeat."""
         nodes = self.nodes if rows is None else self.nodes[rows]
-        return values.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
+        return values.index_select(0, nodes.flatten()).view(*nodes.shape, *values.shape[1:]).transpose(1, 2)
 
     def gather(self, values: Tensor) -> Tensor:
         """Return the nodes' [N, H, d] from [B, H, T, d]."""
