@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from backtalk.models.network.linear import Linear
+from backtalk.models.network.linear import Linear, in_few_shapes
 
 _CHUNK_LOGITS = 2_000_000
 _FEWEST_ROWS = 64
@@ -75,5 +75,5 @@ def _slopes(probs: Tensor, weight: Tensor, rows: Tensor, ids: Tensor) -> Tensor:
     exact = probs[*pairs][:, None] * weight[pairs[1]]
     probs[rows, ids] = 0
     # Processors take many times as long over the tiniest numbers.
-    rest = torch.threshold_(probs, 1e-30, 0.0).to(weight.dtype) @ weight
+    rest = in_few_shapes(lambda rows: rows @ weight, torch.threshold_(probs, 1e-30, 0.0).to(weight.dtype))
     return weight[ids] - rest.float().index_add_(0, pairs[0], exact)[rows]

@@ -1,5 +1,6 @@
 """Linear layers that keep their weights in float32, and multiply in the fastest form that the device has."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ from backtalk.settings import Precision
 
 # Below this width, converting costs more than it saves.
 _WIDE = 256
+_TILE_ROWS = 16
+_HAS_TILES = bool(torch.cpu.get_capabilities().get("amx_bf16"))
 
 
 def choose_dtype(precision: Precision, model: Any) -> torch.dtype:
@@ -31,6 +34,19 @@ def speed_up(model: nn.Module, dtype: torch.dtype) -> None:
             layer.dtype, layer.copies = dtype, _Copies()
 
 
+def in_few_shapes(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Return `product(x)`, with the rows padded to one of four sizes per doubling where the processor has AMX.
+
+    There oneDNN compiles and keeps a kernel for each new shape, which takes longer than several products.
+    """
+    rows = x.numel() // x.shape[-1]
+    extra = -rows % max(_TILE_ROWS, 2 ** rows.bit_length() // 8)
+    if not (_HAS_TILES and x.is_cpu and x.dtype == torch.bfloat16 and extra and rows > 1):
+        return product(x)
+    y = product(nn.functional.pad(x.reshape(rows, -1), (0, 0, 0, extra)))
+    return y[:rows].view(*x.shape[:-1], -1)
+
+
 class _Copies(dict[str, Tensor]):
     """Forms of a weight, as it was at `stamp`. A copy of the layer makes its own."""
 
@@ -51,10 +67,10 @@ class Linear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
-            return self.multiply(x.to(self.dtype)).to(x.dtype)
+            return in_few_shapes(self.multiply, x.to(self.dtype)).to(x.dtype)
         if self.dtype == self.weight.dtype:
             return super().forward(x)
-        y: Tensor = _Product.apply(x.to(self.dtype), self.weight, self.rounded())  # type: ignore[no-untyped-call]
+        y = in_few_shapes(lambda rows: _Product.apply(rows, self.weight, self.rounded()), x.to(self.dtype))  # type: ignore[no-untyped-call]
         return (y if self.bias is None else y + self.bias).to(x.dtype)
 
     def multiply(self, x: Tensor) -> Tensor:
