@@ -36,7 +36,7 @@ class Estimator:
         self.settings = settings
         self.network: Network
         if settings.network == "encoder":
-            reader = FeatureReader(policy, *load_encoder(settings.encoder, revision))
+            reader = FeatureReader(policy, load_encoder(settings.encoder, revision, policy.dtype))
             self.network = EncoderHeads(reader).to(policy.device)
         else:
             self.network = Convolutional(policy, recurrent=settings.network == "bilstm-cnn").to(policy.device)

@@ -2,42 +2,40 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from backtalk.estimators.network import Pair
-from backtalk.models.batching import by_tokens, mask_of, pad
+from backtalk.models.encoder import TextEncoder, similarities
 from backtalk.models.policy import Policy
 from backtalk.progress import Advance
 from backtalk.text.symptoms import is_copy, is_repeating, loses_numbers
 from backtalk.text.words import distinct_words, find_words
 from backtalk.training.examples import ExampleBuilder, Target, Unusable
+from backtalk.training.surprise import surprises
 
 MEASURES = 48
 """How many numbers open a pair's features. Its embeddings follow."""
 
-_MAX_TOKENS = 256
-_BATCH_TOKENS = 1024
 _CHUNK = 256
 _QUANTILES = (0.0, 0.1, 0.5)
 
 
 class FeatureReader:
-    def __init__(self, policy: Policy, encoder: Any, tokenizer: Any):
-        self._policy, self._encoder, self._tokenizer = policy, encoder, tokenizer
+    def __init__(self, policy: Policy, encoder: TextEncoder):
+        self._policy, self._encoder = policy, encoder
         self._builder = ExampleBuilder(policy, ())
-        self.size: int = MEASURES + 2 * encoder.config.hidden_size
+        self.size: int = MEASURES + 2 * encoder.width
 
     @torch.no_grad()
     def __call__(self, pairs: Sequence[Pair], advance: Advance) -> list[Tensor]:
         features = []
         for start in range(0, len(pairs), _CHUNK):
             chunk = pairs[start : start + _CHUNK]
-            states = self._encode(list(dict.fromkeys(text for pair in chunk for text in pair)))
+            encoded = self._encoder([text for pair in chunk for text in pair])
             for (source, translation), surprise in zip(chunk, self._surprises(chunk), strict=True):
-                left, right = states[source], states[translation]
+                left, right = encoded[source].states, encoded[translation].states
                 meanings = left[-1].mean(dim=0), right[-1].mean(dim=0)
                 alike = [*_alignment(left[0], right[0]), *_alignment(left[1], right[1])]
                 measures = [
@@ -50,23 +48,6 @@ class FeatureReader:
             advance(len(features) / len(pairs))
         return features
 
-    def _encode(self, texts: list[str]) -> dict[str, Tensor]:
-        """Return each text's [2, T, H] states, from a middle layer and the last."""
-        limit = min(_MAX_TOKENS, self._encoder.config.max_position_embeddings - 2)
-        ids = self._tokenizer(texts, truncation=True, max_length=limit, split_special_tokens=True)["input_ids"]
-        lengths, device = [len(row) for row in ids], self._policy.device
-        states: dict[str, Tensor] = {}
-        for batch in by_tokens(sorted(range(len(ids)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
-            rows = [ids[index] for index in batch]
-            layers = self._encoder(
-                input_ids=pad(rows, self._tokenizer.pad_token_id, device),
-                attention_mask=mask_of(rows, device),
-                output_hidden_states=True,
-            ).hidden_states
-            both = torch.stack([layers[2 * len(layers) // 3], layers[-1]], dim=1).cpu()
-            states |= {texts[index]: row[:, : lengths[index]] for index, row in zip(batch, both, strict=True)}
-        return states
-
     def _surprises(self, pairs: Sequence[Pair]) -> list[list[float]]:
         examples = []
         for number, (source, translation) in enumerate(pairs):
@@ -74,17 +55,10 @@ class FeatureReader:
                 examples += self._builder(Target((number,), source, translation, by_model=False))
             except Unusable:
                 continue
-        lengths = [len(example) for example in examples]
         tokens: list[list[Tensor]] = [[] for _ in pairs]
-        for batch in by_tokens(sorted(range(len(examples)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
-            outputs = [examples[index].output for index in batch]
-            logits = self._policy.forced_logits([examples[index].prompt for index in batch], outputs).log_softmax(dim=1)
-            ids = torch.tensor([token for output in outputs for token in output], device=logits.device)
-            chosen = logits.gather(1, ids[:, None])[:, 0].clamp(min=-30)
-            best = logits.amax(dim=1)
-            rows = torch.stack([chosen, chosen - best, best], dim=1).cpu().split([len(output) for output in outputs])
-            for index, row in zip(batch, rows, strict=True):
-                tokens[examples[index].records[0]].append(row)
+        rows = surprises(self._policy, [each.prompt for each in examples], [each.output for each in examples])
+        for example, row in zip(examples, rows, strict=True):
+            tokens[example.records[0]].append(row)
         return [_surprise(sentences) for sentences in tokens]
 
 
@@ -124,6 +98,5 @@ def _surprise(sentences: list[Tensor]) -> list[float]:
 
 def _alignment(source: Tensor, translation: Tensor) -> list[float]:
     """Summarise how well each token of one side is matched by some token of the other. 8 numbers."""
-    unit = torch.nn.functional.normalize
-    similarity = unit(source, dim=1) @ unit(translation, dim=1).T
+    similarity = similarities(source, translation)
     return [*_summary(similarity.amax(dim=0)), *_summary(similarity.amax(dim=1))]

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from backtalk.errors import BacktalkError, InputError
+from backtalk.models.encoder import TextEncoder
 from backtalk.models.families.chat import ChatPolicy
 from backtalk.models.families.marian import MarianPolicy
 from backtalk.models.families.t5 import T5Policy
@@ -60,14 +61,13 @@ def load_policy(model: str, task: Task, revision: str | None = None) -> Policy:
     return _pinned(model, revision, lambda where: _load(model, task, where))
 
 
-def load_encoder(model: str, revision: str | None) -> tuple[Any, Any]:
-    """Return a frozen text encoder and its tokenizer."""
-
-    def load(where: dict[str, Any]) -> tuple[Any, Any]:
+def load_encoder(model: str, revision: str | None, dtype: torch.dtype) -> TextEncoder:
+    def load(where: dict[str, Any]) -> TextEncoder:
         config = AutoConfig.from_pretrained(model, **where)
         if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
             raise InputError(f"The model {model} is no text encoder, such as a multilingual BERT.")
-        return _weights(AutoModel, model, where).requires_grad_(False), AutoTokenizer.from_pretrained(model, **where)
+        weights = _weights(AutoModel, model, where).requires_grad_(False)
+        return TextEncoder(weights, AutoTokenizer.from_pretrained(model, **where), dtype)
 
     return _pinned(model, revision, load)
 
