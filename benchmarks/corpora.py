@@ -1,5 +1,6 @@
 """The benchmarks' feedback logs and test sets, cut from the public data that docs/benchmarks.md lists."""
 
+import random
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 from backtalk import Project, Record, formats
 from backtalk.settings import RaterSettings
 from backtalk.simulation.raters import Panel, Showing
+from backtalk.text.identity import source_key
 from backtalk.workflows.demo import SAMPLE
 
 MODEL = "google-t5/t5-small"
@@ -51,6 +53,25 @@ class Corpora:
         references, shown = dict(self._pairs("chat/train.tsv")), self._read(self.chat_log("ratings"))
         showings = (Showing(each.source, each.translation, references[each.source]) for each in shown)
         return self._write("crowd-stars", (record for showing in showings for record in panel.ask(showing)))
+
+    def random_stars(self) -> Path:
+        rng, shown = random.Random(0), self._read(self.chat_log("ratings"))
+        return self._write("random-stars", (each.model_copy(update={"rating": rng.randint(1, 5)}) for each in shown))
+
+    def stream(self, domain: str) -> Path:
+        """The first 1,024 distinct training sources, with their references."""
+        pairs = self._pairs({"chat": "chat/train.tsv", "mlqe-pe": "mlqe-pe/train.pe"}[domain])
+        distinct = {source_key(source): (source, reference) for source, reference in pairs}
+        return self._write(f"{domain}-stream", _references(list(distinct.values())[:1024]))
+
+    def stream_dev(self, domain: str) -> Path:
+        """For MLQE-PE, whose dev set is the test set here, the last 200 training lines."""
+        if domain == "chat":
+            return self.folder / "chat" / "dev.tsv"
+        return self._write("wiki-dev", _references(self._pairs("mlqe-pe/train.pe")[-200:]))
+
+    def post_edits(self, part: str) -> list[Record]:
+        return self._read(self.folder / "mlqe-pe" / f"{part}.pe")
 
     def wiki_stars(self) -> Path:
         """Stars on t5-small's translations, simulated from the first 1,024 post-edits."""

@@ -7,19 +7,15 @@ call goes on where the first stopped. Minutes and memory are those of the whole 
 With OMP_NUM_THREADS=1 the minutes are processor time, so that one such call can run on each core.
 """
 
-import argparse
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-import time
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from corpora import Corpora, new_project
-from filelock import FileLock
+from harness import THREADS, Results, backtalk, parse_arguments, translate
 from rows import Row, list_rows
 
 from backtalk.feedback.queries import query_recall
@@ -28,28 +24,8 @@ from backtalk.settings import RaterSettings
 from backtalk.simulation.raters import Panel, Showing
 
 HERE = Path(__file__).parent
-THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))
 INFORMAL = re.compile(r"\b(du|dich|dir|dein\w*)\b", re.IGNORECASE)
 FORMAL = re.compile(r"\b(Sie|Ihnen|Ihr(e\w?)?)\b")
-
-
-def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
-    """Run a command, and return its JSON, its minutes and its peak memory in GB."""
-    started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "backtalk", *arguments, "--json"], stdout=subprocess.PIPE)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"backtalk {arguments[0]} failed")
-    seconds = usage.ru_utime + usage.ru_stime if THREADS == 1 else time.monotonic() - started
-    return json.loads(output), seconds / 60, usage.ru_maxrss * 1024 / 1e9
-
-
-def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
-    """Translate in a process of its own: a child's peak memory would count a model loaded in this one."""
-    sources = "".join(f"{source}\n" for source, _ in pairs).encode()
-    output = subprocess.run([sys.executable, *command], input=sources, stdout=subprocess.PIPE, check=True).stdout
-    return output.decode().removesuffix("\n").split("\n")
 
 
 def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
@@ -69,6 +45,9 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
             "memory": memory,
             "keep": keep and [keep["against"]["value"], keep["value"]],
         }
+        if controls := learned["controls"]:
+            result["controls"] = {key: controls[key] for key in ("credited", "share")}
+            result["controls"] |= {name: [each["difference"], each["p"]] for name, each in controls["against"].items()}
         after = translate(pairs, *version, str(learned["version"]))
     cache = out / f"{row.test}.0.json"
     if not cache.exists():
@@ -124,30 +103,12 @@ def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run; all unless given")
-    parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
-    parser.add_argument("--out", type=Path, default=Path("build/quality"), help="where the projects go")
-    parser.add_argument("--results", type=Path, help="a JSON file; results.json in --out unless given")
-    arguments = parser.parse_args()
-    if arguments.data is None:
-        parser.error("give --data, or set BACKTALK_DATA")
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    corpora, saved = Corpora(arguments.data, arguments.out), arguments.results or arguments.out / "results.json"
+    arguments = parse_arguments(__doc__, Path("build/quality"))
+    corpora, results = Corpora(arguments.data, arguments.out), Results(arguments)
     rows = list_rows(corpora)
-    if unknown := set(arguments.rows) - rows.keys():
-        parser.error(f"no row {', '.join(unknown)}; choose from {', '.join(rows)}")
-
-    def results() -> dict[str, dict]:
-        return json.loads(saved.read_text()) if saved.exists() else {}
-
-    for name in arguments.rows or rows:
-        if name not in results():
-            result = measure(name, rows[name], corpora, arguments.out)
-            with FileLock(arguments.out / ".lock"):
-                lines = (f"{json.dumps(key)}: {json.dumps(each)}" for key, each in (results() | {name: result}).items())
-                saved.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    print_results(rows, results())
+    for name in results.wanted(rows):
+        results.get(name, partial(measure, name, rows[name], corpora, arguments.out))
+    print_results(rows, results.all())
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ def list_rows(corpora: Corpora) -> dict[str, Row]:
             rows[f"{log}-seed-{seed}"] = replace(row, table="Seeds", label=label, options=(*dev, "--seed", str(seed)))
         rows[f"{log}-shuffled"] = replace(row, table="Controls", label=f"{row.label}, shuffled", control="shuffled")
     rows["none"] = replace(rows["ratings"], table="Controls", label="No feedback", control="none")
+    rows["random-stars"] = Row("Controls", "1,024 random ratings", corpora.random_stars, "chat", (*dev, "--controls"))
     for log, methods in METHODS.items():
         for method in methods:
             name, *changes = method.split()

@@ -1,4 +1,4 @@
-"""How fast is `serve`, and does its memory stay flat? Prints that table of docs/serving.md. Use an idle Linux machine.
+"""How fast is `serve`, and does its memory stay flat? Prints that table of docs/benchmarks.md. Use an idle Linux machine.
 
     python benchmarks/serving.py --data DIR
 

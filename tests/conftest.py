@@ -49,6 +49,19 @@ def tiny_folder(tmp_path_factory):
     return cache(lambda family: tiny.save(family, tmp_path_factory.mktemp(family)))
 
 
+@pytest.fixture(scope="session")
+def encoder(tiny_folder, tmp_path_factory):
+    import transformers
+
+    folder = tmp_path_factory.mktemp("encoder")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_folder("t5"))
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    transformers.set_seed(0)
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
 @pytest.fixture
 def load_tiny(tiny_folder):
     from backtalk.models.loading import load_policy

@@ -15,7 +15,7 @@ import psycopg
 import pytest
 import tomli_w
 
-from backtalk.server.running import prepared
+from backtalk.server.running import prepared, translating
 from backtalk.workflows.workspace import Workspace
 
 
@@ -58,13 +58,21 @@ def server(project, progress, learn_every, settings):
     if settings:
         path = project.path / "backtalk.toml"
         path.write_text(path.read_text("utf-8").partition("[serve]")[0] + tomli_w.dumps({"serve": settings}), "utf-8")
-    with prepared(Workspace(project.path, progress), "127.0.0.1", 0, learn_every) as (running, listener):
+    workspace = Workspace(project.path, progress)
+    with running_app(workspace, translating(workspace, learn_every)) as client:
+        client.service = client.app.state.service
+        yield client
+
+
+@contextmanager
+def running_app(workspace, application):
+    with prepared(workspace, "127.0.0.1", 0, application) as (running, listener):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=running.run, args=([listener],))
         thread.start()
         try:
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-                client.url, client.service = url, running.config.app.state.service
+                client.url, client.app = url, running.config.app
                 yield client
         finally:
             running.should_exit = True

@@ -12,12 +12,15 @@ from backtalk.errors import InputError, explain
 
 FILE_NAME = "backtalk.toml"
 DEFAULT_PORT = 8000
+DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "float32", "bfloat16"]
+Effort = Literal["actions", "seconds"]
 Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
@@ -103,11 +106,53 @@ class LearnSettings(Section):
     mle_weight: NotNegative = 0.05
 
 
+class OnlineSettings(Section):
+    """How `simulate` and `campaign learn` learn."""
+
+    batch_lines: Annotated[int, Field(ge=1, le=256)] = 16
+    learning_rate: Positive | None = None
+    evaluations: Annotated[int, Field(ge=1, le=1000)] = 4
+    budget: Positive | None = None
+    effort: Effort = "actions"
+    oracle: Literal["trained", "reference"] = "trained"
+    diagnostics: bool = False
+
+    temperature: Positive = 0.5
+    anneal_start: Annotated[int, Field(ge=0)] = 0
+    temperature_decay: Fraction = 1.0
+    rate_decay: Fraction | None = None
+
+    control_variate: Literal["average", "score-function", "none"] = "average"
+    samples: Annotated[int, Field(ge=2, le=64)] = 4
+    preference: Literal["binary", "continuous"] = "binary"
+    min_probability: Fraction = 0.1
+
+    regulator: Literal[
+        "thrifty", "lstm", "epsilon-greedy", "uncertainty", "random", "correction", "marking", "self"
+    ] = "thrifty"
+    actions: Literal["reg2", "reg3", "reg4"] = "reg4"
+    fixed_targets: bool = False
+    rehearsal: Annotated[int, Field(ge=0, le=256)] = 8
+    marking_method: Literal["unlikelihood", "markings"] = "unlikelihood"
+    cost_share: Fraction = 0.075
+    correction_share: Share = 0.1
+    epsilon: Share = 0.25
+    base_cost: Positive = 1.0
+    validation: Literal["probability", "chrf"] = "probability"
+    validation_lines: Count = 48
+
+
+class MarkerSettings(Section):
+    encoder: Annotated[str, Field(min_length=1)] = DEFAULT_ENCODER
+    epochs: Count = 12
+    max_items: Annotated[int, Field(ge=20)] = 10_000
+
+
 class RewardSettings(Section):
     """How `reward train` fits an estimator."""
 
     network: Literal["encoder", "cnn", "bilstm-cnn"] = "encoder"
-    encoder: Annotated[str, Field(min_length=1)] = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    encoder: Annotated[str, Field(min_length=1)] = DEFAULT_ENCODER
     loss: Literal["regression", "bradley-terry"] | None = None
     soft_preferences: bool = True
     inverse_frequency: bool = False
@@ -170,6 +215,8 @@ class Settings(Section):
     database_url: str | None = None
     experts: list[str] = []
     learn: LearnSettings = LearnSettings()
+    online: OnlineSettings = OnlineSettings()
+    marker: MarkerSettings = MarkerSettings()
     judge: JudgeSettings = JudgeSettings()
     reward: RewardSettings = RewardSettings()
     serve: ServeSettings = ServeSettings()

@@ -113,7 +113,7 @@ def test_a_second_learn_is_refused_while_import_and_status_go_on(shop, notes, js
     def meanwhile(share):
         notes.on_step = lambda share: None
         other = Project.open(shop.path)
-        with pytest.raises(BacktalkError, match="Another `learn`"):
+        with pytest.raises(BacktalkError, match="Another command"):
             other.learn()
         other.import_files(jsonl("later.jsonl", toy.corrections("du", 200, 201)))
 

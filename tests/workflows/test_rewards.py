@@ -3,7 +3,6 @@ import random
 
 import pytest
 import toy
-import transformers
 
 from backtalk import BacktalkError, InputError
 from backtalk.feedback.ratings import Rated
@@ -20,17 +19,6 @@ CHOICES = [
     for (source, formal), (_, informal) in zip(FORMAL, INFORMAL, strict=True)
 ]
 UNSEEN = [{"source": s, "translation": t} for style in ("du", "Sie") for s, t in toy.pairs(style, 250, 251)]
-
-
-@pytest.fixture(scope="session")
-def encoder(tiny_folder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoder")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_folder("t5"))
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
-    transformers.set_seed(0)
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +96,7 @@ def test_auxiliary_references_are_simulated_from_and_never_judged_on(new_project
     )
     result = project.train_reward(aux=aux, dev=dev, settings={"network": "cnn", "epochs": 2})
     assert result.simulated >= 50
-    assert "Left out 10 auxiliary sources" in notes
+    assert "Left out 10 sources that are held out" in notes
     assert project.status().parts["train"] == 80
 
 
@@ -116,7 +104,7 @@ def test_mistakes_are_named(new_project, formal_model, jsonl):
     project = new_project(formal_model, *(row | {"rating": 3} for row in STARS))
     with pytest.raises(InputError, match="All ratings are equal"):
         project.train_reward()
-    with pytest.raises(InputError, match="no reward estimator"):
+    with pytest.raises(InputError, match="no estimator"):
         project.score_rewards(jsonl("bare.jsonl", UNSEEN))
     project.import_files(jsonl("choices.jsonl", CHOICES))
     folder = project.train_reward(settings={"network": "cnn", "epochs": 1}).report.parent

@@ -1,12 +1,13 @@
-"""`campaign create`, `list`, `links`, `progress` and `close`."""
+"""`campaign create`, `list`, `links`, `learn`, `progress` and `close`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from backtalk.cli.options import HERE, Directory, Json, Version, open_project
-from backtalk.cli.output import show, table
+from backtalk.cli.options import HERE, Changes, Dev, Directory, Frozen, Json, Keep, Version, open_project, parse_pairs
+from backtalk.cli.output import say, show, table
+from backtalk.cli.summaries import verdict_lines
 from backtalk.feedback.tasks import MODES
 from backtalk.results.serving import CampaignInfo
 
@@ -25,6 +26,9 @@ def _lines(campaign: CampaignInfo) -> list[str]:
         f"  {each.name}, {name}: {text}" for each in campaign.annotators for name, text in (each.survey or {}).items()
     ]
     heading = f"{campaign.name} ({campaign.mode}, {state}): {campaign.done:,} of {campaign.tasks:,} tasks are done."
+    if spending := campaign.spending:
+        limit = f" of {spending.budget:,.0f}" if spending.budget else ""
+        heading += f" They took {spending.spent:,.0f}{limit} {spending.effort}."
     return [heading, *table(rows), *["Survey"] * bool(said), *said]
 
 
@@ -44,6 +48,11 @@ def create(
     instructions: Annotated[str | None, Option(metavar="TEXT", help="Your own guidelines.")] = None,
     survey: Annotated[bool, Option("--survey", help="End with questions about the task.")] = False,
     seed: Annotated[int | None, Option(metavar="N", help="Makes the draw repeatable.")] = None,
+    marker: Annotated[int | None, Option(metavar="N", help="This marker proposes marks.")] = None,
+    method: Annotated[str | None, Option(metavar="M", help="For the mode online: er, pr, ce or rl.")] = None,
+    budget: Annotated[float | None, Option(metavar="N", help="The keystrokes and clicks to spend.")] = None,
+    frozen: Frozen = None,
+    settings: Changes = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
@@ -62,8 +71,25 @@ def create(
         instructions=instructions,
         survey=survey,
         seed=seed,
+        marker=marker,
+        method=method,
+        budget=budget,
+        frozen=frozen,
+        settings=parse_pairs("--set", settings),
     )
-    show(campaign, as_json, *_lines(campaign), "Next: run `backtalk serve`, and send out `backtalk campaign links`.")
+    running = "`backtalk serve`" + " and `backtalk campaign learn`" * bool(campaign.spending)
+    show(campaign, as_json, *_lines(campaign), f"Next: run {running}, and send out `backtalk campaign links`.")
+
+
+@app.command()
+def learn(name: Name, directory: Directory = HERE, dev: Dev = None, keep: Keep = None, as_json: Json = False) -> None:
+    """Hand out a live campaign's tasks, learn from the answers as they come, and judge the result."""
+    try:
+        result = open_project(directory).campaigns.learn(name, dev=dev, keep=keep)
+    except KeyboardInterrupt:
+        say("Interrupted. Answers are kept meanwhile, and the same command goes on.")
+        raise
+    show(result, as_json, *verdict_lines(result))
 
 
 @app.command("list")
@@ -99,9 +125,6 @@ def close(name: Name, directory: Directory = HERE, as_json: Json = False) -> Non
     """Take no more answers."""
     campaign = open_project(directory).campaigns.close(name)
     compares = campaign.mode == "ab" and len(campaign.versions) == 2
-    show(
-        campaign,
-        as_json,
-        *_lines(campaign),
-        f"Next: backtalk {f'judge {max(campaign.versions)}' if compares else 'audit'}",
-    )
+    step = f"judge {max(campaign.versions)}" if compares else "audit"
+    ending = "Its learner now gives its verdict, or will when you start it." if campaign.spending else None
+    show(campaign, as_json, *_lines(campaign), ending or f"Next: backtalk {step}")

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from backtalk.cli import auditing, campaigns, feedback, learning, projects, rewards, serving, versions
+from backtalk.cli import (
+    auditing,
+    campaigns,
+    editing,
+    feedback,
+    learning,
+    projects,
+    rewards,
+    serving,
+    simulating,
+    versions,
+)
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -30,6 +41,7 @@ for command in (
     learning.learn,
     learning.judge,
     learning.evaluate,
+    simulating.simulate,
     versions.translate,
     versions.versions,
     versions.promote,
@@ -41,6 +53,8 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 app.add_typer(rewards.app, name="reward")
+app.add_typer(editing.marker, name="marker")
+app.add_typer(editing.corrector, name="corrector")
 app.add_typer(campaigns.app, name="campaign")
 app.add_typer(serving.keys, name="key")
 

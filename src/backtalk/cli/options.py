@@ -23,6 +23,11 @@ Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help
 Format = Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(READ_FORMATS)}.")]
 Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=FIELD", help="Read a column as a field.")]
 Encoding = Annotated[str | None, Option(metavar="E", help="The text's encoding, if it is not detected.")]
+Minutes = Annotated[float | None, Option(metavar="N", help="Cut training so that the run fits.")]
+FromVersion = Annotated[int | None, Option("--from", metavar="N", help="Start from this version, not 0.")]
+Frozen = Annotated[Path | None, Option(metavar="FILE", help="A saved regulator, to use without changing it.")]
+Host = Annotated[str, Option(metavar="H", help="The address to listen on. Any but loopback needs keys.")]
+Port = Annotated[int, Option(metavar="P", help="0 takes a free one.")]
 Beam = Annotated[int, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from backtalk.cli.options import HERE, Directory, Json, open_project
+from backtalk.cli.options import HERE, Directory, Host, Json, Port, open_project
 from backtalk.cli.output import show, table
 from backtalk.settings import DEFAULT_PORT
 
@@ -16,10 +16,8 @@ Name = Annotated[str, Argument(metavar="NAME")]
 
 def serve(
     directory: Directory = HERE,
-    host: Annotated[
-        str, Option(metavar="H", help="The address to listen on. Any but loopback needs keys.")
-    ] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="P", help="0 takes a free one.")] = DEFAULT_PORT,
+    host: Host = "127.0.0.1",
+    port: Port = DEFAULT_PORT,
     learn_every: Annotated[int | None, Option(metavar="N", help="Learn after this many new records.")] = None,
 ) -> None:
     """Serve translations, take feedback, and show the web pages."""
@@ -79,8 +77,9 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove old versions, old estimators and the checkpoint of an unfinished run."""
+    """Remove old versions and other models, and the checkpoint of an unfinished run."""
     result = open_project(directory).prune(keep=keep, dry_run=dry_run)
-    gone = [f"version {number}" for number in result.versions] + [f"estimator {number}" for number in result.estimators]
+    nouns = ("version", "estimator", "marker", "corrector")
+    gone = [f"{noun} {number}" for noun in nouns for number in getattr(result, f"{noun}s")]
     listed = ", ".join(gone + ["the unfinished run"] * result.run) or "nothing"
     show(result, as_json, f"{'Would remove' if dry_run else 'Removed'} {listed}: {result.bytes / 1e6:,.0f} MB.")

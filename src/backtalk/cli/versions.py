@@ -19,15 +19,17 @@ def translate(
     directory: Directory = HERE,
     version: Version = None,
     beam: Beam = 1,
+    correct: Annotated[bool, Option("--correct", help="Let the newest corrector edit the output.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print a JSON object for each line.")] = False,
 ) -> None:
     """Translate standard input to standard output, line for line."""
     project = open_project(directory)
     # One version for the whole stream, even if another is promoted meanwhile.
     version = project.status().current if version is None else version
-    project.translate([], version=version, beam=beam)
+    project.translate([], version=version, beam=beam, correct=correct)
     for lines in _waiting_lines():
-        for line, text in zip(lines, project.translate(lines, version=version, beam=beam), strict=True):
+        texts = project.translate(lines, version=version, beam=beam, correct=correct)
+        for line, text in zip(lines, texts, strict=True):
             print(json.dumps({"source": line, "translation": text}, ensure_ascii=False) if as_json else text)
         sys.stdout.flush()
 
@@ -55,7 +57,7 @@ def versions(directory: Directory = HERE, as_json: Json = False) -> None:
         [
             f"{each.version}{' (current)' * each.current}",
             each.base_model if each.parent is None else f"version {each.parent}",
-            each.method or "",
+            f"{each.method}, simulated" if each.simulated else each.method or "",
             f"{each.records:,}" if each.version else "",
             each.verdict or "",
             each.created or "",

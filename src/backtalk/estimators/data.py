@@ -1,7 +1,7 @@
 """What an estimator is fitted to: rewards of single translations, and choices between two."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, islice
 from statistics import median
@@ -61,17 +61,18 @@ def gather(feedback: Mapping[int, Record], normalisation: Normalisation) -> Judg
     return Judgements(rate_translations(feedback, normalisation), duels)
 
 
-def divide(judgements: Judgements, max_items: int) -> tuple[Judgements, Judgements, Judgements]:
-    """Return about `max_items` at most, by source: eight tenths to fit, one to stop on, and one to report on."""
+def divide_keys(items: Sequence[str], max_items: int) -> tuple[set[str], set[str], set[str]]:
+    """Given each item's source key, return those of about `max_items` at most: to fit, to stop on, and to report on."""
     # Reversed, since the sources that the project holds out are those whose keys come first.
-    keys = sorted({source_key(item.source) for item in judgements.items}, key=lambda key: key[::-1])
-    keys = keys[: max(3, len(keys) * max_items // max(1, len(judgements)))]
+    keys = sorted(set(items), key=lambda key: key[::-1])
+    keys = keys[: max(3, len(keys) * max_items // max(1, len(items)))]
     tenth = max(1, len(keys) // 10)
-    return (
-        judgements.about(keys[2 * tenth :]),
-        judgements.about(keys[:tenth]),
-        judgements.about(keys[tenth : 2 * tenth]),
-    )
+    return set(keys[2 * tenth :]), set(keys[:tenth]), set(keys[tenth : 2 * tenth])
+
+
+def divide(judgements: Judgements, max_items: int) -> list[Judgements]:
+    """Return eight tenths of the sources to fit, one to stop on, and one to report on."""
+    return list(map(judgements.about, divide_keys([source_key(item.source) for item in judgements.items], max_items)))
 
 
 def _duels_of(rated: list[Rated]) -> list[Duel]:

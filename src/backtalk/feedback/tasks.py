@@ -1,15 +1,19 @@
 """What a campaign asks an annotator, and what they answer."""
 
-from typing import Annotated, Literal, get_args
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from backtalk.feedback.record import Span, Text
+from backtalk.feedback.teachers import Question
 
 Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
-MODES: tuple[Mode, ...] = get_args(Mode)
+LiveMode = Literal["online", "regulated"]
+"""In these a learner makes the tasks as it goes, each with a mode of its own."""
+MODES: tuple[Mode | LiveMode, ...] = (*get_args(Mode), *get_args(LiveMode))
 
-ANSWERS: dict[Mode, tuple[str, ...]] = {
+ANSWERS: dict[str, tuple[str, ...]] = {
     "stars": ("rating",),
     "ab": ("preferred",),
     "marking": ("errors",),
@@ -26,13 +30,23 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Live(_Frozen):
+    """How a live campaign's learner learns. `settings` replace the project's."""
+
+    method: str
+    settings: dict[str, Any]
+    frozen: Path | None
+    seed: int
+
+
 class Plan(_Frozen):
     """`versions` are those whose translations are shown."""
 
-    mode: Mode
+    mode: Mode | LiveMode
     versions: list[int] = []
     instructions: Text | None = None
     survey: bool = False
+    live: Live | None = None
 
 
 class Item(_Frozen):
@@ -40,6 +54,8 @@ class Item(_Frozen):
 
     Attributes:
         before: the sources that precede it in its document; `after` likewise.
+        proposed: the marks that the page starts with, and `proposer` the marker that made them.
+        question: what a live campaign's learner asked, in this `mode`.
     """
 
     source: str
@@ -53,6 +69,10 @@ class Item(_Frozen):
     scale: tuple[float, float] | None = None
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
+    proposed: tuple[Span, ...] | None = None
+    proposer: str | None = None
+    mode: Mode | None = None
+    question: Question | None = None
 
     def turned(self) -> "Item":
         """Return the pair with its sides swapped."""

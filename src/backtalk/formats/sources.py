@@ -1,5 +1,6 @@
-"""Sentences to show to people: a table or JSON Lines with a `source`, or plain text."""
+"""Files without feedback: sentences to show to people, or translations for a model to assess."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.formats import textfile
 from backtalk.formats.reading import read
-from backtalk.formats.rows import ReadOptions, make_row
+from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 
 
 def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[str]]:
@@ -17,15 +18,32 @@ def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[s
         rows, document, notes = [], 1, text.notes
         for number, line in enumerate(text.lines(), 1):
             if line.strip():
-                rows.append(make_row(f"{path}, line {number}", {"source": line, "document": f"{path.name}:{document}"}))
+                rows.append(
+                    make_row(f"{path}, line {number}", {"source": line.strip(), "document": f"{path.name}:{document}"})
+                )
             else:
                 document = number + 1
     else:
         [file] = read([path], replace(options, needs="source"))
         rows, notes = list(file.rows), file.notes
-    records = []
-    for row in rows:
-        if row.record is None:
-            raise InputError(f"{row.place}: {getattr(row, 'cause', '')}.")
-        records.append(row.record)
+    records = [record for record in _records(rows) if any(map(str.isalnum, record.source))]
+    if wordless := len(rows) - len(records):
+        notes = [*notes, f"{path}: left out {wordless:,} sources without a word."]
     return records, notes
+
+
+def read_translations(paths: Sequence[Path], options: ReadOptions) -> list[Record]:
+    """Return records that each have a translation, and need no feedback."""
+    rows = [row for file in read(paths, replace(options, needs="translation")) for row in file.rows]
+    records = _records(rows)
+    for row, record in zip(rows, records, strict=True):
+        if record.translation is None:
+            raise InputError(f"{row.place}: has no `translation`.")
+    return records
+
+
+def _records(rows: Sequence[Row | BadRow]) -> list[Record]:
+    for row in rows:
+        if isinstance(row, BadRow) and row.record is None:
+            raise InputError(f"{row.place}: {row.cause}.")
+    return [row.record for row in rows if row.record]

@@ -10,6 +10,7 @@ from backtalk import formats
 from backtalk.feedback.record import Record
 from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
+from backtalk.project.editing import Correctors, Markers
 from backtalk.project.keys import Keys
 from backtalk.results import (
     EstimatorResult,
@@ -23,6 +24,7 @@ from backtalk.results import (
 )
 from backtalk.results.audit import Audit
 from backtalk.results.effects import MixedModel
+from backtalk.results.online import Simulation
 from backtalk.results.serving import Backup, Fate, Pruned
 from backtalk.settings import DEFAULT_PORT
 from backtalk.store import retractions
@@ -62,6 +64,7 @@ class Project:
     def __init__(self, workspace: Workspace):
         self._workspace = workspace
         self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
+        self.marker, self.corrector = Markers(workspace), Correctors(workspace)
         self._loaded: tuple[int, Translator] | None = None
 
     @classmethod
@@ -226,15 +229,18 @@ class Project:
         return evaluate(self._workspace, Path(path), self._or_current(version), against, metrics, beam)
 
     @plain_file_errors()
-    def translate(self, lines: Sequence[str], *, version: int | None = None, beam: int = 1) -> list[str]:
-        """Translate each line with a version, the current one unless given. The model stays loaded."""
+    def translate(
+        self, lines: Sequence[str], *, version: int | None = None, beam: int = 1, correct: bool = False
+    ) -> list[str]:
+        """Translate each line with a version, the current one unless given, and with `correct` post-edit it."""
         from backtalk.workflows.policies import load_version
         from backtalk.workflows.translating import translate
 
         version = self._or_current(version)
         if self._loaded is None or self._loaded[0] != version:
             self._loaded = version, load_version(self._workspace, version)
-        return translate(self._loaded[1], lines, beam, self._workspace.progress)
+        texts = translate(self._loaded[1], lines, beam, self._workspace.progress)
+        return self.corrector.correct(list(zip(lines, texts, strict=True))) if correct else texts
 
     @plain_file_errors()
     def train_reward(
@@ -293,6 +299,55 @@ class Project:
         return simulate_feedback(self._workspace, Path(path), kind, version, sample, seed, settings or {})
 
     @plain_file_errors()
+    def simulate(
+        self,
+        path: StrPath,
+        *,
+        method: str | Sequence[str] = "er",
+        dev: StrPath | None = None,
+        keep: StrPath | None = None,
+        seed: int | Sequence[int] = 0,
+        from_version: int = 0,
+        reward: str | Callable[..., float] | None = None,
+        marker: int | None = None,
+        frozen: StrPath | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Simulation:
+        """Run each method with each seed online, on a file's references. The best run is judged as a version.
+
+        Args:
+            reward: answers scores and choices in place of the simulated raters. It is given as for `learn`.
+            marker: this marker answers the markings.
+            frozen: a saved regulator, which then learns no more.
+            settings: values that replace those of the `[online]` table, or the raters' habits.
+        """
+        options = {name: value for name, value in locals().items() if name != "self" and value is not None}
+        with self._workspace.exclusive():
+            from backtalk.workflows.simulation import Brief, simulate
+
+            return simulate(self._workspace, Brief.parse(options, "The simulation"))
+
+    @plain_file_errors()
+    def serve_simulation(
+        self,
+        path: StrPath,
+        *,
+        dev: StrPath | None = None,
+        from_version: int = 0,
+        reward: str | Callable[..., float] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        host: str = "127.0.0.1",
+        port: int = DEFAULT_PORT,
+    ) -> None:
+        """Offer the stream of `simulate` to outside learners over HTTP, until the process is interrupted."""
+        from backtalk.server.contest import contest
+        from backtalk.server.running import serve
+        from backtalk.workflows.simulation import Brief
+
+        options = {"path": path, "dev": dev, "from_version": from_version, "reward": reward, "settings": settings or {}}
+        serve(self._workspace, host, port, contest(self._workspace, Brief.parse(options, "The simulation")))
+
+    @plain_file_errors()
     def versions(self) -> list[VersionInfo]:
         return switching.list_versions(self._workspace)
 
@@ -307,9 +362,9 @@ class Project:
     @plain_file_errors()
     def serve(self, *, host: str = "127.0.0.1", port: int = DEFAULT_PORT, learn_every: int | None = None) -> None:
         """Run the HTTP API and the web pages until the process is interrupted."""
-        from backtalk.server.running import serve
+        from backtalk.server.running import serve, translating
 
-        serve(self._workspace, host, port, learn_every)
+        serve(self._workspace, host, port, translating(self._workspace, learn_every))
 
     @plain_file_errors()
     def backup(self, path: StrPath) -> Backup:

@@ -1,9 +1,12 @@
 """`Project.campaigns`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from backtalk.errors import InputError
+from backtalk.results import Judgement
 from backtalk.results.serving import CampaignInfo, Link
 from backtalk.settings import DEFAULT_PORT
 from backtalk.store import campaigns
@@ -33,12 +36,18 @@ class Campaigns:
         instructions: str | None = None,
         survey: bool = False,
         seed: int | None = None,
+        marker: int | None = None,
+        method: str | None = None,
+        budget: float | None = None,
+        frozen: str | PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
     ) -> CampaignInfo:
         """Share items out among annotators.
 
         Args:
             file: the sentences. Without it, they are the latest that the project has seen.
-            mode: `stars`, `ab`, `marking`, `correction`, `choice` or `verify`.
+            mode: `stars`, `ab`, `marking`, `correction`, `choice` or `verify`; or `online` or `regulated`, whose
+                tasks `learn` makes as it goes.
             version: translates the sentences, even if the file has translations.
             against: a second version, to compare with.
             size: the most items to take.
@@ -46,6 +55,11 @@ class Campaigns:
             repeat: the share of their items that each annotator sees twice.
             contrast: take the pairs that differ most in quality and least in length.
             survey: end with questions about the task.
+            marker: this marker proposes marks.
+            method: for `online`: `er` unless given.
+            budget: the effort that a live campaign may spend.
+            frozen: a saved regulator, which then learns no more.
+            settings: values that replace those of the `[online]` table for this campaign.
         """
         options = {option: value for option, value in locals().items() if option != "self"}
         from backtalk.workflows.campaigning import Brief, create_campaign
@@ -68,6 +82,15 @@ class Campaigns:
                 Link(each, f"{url.rstrip('/')}/annotate#{campaigns.add_link(connection, name, each, revoke)}")
                 for each in (people if annotator is None else [annotator])
             ]
+
+    @plain_file_errors()
+    def learn(
+        self, name: str, *, dev: str | PathLike[str] | None = None, keep: str | PathLike[str] | None = None
+    ) -> Judgement:
+        """Run a live campaign's learner until the campaign ends, and judge the result. A second call resumes."""
+        from backtalk.workflows.following import follow
+
+        return follow(self._workspace, name, *(None if path is None else Path(path) for path in (dev, keep)))
 
     def progress(self, name: str) -> CampaignInfo:
         with self._workspace.database.reading() as connection:

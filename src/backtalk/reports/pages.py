@@ -35,6 +35,10 @@ def page_environment(package: str) -> Environment:
 _environment = page_environment("backtalk.reports")
 
 
+def render_page(template: str, **values: object) -> str:
+    return _environment.get_template(template).render(values)
+
+
 def write_page(template: str, path: Path, **values: object) -> None:
     with replacing(path) as file:
-        file.write(_environment.get_template(template).render(values).encode())
+        file.write(render_page(template, **values).encode())

@@ -1,8 +1,10 @@
 """The geometry of small SVG plots. `templates/plots.html` draws them."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+from statistics import fmean
 from typing import Any
 
 WIDTH, HEIGHT = 420, 210
@@ -45,3 +47,41 @@ def line_plot(points: Mapping[int, float], steps: int) -> LinePlot | None:
     if not points:
         return None
     return LinePlot(points, Axis.around([0, steps], LEFT, RIGHT, 1), Axis.around(points.values(), BOTTOM, TOP, 0.01))
+
+
+Points = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Band:
+    """The mean of several runs' curves, and the outline from their lowest to their highest."""
+
+    middle: Points
+    outline: Points
+
+    @classmethod
+    def of(cls, curves: Sequence[Points]) -> "Band":
+        """The curves' nth points belong together. A curve that ends early is left out from there on."""
+        groups = [[point for point in group if point] for group in zip_longest(*curves)]
+        places = [(fmean(x for x, _ in group), [y for _, y in group]) for group in groups]
+        outline = [(x, min(ys)) for x, ys in places] + [(x, max(ys)) for x, ys in reversed(places)]
+        return cls([(x, fmean(ys)) for x, ys in places], outline)
+
+
+@dataclass(frozen=True)
+class BandPlot:
+    bands: Mapping[str, Band]
+    x: Axis
+    y: Axis
+    width: int = WIDTH
+    height: int = HEIGHT
+
+    def path(self, points: Points) -> str:
+        return " ".join(f"{self.x.pixel(x)},{self.y.pixel(y)}" for x, y in points)
+
+
+def band_plot(bands: Mapping[str, Band]) -> BandPlot | None:
+    if not (points := [point for band in bands.values() for point in band.outline]):
+        return None
+    across, up = zip(*points, strict=True)
+    return BandPlot(bands, Axis.around([0, *across], LEFT, RIGHT, 1), Axis.around(up, BOTTOM, TOP, 0.01))

@@ -64,6 +64,7 @@ class VersionInfo:
     records: int = 0
     verdict: Verdict | None = None
     path: Path | None = None
+    simulated: bool = False
 
 
 @dataclass(frozen=True)

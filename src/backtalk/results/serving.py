@@ -48,6 +48,15 @@ class AnnotatorProgress:
 
 
 @dataclass(frozen=True)
+class Spending:
+    """What a live campaign's answers have cost, in `actions` (keystrokes and clicks) or in `seconds`."""
+
+    spent: float
+    budget: float | None
+    effort: str
+
+
+@dataclass(frozen=True)
 class CampaignInfo:
     """`versions` are those whose translations it shows. `closed` is a time, or None while it is open."""
 
@@ -59,6 +68,7 @@ class CampaignInfo:
     tasks: int
     done: int
     annotators: list[AnnotatorProgress]
+    spending: Spending | None = None
 
 
 @dataclass(frozen=True)
@@ -82,3 +92,5 @@ class Pruned:
     estimators: list[int]
     run: bool
     bytes: int
+    markers: list[int]
+    correctors: list[int]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import partial
 from importlib import metadata
 
 from fastapi import FastAPI, Request, Response
@@ -16,6 +17,7 @@ from backtalk.server.gate import Gate, refusal
 from backtalk.server.meters import Timing
 from backtalk.server.routes import admin, annotating, libretranslate, pages, translating
 from backtalk.server.service import Service
+from backtalk.workflows.workspace import Workspace
 
 _STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 422}
 
@@ -34,8 +36,7 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("backtalk.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
-    for error in (BacktalkError, HTTPException, RequestValidationError, ClientDisconnect):
-        app.add_exception_handler(error, _answer)
+    answer_errors(app, service.workspace)
     app.add_middleware(Gate, settings=service.settings, hosts=hosts)
     app.add_middleware(
         CORSMiddleware,
@@ -48,8 +49,12 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     return app
 
 
-async def _answer(request: Request, error: Exception) -> Response:
-    workspace = request.app.state.service.workspace
+def answer_errors(app: FastAPI, workspace: Workspace) -> None:
+    for error in (BacktalkError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(error, partial(_answer, workspace))
+
+
+async def _answer(workspace: Workspace, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):

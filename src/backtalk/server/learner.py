@@ -36,8 +36,7 @@ class Learner:
         self._tried = 0
 
     def state(self) -> LearnerState:
-        shelf, running = self._workspace.shelf, self._running
-        seen = max([self._tried, *(shelf.manifest(last).feedback.newest for last in shelf.numbers()[-1:])])
+        running, seen = self._running, max(self._tried, self._workspace.newest_seen())
         with self._workspace.database.reading() as connection:
             return LearnerState(
                 running and running[0], self._outcome, records.count_records(connection, seen), self._every

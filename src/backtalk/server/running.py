@@ -5,8 +5,8 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -21,21 +21,25 @@ if TYPE_CHECKING:
 _SHUTDOWN_SECONDS = 30
 
 
-def serve(workspace: Workspace, host: str, port: int, learn_every: int | None) -> None:
+Application = Callable[[Access, set[str]], AbstractContextManager[tuple["FastAPI", str]]]
+"""Given who may call and the server's names: the application, and words on where to look."""
+
+
+def serve(workspace: Workspace, host: str, port: int, application: Application) -> None:
     if threading.current_thread() is threading.main_thread():
         # Uvicorn raises the signal again once it has stopped, which would else leave the learner running.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with prepared(workspace, host, port, learn_every) as (server, listener):
+    with prepared(workspace, host, port, application) as (server, listener):
         server.run([listener])
 
 
 @contextmanager
 def prepared(
-    workspace: Workspace, host: str, port: int, learn_every: int | None
+    workspace: Workspace, host: str, port: int, application: Application
 ) -> Iterator[tuple[uvicorn.Server, socket.socket]]:
     """Refuse what cannot work, take the port, and only then load the model."""
-    if not 0 <= port < 2**16 or (learn_every is not None and learn_every < 1):
-        raise InputError("--port must be from 0 to 65535, and --learn-every 1 or more.")
+    if not 0 <= port < 2**16:
+        raise InputError("--port must be from 0 to 65535.")
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
@@ -57,12 +61,10 @@ def prepared(
             raise BacktalkError(
                 f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
             ) from None
-        with _application(workspace, access, learn_every, {"localhost", host.lower(), *named}) as app:
+        with application(access, {"localhost", host.lower(), *named}) as (app, pages):
             listener.listen(2048)
             place = f"[{host}]" if ":" in host else host
-            workspace.progress.note(
-                f"Serving at http://{place}:{listener.getsockname()[1]}, with a /dashboard and /docs."
-            )
+            workspace.progress.note(f"Serving at http://{place}:{listener.getsockname()[1]}, {pages}.")
             # No access log: LibreTranslate's clients may put keys and texts into the URL.
             options = uvicorn.Config(
                 app, access_log=False, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
@@ -70,12 +72,18 @@ def prepared(
             yield uvicorn.Server(options), listener
 
 
-@contextmanager
-def _application(workspace: Workspace, access: Access, learn_every: int | None, hosts: set[str]) -> Iterator["FastAPI"]:
-    # These import torch, which a refusal should not have to wait for.
-    from backtalk.server.app import create_app
-    from backtalk.server.service import Service
+def translating(workspace: Workspace, learn_every: int | None) -> Application:
+    if learn_every is not None and learn_every < 1:
+        raise InputError("--learn-every must be 1 or more.")
 
-    service = Service(workspace, access, learn_every)
-    with service.running():
-        yield create_app(service, hosts)
+    @contextmanager
+    def application(access: Access, hosts: set[str]) -> Iterator[tuple["FastAPI", str]]:
+        # These import torch, which a refusal should not have to wait for.
+        from backtalk.server.app import create_app
+        from backtalk.server.service import Service
+
+        service = Service(workspace, access, learn_every)
+        with service.running():
+            yield create_app(service, hosts), "with a /dashboard and /docs"
+
+    return application

@@ -1,7 +1,7 @@
 """Two ways to mark a translation's errors, given a reference."""
 
 from backtalk.text.edits import Stretch, word_edits
-from backtalk.text.words import find_words
+from backtalk.text.words import find_words, join_marked
 
 
 def by_edits(translation: str, reference: str) -> list[Stretch]:
@@ -18,9 +18,4 @@ def by_substrings(translation: str, reference: str) -> list[Stretch]:
         longest_to.append(max(runs))
     longest = max(longest_to, default=0)
     sound = {end - back for end, run in enumerate(longest_to) if run == longest for back in range(longest)}
-    stretches: list[Stretch] = []
-    for index, word in enumerate(words):
-        if index not in sound:
-            start = stretches.pop()[0] if index and index - 1 not in sound else word.start()
-            stretches.append((start, word.end()))
-    return stretches
+    return join_marked([(word, index not in sound) for index, word in enumerate(words)])

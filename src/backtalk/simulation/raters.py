@@ -14,7 +14,7 @@ from backtalk.metrics.rewards import MetricReward
 from backtalk.settings import RaterSettings
 from backtalk.simulation.marking import by_edits, by_substrings
 from backtalk.text.edits import word_edits
-from backtalk.text.words import distinct_words, mark_words
+from backtalk.text.words import distinct_words, join_marked, mark_words
 
 SIMULATED_KINDS = ("rating", "score", "preference", "marking", "correction", "query")
 
@@ -103,10 +103,7 @@ class Panel:
         omissions = [(start, end) for start, end in stretches if start == end and not self._slips(rater)]
         words = mark_words(showing.translation, stretches)
         wrong = [marked != self._slips(rater) for _, marked in words]
-        errors: list[tuple[int, int]] = []
-        for index, (word, _) in enumerate(words):
-            if wrong[index]:
-                errors.append((errors.pop()[0] if index and wrong[index - 1] else word.start(), word.end()))
+        errors = join_marked([(word, marked) for (word, _), marked in zip(words, wrong, strict=True)])
         clicks = sum(wrong) + len(omissions) if self._settings.click_on == "wrong" else wrong.count(False)
         return {"errors": [{"start": start, "end": end} for start, end in sorted(errors + omissions)], "clicks": clicks}
 

@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from backtalk.errors import InputError
-from backtalk.feedback.tasks import Answer, Item, Plan
-from backtalk.results.serving import AnnotatorProgress, CampaignInfo
+from backtalk.feedback.tasks import Answer, Item, Live, Plan
+from backtalk.feedback.teachers import cost
+from backtalk.results.serving import AnnotatorProgress, CampaignInfo, Spending
 from backtalk.store.database import now
 from backtalk.store.keys import digest, new_secret
 from backtalk.store.schema import annotators, campaigns, links, tasks
@@ -44,7 +45,8 @@ def add_campaign(connection: Connection, name: str, plan: Plan, work: Mapping[st
         own = uuid.uuid4().hex
         connection.execute(insert(annotators).values(id=own, campaign=name, name=annotator))
         rows = [{"position": at, "item": item.model_dump_json(exclude_defaults=True)} for at, item in enumerate(items)]
-        connection.execute(insert(tasks).values(annotator=own, revision=0), rows)
+        if rows:
+            connection.execute(insert(tasks).values(annotator=own, revision=0), rows)
 
 
 def refuse_taken_name(connection: Connection, name: str) -> None:
@@ -53,8 +55,8 @@ def refuse_taken_name(connection: Connection, name: str) -> None:
 
 
 def list_campaigns(connection: Connection) -> list[CampaignInfo]:
-    counts = (func.count(), func.count(tasks.c.answer), func.sum(tasks.c.seconds))
-    query = select(annotators.c.campaign, annotators.c.name, *counts, annotators.c.survey).join(tasks)
+    counts = (func.count(tasks.c.position), func.count(tasks.c.answer), func.sum(tasks.c.seconds))
+    query = select(annotators.c.campaign, annotators.c.name, *counts, annotators.c.survey).outerjoin(tasks)
     people: dict[str, list[AnnotatorProgress]] = {}
     for campaign, name, total, done, seconds, survey in connection.execute(query.group_by(*annotators.c)):
         people.setdefault(campaign, []).append(
@@ -64,8 +66,27 @@ def list_campaigns(connection: Connection) -> list[CampaignInfo]:
     for row in connection.execute(select(campaigns).order_by(campaigns.c.created, campaigns.c.name)):
         plan, own = Plan.model_validate_json(row.plan), sorted(people[row.name], key=lambda each: each.name)
         total, done = sum(each.tasks for each in own), sum(each.done for each in own)
-        found.append(CampaignInfo(row.name, plan.mode, plan.versions, row.created, row.closed, total, done, own))
+        spending = _spending(connection, row.name, plan.live) if plan.live else None
+        found.append(
+            CampaignInfo(row.name, plan.mode, plan.versions, row.created, row.closed, total, done, own, spending)
+        )
     return found
+
+
+def _spending(connection: Connection, name: str, live: Live) -> Spending:
+    query = select(tasks.c.answer).join(annotators).where(annotators.c.campaign == name, tasks.c.answer.is_not(None))
+    answers, effort = map(Answer.model_validate_json, connection.scalars(query)), live.settings["effort"]
+    spent = sum(cost(effort, each.seconds, each.keystrokes, each.clicks) for each in answers)
+    return Spending(spent, live.settings["budget"], effort)
+
+
+def load_plan(connection: Connection, name: str) -> Plan:
+    find_campaign(connection, name)
+    return Plan.model_validate_json(connection.scalar(select(campaigns.c.plan).where(campaigns.c.name == name)) or "")
+
+
+def is_closed(connection: Connection, name: str) -> bool:
+    return connection.scalar(select(campaigns.c.closed).where(campaigns.c.name == name)) is not None
 
 
 def find_campaign(connection: Connection, name: str) -> CampaignInfo:

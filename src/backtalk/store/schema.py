@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -152,4 +152,13 @@ tasks = Table(
     Column("seconds", Double),
     Column("agrees", Boolean),
     Column("record", Integer, ForeignKey("records.number")),
+)
+
+# The lines that a live campaign's learner goes through.
+streams = Table(
+    "streams",
+    metadata,
+    Column("campaign", Text, ForeignKey("campaigns.name"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("item", Text, nullable=False),
 )

@@ -1,6 +1,7 @@
 """The words of a text, in scripts with and without spaces."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import regex
 
@@ -17,6 +18,12 @@ def mark_words(text: str, stretches: Sequence[tuple[int, int]]) -> list[tuple[re
     """Return each word and sign, with whether one of the stretches reaches into it."""
     words = find_words(text, signs=True)
     return [(word, any(start < word.end() and end > word.start() for start, end in stretches)) for word in words]
+
+
+def join_marked(words: Sequence[tuple[regex.Match[str], bool]]) -> list[tuple[int, int]]:
+    """Return a stretch for each run of marked words."""
+    runs = (list(run) for marked, run in groupby(words, key=lambda each: each[1]) if marked)
+    return [(run[0][0].start(), run[-1][0].end()) for run in runs]
 
 
 def distinct_words(text: str) -> set[str]:

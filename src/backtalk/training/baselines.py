@@ -1,6 +1,7 @@
 """What is subtracted from rewards, so that the gradient varies less."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -26,3 +27,23 @@ class Baseline:
         if self.name == "running" or reward.shape[1] == 1:
             return reward - earlier
         return leave_one_out(reward) if self.name == "leave-one-out" else standardise(reward)
+
+
+@dataclass
+class ScoreVariate:
+    """The score function as a control variate (Kreutzer, 2020, eq. 61), with one coefficient for each tensor.
+
+    The score's mean is 0, so the best coefficient is E[gradient · score] / E[score · score]. Those are summed here.
+    """
+
+    products: dict[int, float] = field(default_factory=dict)
+    squares: dict[int, float] = field(default_factory=dict)
+
+    def subtract(self, gradients: Sequence[Tensor | None], scores: Sequence[Tensor]) -> None:
+        """Change the gradients in place. The coefficients are from earlier steps only, which keeps them unbiased."""
+        for index, (gradient, score) in enumerate(zip(gradients, scores, strict=True)):
+            if gradient is not None:
+                product, square = self.products.get(index, 0.0), self.squares.get(index, 0.0)
+                self.products[index] = product + (gradient.flatten() @ score.flatten()).item()
+                self.squares[index] = square + (score.flatten() @ score.flatten()).item()
+                gradient.sub_(score, alpha=product / square if square else 0.0)

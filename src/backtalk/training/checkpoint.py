@@ -1,13 +1,17 @@
 """Where a run stands, saved so that it can go on after Ctrl-C or a crash."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from backtalk.versions.atomic import replacing
+
+# A later checkpoint has seen more feedback, so an earlier one must beat it by more than this.
+_SCORE_NOISE = 0.5
 
 
 @dataclass
@@ -38,8 +42,20 @@ class RunState:
     optimizer: dict[str, Any] = field(default_factory=dict)
     methods: list[dict[str, Any]] = field(default_factory=list)
 
+    def note(self, loss: float, logged: Mapping[str, float]) -> None:
+        """Count a step."""
+        self.step += 1
+        self.losses.append(loss)
+        for name, value in logged.items():
+            self.logged.setdefault(name, {})[self.step] = value
+
+    def is_best(self) -> bool:
+        """Whether no trained state scored clearly better than the present one. Without scores, none did."""
+        trained = [score for step, score in self.scores.items() if step]
+        return not trained or self.scores[self.step] >= max(trained) - _SCORE_NOISE
+
     @classmethod
-    def load(cls, path: Path) -> "RunState":
+    def load(cls, path: Path) -> Self:
         """Return the saved state, or that of a new run if there is none."""
         return cls(**torch.load(path, map_location="cpu", weights_only=True)) if path.exists() else cls()
 

@@ -11,7 +11,7 @@ from backtalk.models.vocabulary import Tokens
 from backtalk.text.casing import Casing, lower
 from backtalk.text.masking import Masked, mask_source, mask_target
 from backtalk.text.pairing import pair_sentences
-from backtalk.text.sentences import split_sentences
+from backtalk.text.sentences import Stretch, split_sentences
 from backtalk.text.symptoms import find_defect
 
 SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
@@ -83,24 +83,26 @@ class ExampleBuilder:
             raise Unusable(defect)
         return self(target)
 
+    def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[Masked, Masked, Stretch]]:
+        """Return the sentences of a source and of its translation in masked pairs, with the latter's place."""
+        policy = self.policy
+        in_source, in_text = policy.find_placeholders(source), policy.find_placeholders(text)
+        sources = split_sentences(source, policy.source_language, in_source)
+        texts = split_sentences(text, policy.target_language, in_text)
+        originals, written = [source[start:end] for start, end in sources], [text[start:end] for start, end in texts]
+        pairs = []
+        for left, right in pair_sentences(originals, written, self.ratio, omissions=by_model):
+            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source)
+            place = texts[right[0]][0], texts[right[-1]][1]
+            pairs.append((masked, mask_target(text, *place, in_text, masked), place))
+        return pairs
+
     def __call__(self, target: Target) -> list[Example]:
         """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
-        policy = self.policy
-        in_source, in_text = policy.find_placeholders(target.source), policy.find_placeholders(target.text)
-        sources = split_sentences(target.source, policy.source_language, in_source)
-        texts = split_sentences(target.text, policy.target_language, in_text)
-        pairs = pair_sentences(
-            [target.source[start:end] for start, end in sources],
-            [target.text[start:end] for start, end in texts],
-            self.ratio,
-            omissions=target.by_model,
-        )
         examples, reasons = [], []
-        for left, right in pairs:
-            source = mask_source(target.source, sources[left[0]][0], sources[left[-1]][1], in_source)
-            text = mask_target(target.text, texts[right[0]][0], texts[right[-1]][1], in_text, source)
+        for source, text, _ in self.sentences(target.source, target.text, target.by_model):
             try:
-                examples.append(self._example(target, source, text))
+                examples.append(self.example(target, source, text))
             except Unusable as reason:
                 reasons.append(str(reason))
         if not examples:
@@ -108,7 +110,7 @@ class ExampleBuilder:
         self.skipped_sentences.update(reasons)
         return examples
 
-    def _example(self, target: Target, source: Masked, text: Masked) -> Example:
+    def example(self, target: Target, source: Masked, text: Masked) -> Example:
         policy = self.policy
         if len(text.masks) < len(source.masks):
             raise Unusable("lacks a placeholder of the source")

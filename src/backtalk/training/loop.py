@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The one loop that trains on a log."""
 
 import random
 import signal
@@ -10,21 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
-from torch import Tensor
 
 from backtalk.errors import BacktalkError
 from backtalk.models.policy import Policy
 from backtalk.progress import Advance
 from backtalk.settings import LearnSettings
 from backtalk.training.checkpoint import RunState
-from backtalk.training.schedule import Batch, Schedule
+from backtalk.training.descent import Descent
+from backtalk.training.schedule import Batch, Schedule, rise_and_fall
 from backtalk.training.step import Step
 
 _EVALUATIONS = 4
-# A later checkpoint has seen more feedback, so an earlier one must beat it by more than this.
-_SCORE_NOISE = 0.5
-_MAX_GRADIENT_NORM = 1.0
 
 
 class Trainer:
@@ -33,7 +29,7 @@ class Trainer:
     Args:
         rounds: the batches in order, in rounds. Each round has a schedule of its own, and an equal share of the time.
         evaluate: scores the policy on the select part. Without it, the last step counts as the best.
-        checkpoint: the file to save to, and to go on from if it exists.
+        checkpoint: the file to save to, and to go on from if it exists. Without it, the run cannot be resumed.
     """
 
     def __init__(
@@ -42,7 +38,7 @@ class Trainer:
         rounds: Sequence[Sequence[Batch]],
         schedule: Schedule,
         settings: LearnSettings,
-        checkpoint: Path,
+        checkpoint: Path | None,
         seed: int,
         evaluate: Callable[[], float] | None = None,
     ):
@@ -51,12 +47,7 @@ class Trainer:
         self._methods = list(dict.fromkeys(batch.method for batches in rounds for batch in batches))
         anchored = settings.kl or any(method.needs_start for method in self._methods)
         self._start = policy.frozen_copy() if anchored else None
-        if not settings.train_embeddings:
-            policy.freeze_embeddings()
-        self._weights = {name: weight for name, weight in policy.model.named_parameters() if weight.requires_grad}
-        self._accelerator = Accelerator(cpu=policy.device.type == "cpu", mixed_precision="no")
-        optimizer = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-        policy.model, self._optimizer = self._accelerator.prepare(policy.model, optimizer)
+        self._descent = Descent(policy, settings.train_embeddings)
 
     def run(self, seconds: float | None, advance: Advance) -> RunState:
         """Train on the batches in order. Given `seconds`, the schedule is squeezed to end within them."""
@@ -65,7 +56,7 @@ class Trainer:
         saved = time.monotonic()
         if self._evaluate is not None and not state.step:
             state.scores[0] = self._evaluate()
-        with _deferred_interrupt() as interrupt:
+        with deferred_interrupt() as interrupt:
             while state.share < 1:
                 by_steps = self._step(state)
                 state.seconds = time.monotonic() - started
@@ -81,20 +72,22 @@ class Trainer:
                     if interrupt.is_set():
                         break
             else:
-                state.save(self._checkpoint)
-        self._load(state.best)
-        self._accelerator.free_memory()
+                if self._checkpoint:
+                    state.save(self._checkpoint)
+        self._descent.load(state.best)
+        self._descent.close()
         return replace(state, best={})
 
     def _save(self, state: RunState) -> None:
-        optimizer, methods = self._optimizer.state_dict(), [method.state_dict() for method in self._methods]
-        replace(state, weights=self._weights, optimizer=optimizer, methods=methods).save(self._checkpoint)
+        if self._checkpoint:
+            optimizer, methods = self._descent.state_dict(), [method.state_dict() for method in self._methods]
+            replace(state, weights=self._descent.weights, optimizer=optimizer, methods=methods).save(self._checkpoint)
 
     def _resume(self) -> RunState:
-        state = RunState.load(self._checkpoint)
+        state = RunState.load(self._checkpoint) if self._checkpoint else RunState()
         if state.weights:
-            self._load(state.weights)
-            self._optimizer.load_state_dict(state.optimizer)
+            self._descent.load(state.weights)
+            self._descent.load_state_dict(state.optimizer)
             for method, saved in zip(self._methods, state.methods, strict=True):
                 method.load_state_dict(saved)
         return replace(state, taken=state.taken or [0] * len(self._rounds), weights={}, optimizer={}, methods=[])
@@ -114,49 +107,30 @@ class Trainer:
         # The middle of the step, so that neither the first rate nor the last is 0.
         done = state.share * count - turn
         middle = done + min(0.5 / len(batches), (1 - done) / 2)
-        self._descend(loss, batch.rate_factor * self._schedule.rate_at(middle), state.step)
-        state.step += 1
-        state.taken[turn] += 1
-        state.losses.append(loss.item())
-        for name, value in step.logged.items():
-            state.logged.setdefault(name, {})[state.step] = value
-        return (turn + state.taken[turn] / len(batches)) / count
-
-    def _descend(self, loss: Tensor, rate: float, step: int) -> None:
-        self._accelerator.backward(loss)
-        norm = self._accelerator.clip_grad_norm_(self._weights.values(), _MAX_GRADIENT_NORM)
-        if not (loss.isfinite() and norm.isfinite()):
-            self._checkpoint.unlink(missing_ok=True)
+        self._descent.backward(loss)
+        if not self._descent.step(loss, batch.rate_factor * self._schedule.learning_rate * rise_and_fall(middle)):
+            if self._checkpoint:
+                self._checkpoint.unlink(missing_ok=True)
             raise BacktalkError(
-                f"The loss or its gradient stopped being finite at step {step + 1}, so nothing was saved. Lower "
+                f"The loss or its gradient stopped being finite at step {state.step + 1}, so nothing was saved. Lower "
                 f"`learning_rate` (now {self._schedule.learning_rate:g}); if this was step 1, the model's "
                 "weights are damaged."
             )
-        for group in self._optimizer.param_groups:
-            group["lr"] = rate
-        self._optimizer.step()
-        torch.autograd.graph.increment_version(self._weights.values())
-        self._optimizer.zero_grad()
+        state.note(loss.item(), step.logged)
+        state.taken[turn] += 1
+        return (turn + state.taken[turn] / len(batches)) / count
 
     def _keep_if_best(self, state: RunState) -> None:
         if self._evaluate is not None:
             state.scores[state.step] = self._evaluate()
-            trained = (score for step, score in state.scores.items() if step)
-            if state.scores[state.step] < max(trained) - _SCORE_NOISE:
-                return
         elif state.share < 1:
             return
-        state.best_step, state.best_taken = state.step, list(state.taken)
-        state.best = {name: weight.detach().to("cpu", copy=True) for name, weight in self._weights.items()}
-
-    @torch.no_grad()
-    def _load(self, weights: dict[str, Tensor]) -> None:
-        for name, value in weights.items():
-            self._weights[name].copy_(value)
+        if state.is_best():
+            state.best_step, state.best_taken, state.best = state.step, list(state.taken), self._descent.snapshot()
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
+def deferred_interrupt() -> Iterator[threading.Event]:
     """Hold back Ctrl-C until the block ends, so that a step can finish and be saved. A second one is not held."""
     pressed = threading.Event()
     if threading.current_thread() is not threading.main_thread():

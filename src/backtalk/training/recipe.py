@@ -41,6 +41,8 @@ class Recipe:
 
     def methods(self) -> dict[Kind, Method[Any, Any]]:
         """Return a new method for each kind of feedback that the recipe learns from."""
+        if self.name in ("er", "pr", "ce", "regulated"):
+            raise InputError(f"The method {self.name} learns online. Use `backtalk simulate` or `backtalk campaign`.")
         if self.name != "auto" and self.name not in METHODS:
             raise InputError(f"There is no method {self.name}. Choose from auto, {', '.join(METHODS)}.")
         names = AUTO if self.name == "auto" else dict.fromkeys(AUTO, self.name)

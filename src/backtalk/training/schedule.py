@@ -30,9 +30,10 @@ class Schedule:
     learning_rate: float
     batch_tokens: int
 
-    def rate_at(self, share: float) -> float:
-        """Return the learning rate at a share of a round: a linear rise, then a linear fall to 0."""
-        return self.learning_rate * max(0.0, min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
+
+def rise_and_fall(share: float) -> float:
+    """Return the part of the learning rate to use at a share of a round: a linear rise, then a linear fall to 0."""
+    return max(0.0, min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
 
 
 def choose_schedule(settings: LearnSettings, lessons: Sequence[Lesson[Any]], family_rate: float) -> Schedule:

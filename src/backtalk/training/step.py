@@ -84,13 +84,18 @@ class Step:
         logp = self.sentences(prompts, [output.ids for draft in flat for output in draft.outputs], temperature)
         return _sum_runs(logp.sum(dim=1), [len(draft.outputs) for draft in flat]).view(len(drafts), -1)
 
+    def logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        """Return the policy's [N, V] `forced_logits`."""
+        logits = self.policy.forced_logits(prompts, outputs)
+        if self.kl:
+            start_logits = self.at_start().policy.forced_logits(prompts, outputs)
+            self._divergences.append((kl_loss(logits, start_logits), len(logits)))
+        return logits
+
     def _score(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float) -> Tensor:
         if not self.kl:
             return self.policy.score(prompts, outputs, temperature=temperature)[0]
-        logits = self.policy.forced_logits(prompts, outputs)
-        start_logits = self.at_start().policy.forced_logits(prompts, outputs)
-        self._divergences.append((kl_loss(logits, start_logits), len(logits)))
-        return self.policy.pick(logits, outputs, temperature)[0]
+        return self.policy.pick(self.logits(prompts, outputs), outputs, temperature)[0]
 
 
 def _sum_runs(values: Tensor, sizes: list[int]) -> Tensor:

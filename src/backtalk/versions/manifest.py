@@ -1,13 +1,14 @@
-"""The `manifest.json` of a version or an estimator: where it came from, and what it learned from."""
+"""The `manifest.json` of a version or another model: where it came from, and what it learned from."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from backtalk.results import Controls, LessonSummary, Probe
-from backtalk.settings import RewardSettings
+from backtalk.results.online import CorrectorResult, MarkerResult
+from backtalk.settings import MarkerSettings, RewardSettings
 
 FORMAT = 1
 
@@ -83,6 +84,7 @@ class Manifest(Origin):
     feedback: FeedbackUse
     curve: Curve
     controls: Controls | None = None
+    learned_from: Literal["log", "simulation", "campaign"] = "log"
 
 
 class EstimatorManifest(_Stored):
@@ -103,3 +105,24 @@ class EstimatorManifest(_Stored):
     measures: dict[str, float]
     histograms: dict[str, list[int]]
     probes: list[Probe]
+
+
+class MarkerManifest(_Stored):
+    format: int = FORMAT
+    created: str
+    seed: int
+    settings: MarkerSettings
+    encoder_revision: str
+    records: Ranges
+    result: MarkerResult
+
+
+class CorrectorManifest(Origin):
+    """It changes a sentence only if the change is more likely than the sentence by `margin` nats. None is never."""
+
+    format: int = FORMAT
+    created: str
+    seed: int
+    margin: float | None
+    records: Ranges
+    result: CorrectorResult

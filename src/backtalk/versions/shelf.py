@@ -1,16 +1,18 @@
-"""The `versions` and `estimators` folders of a project."""
+"""A project's folders of numbered models: versions, estimators, markers and correctors."""
 
 import json
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from pydantic import BaseModel
+
 from backtalk.errors import BacktalkError, NotFoundError
-from backtalk.versions.manifest import FORMAT, EstimatorManifest, Manifest
+from backtalk.versions.manifest import FORMAT
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 
-ManifestT = TypeVar("ManifestT", Manifest, EstimatorManifest)
+ManifestT = TypeVar("ManifestT", bound=BaseModel)
 
 
 class Shelf(Generic[ManifestT]):
@@ -34,6 +36,15 @@ class Shelf(Generic[ManifestT]):
             known = [0] * self.has(0) + self.numbers()
             listed = ", ".join(map(str, known)) or "none"
             raise NotFoundError(f"There is no {self._noun} {number} in {self.folder}. This project has: {listed}.")
+
+    def newest(self, chosen: int | None = None) -> int:
+        """Return the `chosen` number, or else the highest."""
+        if chosen is None and not self.numbers():
+            command = "reward" if self._noun == "estimator" else self._noun
+            raise NotFoundError(f"This project has no {self._noun}. Make one with `backtalk {command} train`.")
+        number = self.numbers()[-1] if chosen is None else chosen
+        self.require(number)
+        return number
 
     def manifest(self, number: int) -> ManifestT:
         self.require(number)

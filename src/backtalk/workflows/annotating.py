@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
-from backtalk.feedback.tasks import ANSWERS, Answer, Mode
+from backtalk.feedback.tasks import ANSWERS, Answer
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.store import campaigns, records, retractions
 from backtalk.store.campaigns import Annotator, Task
@@ -15,7 +15,7 @@ _SAID = {name for names in ANSWERS.values() for name in names}
 _SHOWN = {"source", "translation", "other", "system", "other_system", "document", "log_prob"}
 
 
-def survey_questions(mode: Mode) -> dict[str, tuple[str, list[str]]]:
+def survey_questions(mode: str) -> dict[str, tuple[str, list[str]]]:
     """Return each question with its options, by name. One without options takes free text."""
     questions = {
         "ease": ("How easy was the task, from 1 (very hard) to 10 (very easy)?", [str(n) for n in range(1, 11)])
@@ -38,9 +38,12 @@ def answer_task(connection: Connection, annotator: Annotator, position: int, ans
     if answer.revision <= task.revision:
         return task.revision
     _require_open(annotator)
-    wanted, given = ANSWERS[annotator.plan.mode], [name for name in _SAID if getattr(answer, name) is not None]
+    wanted, given = (
+        ANSWERS[task.item.mode or annotator.plan.mode],
+        [name for name in _SAID if getattr(answer, name) is not None],
+    )
     if len(given) != 1 or given[0] not in wanted:
-        raise InputError(f"An answer in this campaign has `{'` or `'.join(wanted)}`, and no other judgement.")
+        raise InputError(f"An answer to this task has `{'` or `'.join(wanted)}`, and no other judgement.")
     record = None if answer.agrees is not None else _store_record(connection, annotator, task, answer)
     campaigns.save_answer(connection, annotator, position, answer, record)
     return answer.revision
@@ -69,7 +72,8 @@ def _store_record(connection: Connection, annotator: Annotator, task: Task, answ
         "id": f"{name}-{answer.revision}",
         "rater": annotator.name,
         "time": next((own[0].record.time for own in earlier), None) or now(),
-        "extra": {"campaign": annotator.campaign, "campaign_mode": annotator.plan.mode},
+        "extra": {"campaign": annotator.campaign, "campaign_mode": task.item.mode or annotator.plan.mode}
+        | ({"proposed_by": task.item.proposer} if task.item.proposer else {}),
     }
     row = make_row("The answer", fields)
     if isinstance(row, BadRow):

@@ -2,7 +2,7 @@
 
 import random
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -11,14 +11,16 @@ from backtalk.campaigns.selection import balanced_ratings, by_contrast, find_con
 from backtalk.errors import InputError
 from backtalk.evaluation.choices import system_name
 from backtalk.feedback.record import Record, Text
-from backtalk.feedback.tasks import Item, Mode, Plan
+from backtalk.feedback.tasks import Item, Live, LiveMode, Mode, Plan
 from backtalk.formats.sources import read_sources
 from backtalk.results.serving import CampaignInfo
-from backtalk.settings import Label, Section, Share
-from backtalk.store import campaigns, parts
+from backtalk.settings import Label, Positive, Section, Share
+from backtalk.store import campaigns, parts, streams
 from backtalk.store.records import active_records
 from backtalk.store.shown import recent_shown
 from backtalk.text.identity import source_key
+from backtalk.workflows.partition import claim_for_training
+from backtalk.workflows.run import Request
 from backtalk.workflows.switching import current_version
 from backtalk.workflows.workspace import Workspace
 
@@ -32,7 +34,7 @@ class Brief(Section):
     """The options of `campaign create`."""
 
     name: Label
-    mode: Mode
+    mode: Mode | LiveMode
     annotators: Annotated[list[Label], Field(min_length=1, max_length=200)]
     file: Path | None = None
     version: int | None = None
@@ -44,6 +46,11 @@ class Brief(Section):
     instructions: Text | None = None
     survey: bool = False
     seed: int | None = None
+    marker: int | None = None
+    method: str | None = None
+    budget: Positive | None = None
+    frozen: Path | None = None
+    settings: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _fitting(self) -> Self:
@@ -55,7 +62,21 @@ class Brief(Section):
             raise ValueError("--contrast chooses among pairs, which takes the mode ab, or --against")
         if self.mode == "verify" and self.version is not None:
             raise ValueError("the mode verify shows the translations that were rated, so it takes no --version")
+        if self.marker is not None and self.mode not in ("marking", "choice"):
+            raise ValueError("--marker proposes marks, which takes the mode marking or choice")
+        if not self.live and (self.method or self.budget or self.frozen or self.settings):
+            raise ValueError("--method, --budget, --frozen and --set are for the modes online and regulated")
+        if self.live and self.survey:
+            raise ValueError("a live campaign ends when its learner does, so it takes no --survey")
+        if (self.method or self.frozen) and (self.method or "regulated").startswith("regulated") != (
+            self.mode == "regulated"
+        ):
+            raise ValueError("--method er, pr, ce or rl goes with the mode online, and --frozen with regulated")
         return self
+
+    @property
+    def live(self) -> bool:
+        return self.mode in ("online", "regulated")
 
     @property
     def paired(self) -> bool:
@@ -75,12 +96,20 @@ def create_campaign(workspace: Workspace, brief: Brief) -> CampaignInfo:
     records, size = _records(workspace, brief), brief.size or (MAX_ITEMS if brief.file else _USUAL_SIZE)
     if brief.file and brief.size is None and len(records) > MAX_ITEMS:
         raise InputError(f"{brief.file} has {len(records):,} rows; the limit is {MAX_ITEMS:,}. Take fewer with --size.")
+    if brief.live:
+        return _create_live(workspace, brief, records, version, size)
     if brief.mode == "verify":
         items = balanced_ratings((record for record in records if record.rater not in brief.annotators), rng)[:size]
     else:
         items = _items(workspace, brief, records, versions, size, rng)
     if not items:
         raise InputError(_nothing_to_show(brief))
+    if brief.marker is not None:
+        from backtalk.workflows.editing import mark
+
+        marked = mark(workspace, [(item.source, item.translation) for item in items], brief.marker)
+        proposals = ({"proposed": record.errors, "proposer": record.rater} for record in marked)
+        items = [item.model_copy(update=proposal) for item, proposal in zip(items, proposals, strict=True)]
     work = assign(
         items, brief.annotators, brief.overlap, brief.repeat, brief.mode in ("marking", "correction", "choice"), rng
     )
@@ -94,6 +123,31 @@ def create_campaign(workspace: Workspace, brief: Brief) -> CampaignInfo:
         if _decides(brief):
             keys = {source_key(item.source) for item in items} - parts.load_parts(connection).keys()
             parts.add_parts(connection, dict.fromkeys(keys, "judge"))
+        return campaigns.find_campaign(connection, brief.name)
+
+
+def _create_live(workspace: Workspace, brief: Brief, records: list[Record], version: int, size: int) -> CampaignInfo:
+    """It starts without tasks. The settings that say what its budget means are fixed now."""
+    from backtalk.workflows.course import Course
+
+    changes = (brief.settings or {}) | ({"budget": brief.budget} if brief.budget else {})
+    method, frozen = (
+        brief.method or ("er" if brief.mode == "online" else "regulated"),
+        brief.frozen and brief.frozen.resolve(),
+    )
+    changes |= Course.of(workspace, method, changes, frozen).online.model_dump(include={"budget", "effort"})
+    live = Live(method=method, settings=changes, frozen=frozen, seed=Request.of(seed=brief.seed).seed)
+    contexts, documents = find_contexts(records), {record.source: record.document for record in records}
+    items = []
+    for source in claim_for_training(workspace, list(documents)[:size]):
+        before, after = contexts.get((documents[source], source), ((), ()))
+        items.append(Item(source=source, translation="", document=documents[source], before=before, after=after))
+    if not items:
+        raise InputError(_nothing_to_show(brief))
+    plan = Plan(mode=brief.mode, versions=[version], instructions=brief.instructions, live=live)
+    with workspace.database.writing() as connection:
+        campaigns.add_campaign(connection, brief.name, plan, dict.fromkeys(brief.annotators, ()))
+        streams.add_stream(connection, brief.name, items)
         return campaigns.find_campaign(connection, brief.name)
 
 

@@ -2,10 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import chain
-from statistics import fmean
 from typing import Any
 
 from backtalk.errors import InputError
@@ -19,9 +17,9 @@ from backtalk.training.recipe import Recipe
 from backtalk.training.schedule import Schedule, choose_schedule, order_batches
 from backtalk.versions.manifest import Curve, FeedbackUse, by_reason, to_ranges
 from backtalk.workflows.run import RunPlan
+from backtalk.workflows.shelving import curve_of
 from backtalk.workflows.workspace import Workspace
 
-_CURVE_POINTS = 25
 # Shares of --minutes: the most that tokenising may take, and the least that training gets.
 _PREPARING, _TRAINING = 0.1, 0.25
 _SAVING_SECONDS = 10
@@ -60,7 +58,7 @@ class Candidate:
             self._start(judging_seconds)
         state, schedule, learned = run_lessons(self._workspace, self.plan, self._policy, self._curriculum)
         used = self.plan.settings.model_dump() | asdict(schedule) | {"estimator": self.plan.estimator}
-        return self._use(learned), _curve(state), used
+        return self._use(learned), curve_of(state), used
 
     def _start(self, judging_seconds: float) -> None:
         seconds = None
@@ -111,22 +109,3 @@ def run_lessons(
         state = trainer.run(plan.seconds, advance)
     seen = (batch for batches, taken in zip(rounds, state.best_taken, strict=True) for batch in batches[:taken])
     return state, schedule, {number for batch in seen for item in batch.items for number in item.records}
-
-
-def _curve(state: RunState) -> Curve:
-    width = -(-state.step // _CURVE_POINTS)
-
-    def thinned(values: Mapping[int, float]) -> dict[int, float]:
-        stretches: dict[int, list[float]] = {}
-        for step, value in values.items():
-            stretches.setdefault(min(-(-step // width) * width, state.step), []).append(value)
-        return {last: fmean(own) for last, own in stretches.items()}
-
-    return Curve(
-        steps=state.step,
-        chosen_step=state.best_step,
-        seconds=state.seconds,
-        losses=thinned(dict(enumerate(state.losses, 1))),
-        logged={name: thinned(values) for name, values in state.logged.items()},
-        scores=state.scores,
-    )

@@ -167,7 +167,7 @@ def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
     return [caveat for caveat, applies in caveats.items() if applies]
 
 
-def conclude(workspace: Workspace, report: Report) -> Judgement:
+def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) -> Judgement:
     """Record the verdict, promote on `better`, and write the report as things then stand."""
     judgement = report.judgement
     # An existing sheet may have answers in it.
@@ -177,10 +177,15 @@ def conclude(workspace: Workspace, report: Report) -> Judgement:
     with workspace.database.writing() as connection:
         line, weight = history.load_line(connection), _weight(judgement.judged, judgement.choices)
         history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, weight)
+        causes = {
+            "a rollback paused automatic promotion": line.paused,
+            "the current version changed meanwhile": line.current != judgement.against,
+            "its run failed": not may_promote,
+        }
+        cause = next((cause for cause, applies in causes.items() if applies), None)
         if judgement.version == line.current:
             judgement = replace(judgement, reasons=[*judgement.reasons, "It is the current version already."])
-        elif judgement.verdict == "better" and (line.paused or line.current != judgement.against):
-            cause = "a rollback paused automatic promotion" if line.paused else "the current version changed meanwhile"
+        elif judgement.verdict == "better" and cause:
             obstacle = f"It was not promoted, because {cause}. Use `backtalk promote {judgement.version}`."
             judgement = replace(judgement, reasons=[*judgement.reasons, obstacle])
         elif judgement.verdict == "better":

@@ -5,7 +5,6 @@ import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 from backtalk.errors import InputError
@@ -13,15 +12,10 @@ from backtalk.evaluation.verdict import shortage
 from backtalk.feedback.record import Kind
 from backtalk.metrics.plugins import load_callable
 from backtalk.metrics.rewards import FunctionReward
-from backtalk.reports.verdict import write_report
 from backtalk.results import Judgement
-from backtalk.store import history
-from backtalk.store.database import now
 from backtalk.store.records import count_kinds
 from backtalk.training.recipe import Recipe
-from backtalk.versions.atomic import new_folder
-from backtalk.versions.manifest import Manifest, by_reason, from_ranges, to_ranges
-from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.versions.manifest import by_reason, from_ranges, to_ranges
 from backtalk.workflows import judging, policies, rewarding
 from backtalk.workflows.auditing import sift
 from backtalk.workflows.candidate import Candidate
@@ -29,9 +23,8 @@ from backtalk.workflows.controls import run_controls
 from backtalk.workflows.hearing import hear
 from backtalk.workflows.partition import Partition, partition, remember_test_sets
 from backtalk.workflows.run import Request, RunPlan, clear_run
+from backtalk.workflows.shelving import new_manifest, shelve
 from backtalk.workflows.workspace import Workspace
-
-_LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "tokenizers", "sacrebleu")
 
 
 def learn(
@@ -96,28 +89,20 @@ def learn(
     witness = hear(workspace, policy, "the candidate", split)
     controlled = plan.request.controls and split.evidence.judged
 
-    manifest = Manifest(
-        **origin.model_dump(),
-        version=_next_number(workspace),
+    manifest = new_manifest(
+        workspace,
+        origin,
         run=plan.run,
-        created=now(),
-        source_language=policy.source_language,
-        target_language=policy.target_language,
         method=plan.request.method,
         seed=plan.request.seed,
         settings=used,
-        libraries={name: metadata.version(name) for name in _LIBRARIES},
         feedback=use,
         curve=curve,
         controls=run_controls(workspace, candidate.plan, recipe, feedback, split, witness.outputs)
         if controlled
         else None,
     )
-    report = judging.assess(workspace, manifest, split, witness, baseline)
-    with new_folder(workspace.shelf.path(manifest.version)) as folder:
-        policy.save(folder)
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
-        write_report(report, folder / REPORT)
+    report = shelve(workspace, manifest, policy, split, witness, baseline)
     return _finish(workspace, judging.conclude(workspace, report))
 
 
@@ -162,12 +147,6 @@ def _announce(workspace: Workspace, split: Partition, controls: bool) -> None:
         note(lacking)
     if controls and not evidence.judged:
         note("The controls are left out, since there are no references to score them on.")
-
-
-def _next_number(workspace: Workspace) -> int:
-    """A number is never used again, even if its folder was removed."""
-    with workspace.database.reading() as connection:
-        return max([0, *history.latest_verdicts(connection), *workspace.shelf.numbers()]) + 1
 
 
 def _finish(workspace: Workspace, judgement: Judgement) -> Judgement:

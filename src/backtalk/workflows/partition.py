@@ -49,6 +49,17 @@ def _check_something_is_left(workspace: Workspace, tested: set[str]) -> None:
         )
 
 
+def claim_for_training(workspace: Workspace, sources: Collection[str]) -> list[str]:
+    """Bind sources to the train part, and return them without those that are held out already."""
+    with workspace.database.writing() as connection:
+        known = parts.load_parts(connection)
+        free = [source for source in sources if known.get(source_key(source), "train") == "train"]
+        parts.add_parts(connection, dict.fromkeys(map(source_key, free), "train"))
+    if len(free) < len(sources):
+        workspace.progress.note(f"Left out {len(sources) - len(free):,} sources that are held out for judging.")
+    return free
+
+
 def new_choices(workspace: Workspace) -> list[Record]:
     """Return the trusted choices on sources that have no part yet, the newest first."""
     with workspace.database.reading() as connection:
@@ -57,12 +68,15 @@ def new_choices(workspace: Workspace) -> list[Record]:
     return [record for record in reversed(choices) if source_key(record.source) not in known]
 
 
-def partition(workspace: Workspace, compared: Collection[str] = (), *, training: bool = True) -> Partition:
+def partition(
+    workspace: Workspace, compared: Collection[str] = (), *, training: bool = True, taught: Collection[str] = ()
+) -> Partition:
     """Call this under `workspace.exclusive()`.
 
     Args:
         compared: new sources on which two versions were compared.
         training: if off, new sources are not yet bound to the train part.
+        taught: sources outside of the store that the candidate learns from.
     """
     versions = [0, *workspace.shelf.numbers()]
     language = workspace.settings.target_language
@@ -96,6 +110,6 @@ def partition(workspace: Workspace, compared: Collection[str] = (), *, training:
         return {source_key(source[start:end]) for start, end in stretches} or {source_key(source)}
 
     # Parts go by lines, but a model trains on their sentences.
-    taught = {key for source in {record.source for record in train.values()} for key in sentences(source)}
-    evidence = gather_evidence(placed, held_out.values(), dev, keep, language, lambda s: sentences(s) <= taught)
+    seen = {key for source in {*taught, *(record.source for record in train.values())} for key in sentences(source)}
+    evidence = gather_evidence(placed, held_out.values(), dev, keep, language, lambda s: sentences(s) <= seen)
     return Partition(train, list(held_out), judged, evidence)

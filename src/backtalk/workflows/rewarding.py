@@ -20,6 +20,7 @@ from backtalk.estimators.probes import run_probes
 from backtalk.evaluation.evidence import References
 from backtalk.feedback.ratings import Rated
 from backtalk.feedback.rewards import Goal
+from backtalk.formats.sources import read_translations
 from backtalk.metrics import get_metric
 from backtalk.metrics.agreement import spearman
 from backtalk.metrics.rewards import MetricReward
@@ -28,14 +29,13 @@ from backtalk.models.policy import Policy
 from backtalk.reports.estimator import list_warnings, write_estimator_report
 from backtalk.results import EstimatorResult
 from backtalk.settings import RewardSettings
-from backtalk.store import parts
 from backtalk.store.database import now
 from backtalk.text.identity import source_key
 from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import EstimatorManifest, Ranges, from_ranges, to_ranges
 from backtalk.versions.shelf import MANIFEST, REPORT
 from backtalk.workflows.auditing import sift
-from backtalk.workflows.partition import Partition, partition, remember_test_sets
+from backtalk.workflows.partition import Partition, claim_for_training, partition, remember_test_sets
 from backtalk.workflows.policies import load_version, translate_all
 from backtalk.workflows.run import Request, RunPlan
 from backtalk.workflows.simulating import draft_all
@@ -91,14 +91,9 @@ def load_for_training(workspace: Workspace, number: int) -> Estimator:
 def score_files(
     workspace: Workspace, paths: Sequence[Path], options: formats.ReadOptions, number: int | None
 ) -> list[float]:
-    if number is None and not workspace.estimators.numbers():
-        raise InputError("This project has no reward estimator. Make one with `backtalk reward train`.")
-    pairs = []
-    for row in (row for file in formats.read(paths, replace(options, needs="translation")) for row in file.rows):
-        if row.record is None or row.record.translation is None:
-            raise InputError(f"{row.place}: {'has no `translation`' if row.record else getattr(row, 'cause', '')}.")
-        pairs.append((row.record.source, row.record.translation))
-    estimator = load_estimator(workspace, workspace.estimators.numbers()[-1] if number is None else number)
+    number = workspace.estimators.newest(number)
+    pairs = [(record.source, record.translation or "") for record in read_translations(paths, options)]
+    estimator = load_estimator(workspace, number)
     with workspace.progress.task(f"Estimating {len(pairs):,} rewards") as advance:
         return estimator.estimate(pairs, advance)
 
@@ -172,12 +167,8 @@ def _divide(
 
 def _simulate(workspace: Workspace, policy: Policy, aux: list[tuple[str, str]], seed: int) -> Judgements:
     """Return translations of the auxiliary sources, rated by smoothed BLEU. Those sources join the train part."""
-    with workspace.database.writing() as connection:
-        known = parts.load_parts(connection)
-        pairs = {source: reference for source, reference in aux if known.get(source_key(source), "train") == "train"}
-        parts.add_parts(connection, dict.fromkeys(set(map(source_key, pairs)) - known.keys(), "train"))
-    if held := len(dict(aux)) - len(pairs):
-        workspace.progress.note(f"Left out {held:,} auxiliary sources that are held out for judging.")
+    references = dict(aux)
+    pairs = {source: references[source] for source in claim_for_training(workspace, references)}
     best = translate_all(workspace, policy, "version 0", list(pairs))
     drafts = draft_all(workspace, policy, list(pairs), _AUX_SAMPLES if pairs else 0, _AUX_TEMPERATURE, seed)
     bleu, rated = MetricReward.named("bleu", policy.target_language), []

@@ -12,8 +12,7 @@ def status(workspace: Workspace) -> Status:
         kinds, newest = records.count_kinds(connection), records.newest_record(connection)
         line, verdicts = history.load_line(connection), history.latest_verdicts(connection)
         sources = parts.count_parts(connection)
-        seen = max([0, *(workspace.shelf.manifest(last).feedback.newest for last in workspace.shelf.numbers()[-1:])])
-        unseen = records.count_kinds(connection, after=seen)
+        unseen = records.count_kinds(connection, after=workspace.newest_seen())
     retracted = sum(each.retracted for each in imports)
     settings = workspace.settings
     return Status(

@@ -26,6 +26,7 @@ def list_versions(workspace: Workspace) -> list[VersionInfo]:
             records=len(from_ranges(manifest.feedback.learned)),
             verdict=verdicts.get(number),
             path=workspace.shelf.path(number),
+            simulated=manifest.learned_from == "simulation",
         )
         for number in workspace.shelf.numbers()
         for manifest in [workspace.shelf.manifest(number)]

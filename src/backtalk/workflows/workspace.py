@@ -17,7 +17,7 @@ from backtalk.settings import Settings
 from backtalk.store import database
 from backtalk.text.languages import language_name
 from backtalk.versions.atomic import replacing
-from backtalk.versions.manifest import EstimatorManifest, Manifest
+from backtalk.versions.manifest import CorrectorManifest, EstimatorManifest, Manifest, MarkerManifest
 from backtalk.versions.shelf import Shelf
 
 
@@ -31,8 +31,15 @@ class Workspace:
         self.database = database.Database(url or self.root / database.FILE_NAME)
         self.shelf = Shelf(self.root, "version", Manifest)
         self.estimators = Shelf(self.root, "estimator", EstimatorManifest)
-        self.run_folder = self.root / "run"
+        self.markers = Shelf(self.root, "marker", MarkerManifest)
+        self.correctors = Shelf(self.root, "corrector", CorrectorManifest)
+        self.run_folder, self.cache_folder = self.root / "run", self.root / "cache"
         self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language)
+
+    def newest_seen(self) -> int:
+        """Return the number of the newest record that a run of `learn` has had before it."""
+        manifests = map(self.shelf.manifest, reversed(self.shelf.numbers()))
+        return next((each.feedback.newest for each in manifests if each.learned_from == "log"), 0)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -42,7 +49,7 @@ class Workspace:
             lock.acquire(blocking=False)
         except Timeout:
             raise BacktalkError(
-                f"Another `learn`, `judge`, `prune` or `reward train` is running on {self.root}. Wait, or stop it."
+                f"Another command that trains, judges or prunes is running on {self.root}. Wait, or stop it."
             ) from None
         try:
             yield

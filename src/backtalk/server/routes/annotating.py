@@ -16,7 +16,7 @@ from backtalk.workflows.annotating import answer_survey, answer_task, survey_que
 router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERRORS, dependencies=[KEY])
 
 # Whose a translation is stays on the server.
-_VISIBLE = {"source", "translation", "other", "rating", "scale", "before", "after"}
+_VISIBLE = {"source", "translation", "other", "rating", "scale", "before", "after", "mode"}
 
 
 def _annotator(connection: Connection, request: Request) -> campaigns.Annotator:
@@ -39,6 +39,7 @@ def tasks(request: Request, service: Server) -> dict[str, Any]:
         "annotator": annotator.name,
         "campaign": annotator.campaign,
         "mode": plan.mode,
+        "live": plan.live is not None,
         "instructions": plan.instructions,
         "closed": annotator.closed,
         "questions": [{"name": name, "text": text, "options": options} for name, (text, options) in questions.items()],
@@ -46,6 +47,7 @@ def tasks(request: Request, service: Server) -> dict[str, Any]:
         "tasks": [
             task.item.model_dump(include=_VISIBLE)
             | {"answer": task.answer and task.answer.model_dump(exclude_none=True)}
+            | {"proposed": [span.model_dump(exclude_none=True) for span in task.item.proposed or ()]}
             for task in own
         ],
     }

@@ -7,9 +7,10 @@ import { MODES } from "./modes.js";
 import { Kept, Outbox } from "./outbox.js";
 
 const EFFORT = ["revision", "seconds", "keystrokes", "clicks"];
+const ASKING_MS = 1500;
 const secret = location.hash.slice(1);
 const stage = byId("stage");
-let campaign, mode, tasks, drafts, outbox;
+let campaign, tasks, drafts, outbox;
 /** What keys do on the screen that is shown: `next`, `back`, `pause` and `press`. Also `keep`, to save a draft. */
 let screen = {};
 
@@ -29,7 +30,7 @@ function show(actions, ...content) {
 function showStatus(failure) {
   const done = tasks.filter((task) => task.answer).length;
   const waiting = outbox.waiting.size;
-  Object.assign(byId("progress"), { max: tasks.length, value: done });
+  Object.assign(byId("progress"), { max: tasks.length || 1, value: done });
   byId("count").textContent = `${done} of ${tasks.length} done`;
   byId("saved").textContent = !waiting ? "Saved" : failure ? `${waiting} kept on this device` : "Saving…";
   byId("saved").className = `badge ${!waiting ? "good" : failure ? "open" : ""}`;
@@ -37,7 +38,7 @@ function showStatus(failure) {
   tell(failure && !failure.passing ? `${task ? `Task ${+task[0] + 1}` : "The survey"} was not saved. ${failure.message}` : null);
 }
 
-function guidance() {
+function guidance(mode) {
   return [h("p", {}, mode.help), campaign.instructions && h("p", { class: "source text context", dir: "auto" }, campaign.instructions)];
 }
 
@@ -46,8 +47,8 @@ function showIntroduction() {
   show(
     { next },
     h("h1", {}, `Welcome, ${campaign.annotator}`),
-    guidance(),
-    h("p", {}, `There are ${tasks.length} tasks. Some may come twice, on purpose. You can go back to change an answer, and you can stop at any time: this link brings you back to where you were.`),
+    guidance(MODES[campaign.mode]),
+    h("p", {}, `${campaign.live ? "" : `There are ${tasks.length} tasks. Some may come twice, on purpose. `}You can go back to change an answer, and you can stop at any time: this link brings you back to where you were.`),
     h("p", { class: "soft" }, "Your answers are stored under your name, with the time, keystrokes and clicks that they took."),
     h("div", { class: "actions" }, button("Start", next, "primary")),
   );
@@ -60,6 +61,7 @@ function showPause(position) {
 
 function showTask(position) {
   const task = tasks[position];
+  const mode = MODES[task.mode ?? campaign.mode];
   const earlier = drafts.get(`${position}`) ?? task.answer ?? {};
   let said = { ...(Object.keys(saidIn(earlier)).length ? saidIn(earlier) : mode.blank?.(task)) };
 
@@ -90,8 +92,9 @@ function showTask(position) {
     { next, back, pause, keep, press: control.press },
     h("div", { class: "stack tight" }, h("span", { class: "soft" }, `Task ${position + 1}`), h("h1", {}, mode.question)),
     captioned("Original", h("div", { class: "source" }, around(task.before), text("source", task.source), around(task.after))),
+    task.proposed.length > 0 && h("p", { class: "soft" }, "A model has proposed marks. It is often wrong, so check each of them."),
     control.element,
-    h("details", {}, h("summary", {}, "Instructions"), guidance(), h("p", { class: "soft keys" }, "Enter goes on, Shift + Enter makes a new line, Page Up goes back, and Escape pauses.")),
+    h("details", {}, h("summary", {}, "Instructions"), guidance(mode), h("p", { class: "soft keys" }, "Enter goes on, Shift + Enter makes a new line, Page Up goes back, and Escape pauses.")),
     h("div", { class: "actions footer" }, button("Back", back), button("Pause", pause, "quiet"), skip, onward),
   );
   control.focus?.();
@@ -116,15 +119,32 @@ function survey() {
   return [h("p", {}, "Would you answer a few questions about the task? Each is optional."), form];
 }
 
+/** A live campaign's tasks come as its learner makes them. */
+async function awaitTask(position, back) {
+  const waiting = { back };
+  show(waiting, h("h1", {}, "No task is waiting"), h("p", {}, "The next one will appear here by itself. You can also come back later."), back && h("div", { class: "actions start" }, button("Back to the tasks", back)));
+  while (screen === waiting) {
+    const now = await call("GET", "/v1/annotation", undefined, secret).catch(() => null);
+    tasks.push(...(now?.tasks.slice(tasks.length) ?? []));
+    campaign.closed = now?.closed;
+    if (screen === waiting && (campaign.closed || position < tasks.length)) {
+      showStatus();
+      return go(position);
+    }
+    await new Promise((wake) => setTimeout(wake, ASKING_MS));
+  }
+}
+
 function go(position) {
-  if (position < tasks.length) return showTask(position);
-  const back = () => go(tasks.length - 1);
+  if (position < tasks.length && !campaign.closed) return showTask(position);
+  const back = tasks.length > 0 && !campaign.closed && (() => go(tasks.length - 1));
+  if (campaign.live && !campaign.closed) return awaitTask(position, back);
   show(
     { back },
     h("h1", {}, "All done. Thank you!"),
     h("p", {}, "You can close this page when it says “Saved” above."),
     campaign.questions.length > 0 && survey(),
-    h("div", { class: "actions start" }, button("Back to the tasks", back)),
+    back && h("div", { class: "actions start" }, button("Back to the tasks", back)),
   );
 }
 
@@ -150,7 +170,7 @@ async function start() {
     return show({}, h("h1", {}, failure.passing ? "Waiting for the server…" : "Sorry"), h("p", {}, failure.message));
   }
   byId("who").textContent = `${campaign.campaign} · ${campaign.annotator}`;
-  [mode, tasks] = [MODES[campaign.mode], campaign.tasks];
+  tasks = campaign.tasks;
   drafts = new Kept(`${campaign.id} draft`);
   outbox = new Outbox(campaign.id, secret, showStatus);
   tasks.forEach((task, position) => (task.answer = outbox.waiting.get(`tasks/${position}`) ?? task.answer));

@@ -13,7 +13,7 @@ const labelled = (caption, control) => ({ ...control, element: captioned(caption
 const marking = {
   question: "Which words are wrong?",
   help: "Click each wrong word, or drag across several. If something was left out, mark the place. If all is well, mark nothing and go on.",
-  blank: () => ({ errors: [] }),
+  blank: (task) => ({ errors: task.proposed }),
   build: (task, said, changed) => labelled("Translation", marker(task.translation, said.errors, (errors) => changed({ errors }))),
 };
 
@@ -27,7 +27,7 @@ const correction = {
 function eitherWay(task, said, changed) {
   const ways = { errors: marking, correction };
   // Kept for both ways, so that a look at the other loses nothing.
-  const drafts = { errors: marking.blank(), correction: correction.blank(task) };
+  const drafts = { errors: marking.blank(task), correction: correction.blank(task) };
   const place = h("div", {}, translation(task));
   let control = null;
 
@@ -69,7 +69,11 @@ function yesOrNo(task, said, changed) {
   return within(options(list, said.agrees, (agrees) => changed({ agrees })), translation(task), given);
 }
 
+const live = { help: "A translation model is learning from your answers, and chooses what to ask next. Each task says what to do." };
+
 export const MODES = {
+  online: live,
+  regulated: live,
   stars: {
     question: "How good is the translation?",
     help: "Give one star if it is very bad, and five if it is very good. The keys 1 to 5 work too.",

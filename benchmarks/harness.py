@@ -1,0 +1,71 @@
+"""What the benchmarks that run the command line row by row share."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from filelock import FileLock
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", os.cpu_count()))
+
+
+def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
+    """Run a command, and return its JSON, its minutes and its peak memory in GB."""
+    started = time.monotonic()
+    process = subprocess.Popen([sys.executable, "-m", "backtalk", *arguments, "--json"], stdout=subprocess.PIPE)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"backtalk {arguments[0]} failed")
+    seconds = usage.ru_utime + usage.ru_stime if THREADS == 1 else time.monotonic() - started
+    return json.loads(output), seconds / 60, usage.ru_maxrss * 1024 / 1e9
+
+
+def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
+    """Translate in a process of its own: a child's peak memory would count a model loaded in this one."""
+    sources = "".join(f"{source}\n" for source, _ in pairs).encode()
+    output = subprocess.run([sys.executable, *command], input=sources, stdout=subprocess.PIPE, check=True).stdout
+    return output.decode().removesuffix("\n").split("\n")
+
+
+def parse_arguments(description: str, out: Path) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run; all unless given")
+    parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
+    parser.add_argument("--out", type=Path, default=out, help="where the projects go")
+    parser.add_argument("--results", type=Path, help="a JSON file; results.json in --out unless given")
+    arguments = parser.parse_args()
+    if arguments.data is None:
+        parser.error("give --data, or set BACKTALK_DATA")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    return arguments
+
+
+class Results:
+    """The results file, with a line for each row. Several processes may add to it."""
+
+    def __init__(self, arguments: argparse.Namespace):
+        self._arguments, self._path = arguments, arguments.results or arguments.out / "results.json"
+
+    def wanted(self, rows: Collection[str]) -> Collection[str]:
+        if unknown := set(self._arguments.rows) - set(rows):
+            sys.exit(f"There is no row {', '.join(unknown)}. Choose from {', '.join(rows)}.")
+        return self._arguments.rows or rows
+
+    def all(self) -> dict[str, dict]:
+        return json.loads(self._path.read_text()) if self._path.exists() else {}
+
+    def get(self, name: str, measure: Callable[[], dict]) -> dict:
+        if name not in self.all():
+            result = measure()
+            with FileLock(self._arguments.out / ".lock"):
+                lines = (
+                    f"{json.dumps(key)}: {json.dumps(each)}" for key, each in (self.all() | {name: result}).items()
+                )
+                self._path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        return self.all()[name]

@@ -1,0 +1,1 @@
+"""Learning from a teacher, while the feedback comes in."""

@@ -1,0 +1,114 @@
+"""`er`, `rl` and `ce`: samples are shown, and each earns a reward."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.teachers import Question, Reply
+from backtalk.models.decoding import Output
+from backtalk.models.drafts import Draft, sample_drafts
+from backtalk.models.policy import Policy
+from backtalk.models.translator import SplitLine
+from backtalk.objectives.bandit import cross_entropy_loss
+from backtalk.objectives.reinforce import reinforce_loss
+from backtalk.online.method import OnlineMethod, Turn, has_words, rewards
+from backtalk.settings import LearnSettings, OnlineSettings
+from backtalk.training.baselines import Baseline, ScoreVariate
+from backtalk.training.descent import Descent
+
+_MAX_LATE_WEIGHT = 2.0
+
+
+class Bandit(OnlineMethod):
+    rate_factor = 0.2
+
+    @property
+    def samples(self) -> int:
+        return 1
+
+    def questions(self, turn: Turn, lines: Mapping[int, SplitLine]) -> list[Question]:
+        drafts = sample_drafts(self.policy, list(lines.values()), turn.step.generator, turn.temperature, self.samples)
+        return [
+            Question(
+                line=number,
+                action="score" if has_words(draft.text) else "none",
+                source=line.line,
+                translation=draft.text,
+                log_prob=min(0.0, draft.log_prob),
+                part=part,
+                parts=len(own),
+                memo={"prompts": draft.prompts, "ids": [each.ids for each in draft.outputs], "updates": turn.updates},
+            )
+            for (number, line), own in zip(lines.items(), drafts, strict=True)
+            for part, draft in enumerate(own)
+        ]
+
+    def scored(self, turn: Turn, batch: Sequence[Sequence[Reply]]) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the samples' log-probabilities, their rewards and their weights, all [B, K].
+
+        A sample that an earlier model drew is weighted by how much more likely it has become since.
+        """
+        asked = [[reply.question for reply in line] for line in batch]
+        drafts = [
+            [Draft(q.translation, q.memo["prompts"], [Output(ids, []) for ids in q.memo["ids"]]) for q in own]
+            for own in asked
+        ]
+        logp = turn.step.drafts(drafts, turn.temperature)
+        then = logp.new_tensor([[q.log_prob for q in own] for own in asked])
+        late = logp.new_tensor([[q.memo["updates"] < turn.updates for q in own] for own in asked])
+        reward = logp.new_tensor(rewards(batch))
+        turn.step.log("Reward of samples", reward)
+        return logp, reward, (late * (logp.detach() - then)).clamp(max=math.log(_MAX_LATE_WEIGHT)).exp()
+
+
+class ExpectedReward(Bandit):
+    name = "er"
+
+    def __init__(self, policy: Policy, settings: OnlineSettings, learn: LearnSettings):
+        super().__init__(policy, settings, learn)
+        self._baseline = Baseline("leave-one-out" if settings.control_variate == "average" else "none")
+        self._variate = ScoreVariate()
+        self._score = torch.zeros(())
+
+    def loss(self, turn: Turn, batch: Sequence[Sequence[Reply]]) -> Tensor:
+        logp, reward, weight = self.scored(turn, batch)
+        self._score = reinforce_loss(logp, weight)
+        return reinforce_loss(logp, weight * self._baseline.advantage(reward))
+
+    def backward(self, loss: Tensor, descent: Descent) -> None:
+        if self.settings.control_variate != "score-function":
+            descent.backward(loss)
+            return
+        weights = list(descent.weights.values())
+        scores = torch.autograd.grad(self._score, weights, retain_graph=True, materialize_grads=True)
+        descent.backward(loss)
+        self._variate.subtract([weight.grad for weight in weights], scores)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"baseline": asdict(self._baseline), "variate": asdict(self._variate)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._baseline, self._variate = Baseline(**state["baseline"]), ScoreVariate(**state["variate"])
+
+
+class SeveralSamples(ExpectedReward):
+    """The average that a sample is held against is that of the line's other samples."""
+
+    name = "rl"
+
+    @property
+    def samples(self) -> int:
+        return self.settings.samples
+
+
+class CrossEntropy(Bandit):
+    name = "ce"
+
+    def loss(self, turn: Turn, batch: Sequence[Sequence[Reply]]) -> Tensor:
+        logp, reward, weight = self.scored(turn, batch)
+        turn.step.log("Share of probabilities clipped", logp < math.log(self.settings.min_probability))
+        return cross_entropy_loss(logp, weight * reward.clamp(min=0), self.settings.min_probability)

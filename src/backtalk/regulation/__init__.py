@@ -1,0 +1,1 @@
+"""Choosing which feedback to ask for, line by line."""

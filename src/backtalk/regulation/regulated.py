@@ -1,0 +1,131 @@
+"""`regulated`: a regulator chooses the feedback for each line, and one gradient joins all kinds (Alg. 6, Fig. 19)."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.teachers import Question, Reply, cost_of
+from backtalk.models.drafts import Draft
+from backtalk.models.policy import Policy
+from backtalk.models.translator import SplitLine
+from backtalk.objectives.likelihood import likelihood_loss
+from backtalk.online.method import OnlineMethod, Turn
+from backtalk.regulation.regulator import Outcome, Regulator, Sight
+from backtalk.settings import LearnSettings
+from backtalk.training.examples import Example, ExampleBuilder, Target, Unusable
+from backtalk.training.methods import METHODS
+from backtalk.training.step import Step
+
+
+class Regulated(OnlineMethod):
+    """`validate` scores the policy, for a regulator that learns from that."""
+
+    name = "regulated"
+    rate_factor = 0.5
+
+    def __init__(
+        self, policy: Policy, learn: LearnSettings, regulator: Regulator, validate: Callable[[], float] | None
+    ):
+        super().__init__(policy, regulator.settings, learn)
+        self.regulator, self._validate, self.needs_start = regulator, validate, self.settings.fixed_targets
+        self._markings = METHODS[self.settings.marking_method](learn, policy.target_language)
+        self._score = validate() if validate else 0.0
+        self._corrections: list[list[dict[str, Any]]] = []
+        self._surprises: dict[int, float] = {}
+
+    @torch.no_grad()
+    def questions(self, turn: Turn, lines: Mapping[int, SplitLine]) -> list[Question]:
+        writer = turn.step.at_start().policy if self.needs_start else self.policy
+        prompts = [self.prompts(line) for line in lines.values()]
+        outputs = iter(writer.best([prompt for own in prompts for prompt in own]))
+        sights = [
+            self._sight(line, Draft.of(writer, line, own, [next(outputs) for _ in own]))
+            for line, own in zip(lines.values(), prompts, strict=True)
+        ]
+        actions = self.regulator.choose(sights, _rng(turn.step), turn.lines)
+        return [
+            Question(line=number, action=action, source=sight.source, translation=sight.translation, memo=asdict(sight))
+            for number, action, sight in zip(lines, actions, sights, strict=True)
+        ]
+
+    def loss(self, turn: Turn, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+        step, replies = turn.step, [reply for (reply,) in batch]
+        builder = ExampleBuilder(self.policy, [reply.record for reply in replies])
+        examples: dict[str, list[Example]] = {"correction": [], "marking": [], "self": [], "none": []}
+        earlier = _rng(step).sample(self._corrections, min(len(self._corrections), self.settings.rehearsal))
+        for reply in replies:
+            with suppress(Unusable):
+                own = self._examples(builder, reply)
+                examples[reply.question.action] += own
+                if reply.question.action == "correction":
+                    self._corrections.append([asdict(example) for example in own])
+        self._surprises, losses = {}, []
+        if corrected := examples["correction"] + [Example(**each) for line in earlier for each in line]:
+            logp, mask = step.examples(corrected)
+            losses.append((likelihood_loss(logp, mask), corrected))
+            for example, total in zip(examples["correction"], (logp * mask).sum(dim=1).tolist(), strict=False):
+                self._surprises[example.records[0]] = self._surprises.get(example.records[0], 0.0) - total
+        if examples["marking"]:
+            losses.append((self._markings.loss(step, examples["marking"]), examples["marking"]))
+        if examples["self"]:
+            with self.policy.attention_dropout(self.learn.attention_dropout):
+                losses.append((likelihood_loss(*step.examples(examples["self"])), examples["self"]))
+        sizes = [sum(sum(example.learnable) for example in own) for _, own in losses]
+        if not sum(sizes):
+            return None
+        return torch.stack([loss * size for (loss, _), size in zip(losses, sizes, strict=True)]).sum() / sum(sizes)
+
+    def after_step(self, batch: Sequence[Sequence[Reply]]) -> None:
+        before, self._score = self._score, self._validate() if self._validate else 0.0
+        outcomes = [
+            Outcome(
+                Sight(**reply.question.memo),
+                reply.question.action,
+                cost_of(reply.record, self.settings.effort),
+                self._surprises.get(reply.question.line, 0.0),
+            )
+            for (reply,) in batch
+        ]
+        self.regulator.learn(outcomes, self._score - before)
+
+    def state_dict(self) -> dict[str, Any]:
+        regulator = {"knowledge": self.regulator.knowledge(), "regulator": self.regulator.state_dict()}
+        return regulator | {"score": self._score, "corrections": self._corrections}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._score, self._corrections = state["score"], state["corrections"]
+        self.regulator.adopt(state["knowledge"])
+        self.regulator.load_state_dict(state["regulator"])
+
+    def _sight(self, line: SplitLine, draft: Draft) -> Sight:
+        entropy = 0.0
+        if self.regulator.needs_entropy:
+            logits = self.policy.forced_logits(draft.prompts, [output.ids for output in draft.outputs])
+            entropy = torch.special.entr(logits.softmax(dim=1)).sum(dim=1).mean().item()
+        return Sight(
+            source=line.line,
+            translation=draft.text,
+            source_ids=[token for prompt in draft.prompts for token in prompt],
+            output_ids=[token for output in draft.outputs for token in output.ids],
+            log_probs=[log_prob for output in draft.outputs for log_prob in output.log_probs],
+            entropy=entropy,
+        )
+
+    def _examples(self, builder: ExampleBuilder, reply: Reply) -> Sequence[Example]:
+        """An example's `records` hold its line's place in the stream."""
+        question, record = reply.question, reply.record
+        shown = Target((question.line,), question.source, question.translation, True, record.errors)
+        if question.action == "correction":
+            return builder.screened(Target(shown.records, question.source, record.correction or "", by_model=False))
+        if question.action == "marking":
+            return self._markings.prepare(builder, shown)
+        return builder.screened(shown) if question.action == "self" else []
+
+
+def _rng(step: Step) -> random.Random:
+    return random.Random(int(torch.randint(2**62, (), generator=step.generator)))

@@ -1,0 +1,131 @@
+"""The measures of the shared task on bandit learning (Kreutzer, 2020, §3.5.1). Only this side sees the references."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+
+from backtalk.evaluation.evidence import References
+from backtalk.feedback.rewards import Goal, Reward
+from backtalk.feedback.teachers import Question, Reply, Teacher, cost_of
+from backtalk.metrics import get_metric
+from backtalk.results.online import HeldOut, Moment, SimulatedRun
+
+_MOMENTS = 32
+
+
+class Remembered:
+    """A reward that is asked about each translation once, for the teacher and the referee both."""
+
+    def __init__(self, reward: Reward):
+        self._reward = reward
+        self._known: dict[tuple[Goal, str], float] = {}
+
+    def __call__(self, goals: Sequence[Goal], translations: Sequence[str]) -> list[float]:
+        asked = list(zip(goals, translations, strict=True))
+        if new := [pair for pair in dict.fromkeys(asked) if pair not in self._known]:
+            self._known.update(zip(new, self._reward([goal for goal, _ in new], [t for _, t in new]), strict=True))
+        return [self._known[pair] for pair in asked]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A stream's `references`, with the translations of the `static` model and of the `oracle`, each by source."""
+
+    references: Mapping[str, str]
+    static: Mapping[str, str]
+    oracle: Mapping[str, str]
+    reward: Reward
+    select: References
+    language: str
+
+    def order(self, seed: int) -> list[str]:
+        return random.Random(seed).sample(list(self.references), len(self.references))
+
+    def rewards(self, shown: Sequence[tuple[str, str]]) -> list[float]:
+        return self.reward([Goal(source, (self.references[source],)) for source, _ in shown], [t for _, t in shown])
+
+
+@dataclass
+class _Line:
+    action: str
+    reward: float
+    static: float
+    oracle: float
+    cost: float = 0.0
+
+
+class Referee:
+    """Follows one run. A line's reward is free of the raters' noise, and is the mean if it showed several samples."""
+
+    def __init__(self, contest: Contest):
+        self._contest = contest
+        self._lines: list[_Line] = []
+        self.held_out: list[HeldOut] = []
+
+    def watch(self, questions: Sequence[Question]) -> None:
+        contest = self._contest
+        lines = [list(own) for _, own in groupby(questions, lambda question: question.line)]
+        earned = iter(contest.rewards([(question.source, question.translation) for question in questions]))
+        static, oracle = (
+            contest.rewards([(own[0].source, texts[own[0].source]) for own in lines])
+            for texts in (contest.static, contest.oracle)
+        )
+        for own, unchanged, best in zip(lines, static, oracle, strict=True):
+            self._lines.append(_Line(own[0].action, fmean(next(earned) for _ in own), unchanged, best))
+
+    def charge(self, line: int, cost: float) -> None:
+        self._lines[line].cost += cost
+
+    def examine(self, translations: Sequence[str]) -> HeldOut:
+        """Note the quality of translations of the select part."""
+        metrics = (get_metric(name, self._contest.language) for name in ("BLEU", "chrF"))
+        references = list(self._contest.select.values())
+        bleu, chrf = (float(each.score(each.statistics(translations, references).sum(axis=0))) for each in metrics)
+        self.held_out.append(HeldOut(len(self._lines), sum(line.cost for line in self._lines), bleu, chrf))
+        return self.held_out[-1]
+
+    def result(self, method: str, seed: int) -> SimulatedRun:
+        lines, every = self._lines, -(-len(self._contest.references) // _MOMENTS)
+        moments = [_moment(lines[:end]) for end in (*range(every, len(lines), every), len(lines)) if end]
+        last, quarter = _moment(lines), max(1, len(lines) // 4)
+        return SimulatedRun(
+            method=method,
+            seed=seed,
+            lines=len(lines),
+            cumulative_reward=last.cumulative_reward,
+            regret=last.regret,
+            early_regret=_moment(lines[:quarter]).regret,
+            late_regret=_moment(lines[-quarter:]).regret,
+            cost=last.cost,
+            actions=last.actions,
+            moments=moments,
+            held_out=list(self.held_out),
+            scores={},
+        )
+
+
+class Metered:
+    """A teacher whose answers the referee charges for."""
+
+    def __init__(self, teacher: Teacher, referee: Referee):
+        self._teacher, self._referee = teacher, referee
+
+    def ask(self, questions: Sequence[Question]) -> None:
+        self._teacher.ask(questions)
+
+    def replies(self) -> list[Reply]:
+        replies = self._teacher.replies()
+        for reply in replies:
+            self._referee.charge(reply.question.line, cost_of(reply.record, "actions"))
+        return replies
+
+
+def _moment(lines: Sequence[_Line]) -> Moment:
+    reward, static, oracle, cost = (
+        sum(getattr(line, name) for line in lines) for name in ("reward", "static", "oracle", "cost")
+    )
+    count, actions = max(1, len(lines)), dict(Counter(line.action for line in lines))
+    return Moment(len(lines), reward, static, (oracle - reward) / count, (oracle - static) / count, cost, actions)

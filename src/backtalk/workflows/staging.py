@@ -1,0 +1,138 @@
+"""Setting up a simulation: the stream, what is held out from it, and the two models that it is measured against."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from backtalk import formats
+from backtalk.errors import InputError
+from backtalk.feedback.record import Record
+from backtalk.feedback.rewards import Reward
+from backtalk.metrics.plugins import load_callable, name_of
+from backtalk.metrics.rewards import METRIC_REWARDS, FunctionReward, MetricReward
+from backtalk.models.policy import Policy
+from backtalk.settings import LearnSettings
+from backtalk.simulation.referee import Contest, Remembered
+from backtalk.store import parts
+from backtalk.text.identity import source_key
+from backtalk.training.methods.mle import MaximumLikelihood
+from backtalk.training.plain import train_plainly
+from backtalk.versions.atomic import replacing
+from backtalk.versions.manifest import Origin
+from backtalk.workflows import policies, rewarding
+from backtalk.workflows.course import translatable
+from backtalk.workflows.partition import Partition, claim_for_training, partition, remember_test_sets
+from backtalk.workflows.workspace import Workspace
+
+_LEAST_TO_HOLD_OUT, _FEWEST_HELD, _MOST_HELD = 400, 100, 500
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The contest's static translations are also of all that is held out."""
+
+    origin: Origin
+    split: Partition
+    contest: Contest
+
+
+def find_reward(workspace: Workspace, reward: str | Callable[..., float]) -> Reward:
+    if callable(reward):
+        return FunctionReward(name_of(reward), reward)
+    if ":" in reward:
+        return FunctionReward(reward, load_callable(reward))
+    if reward in METRIC_REWARDS:
+        return MetricReward.named(reward, workspace.settings.target_language)
+    if reward != "estimator":
+        raise InputError(
+            f"There is no reward `{reward}`. Use {', '.join(METRIC_REWARDS)}, estimator or module:function."
+        )
+    return rewarding.load_for_training(workspace, workspace.estimators.newest(workspace.settings.learn.estimator))
+
+
+def set_stage(
+    workspace: Workspace, path: Path, dev: Path | None, keep: Path | None, parent: int, reward: Reward, oracle: str
+) -> Stage:
+    """Call this under `workspace.exclusive()`. The stream's sources join the train part."""
+    references = _read_stream(workspace, path, dev, keep)
+    origin = policies.origin_of_version(workspace, parent)
+    policy = policies.load_origin(workspace, origin)
+    sources = translatable(workspace, policy, list(references))
+    remember_test_sets(workspace, dev, keep)
+    if not partition(workspace, training=False).evidence.judged:
+        _hold_out(workspace, path, {source: references[source] for source in sources})
+    stream = {source: references[source] for source in claim_for_training(workspace, sources)}
+    if not stream:
+        raise InputError(f"Every source of {path} is held out for judging. Give a file of other sentences.")
+    split = partition(workspace, training=False, taught=stream)
+    shown = [*stream, *split.evidence.select, *split.evidence.sources]
+    static = _cached(workspace, origin, shown, None, partial(_texts, workspace, policy, f"version {parent}"))
+    best = stream
+    if oracle == "trained":
+        best = _cached(workspace, origin, list(stream), stream, lambda _: _oracle(workspace, policy, stream))
+    language = workspace.settings.target_language
+    return Stage(origin, split, Contest(stream, static, best, Remembered(reward), split.evidence.select, language))
+
+
+def _read_stream(workspace: Workspace, path: Path, *test_sets: Path | None) -> dict[str, str]:
+    pairs = formats.read_references(path, workspace.read_options)
+    distinct = {source_key(source): (source, reference) for source, reference in reversed(pairs)}
+    if len(distinct) < len(pairs):
+        workspace.progress.note(f"Each source is shown once, which leaves out {len(pairs) - len(distinct):,} repeats.")
+    # Parts are for good, so this must be caught before the test sets are remembered.
+    tested = (formats.read_references(each, workspace.read_options) for each in test_sets if each)
+    if distinct.keys() <= {source_key(source) for own in tested for source, _ in own}:
+        raise InputError(f"The files of --dev and --keep hold every source of {path}. Give files of other sentences.")
+    return dict(reversed(distinct.values()))
+
+
+def _hold_out(workspace: Workspace, path: Path, references: dict[str, str]) -> None:
+    """With nothing else to judge on, a long enough file gives up a fifth of its lines, as if they were --dev."""
+    with workspace.database.writing() as connection:
+        known = parts.load_parts(connection)
+        free = sorted((source for source in references if source_key(source) not in known), key=source_key)
+        if len(free) < _LEAST_TO_HOLD_OUT:
+            workspace.progress.note("No references are held out, so quality cannot be measured. Give --dev FILE.")
+            return
+        held = [(source, references[source]) for source in free[: min(_MOST_HELD, max(_FEWEST_HELD, len(free) // 5))]]
+        parts.remember_test_set(connection, "dev", f"{path.resolve()}, held out", held)
+    workspace.progress.note(f"There is no --dev, so {len(held):,} lines of {path} are held out, for good.")
+    partition(workspace, training=False)
+
+
+def _cached(
+    workspace: Workspace,
+    origin: Origin,
+    sources: list[str],
+    taught: dict[str, str] | None,
+    translate: Callable[[list[str]], dict[str, str]],
+) -> dict[str, str]:
+    """Return a model's translations. They are kept by the model, and by the references that it was `taught`."""
+    run = workspace.shelf.manifest(origin.parent).run if origin.parent else None
+    model = json.dumps([origin.model_dump(), run, workspace.settings.precision, taught], sort_keys=True)
+    path = workspace.cache_folder / f"{hashlib.sha256(model.encode()).hexdigest()[:32]}.json"
+    known: dict[str, str] = json.loads(path.read_bytes()) if path.exists() else {}
+    if lacking := [source for source in dict.fromkeys(sources) if source not in known]:
+        known |= translate(lacking)
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as file:
+            file.write(json.dumps(known).encode())
+    return known
+
+
+def _texts(workspace: Workspace, policy: Policy, name: str, sources: list[str]) -> dict[str, str]:
+    return {source: each.text for source, each in policies.translate_all(workspace, policy, name, sources).items()}
+
+
+def _oracle(workspace: Workspace, policy: Policy, stream: dict[str, str]) -> dict[str, str]:
+    """Train the policy on the stream's references, as the shared task's oracle was, and translate the stream."""
+    feedback = dict(enumerate(Record(source=source, correction=text) for source, text in stream.items()))
+    own = workspace.settings.learn
+    settings = LearnSettings(epochs=own.epochs, learning_rate=own.learning_rate, batch_tokens=own.batch_tokens)
+    lesson = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
+    with workspace.progress.task("Teaching the references to the oracle") as advance:
+        train_plainly(policy, lesson, feedback, 0, advance)
+    return _texts(workspace, policy, "the oracle", list(stream))
