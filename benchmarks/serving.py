@@ -1,8 +1,9 @@
-"""How fast is `serve`, and does its memory stay flat? Prints that table of docs/benchmarks.md. Use an idle Linux machine.
+"""How fast is `serve`, and does its memory stay flat? Prints that table of docs/benchmarks.md.
 
     python benchmarks/serving.py --data DIR
 
-It runs t5-small on SQLite. The clients share the machine, and so are as light as can be: raw HTTP on open connections.
+Use an idle Linux machine. It runs t5-small on SQLite. The clients share the machine, and so are as light as can be:
+raw HTTP on open connections.
 """
 
 import argparse

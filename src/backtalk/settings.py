@@ -134,7 +134,7 @@ class OnlineSettings(Section):
     fixed_targets: bool = False
     rehearsal: Annotated[int, Field(ge=0, le=256)] = 8
     marking_method: Literal["unlikelihood", "markings"] = "unlikelihood"
-    cost_share: Fraction = 0.075
+    cost_share: Fraction = 0.085
     correction_share: Share = 0.1
     epsilon: Share = 0.25
     base_cost: Positive = 1.0

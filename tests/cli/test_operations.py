@@ -1,6 +1,7 @@
 import zipfile
 
 import pytest
+import toy
 
 
 @pytest.fixture
@@ -39,3 +40,28 @@ def test_fate_backup_and_prune(run, shop, tmp_path):
     zipfile.ZipFile(tmp_path / "copy.zip").extractall(tmp_path / "restored")
     assert run("export -C restored").out == run("export").out
     assert run("prune --dry-run").out.startswith("Would remove nothing")
+
+
+def test_simulate_compares_methods_and_seeds_and_names_its_version(run, new_project, formal_model, jsonl):
+    new_project(formal_model)
+    jsonl("stream.jsonl", toy.corrections("du", 0, 20))
+    command = "simulate -C project stream.jsonl --set oracle=reference --method er"
+    result = run(f"{command} --method regulated:actions=reg3 --seed 0 --seed 1 --json").json()
+    assert {"version", "cumulative_reward", "cost"} <= result.keys()
+    assert [(each["method"], each["seed"]) for each in result["runs"]][1:3] == [
+        ("er", 1),
+        ("regulated:actions=reg3", 0),
+    ]
+    assert "Version 2 is inconclusive" in run(command).out
+    assert "er, simulated" in run("versions -C project").out
+    assert "leave out --method" in run(f"{command} --serve", status=2).err
+
+
+def test_the_marker_and_the_corrector_read_files_without_feedback(run, new_project, formal_model, encoder, jsonl):
+    rows = [{"source": source, "translation": text} for source, text in toy.pairs("Sie", 0, 60)]
+    new_project(formal_model, *(row | fix for row, fix in zip(rows, toy.corrections("du"), strict=False)))
+    jsonl("outputs.jsonl", rows[:2])
+    assert "Matthews correlation" in run(f"marker train -C project --set encoder={encoder} --set epochs=1").out
+    assert run("marker mark -C project outputs.jsonl").out.count('"labelled_by"') == 2
+    assert "if they are left alone" in run("corrector train -C project --set epochs=1").out
+    assert len(run("corrector apply -C project outputs.jsonl").out.splitlines()) == 2

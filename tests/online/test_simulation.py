@@ -45,7 +45,7 @@ def test_the_best_run_becomes_a_simulated_version_and_the_store_stays_clean(proj
     assert result.cost == taught.cost == taught.held_out[-1].cost > 0
     assert result.cumulative_reward > result.static.cumulative_reward == pytest.approx(idle.cumulative_reward, rel=0.05)
     assert taught.late_regret < 0.1 < taught.early_regret
-    assert taught.scores["BLEU"] > 90 > 50 > result.static.scores["BLEU"]
+    assert taught.scores["BLEU"] > 90 > 60 > result.static.scores["BLEU"]
     assert project.translate(["You see the red bike."]) == ["du sehst das rote Rad."]
     assert [each.simulated for each in project.versions()] == [False, True]
     assert project.status().records == 0

@@ -10,6 +10,7 @@ from torch.nn.functional import logsigmoid
 from backtalk import Record
 from backtalk.feedback.ratings import Rated
 from backtalk.settings import LearnSettings
+from backtalk.training.lines import Dictation
 from backtalk.training.methods import METHODS
 from backtalk.training.methods.dpm import Logged
 from backtalk.training.methods.pairs import Pair
@@ -171,7 +172,7 @@ def test_dpo_and_cpo_follow_their_formulas_for_a_split_vote():
 def test_self_training_follows_the_starting_models_output_and_not_its_own():
     policy, start = Tabular(), Tabular()
     policy.drawn, start.drawn = [1], [5]
-    loss = METHODS["self"](LearnSettings(), "de").loss(Step(policy, start), [line()])
+    loss = METHODS["self"](LearnSettings(), "de").loss(Step(policy, start), [Dictation(line(), ["x"], [[1]])])
     close(policy.gradient(loss), policy.gradient(-policy.log_probs()[5] / 3))
 
 

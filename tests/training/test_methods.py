@@ -124,10 +124,7 @@ class Fixed:
     def __init__(self):
         self.logp = torch.full((1, 6), 0.5).log().requires_grad_()
 
-    def forced_logits(self, prompts, outputs):
-        return None
-
-    def pick(self, logits, outputs, temperature):
+    def score(self, prompts, outputs, temperature):
         return self.logp, None
 
 

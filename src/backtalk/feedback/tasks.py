@@ -9,9 +9,9 @@ from backtalk.feedback.record import Span, Text
 from backtalk.feedback.teachers import Question
 
 Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
-LiveMode = Literal["online", "regulated"]
-"""In these a learner makes the tasks as it goes, each with a mode of its own."""
-MODES: tuple[Mode | LiveMode, ...] = (*get_args(Mode), *get_args(LiveMode))
+CampaignMode = Literal[Mode, "online", "regulated"]
+"""In the last two a learner makes the tasks as it goes, each with a mode of its own."""
+MODES: tuple[CampaignMode, ...] = get_args(CampaignMode)
 
 ANSWERS: dict[str, tuple[str, ...]] = {
     "stars": ("rating",),
@@ -42,7 +42,7 @@ class Live(_Frozen):
 class Plan(_Frozen):
     """`versions` are those whose translations are shown."""
 
-    mode: Mode | LiveMode
+    mode: CampaignMode
     versions: list[int] = []
     instructions: Text | None = None
     survey: bool = False

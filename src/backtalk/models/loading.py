@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +31,9 @@ ENCODER_DECODERS: dict[str, type[Policy]] = {
 }
 
 T = TypeVar("T")
+
+# While it loads, transformers patches global state. Two loads at once would leave that patched for good.
+_LOADING = threading.Lock()
 
 
 def find_revision(model: str) -> str:
@@ -99,7 +103,8 @@ def _pinned(model: str, revision: str | None, load: Callable[[dict[str, Any]], T
 
 
 def _weights(loader: Any, name: str, where: dict[str, Any]) -> Any:
-    model = loader.from_pretrained(name, dtype=torch.float32, weights_only=True, **where)
+    with _LOADING:
+        model = loader.from_pretrained(name, dtype=torch.float32, weights_only=True, **where)
     return model.to("cuda" if torch.cuda.is_available() else "cpu")
 
 

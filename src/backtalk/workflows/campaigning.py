@@ -11,7 +11,7 @@ from backtalk.campaigns.selection import balanced_ratings, by_contrast, find_con
 from backtalk.errors import InputError
 from backtalk.evaluation.choices import system_name
 from backtalk.feedback.record import Record, Text
-from backtalk.feedback.tasks import Item, Live, LiveMode, Mode, Plan
+from backtalk.feedback.tasks import CampaignMode, Item, Live, Plan
 from backtalk.formats.sources import read_sources
 from backtalk.results.serving import CampaignInfo
 from backtalk.settings import Label, Positive, Section, Share
@@ -34,7 +34,7 @@ class Brief(Section):
     """The options of `campaign create`."""
 
     name: Label
-    mode: Mode | LiveMode
+    mode: CampaignMode
     annotators: Annotated[list[Label], Field(min_length=1, max_length=200)]
     file: Path | None = None
     version: int | None = None
