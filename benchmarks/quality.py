@@ -88,9 +88,10 @@ def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
         for row, result in ((row, results[name]) for name, row in done.items() if row.table == table):
             cells = [row.label, row.test, *(f"{result[key]:.1f}" for key in ("before", "after"))]
             cells += [f"{result['p']:.2g}", f"{result['length']:.2f}", "", "", ""]
-            if not row.control:
+            cells[-3] = result.get("verdict", "")
+            if "minutes" in result:
                 minutes = f"{result['minutes']:.1f}" + " on one core" * (result["threads"] == 1)
-                cells[-3:] = result["verdict"], minutes, f"{result['memory']:.1f}"
+                cells[-2:] = minutes, f"{result['memory']:.1f}"
             print(f"| {' | '.join(cells)} |")
     print()
     if "corrections" in results:

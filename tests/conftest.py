@@ -81,6 +81,15 @@ def formal_model(tiny_folder, tmp_path_factory):
     return result.report.parent
 
 
+@pytest.fixture(scope="session")
+def wavering_model(formal_model, tmp_path_factory):
+    """It mostly says "Sie", but knows "du". A few steps change its habit, where the formal model would stumble."""
+    folder = tmp_path_factory.mktemp("wavering")
+    project = Project.init(folder, model=str(formal_model), source_language="en", target_language="de")
+    project.import_files(toy.write_jsonl(folder / "both.jsonl", toy.corrections("Sie") + toy.corrections("du", 0, 100)))
+    return project.learn(settings={"epochs": 8, "learning_rate": 0.004}).report.parent
+
+
 @pytest.fixture
 def new_project(tmp_path, notes):
     """Make a project with a model and feedback. The schedule suits tiny models: a faster one is chaotic."""

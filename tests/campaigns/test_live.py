@@ -11,12 +11,12 @@ from backtalk.store import campaigns
 from backtalk.workflows.annotating import answer_task
 
 REFERENCES = dict(toy.pairs("du"))
-QUICK = {"learning_rate": 0.002, "batch_lines": 4}
+QUICK = {"learning_rate": 0.001, "batch_lines": 4}
 
 
 @pytest.fixture
-def project(new_project, formal_model):
-    return new_project(formal_model)
+def project(new_project, wavering_model):
+    return new_project(wavering_model)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def manifest(project):
 def test_a_learner_stops_at_its_budget_and_only_the_verdict_changes_the_current_version(
     project, create, notes, jsonl, either_database
 ):
-    secrets = create(160, mode="regulated", budget=1400, settings=QUICK | {"regulator": "correction"})
+    secrets = create(160, mode="regulated", budget=400, settings=QUICK | {"regulator": "correction"})
 
     def step(share):
         assert project.status().current == 0
@@ -61,9 +61,9 @@ def test_a_learner_stops_at_its_budget_and_only_the_verdict_changes_the_current_
     project._workspace.progress = notes
     result = project.campaigns.learn("c", dev=jsonl("dev.jsonl", toy.corrections("du", 200)))
     info = project.campaigns.progress("c")
-    assert (result.verdict, result.promoted, info.done, info.spending.spent) == ("better", True, 140, 1400)
+    assert (result.verdict, result.promoted, info.done, info.spending.spent) == ("better", True, 40, 400)
     assert info.closed
-    assert manifest(project).feedback.learned == [(1, 140)]
+    assert manifest(project).feedback.learned == [(1, 40)]
     assert not project.versions()[1].simulated
     assert "no version has seen" in project.status().next_step
 

@@ -13,12 +13,12 @@ from backtalk.server.contest import contest
 from backtalk.workflows.simulation import Brief
 from backtalk.workflows.workspace import Workspace
 
-QUICK = {"oracle": "reference", "learning_rate": 0.002, "batch_lines": 4}
+QUICK = {"oracle": "reference", "learning_rate": 0.001, "batch_lines": 8}
 
 
 @pytest.fixture
-def project(new_project, formal_model):
-    return new_project(formal_model)
+def project(new_project, wavering_model):
+    return new_project(wavering_model)
 
 
 @pytest.fixture
@@ -43,9 +43,9 @@ def test_the_best_run_becomes_a_simulated_version_and_the_store_stays_clean(proj
     assert (result.version, result.method, result.verdict, result.promoted) == (1, methods[1], "better", True)
     assert (idle.cost, idle.actions, taught.actions) == (0, {"self": 160}, {"correction": 160})
     assert result.cost == taught.cost == taught.held_out[-1].cost > 0
-    assert result.cumulative_reward > result.static.cumulative_reward == pytest.approx(idle.cumulative_reward, rel=0.05)
-    assert taught.late_regret < 0.1 < taught.early_regret
-    assert taught.scores["BLEU"] > 90 > 60 > result.static.scores["BLEU"]
+    assert result.cumulative_reward > result.static.cumulative_reward == pytest.approx(idle.cumulative_reward, rel=0.1)
+    assert taught.late_regret < 0.05 < taught.early_regret
+    assert taught.scores["BLEU"] > 90 > 70 > result.static.scores["BLEU"]
     assert project.translate(["You see the red bike."]) == ["du sehst das rote Rad."]
     assert [each.simulated for each in project.versions()] == [False, True]
     assert project.status().records == 0
@@ -55,23 +55,22 @@ def test_the_best_run_becomes_a_simulated_version_and_the_store_stays_clean(proj
 
 
 def test_the_default_regulator_learns_the_style_for_a_fraction_and_works_frozen(project, stream, short, dev):
-    result = project.simulate(stream, method="regulated", dev=dev, settings=QUICK | {"cost_share": 0.4})
+    result = project.simulate(stream, method="regulated", dev=dev, settings=QUICK | {"cost_share": 0.2})
     assert result.verdict == "better"
-    assert 10 < result.runs[0].actions["correction"] < 100
+    assert 5 < result.runs[0].actions["correction"] < 80
     again = project.simulate(short, method="regulated", frozen=result.regulator, settings=QUICK | {"budget": 30})
     torch.testing.assert_close(load_file(again.regulator), load_file(result.regulator))
     with pytest.raises(InputError, match="trained with actions=reg4"):
         project.simulate(short, method="regulated:actions=reg2", frozen=result.regulator)
 
 
-def test_er_learns_what_a_reward_likes(project, stream):
-    def likes(source, translation):
-        return float("blaue" not in translation)
-
-    result = project.simulate(stream, reward=likes, settings=QUICK | {"temperature": 1.5, "learning_rate": 0.002})
-    sources = [source for source, _ in toy.pairs("du", 160) if "blue" in source]
-    before, after = (sum("blaue" in text for text in project.translate(sources, version=n)) for n in (0, 1))
-    assert after < before == len(sources)
+@pytest.mark.parametrize("reward", [None, lambda source, translation: float(translation.startswith("du "))])
+def test_er_learns_a_style_from_scores_alone(project, stream, reward):
+    result = project.simulate(stream, reward=reward, settings=QUICK | {"temperature": 1})
+    sources = [source for source, _ in toy.pairs("du", 160)]
+    before, after = (sum(text.startswith("du ") for text in project.translate(sources, version=n)) for n in (0, 1))
+    assert before < 0.3 * len(sources) < 0.7 * len(sources) < after
+    assert result.runs[0].late_regret < result.runs[0].early_regret
     assert (result.cost, result.verdict) == (160, "inconclusive")
 
 

@@ -182,7 +182,7 @@ class Learner:
         self.state.note(loss.item(), step.logged)
 
     def _keep_if_good(self, *, last: bool = False) -> None:
-        """An ailing state is kept only at the end, for want of a better one. The verdict will show its faults."""
+        """With no score to go by, an ailing state is kept only at the end, for want of a better one."""
         state = self.state
         if self._evaluate is not None and state.step not in state.scores:
             state.scores[state.step] = self._evaluate()
@@ -194,6 +194,7 @@ class Learner:
                 f"The policy collapsed: its chrF on the select part fell from {start:.0f} to "
                 f"{state.scores[state.step]:.0f}. Lower `learning_rate`, or check what the reward favours."
             )
-        if state.is_best() and not fallen[-1] and (not self._health.ailing() or (last and not state.best_step)):
+        ailing = self._evaluate is None and self._health.ailing() and not (last and not state.best_step)
+        if state.is_best() and not fallen[-1] and not ailing:
             state.best_step, state.best = state.step, self._descent.snapshot()
             state.best_actions, state.best_records = state.actions, len(state.records)

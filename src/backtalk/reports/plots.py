@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 WIDTH, HEIGHT = 420, 210
-LEFT, RIGHT, TOP, BOTTOM = 44, 408, 10, 172
+LEFT, RIGHT, TOP, BOTTOM = 44, 402, 10, 172
 
 
 @dataclass(frozen=True)

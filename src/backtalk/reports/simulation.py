@@ -15,8 +15,10 @@ REPORT = "simulation.html"
 STATIC = "static model"
 
 
-def write_simulation(path: Path, static: SimulatedRun, runs: Sequence[SimulatedRun], manifest: Manifest) -> None:
-    write_page("simulation.html", path, **_values(static, runs), manifest=manifest)
+def write_simulation(
+    path: Path, static: SimulatedRun, runs: Sequence[SimulatedRun], kept: SimulatedRun, manifest: Manifest
+) -> None:
+    write_page("simulation.html", path, **_values(static, runs), kept=kept, manifest=manifest)
 
 
 def render_contest(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> str:
@@ -68,8 +70,8 @@ def _summary(runs: Sequence[SimulatedRun], name: str, digits: int) -> str:
 
 def _choices(runs: Sequence[SimulatedRun]) -> BandPlot | None:
     """Return how the share of each action changes along the stream, if a regulator had a choice."""
-    taken = {action: None for run in runs for action in run.actions}
-    if len(taken) < 2 or {"score", "preference"} & taken.keys():
+    taken = sorted({action for run in runs for action in run.actions})
+    if len(taken) < 2 or {"score", "preference"} & set(taken):
         return None
 
     def shares(moments: Sequence[Moment], action: str) -> Points:

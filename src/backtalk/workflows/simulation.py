@@ -190,7 +190,7 @@ def _keep(workspace: Workspace, stage: Stage, best: _Trained, runs: list[Simulat
 
     def add_files(folder: Path) -> None:
         add_regulator(best.learner, folder)
-        write_simulation(folder / REPORT, static, runs, manifest)
+        write_simulation(folder / REPORT, static, runs, run, manifest)
 
     report = shelve(workspace, manifest, best.learner.method.policy, stage.split, best.witness, baseline, add_files)
     judgement, folder = judging.conclude(workspace, report, may_promote=sound), workspace.shelf.path(manifest.version)
