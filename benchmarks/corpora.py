@@ -39,9 +39,9 @@ class Corpora:
             return self._simulate(name, self._pairs("chat/train.tsv")[:1024], sample=True)
         if not name.startswith("mixed"):
             return chat / f"{name}.jsonl"
-        corrections = self._read(chat / "corrections.jsonl")[:256]
+        corrections = self.read(chat / "corrections.jsonl")[:256]
         corrected = {record.source for record in corrections}
-        logs = self._read(*(chat / f"{kind}.jsonl" for kind in ("ratings", "markings", "preferences", "queries")))
+        logs = self.read(*(chat / f"{kind}.jsonl" for kind in ("ratings", "markings", "preferences", "queries")))
         weak = [record for record in logs if record.source not in corrected]
         return self._write(
             name, {"mixed": corrections + weak, "mixed-corrections": corrections, "mixed-weak": weak}[name]
@@ -50,12 +50,12 @@ class Corpora:
     def crowd_stars(self) -> Path:
         """The translations of the chat ratings, each rated by 2 of 12 simulated raters, of whom 4 answer at random."""
         panel = Panel("rating", RaterSettings(raters=12, repeats=2, bad_raters=1 / 3, noise=0.05), "de", seed=0)
-        references, shown = dict(self._pairs("chat/train.tsv")), self._read(self.chat_log("ratings"))
+        references, shown = dict(self._pairs("chat/train.tsv")), self.read(self.chat_log("ratings"))
         showings = (Showing(each.source, each.translation, references[each.source]) for each in shown)
         return self._write("crowd-stars", (record for showing in showings for record in panel.ask(showing)))
 
     def random_stars(self) -> Path:
-        rng, shown = random.Random(0), self._read(self.chat_log("ratings"))
+        rng, shown = random.Random(0), self.read(self.chat_log("ratings"))
         return self._write("random-stars", (each.model_copy(update={"rating": rng.randint(1, 5)}) for each in shown))
 
     def stream(self, domain: str) -> Path:
@@ -71,7 +71,7 @@ class Corpora:
         return self._write("wiki-dev", _references(self._pairs("mlqe-pe/train.pe")[-200:]))
 
     def post_edits(self, part: str) -> list[Record]:
-        return self._read(self.folder / "mlqe-pe" / f"{part}.pe")
+        return self.read(self.folder / "mlqe-pe" / f"{part}.pe")
 
     def wiki_stars(self) -> Path:
         """Stars on t5-small's translations, simulated from the first 1,024 post-edits."""
@@ -82,13 +82,13 @@ class Corpora:
 
     def scored_dev(self) -> tuple[Path, list[Record]]:
         """One record for each line of MLQE-PE's dev set, whose file gives one for each score."""
-        lines = list({record.extra["index"]: record for record in self._read(self.scores("dev"))}.values())
+        lines = list({record.extra["index"]: record for record in self.read(self.scores("dev"))}.values())
         return self._write("scored-dev", lines), lines
 
     def news(self) -> Path:
         """The first 300 lines."""
         files = [self.folder / "news" / f"newstest2019-{name}.txt" for name in ("src.eng", "ref.deu")]
-        return self._write("news", self._read(*files)[:300])
+        return self._write("news", self.read(*files)[:300])
 
     def informal(self) -> Path:
         """The demo's 340 lines, which say "du", and 60 lines of chat that address nobody."""
@@ -105,7 +105,7 @@ class Corpora:
 
     @cached_property
     def _ted(self) -> list[Record]:
-        return self._read(self.folder / "mqm" / "mqm_ted_ende.tsv")
+        return self.read(self.folder / "mqm" / "mqm_ted_ende.tsv")
 
     def _simulate(self, name: str, pairs: Pairs, sample: bool = False) -> Path:
         with TemporaryDirectory() as folder:
@@ -123,7 +123,7 @@ class Corpora:
     def _pairs(self, name: str) -> Pairs:
         return formats.read_references(self.folder / name, OPTIONS)
 
-    def _read(self, *paths: Path) -> list[Record]:
+    def read(self, *paths: Path) -> list[Record]:
         return [row.record for file in formats.read(paths, OPTIONS) for row in file.rows]
 
     def _write(self, name: str, records: Iterable[Record]) -> Path:
