@@ -21,7 +21,7 @@ POINTS = {
     "markings": ("Markings", 10, 4, "start"),
     "queries": ("Queries", 10, 4, "start"),
     "mixed-corrections": ("256 corrections", -10, 4, "end"),
-    "mixed": ("Those, and four weak kinds", -10, 4, "end"),
+    "mixed": ("256, with four weak kinds", -10, 4, "end"),
     "corrections": ("1,024 corrections", -10, 4, "end"),
 }
 LEFT, RIGHT, TOP, BOTTOM = 50, 620, 30, 300
