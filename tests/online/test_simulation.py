@@ -158,3 +158,20 @@ def test_an_outside_learner_gets_one_reward_for_each_source_and_never_a_referenc
     assert (result["cost"], result["cumulative_reward"]) == (24, pytest.approx(sum(rewards), abs=0.01))
     assert [round(each["bleu"]) for each in result["held_out"]] == [0, 100]
     assert "&lt;b&gt;mine" in page
+
+
+def test_a_failing_reward_tells_an_outside_learner_nothing_and_a_removed_key_stops_working(project, short, notes):
+    def reward(source, translation, reference):
+        return 1 / len(translation)
+
+    workspace, key = Workspace(project.path, notes), project.keys.add("team", rights=["translate"]).key
+    project.keys.add("other", rights=["admin"])
+    brief = Brief(path=short, reward=reward, settings={"oracle": "reference"})
+    with services.running_app(workspace, contest(workspace, brief)) as client:
+        client.headers["Authorization"] = f"Bearer {key}"
+        path = f"/v1/runs/{client.post('/v1/runs', json={'name': 'mine'}).json()['id']}"
+        failed = client.post(f"{path}/translations", json={"number": 0, "translation": ""})
+        assert (failed.status_code, "du " in failed.text, "ZeroDivisionError" in notes) == (503, False, True)
+        assert client.post(f"{path}/translations", json={"number": 0, "translation": "Ja"}).json()["reward"] == 0.5
+        project.keys.remove("team")
+        assert client.get(path).status_code == 401

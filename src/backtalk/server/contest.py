@@ -8,6 +8,7 @@ from importlib import metadata
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -73,6 +74,7 @@ def _create(
     lock = threading.Lock()
 
     async def allowed(request: Request) -> None:
+        await run_in_threadpool(access.reload)
         (await access.identify(request)).require("translate")
 
     def find(id: str) -> Entry:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from backtalk.errors import ConflictError
+from backtalk.errors import BacktalkError, ConflictError, InputError
 from backtalk.feedback.teachers import Question, Teacher
 from backtalk.results.online import SimulatedRun
 from backtalk.simulation.referee import Contest, Metered, Referee
@@ -56,8 +56,12 @@ class Entry:
                 self._examined = []
         else:
             question = Question(line=self._lines, action="score", source=turn.source, translation=translation)
+            try:
+                self._referee.watch([question])
+            except InputError as error:
+                # A failing reward is not the learner's mistake, and its message may quote the reference.
+                raise BacktalkError(str(error)) from error
             self._teacher.ask([question])
-            self._referee.watch([question])
             reward, self._lines = self._teacher.replies()[-1].reward, self._lines + 1
         self._done, self._last = self._done + 1, (number, translation, reward)
         return reward
