@@ -64,7 +64,7 @@ def test_every_method_trains_on_each_kind_that_it_accepts_with_an_anchor(new_pro
 def test_auto_learns_all_kinds_and_revises_in_a_second_round(new_project, formal_model):
     result = new_project(formal_model, *every_kind(8)).learn(settings=QUICK)
     assert [(lesson.kind, lesson.learned > 0) for lesson in result.lessons] == [
-        (kind, True) for kind in ("correction", "marking", "rating", "preference", "query", "query")
+        (kind, True) for kind in ("correction", "marking", "rating", "preference", "query", "source")
     ]
 
 
