@@ -9,6 +9,7 @@ from backtalk.feedback.record import Record
 from backtalk.formats import textfile
 from backtalk.formats.reading import read
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
+from backtalk.text.words import has_words
 
 
 def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[str]]:
@@ -26,7 +27,7 @@ def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[s
     else:
         [file] = read([path], replace(options, needs="source"))
         rows, notes = list(file.rows), file.notes
-    records = [record for record in _records(rows) if any(map(str.isalnum, record.source))]
+    records = [record for record in _records(rows) if has_words(record.source)]
     if wordless := len(rows) - len(records):
         notes = [*notes, f"{path}: left out {wordless:,} sources without a word."]
     return records, notes

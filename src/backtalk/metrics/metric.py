@@ -53,6 +53,10 @@ class Metric(ABC):
     def _count(self, translation: str, references: Sequence[str]) -> Sequence[float]:
         """Return the K statistics of one sentence."""
 
+    def overall(self, translations: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+        """Return the score of all the translations together."""
+        return float(self.score(self.statistics(translations, references).sum(axis=0)))
+
     @abstractmethod
     def score(self, totals: Floats) -> Floats:
         """Return [...] scores for [..., K] sums of statistics. A single row scores its sentence."""

@@ -15,8 +15,9 @@ from backtalk.models.policy import Policy
 from backtalk.models.translator import SplitLine
 from backtalk.objectives.bandit import cross_entropy_loss
 from backtalk.objectives.reinforce import reinforce_loss
-from backtalk.online.method import OnlineMethod, Turn, has_words, rewards
+from backtalk.online.method import OnlineMethod, Turn, rewards
 from backtalk.settings import LearnSettings, OnlineSettings
+from backtalk.text.words import has_words
 from backtalk.training.baselines import Baseline, ScoreVariate
 from backtalk.training.descent import Descent
 

@@ -1,6 +1,5 @@
 """The learner: it shows lines to a teacher, and takes a step whenever a batch of them has been answered."""
 
-import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from backtalk.online.method import OnlineMethod, Turn
 from backtalk.training.checkpoint import RunState
 from backtalk.training.descent import Descent
 from backtalk.training.schedule import rise_and_fall
-from backtalk.training.step import Step
+from backtalk.training.step import Step, seeded_step
 
 _COLDEST = 0.05
 
@@ -147,12 +146,9 @@ class Learner:
 
     @contextmanager
     def _turn(self, name: str) -> Iterator[Turn]:
-        seed = random.Random(f"{self._seed} {name}").getrandbits(63)
-        step = Step(self._policy, self._start, self.method.learn.kl, torch.Generator().manual_seed(seed))
         hottest = self._settings.temperature
         temperature = max(hottest * self._annealed(self._settings.temperature_decay), min(hottest, _COLDEST))
-        with torch.random.fork_rng():
-            torch.manual_seed(seed + 1)
+        with seeded_step(self._policy, self._start, self.method.learn.kl, f"{self._seed} {name}") as step:
             yield Turn(step, temperature, self.state.step, len(self._sources))
 
     def _learn(self, batch: list[list[Reply]]) -> None:

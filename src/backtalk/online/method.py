@@ -68,10 +68,6 @@ class OnlineMethod(ABC):
         return [self.policy.prompt(sentence) for sentence in line.sentences]
 
 
-def has_words(text: str) -> bool:
-    return any(map(str.isalnum, text))
-
-
 def rewards(batch: Sequence[Sequence[Reply]]) -> list[list[float]]:
     """Nobody is asked about a sample without a word. It gets 0, or the batch's lowest reward if that is less."""
     lowest = min([0.0, *(reply.reward for line in batch for reply in line if reply.reward is not None)])

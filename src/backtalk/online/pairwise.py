@@ -11,7 +11,8 @@ from backtalk.feedback.teachers import Question, Reply
 from backtalk.models.decoding import draw
 from backtalk.models.translator import SplitLine
 from backtalk.objectives.bandit import pairwise_loss, reversed_log_softmax
-from backtalk.online.method import OnlineMethod, Turn, has_words, rewards
+from backtalk.online.method import OnlineMethod, Turn, rewards
+from backtalk.text.words import has_words
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from itertools import islice
 
 import torch
 
-from backtalk.metrics import get_metric
 from backtalk.models.policy import Policy
 from backtalk.settings import OnlineSettings
 from backtalk.training.examples import Example, ExampleBuilder, Target, Unusable
+from backtalk.training.selection import chrf_on
 from backtalk.training.step import Step
 
 
@@ -29,9 +29,7 @@ class Validation:
     def __call__(self) -> float:
         """Return a score from 0 to 100."""
         if self._decodes or not self._examples:
-            chrf = get_metric("chrF", self._policy.target_language)
-            texts = [translation.text for translation in self._policy.translate(list(self._lines))]
-            return float(chrf.score(chrf.statistics(texts, list(self._lines.values())).sum(axis=0)))
+            return chrf_on(self._policy, self._lines)
         outputs = [example.output for example in self._examples]
         logp = Step(self._policy).sentences([example.prompt for example in self._examples], outputs)
         padding = logp.numel() - sum(map(len, outputs))

@@ -83,7 +83,7 @@ class Referee:
         """Note the quality of translations of the select part."""
         metrics = (get_metric(name, self._contest.language) for name in ("BLEU", "chrF"))
         references = list(self._contest.select.values())
-        bleu, chrf = (float(each.score(each.statistics(translations, references).sum(axis=0))) for each in metrics)
+        bleu, chrf = (each.overall(translations, references) for each in metrics)
         self.held_out.append(HeldOut(len(self._lines), sum(line.cost for line in self._lines), bleu, chrf))
         return self.held_out[-1]
 

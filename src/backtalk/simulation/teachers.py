@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from backtalk.feedback.record import Record
-from backtalk.feedback.rewards import Goal, Reward
 from backtalk.feedback.teachers import Question, Reply, Teacher
 from backtalk.settings import RaterSettings
 from backtalk.simulation.raters import Panel, Showing
+from backtalk.simulation.referee import Contest
 
 
 class Prompt(ABC):
@@ -47,14 +47,13 @@ class Raters(Prompt):
 class Rewarder(Prompt):
     """Answers scores and choices by a reward, each at the cost of one click."""
 
-    def __init__(self, reward: Reward, references: Mapping[str, str]):
+    def __init__(self, contest: Contest):
         super().__init__()
-        self._reward, self._references = reward, references
+        self._contest = contest
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
         shown = [(q.source, text) for q in questions for text in (q.translation, q.other) if text is not None]
-        given = self._reward([Goal(source, (self._references[source],)) for source, _ in shown], [t for _, t in shown])
-        rewards, records = dict(zip(shown, given, strict=True)), []
+        rewards, records = dict(zip(shown, self._contest.rewards(shown), strict=True)), []
         for question in questions:
             reward = rewards[question.source, question.translation]
             if question.other is None:

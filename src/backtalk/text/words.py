@@ -14,6 +14,10 @@ def find_words(text: str, *, signs: bool = False) -> list[regex.Match[str]]:
     return list((_WORD_OR_SIGN if signs else _WORD).finditer(text))
 
 
+def has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
+
+
 def mark_words(text: str, stretches: Sequence[tuple[int, int]]) -> list[tuple[regex.Match[str], bool]]:
     """Return each word and sign, with whether one of the stretches reaches into it."""
     words = find_words(text, signs=True)

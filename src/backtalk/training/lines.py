@@ -13,6 +13,7 @@ from backtalk.models.translator import SplitLine
 from backtalk.objectives.likelihood import likelihood_loss
 from backtalk.settings import LearnSettings
 from backtalk.text.casing import lower
+from backtalk.text.words import has_words
 from backtalk.training.examples import Example, ExampleBuilder, Unusable
 from backtalk.training.method import Feedback
 from backtalk.training.step import Step
@@ -107,7 +108,7 @@ def sample_lines(step: Step, lines: Sequence[Line], settings: LearnSettings) -> 
 def reward_drafts(step: Step, reward: Reward, lines: Sequence[Line], drafts: Sequence[Sequence[Draft]]) -> Tensor:
     """Return [B, K]. A sample without a word gets 0, or the batch's lowest reward if that is less."""
     asked = [(line.goal, draft.text) for line, own in zip(lines, drafts, strict=True) for draft in own]
-    distinct = [pair for pair in dict.fromkeys(asked) if any(map(str.isalnum, pair[1]))]
+    distinct = [pair for pair in dict.fromkeys(asked) if has_words(pair[1])]
     given = reward([goal for goal, _ in distinct], [text for _, text in distinct]) if distinct else []
     known, lowest = dict(zip(distinct, given, strict=True)), min([0.0, *given])
     rewards = torch.tensor([known.get(pair, lowest) for pair in asked], device=step.policy.device)

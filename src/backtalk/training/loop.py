@@ -1,6 +1,5 @@
 """The one loop that trains on a log."""
 
-import random
 import signal
 import threading
 import time
@@ -9,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-
 from backtalk.errors import BacktalkError
 from backtalk.models.policy import Policy
 from backtalk.progress import Advance
@@ -18,7 +15,7 @@ from backtalk.settings import LearnSettings
 from backtalk.training.checkpoint import RunState
 from backtalk.training.descent import Descent
 from backtalk.training.schedule import Batch, Schedule, rise_and_fall
-from backtalk.training.step import Step
+from backtalk.training.step import seeded_step
 
 _EVALUATIONS = 4
 
@@ -98,11 +95,7 @@ class Trainer:
         turn = int(state.share * count)
         batches = self._rounds[turn]
         batch = batches[state.taken[turn]]
-        # Samples and dropout follow from the step, so that a resumed run draws what the first would have.
-        seed = random.Random(f"{self._seed} {state.step}").getrandbits(63)
-        step = Step(self._policy, self._start, self._settings.kl, torch.Generator().manual_seed(seed))
-        with torch.random.fork_rng():
-            torch.manual_seed(seed + 1)
+        with seeded_step(self._policy, self._start, self._settings.kl, f"{self._seed} {state.step}") as step:
             loss = batch.method.loss(step, batch.items) + step.anchor()
         # The middle of the step, so that neither the first rate nor the last is 0.
         done = state.share * count - turn

@@ -1,6 +1,8 @@
 """What a method has at hand during one step of training."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import torch
@@ -96,6 +98,15 @@ class Step:
         if not self.kl:
             return self.policy.score(prompts, outputs, temperature=temperature)[0]
         return self.policy.pick(self.logits(prompts, outputs), outputs, temperature)[0]
+
+
+@contextmanager
+def seeded_step(policy: Policy, start: Policy | None, kl: float, name: str) -> Iterator[Step]:
+    """Samples and dropout follow from `name`, so that a resumed run draws what the first would have."""
+    seed = random.Random(name).getrandbits(63)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed + 1)
+        yield Step(policy, start, kl, torch.Generator().manual_seed(seed))
 
 
 def _sum_runs(values: Tensor, sizes: list[int]) -> Tensor:

@@ -1,12 +1,15 @@
 """A project's folders of numbered models: versions, estimators, markers and correctors."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from backtalk.errors import BacktalkError, NotFoundError
+from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import FORMAT
 
 MANIFEST = "manifest.json"
@@ -45,6 +48,16 @@ class Shelf(Generic[ManifestT]):
         number = self.numbers()[-1] if chosen is None else chosen
         self.require(number)
         return number
+
+    def next_number(self) -> int:
+        return max([0, *self.numbers()]) + 1
+
+    @contextmanager
+    def adding(self, number: int, manifest: ManifestT) -> Iterator[Path]:
+        """Yield a folder for the model's files. It appears with its manifest, whole or not at all."""
+        with new_folder(self.path(number)) as folder:
+            yield folder
+            (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
 
     def manifest(self, number: int) -> ManifestT:
         self.require(number)

@@ -3,11 +3,11 @@
 import time
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from backtalk.errors import InputError
-from backtalk.metrics import get_metric
 from backtalk.models.policy import Policy
 from backtalk.training.checkpoint import RunState
 from backtalk.training.curriculum import Curriculum
@@ -15,6 +15,7 @@ from backtalk.training.loop import Trainer
 from backtalk.training.method import Feedback
 from backtalk.training.recipe import Recipe
 from backtalk.training.schedule import Schedule, choose_schedule, order_batches
+from backtalk.training.selection import chrf_on
 from backtalk.versions.manifest import Curve, FeedbackUse, by_reason, to_ranges
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.shelving import curve_of
@@ -92,12 +93,7 @@ def run_lessons(
     workspace: Workspace, plan: RunPlan, policy: Policy, curriculum: Curriculum, control: str | None = None
 ) -> tuple[RunState, Schedule, set[int]]:
     """Train the policy in place. Return how it went, and the records that its chosen checkpoint has seen."""
-
-    def select() -> float:
-        chrf = get_metric("chrF", policy.target_language)
-        texts = [translation.text for translation in policy.translate(list(plan.select))]
-        return float(chrf.score(chrf.statistics(texts, list(plan.select.values())).sum(axis=0)))
-
+    select = partial(chrf_on, policy, plan.select)
     settings, seed = plan.settings, plan.request.seed
     schedule = choose_schedule(settings, curriculum.lessons, policy.learning_rate)
     rounds = order_batches(settings, curriculum.lessons, schedule, seed)

@@ -25,9 +25,7 @@ from backtalk.text.edits import word_edits
 from backtalk.text.identity import source_key
 from backtalk.text.words import mark_words
 from backtalk.training.plain import train_plainly
-from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import CorrectorManifest, MarkerManifest, to_ranges
-from backtalk.versions.shelf import MANIFEST
 from backtalk.workflows import policies
 from backtalk.workflows.auditing import sift
 from backtalk.workflows.partition import partition
@@ -64,13 +62,12 @@ def train_marker(workspace: Workspace, seed: int, changes: dict[str, Any]) -> Ma
         torch.manual_seed(seed)
         tagger = Tagger(reader.size)
         tagger.fit(fitted, stopped, settings.epochs, seed, advance)
-    result = MarkerResult(max([0, *workspace.markers.numbers()]) + 1, len(data), len(test), tagger.measure(tested))
+    result = MarkerResult(workspace.markers.next_number(), len(data), len(test), tagger.measure(tested))
     manifest = MarkerManifest(
         created=now(), seed=seed, settings=settings, encoder_revision=revision, records=to_ranges(data), result=result
     )
-    with new_folder(workspace.markers.path(result.marker)) as folder:
+    with workspace.markers.adding(result.marker, manifest) as folder:
         (folder / _WEIGHTS).write_bytes(save({name: each.clone() for name, each in tagger.state_dict().items()}))
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
     return result
 
 
@@ -123,7 +120,7 @@ def train_corrector(workspace: Workspace, request: Request) -> CorrectorResult:
         before, after = [text for _, text in _pairs(test)], Corrector(policy, margin).correct(_pairs(test), advance)
     old, new = edits(test, before), edits(test, after)
     result = CorrectorResult(
-        corrector=max([0, *workspace.correctors.numbers()]) + 1,
+        corrector=workspace.correctors.next_number(),
         fitted=len(learned),
         tested=len(test),
         ter_before=float(ter.score(old.sum(axis=0))),
@@ -139,9 +136,8 @@ def train_corrector(workspace: Workspace, request: Request) -> CorrectorResult:
         records=to_ranges(learned),
         result=result,
     )
-    with new_folder(workspace.correctors.path(result.corrector)) as folder:
+    with workspace.correctors.adding(result.corrector, manifest) as folder:
         policy.save(folder)
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
     return result
 
 

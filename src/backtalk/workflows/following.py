@@ -4,17 +4,18 @@ import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from backtalk.campaigns.teacher import Annotators
 from backtalk.errors import BacktalkError, ConflictError, InputError
-from backtalk.metrics import get_metric
 from backtalk.online.learner import Collapse, Learner
 from backtalk.results import Judgement
 from backtalk.store import campaigns, streams
 from backtalk.training.loop import deferred_interrupt
+from backtalk.training.selection import chrf_on
 from backtalk.workflows import judging, policies
 from backtalk.workflows.course import Course, add_regulator, translatable
 from backtalk.workflows.hearing import hear
@@ -38,12 +39,8 @@ def follow(workspace: Workspace, name: str, dev: Path | None, keep: Path | None)
             remember_test_sets(workspace, dev, keep)
             select = partition(workspace, training=False).evidence.select
         origin = policies.origin_of_version(workspace, plan.versions[0])
-        policy, chrf = policies.load_origin(workspace, origin), get_metric("chrF", workspace.settings.target_language)
-
-        def evaluate() -> float:
-            texts = [translation.text for translation in policy.translate(list(select))]
-            return float(chrf.score(chrf.statistics(texts, list(select.values())).sum(axis=0)))
-
+        policy = policies.load_origin(workspace, origin)
+        evaluate = partial(chrf_on, policy, select)
         learner = course.learner(policy, translatable(workspace, policy, list(lines)), live.seed, select, evaluate)
         learner.resume(checkpoint)
         if select and not learner.state.step:

@@ -31,9 +31,8 @@ from backtalk.results import EstimatorResult
 from backtalk.settings import RewardSettings
 from backtalk.store.database import now
 from backtalk.text.identity import source_key
-from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import EstimatorManifest, Ranges, from_ranges, to_ranges
-from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.versions.shelf import REPORT
 from backtalk.workflows.auditing import sift
 from backtalk.workflows.partition import Partition, claim_for_training, partition, remember_test_sets
 from backtalk.workflows.policies import load_version, translate_all
@@ -123,7 +122,7 @@ def _train(
         probed = random.Random(seed).sample(test.liked, min(len(test.liked), _PROBED_LINES))
         probes = run_probes(estimator.estimate, probed, seed + 1)
     manifest = EstimatorManifest(
-        estimator=max([0, *workspace.estimators.numbers()]) + 1,
+        estimator=workspace.estimators.next_number(),
         created=now(),
         seed=seed,
         settings=settings,
@@ -141,9 +140,8 @@ def _train(
         },
         probes=probes,
     )
-    with new_folder(workspace.estimators.path(manifest.estimator)) as folder:
+    with workspace.estimators.adding(manifest.estimator, manifest) as folder:
         estimator.save(folder)
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         write_estimator_report(manifest, folder / REPORT)
     return manifest
 

@@ -12,9 +12,8 @@ from backtalk.reports.verdict import Report, write_report
 from backtalk.store import history
 from backtalk.store.database import now
 from backtalk.training.checkpoint import RunState
-from backtalk.versions.atomic import new_folder
 from backtalk.versions.manifest import Curve, Manifest, Origin
-from backtalk.versions.shelf import MANIFEST, REPORT
+from backtalk.versions.shelf import REPORT
 from backtalk.workflows import judging
 from backtalk.workflows.partition import Partition
 from backtalk.workflows.workspace import Workspace
@@ -49,9 +48,8 @@ def shelve(
 ) -> Report:
     """Weigh the evidence and write the version's folder. The verdict is not recorded yet."""
     report = judging.assess(workspace, manifest, split, witness, baseline)
-    with new_folder(workspace.shelf.path(manifest.version)) as folder:
+    with workspace.shelf.adding(manifest.version, manifest) as folder:
         policy.save(folder)
-        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
         write_report(report, folder / REPORT)
         add_files(folder)
     return report

@@ -127,7 +127,7 @@ def _prepare(workspace: Workspace, brief: Brief, courses: Sequence[Course]) -> t
     for course in courses:
         course.check(stage.contest.select)
     if brief.reward:
-        special |= dict.fromkeys(("score", "preference"), Rewarder(stage.contest.reward, stage.contest.references))
+        special |= dict.fromkeys(("score", "preference"), Rewarder(stage.contest))
     return stage, special
 
 
@@ -174,8 +174,7 @@ def _run(
 
 def _scored(stage: Stage, run: SimulatedRun, texts: Mapping[str, str]) -> SimulatedRun:
     def score(name: str, lines: References) -> float:
-        metric = get_metric(name, stage.contest.language)
-        return float(metric.score(metric.statistics([texts[each] for each in lines], list(lines.values())).sum(axis=0)))
+        return get_metric(name, stage.contest.language).overall([texts[each] for each in lines], list(lines.values()))
 
     evidence = stage.split.evidence
     judged = {source: evidence.judge[source] for source in evidence.judged}
