@@ -3,8 +3,9 @@
 The names in `__all__`, and the result types in `backtalk.results`, are the public API.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from backtalk.lazy import on_first_use
 
 if TYPE_CHECKING:
     from backtalk.errors import BacktalkError, InputError
@@ -34,9 +35,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"backtalk.{home}"), name)
-        raise AttributeError(f"module 'backtalk' has no attribute {name!r}")
+    __getattr__ = on_first_use(__name__, _HOMES)

@@ -9,6 +9,8 @@ import pytest
 import toy
 from panels import Crowd
 
+from backtalk import Project
+
 
 def test_three_commands_give_a_better_model_and_a_report(run, formal_model, jsonl, tmp_path):
     jsonl("feedback.jsonl", toy.corrections("du", 0, 150))
@@ -70,11 +72,14 @@ def test_escape_sequences_in_a_file_do_not_reach_the_terminal(run, new_project, 
     assert "\x1b" not in run("import -C project a.jsonl").err
 
 
-def test_commands_without_a_model_import_no_torch(tmp_path, jsonl):
+def test_commands_import_only_what_they_need(tmp_path, jsonl):
+    Project.init(tmp_path / "older", model="a/b", source_language="en", target_language="de")
     jsonl("a.jsonl", toy.corrections("du", 0, 3))
     script = """
 import sys
 from backtalk.cli.main import app
+app(["status", "-C", "older"], standalone_mode=False)
+assert not {"lxml", "regex", "filelock", "backtalk.formats.reading"} & sys.modules.keys()
 for command in ["init --model a/b --from en --to de", "import a.jsonl", "status", "export", "versions", "promote 0"]:
     app(command.split(), standalone_mode=False)
 assert not {"torch", "transformers", "scipy"} & sys.modules.keys()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtalk.errors import InputError
-from backtalk.formats import ReadOptions, read, read_references
+from backtalk.formats import READ_FORMATS, ReadOptions, read, read_references, reading
 
 OPTIONS = ReadOptions("en", "de")
 HEADERS = [
@@ -48,3 +48,8 @@ def test_jumbled_text_raises_nothing_but_input_errors(tmp_path_factory, read_all
         read_all(path)
     with suppress(InputError):
         read_references(path, OPTIONS)
+
+
+def test_the_listed_formats_are_those_that_have_a_reader():
+    tables = [*(reading.FILE_READERS | reading.GROUP_READERS), *reading.WORKBOOKS, "libretranslate"]
+    assert tables == list(READ_FORMATS)

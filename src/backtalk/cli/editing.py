@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from backtalk import formats
 from backtalk.cli.options import (
     HERE,
     Changes,
@@ -24,8 +25,6 @@ from backtalk.cli.options import (
     parse_pairs,
 )
 from backtalk.cli.output import show, show_texts, table
-from backtalk.formats import ReadOptions, write
-from backtalk.formats.sources import read_translations
 from backtalk.settings import Settings
 
 marker = Typer(help="Mark the wrong words of any translation.", no_args_is_help=True)
@@ -38,9 +37,9 @@ def _read(
     directory: Path, files: Translations, format: Format, column: Columns, encoding: Encoding
 ) -> list[tuple[str, str]]:
     settings = Settings.read(directory)
-    options = ReadOptions(settings.source_language, settings.target_language)
+    options = formats.ReadOptions(settings.source_language, settings.target_language)
     options = replace(options, format=format, columns=parse_pairs("--column", column) or {}, encoding=encoding)
-    return [(record.source, record.translation or "") for record in read_translations(files, options)]
+    return [(record.source, record.translation or "") for record in formats.read_translations(files, options)]
 
 
 @marker.command("train")
@@ -76,7 +75,7 @@ def mark(
 ) -> None:
     """Write a model-labelled marking of each record's translation to standard output."""
     pairs = _read(directory, files, format, column, encoding)
-    write(open_project(directory).marker.mark(pairs, marker=marker), sys.stdout, "jsonl")
+    formats.write(open_project(directory).marker.mark(pairs, marker=marker), sys.stdout, "jsonl")
 
 
 @corrector.command("train")

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from backtalk import formats
 from backtalk.cli.options import (
     HERE,
     Changes,
@@ -25,7 +26,6 @@ from backtalk.cli.options import (
 )
 from backtalk.cli.output import say, show, table
 from backtalk.errors import InputError
-from backtalk.formats import WRITE_FORMATS, write
 from backtalk.results import ImportResult
 
 
@@ -101,7 +101,7 @@ def retract(
 
 def export(
     directory: Directory = HERE,
-    format: Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(WRITE_FORMATS)}.")] = None,
+    format: Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(formats.WRITE_FORMATS)}.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write here, in the format of its extension.")] = None,
     as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
@@ -126,4 +126,4 @@ def simulate_feedback(
     records = open_project(directory).simulate_feedback(
         file, kind=kind, version=version, sample=sample, seed=seed or 0, settings=parse_pairs("--set", settings)
     )
-    write(records, sys.stdout, "jsonl")
+    formats.write(records, sys.stdout, "jsonl")

@@ -1,8 +1,41 @@
 """Feedback in files: a module for each format. `docs/formats.md` describes them."""
 
-from backtalk.formats.reading import READ_FORMATS, read
-from backtalk.formats.references import read_references
-from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
-from backtalk.formats.writing import WRITE_FORMATS, write
+from typing import TYPE_CHECKING
 
-__all__ = ["READ_FORMATS", "WRITE_FORMATS", "BadRow", "Input", "ReadOptions", "Row", "read", "read_references", "write"]
+from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
+from backtalk.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from backtalk.formats.reading import read
+    from backtalk.formats.references import read_references
+    from backtalk.formats.sources import read_translations
+    from backtalk.formats.writing import write
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "reading": ["read"],
+            "references": ["read_references"],
+            "sources": ["read_translations"],
+            "writing": ["write"],
+        },
+    )
+
+__all__ = [
+    "READ_FORMATS",
+    "WRITE_FORMATS",
+    "BadRow",
+    "Input",
+    "ReadOptions",
+    "Row",
+    "read",
+    "read_references",
+    "read_translations",
+    "write",
+]
+
+READ_FORMATS = (
+    *("jsonl", "csv", "tsv", "tmx", "xliff", "po", "preferences", "label-studio", "argilla", "mqm", "mlqe-pe"),
+    *("parallel", "appraise", "xlsx", "ods", "libretranslate"),
+)
+WRITE_FORMATS = ("jsonl", "csv", "tsv", "xlsx", "tmx", "preferences")

@@ -1,4 +1,4 @@
-"""From paths to inputs. A new format is a module and a line in one of these tables."""
+"""From paths to inputs. A new format is a module, a line in one of these tables, and a name in `READ_FORMATS`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.formats import (
+    READ_FORMATS,
     appraise,
     argilla,
     csv,
@@ -48,7 +49,6 @@ GROUP_READERS: dict[str, Callable[[Sequence[Path], ReadOptions], Iterator[Input]
     "appraise": appraise.read,
 }
 WORKBOOKS = ("xlsx", "ods")
-READ_FORMATS = (*(FILE_READERS | GROUP_READERS), *WORKBOOKS, "libretranslate")
 
 
 def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:

@@ -5,7 +5,7 @@ from typing import TextIO
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import csv, jsonl, preferences, spreadsheet, tmx, tsv
+from backtalk.formats import WRITE_FORMATS, csv, jsonl, preferences, spreadsheet, tmx, tsv
 
 Languages = tuple[str, str]
 
@@ -23,7 +23,6 @@ WHOLE: dict[str, Callable[[Iterable[Record], TextIO], None]] = {
     "tsv": tsv.write,
     "xlsx": _write_workbook,
 }
-WRITE_FORMATS = (*WHOLE, "tmx", "preferences")
 
 
 def write(records: Iterable[Record], stream: TextIO, format: str, languages: Languages = ("und", "und")) -> int:

@@ -1,4 +1,4 @@
-"""The Python API. Methods that run a model import torch when they are first called."""
+"""The Python API. Methods import what is slow to load, torch above all, when they are first called."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,9 +30,7 @@ from backtalk.results.serving import Backup, Fate, Pruned
 from backtalk.settings import DEFAULT_PORT
 from backtalk.store import retractions
 from backtalk.store.records import active_records
-from backtalk.workflows import fates, housekeeping, switching
-from backtalk.workflows.exporting import export
-from backtalk.workflows.importing import import_files
+from backtalk.workflows import fates, switching
 from backtalk.workflows.run import Request
 from backtalk.workflows.status import status
 from backtalk.workflows.workspace import Workspace, create, plain_errors
@@ -87,6 +85,8 @@ class Project:
 
         A `dry_run` adds nothing, and lists bad rows among its `problems` in any case.
         """
+        from backtalk.workflows.importing import import_files
+
         options = replace(
             self._workspace.read_options, format=format, scale=scale, columns=columns or {}, encoding=encoding
         )
@@ -103,6 +103,8 @@ class Project:
 
         A stream should be opened with `encoding="utf-8", newline=""`.
         """
+        from backtalk.workflows.exporting import export
+
         export(self._workspace, self.records(), Path(to) if isinstance(to, str | PathLike) else to, format)
 
     def retract(
@@ -364,13 +366,17 @@ class Project:
     @plain_errors()
     def backup(self, path: StrPath) -> Backup:
         """Write an archive of the project as it is at one moment. Unpacked, it is a project."""
-        return housekeeping.backup(self._workspace, Path(path))
+        from backtalk.workflows.housekeeping import backup
+
+        return backup(self._workspace, Path(path))
 
     @plain_errors()
     def prune(self, *, keep: int = 3, dry_run: bool = False) -> Pruned:
         """Remove all versions but the newest `keep`, the current one, the one before it and open campaigns'."""
+        from backtalk.workflows.housekeeping import prune
+
         with self._workspace.exclusive():
-            return housekeeping.prune(self._workspace, keep, dry_run)
+            return prune(self._workspace, keep, dry_run)
 
     def _or_current(self, version: int | None) -> int:
         return switching.current_version(self._workspace) if version is None else version

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from filelock import FileLock, Timeout
 
 from backtalk import settings as settings_file
 from backtalk.errors import BacktalkError, InputError, is_out_of_memory
@@ -46,6 +45,8 @@ class Workspace:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep other runs that train or judge out. The lock ends with its process, however that ends."""
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self.root / ".lock")
         try:
             lock.acquire(blocking=False)
