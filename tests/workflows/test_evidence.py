@@ -5,7 +5,7 @@ import toy
 
 from backtalk import InputError
 from backtalk.evaluation.guards import output_guards
-from backtalk.workflows import judging
+from backtalk.workflows import controls, judging
 
 ONCE = {"epochs": 1}
 
@@ -69,3 +69,14 @@ def test_a_control_with_nothing_to_train_on_is_left_out(shop, notes):
     result = shop.learn(controls=True, settings=ONCE)
     assert list(result.controls.against) == ["start", "none"]
     assert "“shuffled” is left out" in notes
+
+
+@pytest.mark.parametrize("from_base", [False, True])
+def test_the_controls_load_the_starting_model_again_only_if_it_is_no_version(
+    shop, formal_model, monkeypatch, from_base
+):
+    loads, load = [], controls.load_origin
+    monkeypatch.setattr(controls, "load_origin", lambda *given: loads.append(given) or load(*given))
+    result = shop.learn(controls=True, base=str(formal_model) if from_base else None, settings=ONCE)
+    assert len(loads) == len(controls.CONTROLS) + from_base
+    assert result.controls.against["start"].difference == pytest.approx(result.scores["chrF"].against.difference)

@@ -14,7 +14,7 @@ from backtalk.versions.manifest import Curve, FeedbackUse
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.shelving import curve_of
 from backtalk.workflows.syllabus import Syllabus
-from backtalk.workflows.translators import translate_as_served, translate_version
+from backtalk.workflows.translators import translate_origin
 from backtalk.workflows.workspace import Workspace
 
 # Shares of --minutes: the most that tokenising may take, and the least that training gets.
@@ -62,11 +62,8 @@ class Candidate:
 
     def _starting_score(self) -> float:
         """It is only drawn, so it can come from the served form, which is faster and whose texts are remembered."""
-        workspace, select, parent = self._workspace, self.plan.select, self.plan.origin.parent
-        if parent is None:
-            outputs = translate_as_served(workspace, self._policy, "the starting model", list(select))
-        else:
-            outputs = translate_version(workspace, parent, list(select))
+        workspace, select = self._workspace, self.plan.select
+        outputs = translate_origin(workspace, self.plan.origin, list(select), lambda: self._policy)
         return chrf_of((outputs[source] for source in select), select, workspace.settings.target_language)
 
     def _start(self, judging_seconds: float) -> None:

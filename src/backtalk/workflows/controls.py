@@ -13,7 +13,7 @@ from backtalk.workflows.partition import Partition
 from backtalk.workflows.policies import load_origin
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.syllabus import Syllabus
-from backtalk.workflows.translators import translate_as_served
+from backtalk.workflows.translators import translate_as_served, translate_origin
 from backtalk.workflows.workspace import Workspace
 
 CONTROLS = ("shuffled", "none")
@@ -23,7 +23,7 @@ def run_controls(
     workspace: Workspace, plan: RunPlan, recipe: Recipe, feedback: Feedback, split: Partition, candidate: Outputs
 ) -> Controls:
     sources = split.evidence.judged
-    start = translate_as_served(workspace, load_origin(workspace, plan.origin), "the starting model", sources)
+    start = translate_origin(workspace, plan.origin, sources, lambda: load_origin(workspace, plan.origin))
     outputs = {}
     for name in CONTROLS:
         if policy := train_control(workspace, plan, recipe, feedback, name):

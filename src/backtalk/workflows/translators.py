@@ -19,6 +19,7 @@ from backtalk.models.served.decoder import Decoder, device_name
 from backtalk.models.translator import Translator
 from backtalk.text.translation import Translation
 from backtalk.versions.atomic import new_folder, replacing
+from backtalk.versions.manifest import Origin
 from backtalk.workflows.origins import origin_of_version
 from backtalk.workflows.workspace import Workspace
 
@@ -115,6 +116,15 @@ def translate_version(
     if not sources:
         return {}
     return translate(sources) if afresh else remembered(workspace, version_key(workspace, version), sources, translate)
+
+
+def translate_origin(
+    workspace: Workspace, origin: Origin, sources: Sequence[str], load: Callable[[], "Policy"]
+) -> dict[str, Translation]:
+    """Return the translations of the model that a run starts from. `load` is called only if that is no version."""
+    if origin.parent is None:
+        return translate_as_served(workspace, load(), "the starting model", sources)
+    return translate_version(workspace, origin.parent, sources)
 
 
 def remembered(
