@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import write
+from backtalk.formats import WRITE_FORMATS, write, writing
 from backtalk.formats.writing import WHOLE
 
 PIECES = [*"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff", "<v>", "_x000D_", "\x01", "source", "correction", "NA"]
@@ -106,3 +106,7 @@ def test_a_record_of_column_names_is_not_taken_for_a_header(read_text):
     records = [Record(source="Correction", correction="source")]
     write(records, stream := io.StringIO(newline=""), "csv")
     assert read_text("a.csv", stream.getvalue()).records == records
+
+
+def test_the_listed_formats_are_those_that_have_a_writer():
+    assert [*writing.WHOLE, "tmx", "preferences"] == list(WRITE_FORMATS)
