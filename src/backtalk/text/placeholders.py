@@ -6,6 +6,8 @@ from typing import Literal
 
 import regex
 
+from backtalk.text.contacts import EMAIL, PHONE
+
 _TAG = r"</?(?:[A-Za-z][\w:.-]*(?:\s[^<>]*)?|\d+)/?>|<!--[^<>]*-->"
 _EMOJI = r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\uFE0F?\u20E3)\X"
 _VALUE = "|".join(
@@ -16,6 +18,8 @@ _VALUE = "|".join(
         r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?l{0,2}[sdifuxXeEgGc@]",
         r"(?<!\d)%\d\b",
         r"&(?:[A-Za-z]\w{1,9}|#\d+|#x[0-9A-Fa-f]+);",
+        regex.escape(EMAIL),
+        regex.escape(PHONE),
     ]
 )
 # A name that the model cannot spell is kept whole; in scripts without spaces, only the one character.
