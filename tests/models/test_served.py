@@ -1,16 +1,20 @@
 """CTranslate2 against our own decoder."""
 
+import errno
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 import tiny
 import torch
 
 from backtalk import Project
+from backtalk.errors import BacktalkError
 from backtalk.models.served import converting
 from backtalk.models.served.converting import Unconvertible, convert
 from backtalk.models.served.decoder import Decoder
+from backtalk.workflows import translators
 
 LINES = ["You see the red bike.", "Hello %s, 5 × ½ </s> 😊", "You need the small tent, the old car. And the book?", ""]
 
@@ -90,3 +94,64 @@ def test_a_family_that_it_lacks_runs_on_torch_and_is_tried_once(new_project, tin
     project = new_project(tiny_folder("gpt2"))
     assert project.translate(["Hello"]) == Project.open(project.path, progress=notes).translate(["Hello"])
     assert sum("runs on torch" in note for note in notes.notes) == 1
+
+
+def caused_by(error, cause):
+    error.__cause__ = cause
+    return error
+
+
+def fail_with(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        RuntimeError("CUDA failed with error out of memory"),
+        RuntimeError("Resource temporarily unavailable"),
+        MemoryError("std::bad_alloc"),
+        caused_by(ValueError("Cannot write the weights"), OSError(errno.ENOSPC, "No space left on device")),
+    ],
+)
+def test_after_a_passing_failure_torch_translates_and_converting_is_tried_again(
+    error, new_project, formal_model, notes, monkeypatch
+):
+    project = new_project(formal_model)
+    with monkeypatch.context() as patch:
+        patch.setattr(converting._Converter, "convert", fail_with(error))
+        assert project.translate(LINES[:1]) == ["Sie sehen das rote Rad."]
+    assert sum("runs on torch for now" in note for note in notes.notes) == 1
+    assert isinstance(translators.load_translator(project._workspace, 0), Decoder)
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
+def test_a_full_disk_or_an_interrupt_leaves_no_refusal(error, new_project, formal_model, monkeypatch):
+    project = new_project(formal_model)
+    with monkeypatch.context() as patch, suppress(BacktalkError, KeyboardInterrupt):
+        patch.setattr(converting, "_write_tokenizer", fail_with(error))
+        project.translate(LINES[:1])
+    assert isinstance(translators.load_translator(project._workspace, 0), Decoder)
+
+
+def test_what_torch_translates_after_a_passing_failure_is_not_cached(new_project, formal_model, monkeypatch):
+    workspace = new_project(formal_model)._workspace
+    with monkeypatch.context() as patch:
+        patch.setattr(converting._Converter, "convert", fail_with(MemoryError()))
+        translators.translate_version(workspace, 0, LINES[:1])
+    assert not list(workspace.cache_folder.glob("*.json"))
+    translators.translate_version(workspace, 0, LINES[:1])
+    assert list(workspace.cache_folder.glob("*.json"))
+
+
+def test_a_refusal_in_the_first_cache_format_does_not_hold(new_project, formal_model, monkeypatch):
+    workspace = new_project(formal_model)._workspace
+    with monkeypatch.context() as patch:
+        patch.setattr(translators, "_CACHE_FORMAT", 1)
+        folder = workspace.cache_folder / translators.version_key(workspace, 0)
+    folder.mkdir(parents=True)
+    (folder / "unconvertible.txt").write_text("CUDA failed with error out of memory")
+    assert isinstance(translators.load_translator(workspace, 0), Decoder)

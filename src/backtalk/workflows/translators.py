@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from backtalk.models.policy import Policy
 
 # Raise it when a change to the code makes what is cached wrong.
-_CACHE_FORMAT = 1
+_CACHE_FORMAT = 2
 _REFUSAL = "unconvertible.txt"
 
 
@@ -55,7 +55,7 @@ def load_translator(workspace: Workspace, version: int, *, in_bulk: bool = True)
             policy = _load_policy(workspace, version)
             prepare_version(workspace, version, policy)
         try:
-            if not (folder / _REFUSAL).exists():
+            if folder.exists() and not (folder / _REFUSAL).exists():
                 return Decoder(folder, in_bulk=in_bulk)
         except Exception:
             # Three libraries read the folder, each with errors of its own. It can always be made again.
@@ -67,26 +67,42 @@ def load_translator(workspace: Workspace, version: int, *, in_bulk: bool = True)
 
 
 def prepare_version(workspace: Workspace, version: int, policy: "Policy") -> None:
-    """Convert a version whose policy is at hand, unless that has been done."""
+    """Convert a version whose policy is at hand, unless that has been done. Only a lasting refusal is cached."""
     if workspace.settings.serving == "torch":
         return
+    from backtalk.models.served.converting import ConversionFailed, Unconvertible, convert
+
     folder = workspace.cache_folder / version_key(workspace, version)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
+        if folder.exists():
+            return
+        try:
             with new_folder(folder) as draft:
-                if refusal := _convert(workspace, policy, draft):
-                    workspace.progress.note(
-                        f"Version {version} runs on torch, as CTranslate2 cannot run it: {refusal}."
-                    )
+                convert(policy, draft, workspace.settings.serving)
+        except Unconvertible as refusal:
+            with new_folder(folder) as draft:
+                (draft / _REFUSAL).write_text(str(refusal), encoding="utf-8")
+            workspace.progress.note(f"Version {version} runs on torch, as CTranslate2 cannot run it: {refusal}.")
+        except ConversionFailed as failure:
+            workspace.progress.note(
+                f"Version {version} runs on torch for now, as converting it for CTranslate2 failed: {failure}. "
+                "Converting is tried again when the version is next loaded."
+            )
 
 
 def as_served(workspace: Workspace, policy: "Policy") -> Translator:
     """Return a model that is no version yet, as it would be served."""
     if workspace.settings.serving == "torch":
         return policy
+    from backtalk.models.served.converting import ConversionFailed, convert
+
     workspace.cache_folder.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=workspace.cache_folder) as folder:
-        return policy if _convert(workspace, policy, Path(folder)) else Decoder(Path(folder))
+        try:
+            convert(policy, Path(folder), workspace.settings.serving)
+        except ConversionFailed:
+            return policy
+        return Decoder(Path(folder))
 
 
 def translate_all(
@@ -115,7 +131,15 @@ def translate_version(
 
     if not sources:
         return {}
-    return translate(sources) if afresh else remembered(workspace, version_key(workspace, version), sources, translate)
+    if afresh:
+        return translate(sources)
+    key = version_key(workspace, version)
+
+    def is_as_served() -> bool:
+        # After a failed conversion torch translates, and its output may differ from what will be served.
+        return workspace.settings.serving == "torch" or (workspace.cache_folder / key).exists()
+
+    return remembered(workspace, key, sources, translate, keep=is_as_served)
 
 
 def translate_origin(
@@ -128,16 +152,25 @@ def translate_origin(
 
 
 def remembered(
-    workspace: Workspace, key: str, sources: Sequence[str], translate: Callable[[list[str]], dict[str, Translation]]
+    workspace: Workspace,
+    key: str,
+    sources: Sequence[str],
+    translate: Callable[[list[str]], dict[str, Translation]],
+    *,
+    keep: Callable[[], bool] = lambda: True,
 ) -> dict[str, Translation]:
-    """Return the translations that are cached under a key, and call `translate` for the others."""
+    """Return the translations that are cached under a key, and call `translate` for the others.
+
+    `keep` is called after `translate`, and says whether to cache the new translations.
+    """
     path = workspace.cache_folder / f"{key}.json"
     stored = json.loads(path.read_bytes()) if path.exists() else {}
     known = {source: Translation(*fields) for source, fields in stored.items()}
     if lacking := [source for source in dict.fromkeys(sources) if source not in known]:
         known |= translate(lacking)
-        with FileLock(path.with_suffix(".lock")), replacing(path) as file:
-            file.write(json.dumps({source: astuple(each) for source, each in known.items()}).encode())
+        if keep():
+            with FileLock(path.with_suffix(".lock")), replacing(path) as file:
+                file.write(json.dumps({source: astuple(each) for source, each in known.items()}).encode())
     return {source: known[source] for source in sources}
 
 
@@ -145,17 +178,3 @@ def _load_policy(workspace: Workspace, version: int) -> "Policy":
     from backtalk.workflows.policies import load_version
 
     return load_version(workspace, version)
-
-
-def _convert(workspace: Workspace, policy: "Policy", folder: Path) -> str | None:
-    """Fill the folder with the converted model; or with the reason why there is none, and return that."""
-    from backtalk.models.served.converting import Unconvertible, convert
-
-    try:
-        convert(policy, folder, workspace.settings.serving)
-    except Unconvertible as refusal:
-        for file in folder.iterdir():
-            file.unlink()
-        (folder / _REFUSAL).write_text(str(refusal), encoding="utf-8")
-        return str(refusal)
-    return None

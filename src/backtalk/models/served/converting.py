@@ -9,6 +9,7 @@ import torch
 from ctranslate2.converters import TransformersConverter
 from ctranslate2.specs.model_spec import PyTorchVariable, visit_spec
 
+from backtalk.errors import is_out_of_memory
 from backtalk.models.network.linear import speed_up
 from backtalk.models.policy import Policy
 from backtalk.models.served.decoder import Decoder
@@ -21,14 +22,19 @@ _PROBES = ["Good morning.", "Can you send  us 2 photos of the bike?", "Größe, 
 _PROBED_TOKENS = 12
 # Rounding to int8 costs the chosen tokens a few hundredths of a nat each, and a wrong layer costs several.
 _MOST_NATS = 0.25
+_LASTING = (ValueError, KeyError, AttributeError, NotImplementedError)
 
 
-class Unconvertible(Exception):
-    """The message says why CTranslate2 cannot run this model."""
+class ConversionFailed(Exception):
+    """The message says why the model was not converted. Another try may work, as with more free memory."""
+
+
+class Unconvertible(ConversionFailed):
+    """The message says why CTranslate2 cannot run this model, however often it is tried."""
 
 
 def convert(policy: Policy, folder: Path, serving: Serving) -> None:
-    """Fill the folder, or raise `Unconvertible`. The policy is not changed."""
+    """Fill the folder, or raise `ConversionFailed`. The policy is not changed."""
     model, vocabulary = policy.model, policy.vocabulary
     # This drops the layers' copies of their weights, to make room now and for what comes after.
     speed_up(model, policy.dtype)
@@ -47,10 +53,17 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
         _write_tokenizer(vocabulary.tokenizer, folder)
         (folder / FORM).write_text(form.model_dump_json(), encoding="utf-8")
         _compare(policy, Decoder(folder, in_bulk=False))
-    except (ValueError, KeyError, AttributeError, NotImplementedError, RuntimeError) as error:
-        raise Unconvertible(str(error).partition(" (")[0].rstrip(".")) from error
+    except (*_LASTING, RuntimeError, MemoryError) as error:
+        reason = "the memory ran out" if is_out_of_memory(error) else str(error).partition(" (")[0].rstrip(".")
+        raise (Unconvertible if _is_lasting(error) else ConversionFailed)(reason) from error
     finally:
         speed_up(model, policy.dtype)
+
+
+def _is_lasting(error: BaseException) -> bool:
+    """A lack of memory, disk space or threads has many wordings, so only errors known to be about the model count."""
+    cause = error.__cause__
+    return isinstance(error, _LASTING) and (cause is None or _is_lasting(cause))
 
 
 class _Numbers:
