@@ -71,7 +71,7 @@ _PHONE_WORD = (
     rf"(?<=(?i:{_WORD_START}"
     r"(?:t[eé]l|t[eé]l[eé](?:f|ph)on\p{L}{0,8}|phone|mobile?|móvil|cell|celular|handy(?:nummer)?|rufnummer"
     r"|fax|call|sms|whatsapp|wa\.me/|тел|телефон\p{L}{0,2}|هاتف)|电话|電話|手机|手機|携帯|전화)"
-    r"(?i: (?:number|no|nr|me|us|is|ist|at|on)|号码|番号|번호|[是は]){0,3}[ .:=]{0,4})"
+    r"(?i: (?:number|no|nr|me|us|is|ist|lautet|at|on)|号码|番号|번호|[是は]){0,3}[ .:=]{0,4})"
 )
 _ORDER_WORD = (
     rf"(?<=(?i:{_WORD_START}(?:order|invoice|tracking|ticket|reference|id|isbn|version|build|commande|pedido"
@@ -80,7 +80,7 @@ _ORDER_WORD = (
 )
 _NATIONAL_SHAPES = "|".join(
     [
-        rf"(?:[178][ .\-])?{_groups(3, 3, 4)}",
+        rf"(?:[178][ .\-]?)?{_groups(3, 3, 4)}",
         rf"(?:[78][ \-])?{_groups('2,3', 3, 2, 2, gap='[ -]')}",
         _groups("2,3", "4,5", 4, gap="[ -]"),
         _groups(3, 3, 3, gap="[ -]"),
@@ -88,6 +88,8 @@ _NATIONAL_SHAPES = "|".join(
         _groups(3, 7, gap="[ /-]"),
         _groups(5, 5, gap=" "),
         _groups(4, 4, gap=" "),
+        # A local number, unless it looks like a range such as 500-1000.
+        r"[2-9][0-9]{2}[ \-][0-9]{4}(?<!00)",
         r"[0-9]{10,11}",
     ]
 )
