@@ -1,6 +1,9 @@
-"""A small, model-written file of each tool's format."""
+"""A small, model-written file of each tool's format, and ways to damage files."""
 
 import json
+import os
+import random
+import re
 
 TMX = """<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE tmx SYSTEM "tmx14.dtd">
@@ -116,13 +119,41 @@ ANNOTATIONS = [
     {"completed_by": 9, "was_cancelled": True, "result": []},
 ]
 LABEL_STUDIO = json.dumps([{"id": 1, "annotations": ANNOTATIONS, "data": {"English": "Source", "mt": EMOJI}}])
-RESPONSES = {
-    "quality": [{"value": 4, "user_id": "u"}, {"value": 1, "user_id": "v", "status": "discarded"}],
-    "target": [{"value": "Viel besser", "user_id": "u"}],
-    "faults": [{"value": [{"start": 0, "end": 3, "label": "style"}], "user_id": "u"}],
-}
-ARGILLA = json.dumps(
-    [{"id": "1", "fields": {"source": "Source"}, "suggestions": {"target": {"value": "Gut"}}, "responses": RESPONSES}]
+# Argilla 2.8's `to_json` gives a status to each record, and none to a response.
+ARGILLA_RECORDS = [
+    {
+        "id": id,
+        "fields": {"source": "Source"},
+        "metadata": {},
+        "suggestions": {"target": {"value": "Gut", "score": None, "agent": None}},
+        "responses": {name: [{"value": value, "user_id": user}] for name, value in answers.items()},
+        "vectors": {},
+        "status": status,
+        "_server_id": None,
+    }
+    for id, status, user, answers in [
+        (
+            "1",
+            "completed",
+            "u",
+            {"quality": 4, "target": "Viel besser", "faults": [{"start": 0, "end": 3, "label": "a"}]},
+        ),
+        ("2", "pending", "v", {"target": "Halb fert"}),
+    ]
+]
+ARGILLA = json.dumps(ARGILLA_RECORDS)
+# Its `to_list(flatten=True)` gives each response's status.
+ARGILLA_FLAT = json.dumps(
+    [
+        {"id": record["id"], "status": record["status"], "_server_id": None, "source": "Source"}
+        | {"target.suggestion": "Gut", "target.suggestion.score": None, "target.suggestion.agent": None}
+        | {
+            f"{name}.responses{suffix}": [(given[0] | {"status": status})[key]] if given else None
+            for name, given in (dict.fromkeys(["quality", "target", "faults"]) | record["responses"]).items()
+            for suffix, key in (("", "value"), (".users", "user_id"), (".status", "status"))
+        }
+        for record, status in zip(ARGILLA_RECORDS, ["submitted", "draft"], strict=True)
+    ]
 )
 CONVERSATION = json.dumps(
     {
@@ -138,5 +169,26 @@ FILES = {
     "scores.csv": SCORES,
     "studio.json": LABEL_STUDIO,
     "argilla.json": ARGILLA,
+    "flat.json": ARGILLA_FLAT,
     "pairs.jsonl": CONVERSATION,
 }
+
+ODD = [
+    *"\"'\\,;|\t\r\n<>&[]{}():=#-@%0 \x1e\u2028\ufeff²٣💩",
+    *("", "null", "true", "[]", "{}", '""', "-1", "1e999", "NaN", "9" * 400, "9" * 5000, '"\\ud800"', "&#0;", "|||"),
+    *("[[1, 2]]", '{"a": 1}', "[null, null]", '"1e999"', f'"{"9" * 400}"', '"-99999999999999999999"', "\\377"),
+]
+
+
+def damaged(text, count):
+    """Yield seeded copies with a few tokens replaced, repeated or cut off. `BACKTALK_FUZZ` multiplies the count."""
+    rng = random.Random(0)
+    splits = [
+        re.findall(pattern + r"\w+|.", text, re.DOTALL) for pattern in (r'"[^"\n]*"|<[^<>]*>|', r'"[^"\n]*"|', "")
+    ]
+    splits.append(re.findall(r"\[[^][]*\]|\{[^{}]*\}|.", text, re.DOTALL))
+    for _ in range(count * int(os.environ.get("BACKTALK_FUZZ", "1"))):
+        changed = list(tokens := rng.choice(splits))
+        for at in rng.choices(range(len(tokens)), k=rng.randint(1, 3)):
+            changed[at] = rng.choice([rng.choice(tokens), rng.choice(ODD), rng.choice(ODD), tokens[at] * 2])
+        yield "".join(changed[: rng.randrange(len(changed))] if rng.random() < 0.05 else changed)

@@ -39,7 +39,7 @@ def test_text_stays_text(read_text, text):
         ('"a,b,3', "unclosed quote"),
         ('"a" said he,b,3', "stray"),
         pytest.param("a" * 50_001 + ",b,3", "the limit is 50,000", id="long-text"),
-        pytest.param("a" * 1_000_001 + ",b,3", "over 1,000,000", id="long-cell"),
+        pytest.param("a" * 13_000_001 + ",b,3", "over 13,000,000", id="long-cell"),
     ],
 )
 def test_a_bad_row_is_named_as_a_spreadsheet_numbers_it_and_the_rest_is_read(read_text, row, cause):
@@ -58,13 +58,6 @@ def test_a_number_that_could_be_grouped_is_not_guessed(read_text):
 def test_a_scale_is_read_in_its_usual_spellings(read_text, scale):
     (record,) = read_text("a.csv", f"source;translation;rating;scale\na;b;7;{scale}\n").records
     assert record.scale == (-1, 10)
-
-
-def test_dates_are_read_unless_day_and_month_are_in_doubt(read_text):
-    times = ["1.3.2026 9:05", "2026/03/01", "01/03/2026"]
-    outcome = read_text("a.csv", "source,correction,time\n" + "".join(f"a,b,{time}\n" for time in times))
-    assert [record.time for record in outcome.good] == ["2026-03-01 09:05", "2026-03-01"]
-    assert "01/03/2026" in outcome.bad[0].cause
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 import datetime
+import io
+import random
 import zipfile
 
 import pytest
+import samples
 from xlsxwriter import Workbook
 
 from backtalk import InputError, Record
@@ -44,23 +47,78 @@ def test_a_workbook_can_be_a_test_set(workbook):
     assert read_references(path, ReadOptions("en", "de")) == [("Yes", "Ja")]
 
 
-def test_opendocument_is_read(save, read_all):
-    rows = "".join(
-        "<table:table-row>"
-        + "".join(
-            f'<table:table-cell office:value-type="string"><text:p>{cell}</text:p></table:table-cell>' for cell in row
-        )
-        + "</table:table-row>"
-        for row in (["source", "correction"], ["Yes", "Ja"])
-    )
-    with zipfile.ZipFile(path := save("a.ods", b""), "w") as archive:
+def opendocument(path, rows):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr(
             "content.xml",
             f'<office:document-content><table:table table:name="A">{rows}</table:table></office:document-content>',
         )
+    return path
+
+
+def row_of(*texts, rows=1, columns=1):
+    cell = f'<table:table-cell office:value-type="string" table:number-columns-repeated="{columns}">'
+    cells = "".join(f"{cell}<text:p>{text}</text:p></table:table-cell>" for text in texts)
+    return f'<table:table-row table:number-rows-repeated="{rows}">{cells}</table:table-row>'
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, change(content))
+    return path
+
+
+def test_opendocument_is_read(save, read_all):
+    path = opendocument(save("a.ods", b""), row_of("source", "correction") + row_of("Yes", "Ja"))
     assert read_all(path).pairs == [("Yes", "Ja")]
+
+
+def test_one_long_string_in_many_cells_is_refused_before_the_workbook_is_loaded(workbook, read_all, monkeypatch):
+    monkeypatch.delattr("subprocess.Popen")
+    with pytest.raises(InputError, match="expands to over 500 times its size"):
+        read_all(workbook(A=[["a" * 30_000] * 10] * 1000))
+
+
+def test_a_workbook_that_unpacks_too_far_is_refused_before_it_is_loaded(workbook, read_all, monkeypatch):
+    monkeypatch.delattr("subprocess.Popen")
+    monkeypatch.setattr("backtalk.formats.file._ALWAYS_ALLOWED", 1000)
+    path = rewritten(workbook(A=[["a"]]), lambda part: part + b" " * 10**7 * (b"<sheetData" in part))
+    with pytest.raises(InputError, match="expands to over 500 times its size"):
+        read_all(path)
+
+
+def test_a_workbook_that_hides_its_size_is_stopped(workbook, read_all):
+    path = rewritten(workbook(A=[["a" * 30_000] * 10] * 2000), lambda part: part.replace(b't="s"', b"t='s'"))
+    with pytest.raises(InputError, match="expands too far"):
+        read_all(path)
+
+
+def test_an_opendocument_that_expands_too_far_is_stopped(save, read_all):
+    with pytest.raises(InputError, match="expands to"):
+        read_all(opendocument(save("a.ods", b""), row_of("a" * 30_000, rows=200, columns=100)))
+
+
+def test_damaged_workbooks_raise_only_our_errors(workbook, save, read_all):
+    whole = workbook(A=[["source", "correction", "time"], ["Yes", "Ja", datetime.date(2026, 3, 31)]]).read_bytes()
+    sheet = zipfile.ZipFile(io.BytesIO(whole)).read("xl/worksheets/sheet1.xml")
+    rng, refused, tried = random.Random(0), 0, 0
+    for text in samples.damaged(sheet.decode(), 10):
+        flipped = bytearray(whole)
+        for at in rng.sample(range(len(whole)), 3):
+            flipped[at] = rng.randrange(256)
+        edited = rewritten(save("a.xlsx", whole), lambda part, text=text: text if part == sheet else part)
+        for path in (edited, save("b.xlsx", bytes(flipped))):
+            tried += 1
+            try:
+                read_all(path)
+            except InputError:
+                refused += 1
+    assert 0 < refused < tried
 
 
 def test_a_stray_cell_far_away_and_other_archives_are_refused(save, read_all):

@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 
 from backtalk.errors import InputError
+from backtalk.formats import ReadOptions, read_references, read_translations
 from backtalk.formats.file import MAX_FILE_BYTES
+from backtalk.formats.sources import read_sources
+from backtalk.formats.textfile import load
 
 TABLE = "source,correction\nSize – 5 €,Größe – 5 €\n"
 
@@ -72,10 +75,31 @@ def test_what_lies_past_the_sample_is_read_as_what_lies_in_it(read_text, monkeyp
 
 def test_a_gzip_file_that_would_fill_the_disk_is_refused(read_text, monkeypatch):
     monkeypatch.setattr("backtalk.formats.file._ALWAYS_ALLOWED", 1000)
-    with pytest.raises(InputError, match="over the limit"):
+    with pytest.raises(InputError, match="expands to over 500 times its size"):
         read_text("a.csv.gz", gzip.compress(b" " * 10**7))
 
 
-def test_a_file_in_two_encodings_is_refused_showing_the_stray_text(read_text):
-    with pytest.raises(InputError, match=r"mix UTF-8.*'Gr.n'"):
-        read_text("a.csv", "source,correction\nSize,Größe\n".encode() + "Green,Grün\n".encode("cp1252"))
+def test_the_note_on_a_file_in_two_encodings_shows_the_garbled_word(read_text):
+    outcome = read_text("a.csv", "source,correction\nGreen, Grün\n".encode("cp1252") + "Size, Größe\n".encode())
+    assert "If 'GrÃ¶ÃŸe' looks wrong" in outcome.notes[0]
+
+
+def test_megabytes_without_any_ascii_are_read(save):
+    text = "门" * 1_700_000
+    assert load(save("a.txt", text), None).whole() == text
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("Shift_JIS", "はい"), ("KOI8-U", "Так"), ("windows-1251", "Да")])
+def test_a_declared_encoding_holds_unless_the_file_was_saved_again(read_text, encoding, text):
+    catalogue = f'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset={encoding}\\n"\nmsgid "Yes"\nmsgstr "{text}"'
+    for saved in (encoding, "utf-8", "utf-16"):
+        assert read_text("a.po", catalogue.encode(saved)).pairs == [("Yes", text)]
+
+
+def test_every_way_of_reading_takes_the_given_encoding(save):
+    options = ReadOptions("ru", "en", encoding="cp1251")
+    table = save("a.csv", "source,translation,correction\nДа,Yeah,Yes".encode("cp1251"))
+    text, _ = save("b.ru.txt", "Да".encode("cp1251")), save("b.en.txt", "Yes")
+    assert read_references(table, options) == read_references(text, options) == [("Да", "Yes")]
+    found = [*read_translations([table], options), *read_sources(table, options)[0], *read_sources(text, options)[0]]
+    assert [record.source for record in found] == ["Да"] * 3

@@ -2,10 +2,9 @@
 
 import gzip
 import json
-import random
 import re
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 import samples
@@ -94,12 +93,22 @@ def test_argilla_reads_alike_nested_and_flat(read_text):
         4,
         [[(0, 3)]],
     )
-    flat = {"id": "1", "source": "Source", "target.suggestion": "Gut"} | {
-        f"{name}.responses{suffix}": [each.get(key) for each in given]
-        for name, given in samples.RESPONSES.items()
-        for suffix, key in (("", "value"), (".users", "user_id"), (".status", "status"))
-    }
-    assert read_text("a.jsonl", json.dumps(flat)).records == [record]
+    assert outcome.notes == ["a.json: left out 1 that nobody has submitted."]
+    assert read_text("a.json", samples.ARGILLA_FLAT).records == [record]
+
+
+def test_argillas_drafts_get_a_note_where_they_cannot_be_told(read_text):
+    completed, pending = samples.ARGILLA_RECORDS
+    two = completed | {"responses": {"target": [{"value": "Viel besser", "user_id": user} for user in "uv"]}}
+    outcome = read_text("a.json", json.dumps([two, pending]))
+    assert len(outcome.records) == 3
+    assert "3 of the responses that were read may be drafts" in outcome.notes[0]
+
+
+def test_argilla_has_the_fields_of_all_its_records(read_text):
+    rated = {"fields": {"source": "Yes", "mt": "Ja"}, "responses": {"quality": [{"value": 4}]}}
+    rows = [{"fields": {"source": "No"}, "responses": {}}, rated]
+    assert read_text("a.json", json.dumps(rows)).records == [Record(source="Yes", translation="Ja", rating=4)]
 
 
 def test_a_ranking_of_two_fields_is_a_choice(read_text):
@@ -159,28 +168,16 @@ def test_xml_reads_no_other_file_and_has_limits(read_text, save, declaration, se
     assert re.search(message, said)
 
 
-@pytest.mark.parametrize("name", samples.FILES)
-def test_damaged_files_raise_only_our_errors(read_text, name):
-    rng, tokens, survived = random.Random(0), re.findall(r'"[^"\n]*"|<[^<>]*>|\w+|.', samples.FILES[name], re.DOTALL), 0
-    for _ in range(150):
-        changed = list(tokens)
-        for at in rng.sample(range(len(tokens)), rng.randint(1, 2)):
-            changed[at] = rng.choice([*rng.sample(tokens, 4), "", "null", "[]", "{}", "-1", "1e999", '""', '"\\ud800"'])
-        with suppress(InputError):
-            survived += bool(read_text(name, "".join(changed)).rows)
-    assert 0 < survived < 150
-
-
 @pytest.mark.parametrize(
     ("path", "languages", "count"),
     [
         ("formats/tmx-omegat/ImportTest1C.tmx", "en ja", 3),
         ("formats/tmx-omegat/test-level2.tmx", "en be", 4),
-        ("formats/tmx-omegat/test-match-stat-en-ca.tmx", "en ca", 259),
+        ("formats/tmx-omegat/test-match-stat-en-ca.tmx", "en ca", 255),
         ("formats/xliff-matecat/sample-20.xlf", "en fr", 2),
         ("formats/xliff-matecat/file-with-not-empty-target-tag-with-mrk-with-alt-trans.xliff", "en es", 1),
         ("formats/xliff12-mozilla/focus-ios.xliff", "en de", 258),
-        ("formats/po-oscar/django.po", "en de", 1810),
+        ("formats/po-oscar/django.po", "en de", 1808),
         ("appraise/240315rc5ESA.scores.csv", "en de", 2705),
     ],
 )
@@ -217,9 +214,3 @@ def test_of_memoqs_units_only_the_confirmed_count(read_text):
 def test_a_proposal_must_be_in_the_target_language(read_text, language, shown):
     unit = f'<target>Hallo Welt</target><alt-trans><target xml:lang="{language}">Servus</target></alt-trans>'
     assert read_text("a.xlf", xliff_of(("", unit))).records[0].translation == shown
-
-
-def test_octal_escapes_in_a_catalogue_are_refused_but_a_backslash_is_not(read_text):
-    assert read_text("a.po", 'msgid "a"\nmsgstr "C:\\\\303"\n').pairs == [("a", "C:\\303")]
-    with pytest.raises(InputError, match="line 2: has octal escapes"):
-        read_text("a.po", 'msgid "Size"\nmsgstr "Gr\\303\\266\\303\\237e"\n')

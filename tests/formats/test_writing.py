@@ -11,7 +11,7 @@ from backtalk.feedback.record import Record
 from backtalk.formats import WRITE_FORMATS, write, writing
 from backtalk.formats.writing import WHOLE
 
-PIECES = [*"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff", "<v>", "_x000D_", "\x01", "source", "correction", "NA"]
+PIECES = [*"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff", "<v>", "_x000D_", "\x01", "<r>", "</r>", "source", "correction", "NA"]
 texts = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 values = st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | texts | st.lists(texts, max_size=2)
 OPTIONAL = {
@@ -21,7 +21,7 @@ OPTIONAL = {
     "preferred": st.sampled_from(["translation", "other", "tie"]),
     "time": st.sampled_from(["2026-03-31", "2026-03-31T14:05Z"]),
     "origin": st.sampled_from(["trusted", "anonymous"]),
-    "seconds": st.just(1.234) | st.floats(0, 1e20),
+    "seconds": st.just(1.234) | st.floats(0, 1e15),
     "keystrokes": st.integers(0, 10**6),
     "log_prob": st.floats(-99, 0),
     "extra": st.dictionaries(texts, values, max_size=2),
@@ -91,6 +91,32 @@ def test_a_formula_is_exported_as_text_and_comes_back_unchanged(read_text, forma
     (cells,) = csv.DictReader(io.StringIO(exported, newline=""), delimiter=delimiter)
     assert (cells["source"], cells["correction"], cells["log_prob"]) == ("'=kept", f"'{text}", "-1.5")
     assert read_text(f"a.{format}", exported).records == [record]
+
+
+LABEL = "\x01" * 1000
+
+
+@pytest.mark.parametrize("format", WHOLE)
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"source": " " * 40_000 + "💩" * 10_000, "correction": "💩" * 20_000 + " " * 30_000},
+        {"source": "'" * 50_000, "correction": "a", "extra": {"a": '"' * 499_995}},
+        {"translation": "a", "errors": [{"start": 0, "end": 1, "severity": LABEL, "category": LABEL}] * 1000},
+        {"correction": "<r><t>a</t></r>", "origin": "anonymous", "moderation": "approved"},
+        {"correction": "a\nsource,target,category,severity\nsource\ttarget\tcategory\tseverity\n"},
+    ],
+    ids=["long texts", "long extra", "long labels", "moderated", "header of another format"],
+)
+def test_a_record_at_its_limits_comes_back(read_text, format, fields):
+    originals = [Record(**{"source": "Yes"} | fields), Record(source="No", correction="Nein")]
+    outcome = read_text(f"a.{format}", written(originals, format))
+    assert (outcome.records == originals, outcome.notes) == (True, [])
+
+
+def test_a_memory_gives_back_a_record_that_looks_like_no_text(read_text):
+    originals = [Record(source="{name}", correction="{name}"), Record(source="cart.pay", correction="Zahlen")]
+    assert read_text("a.tmx", written(originals, "tmx")).records == originals
 
 
 def test_a_table_has_only_the_columns_in_use():

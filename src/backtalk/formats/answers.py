@@ -1,13 +1,13 @@
 """From a labelling tool's task and one person's answers to a record. The questions may have any names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from backtalk.errors import InputError
-from backtalk.formats.fields import row_from_values
 from backtalk.formats.languages import code_for, side_of
+from backtalk.formats.named_rows import NamedRows
 from backtalk.formats.names import Names, column_flag
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.values import NUMBER, is_thumbs, parse_side
@@ -28,8 +28,11 @@ class Answers:
 class Questionnaire:
     """`--column` names both the task's texts and the questions."""
 
-    def __init__(self, name: str, keys: Sequence[str], options: ReadOptions):
-        self._names, self._scale = Names(options.columns), options.scale
+    def __init__(self, name: str, tasks: Callable[[], Iterable[Mapping[str, Any]]], options: ReadOptions):
+        self._names = Names(options.columns)
+        self._names.forget("moderation")
+        self._named = NamedRows(tasks, self._names, options)
+        keys = list({key: None for task in tasks() for key in task})
         try:
             self.fields = self._names.assign(keys)
         except ValueError as error:
@@ -44,6 +47,7 @@ class Questionnaire:
                 f"{name} holds no translations: its tasks have {shown}, and no source. If one of those is the source "
                 "text, add --column NAME=source."
             )
+        self._named.require_texts_as_corrections(name)
 
     def text(self, task: Mapping[str, Any], wanted: str) -> str | None:
         found = next((task.get(key) for key, own in self.fields.items() if own == wanted), None)
@@ -60,11 +64,11 @@ class Questionnaire:
         values = {own: answers.task.get(key) for key, own in self.fields.items()}
         extra = {key: value for key, value in answers.task.items() if key not in self.fields}
         named = {name: self._names.field(name) for name in answers.given}
-        owners: dict[str, str] = {}
+        claimed, owners = set(named.values()), dict[str, str]()
         for name, (suggested, value) in answers.given.items():
             # The answer to a question called `translation` is what a person wrote.
             own = "correction" if named[name] == "translation" else named[name]
-            if own is None and suggested not in named.values() and not _REMARK.search(name):
+            if own is None and suggested not in claimed and not _REMARK.search(name):
                 own = suggested
             if own is None or own == "extra":
                 extra[name] = value
@@ -75,4 +79,4 @@ class Questionnaire:
                 values[own] = value
         values = answers.context | {key: value for key, value in values.items() if value is not None}
         values["extra"] = extra or None
-        return row_from_values(answers.place, values, {key: key for key in values}, self._scale)
+        return self._named.row(answers.place, values, {key: key for key in values})

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from backtalk.errors import InputError
 from backtalk.formats.file import unzipped_name
 from backtalk.formats.offsets import from_utf16
-from backtalk.formats.pairs import Sieve
+from backtalk.formats.pairs import LanguagePairFilter
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row, make_row
 from backtalk.formats.table import Header, Table
 from backtalk.formats.textfile import TextFile, load
@@ -17,7 +17,7 @@ from backtalk.formats.values import parse_json, parse_number
 
 _FIRST, _LAST = ["login", "system", "item", "type", "from", "to", "score"], ["start", "end"]
 _COLUMNS = {9: [], 11: ["document", "whole"], 12: ["document", "whole", "spans"]}
-_ROW = re.compile(r"""\s*[^\r\n]*?([,;\t])"?\d+"?\1"?(?:TGT|BAD|CHK|REF)"?\1"?[\w-]+"?\1"?[\w-]+"?\1"?\d""")
+_ROW = re.compile(r"""\s*+[^\r\n]*?([,;\t])"?\d+"?\1"?(?:TGT|BAD|CHK|REF)"?\1"?[\w-]+"?\1"?[\w-]+"?\1"?\d""")
 
 Cells = dict[str, str]
 _Key = tuple[str, str, str]
@@ -42,13 +42,21 @@ def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
         raise InputError(f"{paths[0]} has Appraise's texts, but no judgements. Name the exported CSV file too.")
     if not batches:
         beside = (path for path in sorted(paths[0].parent.iterdir()) if unzipped_name(path).suffix.lower() == ".json")
-        batches = list(filter(_is_batches, (load(path, None) for path in beside if path.stat().st_size)))
+        batches = list(filter(_is_batches, filter(None, map(_load_if_text, beside))))
     if not batches:
         raise InputError(f"{paths[0]} is from Appraise, and has no texts. Name the campaign's batches (JSON) too.")
     items = _items(batches)
     for file in scores:
-        sieve = Sieve(file.name, file.notes, options)
-        yield Input(file.name, sieve.finish(_rows(file, items, sieve)), file.notes)
+        pair_filter = LanguagePairFilter(file.name, file.notes, options)
+        yield Input(file.name, pair_filter.finish(_rows(file, items, pair_filter)), file.notes)
+
+
+def _load_if_text(path: Path) -> TextFile | None:
+    """The user did not name this file, so neither its faults nor `--encoding` concern it."""
+    try:
+        return load(path, None) if path.is_file() else None
+    except InputError:
+        return None
 
 
 def _is_batches(file: TextFile) -> bool:
@@ -72,7 +80,9 @@ def _items(files: Sequence[TextFile]) -> dict[_Key, dict[int, _Item]]:
     return items
 
 
-def _rows(file: TextFile, items: dict[_Key, dict[int, _Item]], sieve: Sieve) -> Iterator[Row | BadRow]:
+def _rows(
+    file: TextFile, items: dict[_Key, dict[int, _Item]], pair_filter: LanguagePairFilter
+) -> Iterator[Row | BadRow]:
     delimiter = match[1] if (match := _ROW.match(file.head[:2000])) else ","
     latest: dict[tuple[str, _Key], tuple[str, Cells]] = {}
     table = Table(file, Header(list(map(str, range(max(_COLUMNS)))), delimiter, 0, 0, ""), always_quoted=True)
@@ -86,12 +96,12 @@ def _rows(file: TextFile, items: dict[_Key, dict[int, _Item]], sieve: Sieve) -> 
             continue
         cells = {name: row[1].get(str(at), "").strip() for at, name in enumerate(_FIRST + _COLUMNS[width] + _LAST)}
         if cells["type"] != "TGT":
-            sieve.leave_out("checks on the raters")
+            pair_filter.leave_out("checks on the raters")
         elif cells.get("whole", "").lower() == "true":
-            sieve.leave_out("scores of whole documents")
-        elif sieve.fits(cells["from"], cells["to"]):
+            pair_filter.leave_out("scores of whole documents")
+        elif pair_filter.fits(cells["from"], cells["to"]):
             answer = cells["login"], (cells["system"], cells.get("document", ""), cells["item"])
-            sieve.leave_out("that were answered again", answer in latest)
+            pair_filter.leave_out("that were answered again", answer in latest)
             latest[answer] = max((place, cells), latest.get(answer, (place, cells)), key=lambda each: each[1]["end"])
     worked_on = Counter((login, batch) for login, key in latest for batch in items.get(key, ()))
     for (login, key), (place, cells) in latest.items():
@@ -100,7 +110,7 @@ def _rows(file: TextFile, items: dict[_Key, dict[int, _Item]], sieve: Sieve) -> 
         if len(found) != 1:
             yield BadRow(place, f"its item is in {'several' if found else 'none'} of the batches; name the right ones")
         elif (item := found.pop()).tutorial:
-            sieve.leave_out("from the tutorial")
+            pair_filter.leave_out("from the tutorial")
         else:
             yield _record(place, cells, item)
 
@@ -109,7 +119,7 @@ def _record(place: str, cells: Cells, item: _Item) -> Row | BadRow:
     try:
         score, start, end = (parse_number(cells[name]) for name in ("score", "start", "end"))
         errors = [_span(each, item.translation) for each in parse_json(cells["spans"])] if cells.get("spans") else None
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         return BadRow(place, f"has a score, time or span that cannot be read: {error}")
     texts = {"source": item.source, "translation": item.translation, "errors": errors, "rating": score}
     # A document's name goes on with the system's, and with marks such as #duplicate1.

@@ -1,14 +1,16 @@
 """Argilla's export of records: nested, as `to_json` writes them, or flat, as its datasets are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from backtalk.formats.answers import Answers, Questionnaire
-from backtalk.formats.jsonl import entries_of
-from backtalk.formats.pairs import Sieve
+from backtalk.formats.jsonl import objects_of, rereadable_entries
+from backtalk.formats.pairs import LanguagePairFilter
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.textfile import TextFile
 
+_MALFORMED = (KeyError, TypeError, AttributeError, ValueError)
 _FLAT = ".responses"
 _OWN = ("id", "status", "_server_id", "inserted_at", "updated_at")
 
@@ -18,29 +20,66 @@ def recognises(first: dict[str, Any]) -> bool:
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    sieve = Sieve(file.name, file.notes, options)
-    return sieve.finish(_rows(file, options, sieve))
+    pair_filter = LanguagePairFilter(file.name, file.notes, options)
+    return pair_filter.finish(_rows(file, options, pair_filter))
 
 
-def _rows(file: TextFile, options: ReadOptions, sieve: Sieve) -> Iterator[Row | BadRow]:
-    form = None
-    for entry in entries_of(file):
+def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter) -> Iterator[Row | BadRow]:
+    entries = rereadable_entries(file)
+    form = Questionnaire(file.name, lambda: (each["fields"] for each in _records(objects_of(entries()))), options)
+    # `to_json` writes no status for a response. But a record is completed once enough responses are submitted, so
+    # if one response completed any record, a pending record has no submitted one.
+    one_completes = any(map(_is_completed_by_one, _records(objects_of(entries()))))
+    doubtful = 0
+    for entry in entries():
         if isinstance(entry, BadRow):
             yield entry
             continue
-        place, record = entry[0], entry[1]
         try:
-            record = record if "fields" in record else _nested(record)
-            form = form or Questionnaire(file.name, list(record["fields"].keys()), options)
-            answered = _answers(place, record, form)
-        except (KeyError, TypeError, AttributeError, ValueError):
-            yield BadRow(place, "is not laid out as a record of Argilla's, with `fields` and `responses`")
+            record = _nested(entry[1])
+            unknown = _users_without_status(record)
+            unsubmitted = unknown if one_completes and record.get("status") == "pending" else set()
+            answered = _answers(entry[0], record, form, unsubmitted)
+        except _MALFORMED:
+            yield BadRow(entry[0], "is not laid out as a record of Argilla's, with `fields` and `responses`")
             continue
-        sieve.leave_out("that nobody has submitted", not answered)
+        pair_filter.leave_out("that nobody has submitted", not answered)
+        doubtful += 0 if _is_completed_by_one(record) else len(unknown - unsubmitted)
         yield from map(form.row, answered)
+    if doubtful:
+        file.notes.append(
+            f"{file.name}: {doubtful:,} of the responses that were read may be drafts or discarded, since the file "
+            "does not give their status. To leave those out, export with `records.to_list(flatten=True)` and save "
+            "that as JSON."
+        )
+
+
+def _records(objects: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Yield the records that are laid out well."""
+    for each in objects:
+        with suppress(*_MALFORMED):
+            record = _nested(each)
+            _users_without_status(record)
+            yield record
+
+
+def _responses(record: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    return ((name, response) for name, given in (record["responses"] or {}).items() for response in given)
+
+
+def _users_without_status(record: dict[str, Any]) -> set[str]:
+    return {str(response.get("user_id")) for _, response in _responses(record) if not response.get("status")}
+
+
+def _is_completed_by_one(record: dict[str, Any]) -> bool:
+    users = {str(response.get("user_id")) for _, response in _responses(record)}
+    return record.get("status") == "completed" and len(users) == 1
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
+    """Return a record in the nested layout, whichever it has."""
+    if "fields" in flat:
+        return flat | {"fields": flat["fields"] | {}}
     responses = {}
     for key, values in flat.items():
         if key.endswith(_FLAT) and values:
@@ -50,25 +89,25 @@ def _nested(flat: dict[str, Any]) -> dict[str, Any]:
     return {
         "fields": {key: value for key, value in flat.items() if "." not in key and key not in _OWN},
         "responses": responses,
+        "status": flat.get("status"),
         "suggestions": {
             k.removesuffix(".suggestion"): {"value": v} for k, v in flat.items() if k.endswith(".suggestion")
         },
     }
 
 
-def _answers(place: str, record: dict[str, Any], form: Questionnaire) -> list[Answers]:
+def _answers(place: str, record: dict[str, Any], form: Questionnaire, unsubmitted: set[str]) -> list[Answers]:
     by_user: dict[str | None, Answers] = {}
-    for name, responses in (record["responses"] or {}).items():
-        for response in responses:
-            if response.get("status") in ("draft", "discarded") or response["value"] is None:
-                continue
-            user = response.get("user_id")
-            answers = by_user.setdefault(user, Answers(place, record["fields"], {"rater": user}))
-            answers.given[name] = kind, _ = _typed(response["value"], form)
-            # A model's suggestion is the text that the person was given to edit.
-            suggestion = (record.get("suggestions") or {}).get(name) or {}
-            if kind == "correction" and isinstance(suggestion.get("value"), str):
-                answers.context |= {"translation": suggestion["value"], "system": suggestion.get("agent")}
+    for name, response in _responses(record):
+        user = response.get("user_id")
+        if response.get("status") in ("draft", "discarded") or str(user) in unsubmitted or response["value"] is None:
+            continue
+        answers = by_user.setdefault(user, Answers(place, record["fields"], {"rater": user}))
+        answers.given[name] = kind, _ = _typed(response["value"], form)
+        # A model's suggestion is the text that the person was given to edit.
+        suggestion = (record.get("suggestions") or {}).get(name) or {}
+        if kind == "correction" and isinstance(suggestion.get("value"), str):
+            answers.context |= {"translation": suggestion["value"], "system": suggestion.get("agent")}
     return list(by_user.values())
 
 

@@ -22,7 +22,8 @@ def read_columns(
     file = textfile.load(path, encoding)
 
     def found(cells: list[str]) -> list[str]:
-        return [name for name in names if fold(name) in map(fold, cells)]
+        folded = set(map(fold, cells))
+        return [name for name in names if fold(name) in folded]
 
     header = max(possible_headers(file), key=lambda header: (len(found(header.cells)), len(header.cells)))
     if missing := [name for name in names if name not in found(header.cells)]:
@@ -47,7 +48,7 @@ def type_cells(name: str, cells: Sequence[tuple[str, str]], label: bool) -> list
         return [None if cell in ("", "NA") else cell for _, cell in cells]
     # A mark groups thousands only if it never stands where it cannot, as in 0.125 or 2.5.
     grouping = "".join(mark for mark in ".," if all(_may_group(cell, mark) for cell in given))
-    if not any(re.fullmatch(r"\d+|.*,.*", cell) for cell in given):
+    if not any(cell.isdecimal() or "," in cell for cell in given):
         grouping = ""
     numbers: list[float | str | None] = []
     for place, cell in cells:

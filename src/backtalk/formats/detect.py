@@ -59,14 +59,20 @@ def file_format(path: Path, file: TextFile, options: ReadOptions) -> str | None:
         first = jsonl.first_object(file)
         return "label-studio" if label_studio.recognises(first) else "argilla" if argilla.recognises(first) else "jsonl"
     # Whoever names columns means the file to be read by them.
-    if not options.columns:
-        if mqm.header_of(file):
-            return "mqm"
-        if mlqe_pe.header_of(file):
-            return "mlqe-pe"
+    if not options.columns and (format := research_format(file)):
+        return format
     if by_extension is None and (header := sheet.header_of(file, Names(options.columns))):
         return "tsv" if header.delimiter == "\t" else "csv"
     return by_extension
+
+
+def research_format(file: TextFile) -> str | None:
+    """Return `mqm` or `mlqe-pe` if the table has such a header. Below a header with feedback, those words are text."""
+    for format, header in (("mqm", mqm.header_of(file)), ("mlqe-pe", mlqe_pe.header_of(file))):
+        if header:
+            own = sheet.header_of(file, names := Names({}))
+            return None if own and own.number < header.number and not names.lack(own.cells) else format
+    return None
 
 
 def _is_from_appraise(path: Path, options: ReadOptions) -> bool:

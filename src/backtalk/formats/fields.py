@@ -1,17 +1,16 @@
 """A record from named values: a JSON object, or a table's row."""
 
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from backtalk.formats.dates import parse_date
 from backtalk.formats.marked import unmark
 from backtalk.formats.preferences import read_choice
 from backtalk.formats.rows import BadRow, Row, make_row
 from backtalk.formats.values import (
     is_thumbs,
-    parse_date,
     parse_json,
     parse_number,
     parse_scale,
@@ -20,8 +19,9 @@ from backtalk.formats.values import (
     parse_thumbs,
 )
 
+Parser = Callable[[str], object]
 # The fields that are not free text, and how each is read when it is given as text.
-PARSERS: dict[str, Callable[[str], object]] = {
+PARSERS: dict[str, Parser] = {
     "rating": parse_number,
     "log_prob": parse_number,
     "seconds": partial(parse_number, grouping=","),
@@ -31,12 +31,17 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "errors": parse_spans,
     "preferred": parse_side,
     "origin": str.lower,
+    "moderation": str.lower,
     "time": parse_date,
 }
 
 
 def row_from_values(
-    place: str, values: Mapping[str, Any], field_of: Mapping[str, str], scale: tuple[float, float] | None
+    place: str,
+    values: Mapping[str, Any],
+    field_of: Mapping[str, str],
+    scale: tuple[float, float] | None,
+    parsers: Mapping[str, Parser],
 ) -> Row | BadRow:
     """Build a row. Values whose names are not in `field_of` go to `extra`; None is absent."""
     fields: dict[str, Any] = {}
@@ -46,7 +51,7 @@ def row_from_values(
             if field_of.get(name) == "rating" and is_thumbs(value):
                 fields["thumbs"] = value
             elif name in field_of:
-                fields[field_of[name]] = _parse(field_of[name], value)
+                fields[field_of[name]] = _parse(field_of[name], value, parsers)
             elif value is not None:
                 unknown[name] = value
         fields = {field: value for field, value in fields.items() if value is not None}
@@ -64,13 +69,13 @@ def row_from_values(
     return make_row(place, fields)
 
 
-def _parse(field: str, value: object) -> object:
+def _parse(field: str, value: object, parsers: Mapping[str, Parser]) -> object:
     if isinstance(value, float) and value.is_integer():
         return int(value)  # pandas writes the id 7 as 7.0 when some are missing
-    if field not in PARSERS or not isinstance(value, str):
+    if field not in parsers or not isinstance(value, str):
         return value
     try:
-        return PARSERS[field](value.strip()) if value.strip() else None
+        return parsers[field](value.strip()) if value.strip() else None
     except ValueError as error:
         raise ValueError(f"`{field}` {error}") from None
 
@@ -114,9 +119,4 @@ def _extra(given: object, unknown: dict[str, Any]) -> dict[str, Any] | None:
         given = {} if given is None else {"extra": given}
     if twice := given.keys() & unknown.keys():
         raise ValueError(f"has `{min(twice)}` both inside and outside `extra`; keep one")
-    extra = given | unknown
-    try:
-        json.dumps(extra, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, RecursionError):
-        raise ValueError("`extra` holds an infinite number, broken Unicode or too deep a nesting") from None
-    return extra
+    return given | unknown

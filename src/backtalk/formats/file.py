@@ -4,8 +4,9 @@ import gzip
 import io
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
@@ -18,6 +19,12 @@ MAX_WHOLE_BYTES = 500 * 10**6
 
 # Text shrinks to a tenth or so; only a file made to fill a disk shrinks like this.
 _MAX_GROWTH, _ALWAYS_ALLOWED = 500, 100 * 10**6
+_BLOCK = 1 << 16
+
+
+def unpacked_limit(packed: int) -> int:
+    """Return how many bytes this many packed bytes may unpack to."""
+    return max(_ALWAYS_ALLOWED, _MAX_GROWTH * packed)
 
 
 def unzipped_name(path: Path) -> Path:
@@ -25,7 +32,7 @@ def unzipped_name(path: Path) -> Path:
 
 
 class File:
-    """`notes` is what the user should hear about how it was read."""
+    """`notes` is what the user should hear about how it was read. `size` counts its bytes before any unpacking."""
 
     def __init__(self, path: Path):
         self.name, self.notes, self._path = str(path), list[str](), path
@@ -41,22 +48,32 @@ class File:
             raise InputError(f"{path} does not exist; check the path.") from None
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-        self._size = self._path.stat().st_size
-        if self._size > MAX_FILE_BYTES:
+        self.size = self._path.stat().st_size
+        if self.size > MAX_FILE_BYTES:
             raise too_large(self.name, MAX_FILE_BYTES)
+        if self._zipped:
+            # Unpacking is much faster than parsing, so a file that expands too far is refused before a reader starts.
+            with self.open() as unpacked:
+                for _ in range(_ALWAYS_ALLOWED // _BLOCK + 1):
+                    unpacked.read(_BLOCK)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        if not self._zipped:
-            with self._path.open("rb") as plain:
+        with self._path.open("rb") as plain:
+            if not self._zipped:
                 yield plain
-            return
-        limit = min(MAX_FILE_BYTES, max(_ALWAYS_ALLOWED, _MAX_GROWTH * self._size))
-        try:
-            with gzip.open(self._path) as unpacked:
-                yield io.BufferedReader(_Bounded(unpacked, self.name, limit), 1 << 16)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{self.name} is a damaged gzip file ({error}). Get it again.") from None
+                return
+
+            def check(count: int) -> None:
+                if count > unpacked_limit(plain.tell()):
+                    raise expands_too_far(self.name)
+                _require_at_most(MAX_FILE_BYTES, self.name, count)
+
+            try:
+                with gzip.open(plain) as unpacked:
+                    yield io.BufferedReader(_Counted(unpacked, check), _BLOCK)
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise InputError(f"{self.name} is a damaged gzip file ({error}). Get it again.") from None
 
     def start(self, count: int) -> bytes:
         with self.open() as stream:
@@ -72,7 +89,7 @@ class File:
 
     def _spool(self, stream: Any, limit: int) -> None:
         copy = NamedTemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(_Bounded(stream, self.name, limit), copy)
+        shutil.copyfileobj(_Counted(stream, partial(_require_at_most, limit, self.name)), copy)
         copy.flush()
         self._copy, self._path = copy, Path(copy.name)
 
@@ -81,9 +98,23 @@ def too_large(name: str, limit: int) -> InputError:
     return InputError(f"{name} is over the limit of {limit // 10**6:,} MB; split it into smaller files.")
 
 
-class _Bounded(io.RawIOBase):
-    def __init__(self, stream: Any, name: str, limit: int):
-        self._stream, self._name, self._limit, self._done = stream, name, limit, 0
+def expands_too_far(name: str) -> InputError:
+    return InputError(
+        f"{name} expands to over {_MAX_GROWTH} times its size and over {_ALWAYS_ALLOWED // 10**6:,} MB, which is the "
+        "limit. If it does hold that much feedback, save it as plain CSV or JSON Lines."
+    )
+
+
+def _require_at_most(limit: int, name: str, count: int) -> None:
+    if count > limit:
+        raise too_large(name, limit)
+
+
+class _Counted(io.RawIOBase):
+    """Calls `check` with the number of bytes that have been read so far."""
+
+    def __init__(self, stream: Any, check: Callable[[int], None]):
+        self._stream, self._check, self._done = stream, check, 0
 
     def readable(self) -> bool:
         return True
@@ -91,6 +122,5 @@ class _Bounded(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count: int = self._stream.readinto(buffer)
         self._done += count
-        if self._done > self._limit:
-            raise too_large(self._name, self._limit)
+        self._check(self._done)
         return count

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from typing import Any, TextIO
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats.fields import row_from_values
+from backtalk.formats.named_rows import NamedRows
 from backtalk.formats.names import Names
 from backtalk.formats.preferences import is_conversation
 from backtalk.formats.rows import BadRow, Need, ReadOptions, Row
@@ -26,9 +26,11 @@ def recognises(file: TextFile) -> bool:
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
     """Yield a row for each object."""
     names = Names(options.columns)
-    entries = cache(lambda: list(_items(file))) if _is_array(file) else partial(_lines, file)
+    entries = rereadable_entries(file)
     _require_feedback(file, entries(), names, options.needs)
-    assign = lru_cache(names.assign)
+    named = NamedRows(lambda: objects_of(entries()), names, options)
+    named.require_texts_as_corrections(file.name)
+    assign = lru_cache(named.assign)
     keys: dict[str, Any] = {}
     for entry in entries():
         if isinstance(entry, BadRow):
@@ -41,7 +43,7 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
         except ValueError as error:
             yield BadRow(place, str(error))
         else:
-            yield row_from_values(place, values, field_of, options.scale)
+            yield named.row(place, values, field_of)
     file.notes.extend(names.notes(file.name, keys))
 
 
@@ -63,6 +65,15 @@ def first_object(file: TextFile) -> dict[str, Any]:
 def entries_of(file: TextFile) -> Iterator[Entry]:
     """Yield each object with its place."""
     return _items(file) if _is_array(file) else _lines(file)
+
+
+def rereadable_entries(file: TextFile) -> Callable[[], Iterable[Entry]]:
+    """Return a function that gives the entries from the start. An array is parsed only once."""
+    return cache(lambda: list(_items(file))) if _is_array(file) else partial(_lines, file)
+
+
+def objects_of(entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
+    return (entry[1] for entry in entries if not isinstance(entry, BadRow))
 
 
 def _is_array(file: TextFile) -> bool:
@@ -108,7 +119,7 @@ def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, ne
             first_bad = first_bad or entry
             continue
         values = {"prompt": None} | entry[1] if is_conversation(entry[1]) else entry[1]
-        new_fields = {names.field(key) for key in values.keys() - keys.keys()} - fields
+        new_fields = {names.field(key) for key in values if key not in keys} - fields
         keys.update(values)
         fields |= new_fields
         if new_fields and names.lack(keys, needs) is None:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats.answers import Answers, Questionnaire
 from backtalk.formats.jsonl import entries_of
 from backtalk.formats.offsets import from_utf16
-from backtalk.formats.pairs import Sieve
+from backtalk.formats.pairs import LanguagePairFilter
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.textfile import TextFile
 
@@ -19,18 +20,18 @@ def recognises(first: dict[str, Any]) -> bool:
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    sieve = Sieve(file.name, file.notes, options)
-    return sieve.finish(_rows(file, options, sieve))
+    pair_filter = LanguagePairFilter(file.name, file.notes, options)
+    return pair_filter.finish(_rows(file, options, pair_filter))
 
 
-def _rows(file: TextFile, options: ReadOptions, sieve: Sieve) -> Iterator[Row | BadRow]:
+def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter) -> Iterator[Row | BadRow]:
     tasks = []
     for entry in entries_of(file):
         if isinstance(entry, BadRow) or not recognises(entry[1]):
             yield entry if isinstance(entry, BadRow) else BadRow(entry[0], "is no task, with `data` and `annotations`")
         else:
             tasks.append(entry)
-    form = Questionnaire(file.name, list({key: None for _, task in tasks for key in task["data"]}), options)
+    form = Questionnaire(file.name, lambda: (task["data"] for _, task in tasks), options)
     answered = []
     for place, task in tasks:
         try:
@@ -39,12 +40,12 @@ def _rows(file: TextFile, options: ReadOptions, sieve: Sieve) -> Iterator[Row | 
                 for each in task["annotations"]
                 if not each.get("was_cancelled")
             ]
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
             yield BadRow(
                 place, str(error) if isinstance(error, ValueError) else "has an annotation that cannot be read"
             )
             continue
-        sieve.leave_out("that nobody has annotated", not own)
+        pair_filter.leave_out("that nobody has annotated", not own)
         answered += own
     # The export does not say what was asked. Where others marked errors, one who marked none found none.
     marking = next((name for each in answered for name, (kind, _) in each.given.items() if kind == "errors"), None)
@@ -91,6 +92,8 @@ def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], form:
 def _span(value: dict[str, Any], translation: str | None) -> dict[str, Any] | None:
     """Return None for a span of another text. Releases differ in what they count, so the quoted text decides."""
     start, end, text = value["start"], value["end"], translation or ""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise ValueError(f"has a translation of {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     if "text" in value and all(re.fullmatch(r"\d+(\.0*)?", str(each)) for each in (start, end)):
         start, end = int(float(start)), int(float(end))
     if not isinstance(start, int):

@@ -1,6 +1,7 @@
-"""The language that a file's name states: `news.en`, `news.de-DE.txt`, `test-ref.deu.txt`, `help_de.txt`."""
+"""Which of the project's languages a file states, in its content or in a name such as `news.de-DE.txt`."""
 
 import re
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from babel.localedata import exists
 from backtalk.errors import InputError
 from backtalk.formats.file import unzipped_name
 from backtalk.formats.rows import ReadOptions
-from backtalk.text.languages import base_language
+from backtalk.text.languages import base_language, language_name, script_of, stated_script
 
 Side = Literal["source", "target"]
 ENDINGS = (
@@ -36,11 +37,23 @@ def side_of(code: str | None, options: ReadOptions) -> Side | None:
     """Return the side of the project's language pair that this code names, if it names just one."""
     if code is None:
         return None
-    tags, source, target = map(_subtags, (code, options.source_language, options.target_language))
+    languages: dict[Side, str] = {"source": options.source_language, "target": options.target_language}
+    sides = [side for side, language in languages.items() if is_variety_of(code, language)]
     # Regions count only where they alone tell the sides apart, as in en-US to en-GB.
-    depth = 2 if source[0] == target[0] else 1
-    is_source, is_target = tags[:depth] == source[:depth], tags[:depth] == target[:depth]
-    return None if is_source == is_target else "source" if is_source else "target"
+    if len(sides) > 1:
+        sides = [side for side in sides if _subtags(code)[:2] == _subtags(languages[side])[:2]]
+    return sides[0] if len(sides) == 1 else None
+
+
+def is_variety_of(code: str, language: str) -> bool:
+    """Whether the code names this language, in any region, and states no other script."""
+    return base_language(code) == base_language(language) and (not stated_script(code) or same_script(code, language))
+
+
+def same_script(code: str, language: str) -> bool:
+    scripts = {script_of(code), script_of(language)}
+    # Korean has two codes for its script.
+    return len(scripts - {None}) < 2 or scripts == {"Hang", "Kore"}
 
 
 def language_of(path: Path, options: ReadOptions) -> str | None:
@@ -53,7 +66,7 @@ def require_pair_language(path: Path, options: ReadOptions) -> None:
     """Raise InputError if the file is named for a language outside the project's pair."""
     code = language_of(path, options)
     pair = (options.source_language, options.target_language)
-    if code is not None and base_language(code) not in map(base_language, pair):
+    if code is not None and not any(is_variety_of(code, language) for language in pair):
         raise InputError(
             f"{path} is named for the language `{code}`, but the project translates "
             f"{' to '.join(pair)}. Leave it out, or rename it."
@@ -62,8 +75,28 @@ def require_pair_language(path: Path, options: ReadOptions) -> None:
 
 def code_for(name: str) -> str:
     """Return `de` for `German`, and what is no language's English name as it is."""
-    codes = (code for code, english in Locale("en").languages.items() if english.lower() == name.lower())
-    return next(codes, name)
+    return _codes_by_name().get(name.lower(), name)
+
+
+def stated_code(stated: str, options: ReadOptions) -> str:
+    """Return the code for what a file gives as its language: `de`, `German`, `Deutsch`, `Chinese (Traditional)`."""
+    stated = stated.strip()[:100]
+    if language_name(stated):
+        return stated
+    name, _, variety = (part.strip(" )").lower() for part in stated.partition("("))
+    own = (base_language(options.source_language), base_language(options.target_language))
+    native = {str(Locale.parse(code).language_name).lower(): code for code in own if exists(code)}
+    if code := _codes_by_name().get(f"{variety} {name}"):
+        return code
+    if not (code := _codes_by_name().get(name) or native.get(name)):
+        return stated
+    subtags = {**Locale("en").territories, **Locale("en").scripts}
+    return next((f"{code}-{subtag}" for subtag, english in subtags.items() if english.lower() == variety), code)
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    return {english.lower(): code for code, english in reversed(list(Locale("en").languages.items()))}
 
 
 def usual_region(code: str) -> str:

@@ -87,10 +87,10 @@ def _record(annotations: list[Annotation]) -> Row | BadRow:
     # The tool adds a space to a text whose very end was marked, in that row alone.
     source = min((annotation.source for annotation in annotations), key=len)
     translation = min((annotation.translation for annotation in annotations), key=len)
-    errors = []
+    trimmed, errors = first.translation.rstrip(), []
     source_errors = []
     for annotation in annotations:
-        if annotation.translation.rstrip() != first.translation.rstrip():
+        if annotation.translation.rstrip() != trimmed:
             return BadRow(annotation.place, "has another `target` than this rater's other rows for the segment")
         labels = {name: annotation.cells[name] for name in LABELS if name in annotation.cells}
         if "no_error" not in map(fold, labels.values()):

@@ -39,6 +39,8 @@ LIKELY_FIELDS = {
     **dict.fromkeys(["score", "quality"], "rating"),
     **dict.fromkeys(_TARGETS, "correction"),
 }
+# Only Backtalk writes a `moderation`.
+_SUGGESTED = [name for name in FIELDS if name != "moderation"]
 
 
 def fold(name: str) -> str:
@@ -57,10 +59,21 @@ class Names:
                     f"Give NAME=FIELD with one of: {', '.join(FIELDS)}."
                 )
         self._columns = {fold(name): FIELDS[fold(field)] for name, field in columns.items()}
+        self._forgotten: set[str] = set()
 
     def field(self, name: str) -> str | None:
         """Return the field that this name stands for, if any."""
-        return self._columns.get(fold(name)) or FIELDS.get(fold(name)) or COMMON_NAMES.get(fold(name))
+        folded = fold(name)
+        known = None if folded in self._forgotten else FIELDS.get(folded) or COMMON_NAMES.get(folded)
+        return self._columns.get(folded) or known
+
+    def forget(self, field: str) -> None:
+        """Treat this field's name as unknown, since the file means something else by it. `--column` still holds."""
+        self._forgotten.add(field)
+
+    def is_synonym(self, name: str) -> bool:
+        """Whether the name's field is a guess: it is not the field's first name, and `--column` does not give it."""
+        return fold(name) not in self._columns and fold(name) != self.field(name)
 
     def assign(self, names: Collection[str]) -> dict[str, str]:
         """Map the known names to their fields. Raises ValueError if two claim the same one."""
@@ -132,7 +145,7 @@ class Names:
 
 
 def _likely_field(name: str) -> str | None:
-    close = get_close_matches(fold(name), FIELDS, n=1, cutoff=0.8)
+    close = get_close_matches(fold(name)[:100], _SUGGESTED, n=1, cutoff=0.8)
     return LIKELY_FIELDS.get(fold(name)) or (FIELDS[close[0]] if close else None)
 
 

@@ -5,6 +5,7 @@ double the quotes inside. Both are called TSV, so the file's own cells have to t
 """
 
 import re
+from bisect import bisect
 from itertools import dropwhile
 
 from backtalk.formats.textfile import LINE, TextFile, sample_of
@@ -22,6 +23,7 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
             return False
     for_quoting = against = bare = bare_commas = 0
     merely_wrapped = []
+    incomplete = [line.span() for line in LINE.finditer(text) if line[0].strip() and line[0].count("\t") != width - 1]
     for cell in CELL.finditer(text, start):
         inside = cell["inside"]
         if inside is None:
@@ -29,7 +31,7 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
             against += '"' in cell[0]
             bare_commas += "," in cell[0]
         elif re.search(r"[\t\r\n]", inside):
-            if _spans_whole_rows(text, cell, width):
+            if _spans_whole_rows(cell, incomplete):
                 against += 1
             else:
                 for_quoting += 1
@@ -52,14 +54,10 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
     return False
 
 
-def _spans_whole_rows(text: str, cell: re.Match[str], width: int) -> bool:
-    """Whether this "cell" is rather two lone quotes, in lines that are complete rows as they stand."""
-    start = cell.start()
-    while start and text[start - 1] not in "\r\n":
-        start -= 1
-    for line in LINE.finditer(text, start):
-        if line.start() >= cell.end():
-            break
-        if line[0].strip() and line[0].count("\t") != width - 1:
-            return False
-    return True
+def _spans_whole_rows(cell: re.Match[str], incomplete: list[tuple[int, int]]) -> bool:
+    """Whether this "cell" is rather two lone quotes, in lines that are complete rows as they stand.
+
+    `incomplete` has the start and end of each line that has too few or too many cells.
+    """
+    following = bisect(incomplete, cell.start(), key=lambda line: line[1])
+    return following == len(incomplete) or incomplete[following][0] >= cell.end()

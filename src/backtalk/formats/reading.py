@@ -24,7 +24,7 @@ from backtalk.formats import (
     tsv,
     xliff,
 )
-from backtalk.formats.detect import file_format, group_formats
+from backtalk.formats.detect import file_format, group_formats, research_format
 from backtalk.formats.file import File
 from backtalk.formats.names import Names
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
@@ -92,7 +92,9 @@ def _workbook_rows(file: File, options: ReadOptions) -> Iterator[Row | BadRow]:
     """Sheets without feedback, such as instructions, are passed over. If all are such, the first says what it lacks."""
     found, refusals = False, []
     for table in spreadsheet.sheets(file):
-        format = "mqm" if options.format == "mqm" or (not options.columns and mqm.header_of(table)) else "csv"
+        format = (
+            "mqm" if options.format == "mqm" or (not options.columns and research_format(table) == "mqm") else "csv"
+        )
         try:
             rows = _started(Input(table.name, FILE_READERS[format](table, options))).rows
         except InputError as refusal:

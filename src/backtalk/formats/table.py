@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -13,7 +13,9 @@ from backtalk.formats.textfile import LINE, TextFile
 
 DELIMITERS = "\t,;|"
 HEADER_LINES = 20
-MAX_CELL_LENGTH = 1_000_000
+# A record's spans, with labels of the greatest length, fit one cell.
+MAX_CELL_LENGTH = 13_000_000
+_MAX_HEADER_LENGTH = 25_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def possible_headers(file: TextFile) -> Iterator[Header]:
     """Yield each of the first lines, split by each delimiter that it holds."""
     lines = ((number, line) for number, line in enumerate(LINE.finditer(file.head), 1) if line[0].strip())
     for number, line in islice(lines, HEADER_LINES):
-        text = line[0][:10_000].rstrip("\r\n")
+        text = line[0][:_MAX_HEADER_LENGTH].rstrip("\r\n")
         for delimiter in [delimiter for delimiter in DELIMITERS if delimiter in text] or "\t":
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
             yield Header([cell.strip() for cell in cells], delimiter, number, line.start(), line[0])
@@ -53,9 +55,13 @@ class Table:
     def __init__(self, file: TextFile, header: Header, *, always_quoted: bool = False) -> None:
         self._file = file
         self._header = header
-        self.names: list[str] = []
+        names: dict[str, None] = {}
         for number, name in enumerate(header.cells, 1):
-            self.names.append(f"{name} ({number})" if name in self.names else name or f"column {number}")
+            name = name or f"column {number}"
+            while name in names:
+                name = f"{name} ({number})"
+            names[name] = None
+        self.names = list(names)
         self._quoted = (
             always_quoted
             or header.delimiter != "\t"
@@ -75,9 +81,9 @@ class Table:
             rows = _quoted_rows(lines, header.delimiter, padded)
         else:
             rows = (line.rstrip("\r\n").split("\t") for line in lines)
-        names, folded = self.names, _folded(header.cells)
+        names, name_of = self.names, dict(zip(_folded(header.cells), self.names, strict=True))
         # In a single column, `Source` may well be a sentence.
-        may_vary = len(set(folded)) == len(folded) > 1
+        may_vary = len(name_of) == len(names) > 1
         for number, cells in zip(count(header.number + 1), rows):
             place = f"{self._file.name}, row {number}"
             if isinstance(cells, str):
@@ -88,9 +94,9 @@ class Table:
                     f"has {len(cells)} cells where the header has {len(self.names)}; "
                     f"put quotes around text that holds {header.delimiter!r}",
                 )
-            elif may_vary and sorted(_folded(cells)) == sorted(folded):
+            elif may_vary and len(cells) == len(names) and set(_folded(cells)) == name_of.keys():
                 # Joined files repeat the header, perhaps in another order.
-                names = [self.names[folded.index(cell)] for cell in _folded(cells)]
+                names = [name_of[cell] for cell in _folded(cells)]
             elif [cell.strip("\ufeff ") for cell in cells] != header.cells:
                 named = {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip()}
                 if named:
@@ -112,18 +118,30 @@ def _quoted_rows(unread: Iterator[str], delimiter: str, padded: bool) -> Iterato
             taken.append(line)
             yield line
 
+    def rows(given: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(given, delimiter=delimiter, skipinitialspace=padded, strict=True)
+
     while True:
         try:
-            for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded, strict=True):
+            for cells in rows(lines()):
                 taken.clear()
                 yield cells
         except csv.Error as error:
-            if "limit" in str(error):
-                yield f"has an unclosed quote, or a cell of over {MAX_CELL_LENGTH:,} characters"
-            else:
-                yield 'has a stray or unclosed quote; wrap the cell in quotes, and write each " in it as ""'
-            # An open quote swallows the rows below it, so start again on the next line.
-            again.extendleft(reversed(taken[1:]))
+            yield _cause(error)
+            # An open quote swallowed the lines below it. One of them that leaves a quote open would end in the same
+            # error, so each is read alone, and reading goes on at the line of the error.
+            for line in taken[1:-1]:
+                try:
+                    yield next(rows([line]))
+                except csv.Error as own:
+                    yield _cause(own)
+            again.extend(taken[1:][-1:])
             taken.clear()
         else:
             return
+
+
+def _cause(error: csv.Error) -> str:
+    if "limit" in str(error):
+        return f"has an unclosed quote, or a cell of over {MAX_CELL_LENGTH:,} characters"
+    return 'has a stray or unclosed quote; wrap the cell in quotes, and write each " in it as ""'

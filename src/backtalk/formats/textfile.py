@@ -1,26 +1,25 @@
 """A file's bytes as lines of text, which are read as they are needed."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.formats.file import MAX_WHOLE_BYTES, File, too_large
 
-MAX_LINE_LENGTH = 10_000_000
-# In order of preference: nearly any bytes are valid Windows-1252, but only UTF-8 is valid UTF-8.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# A record in which every field is at its limit fits one line.
+MAX_LINE_LENGTH = 20_000_000
 # Not str.splitlines, which also breaks at U+2028, U+0085 and form feeds inside a sentence.
 LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 
-# XML and PO files name their encoding. A UTF-8 or UTF-16 that is named there may be from before they were saved again.
-_DECLARED = re.compile(
-    rb"""(?i)\A<\?xml[^>]*encoding=["'](?!utf)([\w-]+)|\n"Content-Type: text/plain; charset=(?!utf|charset)([\w-]+)"""
-)
+# Where an XML or PO file names its encoding.
+_DECLARED = re.compile(rb"""(?i)(?:\A<\?xml[^>]*encoding=["']|\n"Content-Type: text/plain; charset=)([\w-]+)""")
 _SAMPLE = 2_000_000
-_MEND = "save all of it as UTF-8, or give `import` its --encoding"
+_FIX = "save all of it as UTF-8, or give its --encoding"
 
 
 class TextFile:
@@ -68,7 +67,7 @@ class TextFile:
                 f"{self.name}: --encoding {self._encoding} is unknown; use a name such as utf-8 or cp1251."
             ) from None
         except UnicodeError as error:
-            raise InputError(f"{self.name} is not in {self._encoding} ({error}): {_MEND}.") from None
+            raise InputError(f"{self.name} is not in {self._encoding} ({error}): {_FIX}.") from None
 
 
 def load(path: Path, encoding: str | None) -> TextFile:
@@ -88,31 +87,36 @@ def sample_of(lines: Iterable[str]) -> str:
 
 def _encoding_of(file: File) -> str:
     from charset_normalizer import from_bytes
+    from charset_normalizer.utils import iana_name
 
-    with file.open() as stream:
-        # Plain ASCII is the same in all of them, so the first stretch with anything else decides.
-        blocks = iter(partial(stream.read, _SAMPLE), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        # It must end between two characters.
-        while not sample[-2:].isascii() and len(sample) < 2 * _SAMPLE and (more := stream.read(2)):
-            sample += more
+    # In order of preference: nearly any bytes are valid Windows-1252, but only UTF-8 is valid UTF-8.
+    declared = [iana_name(name.decode(), strict=False) for name in _DECLARED.findall(file.start(20_000))]
+    allowed = ["utf_8", "utf_16", *declared, "cp1252"]
     # No threshold: feedback full of emoji, markup or several scripts looks like noise to the library.
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if (match is None or match.encoding == "cp1252") and (declared := _DECLARED.search(file.start(20_000))):
-        return declared[declared.lastindex or 0].decode()
-    if match is None:
+    matches = from_bytes(_first_non_ascii(file), cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
         raise _not_text(file.name)
-    partly_utf_8 = match.encoding == "cp1252" and re.search(rb"\xc3[\x80-\xbf]", sample)
-    if partly_utf_8 and (stray := re.search(r"\w{0,20}\ufffd\w{0,20}", sample.decode(errors="replace"))):
-        raise InputError(f"{file.name} seems to mix UTF-8 with another encoding, as in {stray[0]!r}: {_MEND}.")
-    if match.encoding == "cp1252" and (word := re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", str(match))):
-        file.notes.append(f"{file.name} was read as Windows-1252. If {word[0]!r} looks wrong, {_MEND}.")
+    match = min(matches, key=lambda match: allowed.index(match.encoding))
+    if match.encoding == "cp1252" and "cp1252" not in declared:
+        word = max(str(match).split(), key=lambda word: len(word.encode()) - len(word))
+        file.notes.append(f"{file.name} was read as Windows-1252. If {word[:60]!r} looks wrong, {_FIX}.")
     return match.encoding
+
+
+def _first_non_ascii(file: File) -> bytearray:
+    """Return the first block that is not plain ASCII, extended to end between two characters.
+
+    The library needs its input in memory, and a file may be larger than that.
+    """
+    with file.open() as stream:
+        block = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, _SAMPLE), b"")), b""))
+        while not block[-2:].isascii() and len(block) < 20 * _SAMPLE and (more := stream.read(64)):
+            block += more
+    return block
 
 
 def _not_text(name: str, sign: str = "") -> InputError:
     return InputError(
         f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252{sign}. "
-        f"Unpack an archive; or {_MEND}."
+        f"Unpack an archive; or {_FIX}."
     )

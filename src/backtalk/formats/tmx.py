@@ -3,29 +3,28 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any, TextIO
 from xml.sax.saxutils import escape, quoteattr
 
 from backtalk.feedback.record import Record
-from backtalk.formats import xml
-from backtalk.formats.languages import usual_region
-from backtalk.formats.pairs import Sieve
+from backtalk.formats import inline, xml
+from backtalk.formats.languages import same_script, usual_region
+from backtalk.formats.pairs import LanguagePairFilter
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 from backtalk.formats.textfile import TextFile
 from backtalk.formats.values import parse_json
 
 # The property in which an export keeps the rest of its record.
 _REST = "x-backtalk"
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _DATE = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z")
 _MACHINE = re.compile(r"(?i)MT!?|AT!")
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    sieve = Sieve(file.name, file.notes, options)
-    return sieve.finish(row for unit in xml.stream(file, "tmx", "tu") for row in _rows(file, unit, sieve, options))
+    pair_filter = LanguagePairFilter(file.name, file.notes, options)
+    return pair_filter.finish(xml.rows(file, "tmx", ["tu"], partial(_rows, pair_filter, options)))
 
 
 def write(records: Iterable[Record], stream: TextIO, source_language: str, target_language: str) -> int:
@@ -42,37 +41,41 @@ def write(records: Iterable[Record], stream: TextIO, source_language: str, targe
         rest, variants = record.to_dict(), ""
         for name, language in (("source", source_language), ("correction", target_language)):
             # A text with control characters, which XML cannot hold, stays in the property too.
-            text = _NOT_XML.sub(" ", rest[name]) if _NOT_XML.search(rest[name]) else rest.pop(name)
+            text = xml.FORBIDDEN.sub(" ", rest[name]) if xml.FORBIDDEN.search(rest[name]) else rest.pop(name)
             segment = escape(text, {"\r": "&#13;"})
             variants += f"<tuv xml:lang={quoteattr(language.replace('_', '-'))}><seg>{segment}</seg></tuv>"
-        kept = f'<prop type="{_REST}">{escape(json.dumps(rest))}</prop>' if rest else ""
+        # Even an empty property tells the reader that this unit is a record, and is not to be left out.
+        kept = f'<prop type="{_REST}">{escape(json.dumps(rest))}</prop>'
         stream.write(f"<tu>{kept}{variants}</tu>\n")
     stream.write("</body>\n</tmx>\n")
     return left_out
 
 
-def _rows(file: TextFile, unit: xml.Element, sieve: Sieve, options: ReadOptions) -> list[Row | BadRow]:
-    place = f"{file.name}, line {unit.sourceline}"
+def _rows(pair_filter: LanguagePairFilter, options: ReadOptions, place: str, unit: xml.Element) -> list[Row | BadRow]:
     variants = [(each.get(xml.LANGUAGE) or each.get("lang") or "", each) for each in unit.iterchildren("{*}tuv")]
     sides = []
     for side, wanted in (("source", options.source_language), ("target", options.target_language)):
-        if not (own := [each for each in variants if sieve.side(each[0]) == side]):
-            sieve.other(", ".join(sorted({code for code, _ in variants})))
+        if not (own := [each for each in variants if pair_filter.side(each[0]) == side]):
+            pair_filter.other(", ".join(sorted({code for code, _ in variants})))
             return []
-        sides.append(min(own, key=lambda each: _distance(each[0], wanted))[1])
-    try:
-        source, target = (xml.text_of(next(each.iterchildren("{*}seg"), None)) for each in sides)
-        kept = next((each.text for each in unit.iterchildren("{*}prop") if each.get("type") == _REST), None)
-        rest = parse_json(kept) if kept else _context(sides[1])
-        if not isinstance(rest, dict):
-            raise ValueError(f"has a property {_REST} that holds no record")
-    except ValueError as error:
-        return [BadRow(place, str(error))]
-    if not kept and not (source.strip() and target.strip()):
-        sieve.leave_out("with an empty side")
-        return []
-    if not kept and _MACHINE.fullmatch(rest.get("rater") or ""):
-        return sieve.unapproved(place, source, target)
+        code, variant = min(own, key=lambda each: _distance(pair_filter.code(each[0]), wanted))
+        pair_filter.note_open_script(code, wanted)
+        sides.append(variant)
+    source_pieces, target_pieces = (inline.pieces_of(each.find("{*}seg")) for each in sides)
+    original = inline.Source(source_pieces)
+    source, target = original.text, original.translation(target_pieces)
+    kept = next((each.text for each in unit.iterchildren("{*}prop") if each.get("type") == _REST), None)
+    rest = parse_json(xml.checked(kept)) if kept else _context(sides[1])
+    if not isinstance(rest, dict):
+        raise ValueError(f"has a property {_REST} that holds no record")
+    if not kept:
+        if not (source.strip() and target.strip()):
+            pair_filter.leave_out("with an empty side")
+            return []
+        if not pair_filter.is_text(source, target):
+            return []
+        if _MACHINE.fullmatch(rest.get("rater") or ""):
+            return pair_filter.unapproved(place, source, target)
     return [make_row(place, {"source": source, "correction": target} | rest)]
 
 
@@ -83,7 +86,7 @@ def _context(variant: xml.Element) -> dict[str, Any]:
 
 
 @lru_cache(1000)
-def _distance(code: str, wanted: str) -> tuple[bool, bool, str]:
-    """Of several variants of a language, the project's own comes first, and then that of its usual region."""
+def _distance(code: str, wanted: str) -> tuple[bool, bool, bool, str]:
+    """Of several variants of a language, the project's comes first, then its script, and then the usual region."""
     code, wanted = (each.lower().replace("_", "-") for each in (code, wanted))
-    return code != wanted, not code.endswith(f"-{usual_region(wanted)}"), code
+    return code != wanted, not same_script(code, wanted), not code.endswith(f"-{usual_region(wanted)}"), code

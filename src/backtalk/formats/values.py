@@ -1,4 +1,4 @@
-"""Numbers, scales, dates and JSON as people and spreadsheets write them. Mistakes raise ValueError."""
+"""Numbers, scales and JSON as people and spreadsheets write them. Mistakes raise ValueError."""
 
 import json
 import re
@@ -8,11 +8,6 @@ from typing import Any
 NUMBER = r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 SCALE = re.compile(rf"\[?\s*({NUMBER})\s*(?:[-–:;,]|to)\s*({NUMBER})\s*\]?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-# With slashes and the year last, nothing tells the day from the month.
-DATES = (
-    re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})(?: (?P<clock>\d\d?:.*))?"),
-    re.compile(r"(?P<year>\d{4})/(?P<month>\d\d?)/(?P<day>\d\d?)(?: (?P<clock>\d\d?:.*))?"),
-)
 _UP, _DOWN = ("up", "👍", "1", "+1", "true", "yes", "like"), ("down", "👎", "0", "-1", "false", "no", "dislike")
 _SIDES = {"translation": ("a", "left", "first"), "other": ("b", "right", "second"), "tie": ("equal", "same")}
 
@@ -32,15 +27,6 @@ def parse_scale(text: str) -> tuple[float, float]:
     if not (match := SCALE.fullmatch(text)):
         raise ValueError(f"must be the lowest and highest rating, such as [1, 5], not {text[:60]!r}")
     return parse_number(match[1]), parse_number(match[2])
-
-
-def parse_date(text: str) -> str:
-    """Rewrite `31.03.2026 9:05` and `2026/03/31` as ISO 8601. Other text is left for the record to check."""
-    for date in DATES:
-        if match := date.fullmatch(text):
-            clock = re.sub(r"^(?=\d:)", "0", match["clock"] or "")
-            return f"{match['year']}-{match['month']:0>2}-{match['day']:0>2} {clock}".rstrip()
-    return text
 
 
 def parse_spans(text: str) -> object:

@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from backtalk.formats import xml
-from backtalk.formats.pairs import Sieve
+from backtalk.feedback.record import MAX_TEXT_LENGTH
+from backtalk.formats import inline, xml
+from backtalk.formats.pairs import LanguagePairFilter
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 from backtalk.formats.textfile import TextFile
 from backtalk.text.languages import UNSPACED, base_language
+from backtalk.text.symptoms import is_copy
 
 _FINAL, _UNFINISHED = ("final", "signed-off", "reviewed"), re.compile(r"new|initial|needs-.*|rejected.*")
 _BY_MACHINE = re.compile(r"(?i)(?<![a-z])n?mt(?![a-z])|machine")
 _FROM_MEMORY = re.compile(r"(?i)(?<![a-z])tm(?![a-z])|memory|fuzzy|exact-match|glossary")
 _TRADOS = "{http://sdl.com/FileTypes/SdlXliff/1.0}seg"
+_MEMOQ_STATUS = f"{inline.MEMOQ}status"
 
 
 @dataclass(frozen=True)
@@ -28,38 +32,42 @@ class _Text:
     system: str | None = None
 
 
+class _Gaps(NamedTuple):
+    """What stands between two sentences in each language: a space, or nothing."""
+
+    source: str
+    target: str
+
+
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    sieve = Sieve(file.name, file.notes, options)
-    gap = " " * (base_language(options.target_language) not in UNSPACED)
-    units = xml.stream(file, "xliff", "trans-unit", "unit")
-    return sieve.finish(
-        row for unit in units for row in _rows(f"{file.name}, line {unit.sourceline}", unit, sieve, gap)
-    )
+    pair_filter = LanguagePairFilter(file.name, file.notes, options)
+    languages = options.source_language, options.target_language
+    gaps = _Gaps(*(" " * (base_language(language) not in UNSPACED) for language in languages))
+    return pair_filter.finish(xml.rows(file, "xliff", ["trans-unit", "unit"], partial(_rows, pair_filter, gaps)))
 
 
-def _rows(place: str, unit: xml.Element, sieve: Sieve, gap: str) -> Iterator[Row | BadRow]:
+def _rows(pair_filter: LanguagePairFilter, gaps: _Gaps, place: str, unit: xml.Element) -> Iterator[Row | BadRow]:
     stated = partial(xml.inherited, unit)
     target = unit.find("{*}target")
     language = stated("target-language", "trgLang") or (None if target is None else target.get(xml.LANGUAGE))
-    if not sieve.fits(stated("source-language", "srcLang"), language):
+    if not pair_filter.fits(stated("source-language", "srcLang"), language):
         return
     if stated("translate") == "no":
-        sieve.leave_out("that are not to be translated")
+        pair_filter.leave_out("that are not to be translated")
         return
-    try:
-        texts = _unit_2(unit, gap) if xml.name_of(unit) == "unit" else [_unit_1(unit, sieve, gap)]
-    except ValueError as error:
-        yield BadRow(place, str(error))
-        return
-    context = {"document": stated("original"), "extra": {"unit": unit.get("id")} if unit.get("id") else None}
+    texts = _unit_2(unit, gaps) if xml.name_of(unit) == "unit" else [_unit_1(unit, pair_filter, gaps)]
+    id = xml.checked(unit.get("id"))
+    context = {"document": stated("original"), "extra": {"unit": id} if id else None}
     for text in texts:
         if not text.source.strip():
-            sieve.leave_out("without a source")
+            pair_filter.leave_out("without a source")
+        elif not pair_filter.is_text(text.source, text.target):
+            continue
         elif text.approved and text.target.strip():
             shown = {"translation": text.proposal, "system": text.system} if text.proposal else {}
             yield make_row(place, {"source": text.source, "correction": text.target, **shown, **context})
         else:
-            yield from sieve.unapproved(place, text.source, text.target or text.proposal or "", **context)
+            yield from pair_filter.unapproved(place, text.source, text.target or text.proposal or "", **context)
 
 
 def _tidy(text: str, element: xml.Element) -> str:
@@ -69,33 +77,43 @@ def _tidy(text: str, element: xml.Element) -> str:
     return " ".join(line.strip(" \t") for line in text.split("\n") if line.strip(" \t")) if "\n" in text else text
 
 
-def _unit_1(unit: xml.Element, sieve: Sieve, gap: str) -> _Text:
-    def text(parent: xml.Element, name: str) -> str:
-        element = parent.find(f"{{*}}{name}")
-        return _tidy(xml.text_of(element, gap=gap * (name == "target")), element)
+def _unit_1(unit: xml.Element, pair_filter: LanguagePairFilter, gaps: _Gaps) -> _Text:
+    def source_of(element: xml.Element) -> tuple[inline.Source, str]:
+        original = inline.Source(inline.pieces_of(element, gap=gaps.source))
+        return original, _tidy(original.text, element)
 
-    source = text(unit, "source") or text(unit, "seg-source")
+    def target_of(parent: xml.Element) -> str:
+        element = parent.find("{*}target")
+        return _tidy(original.translation(inline.pieces_of(element, gap=gaps.target)), element)
+
+    original, source = source_of(unit.find("{*}source"))
+    if not source:
+        original, source = source_of(unit.find("{*}seg-source"))
     proposals: dict[str | None, tuple[str, str | None]] = {}
     for other in sorted(unit.iterchildren("{*}alt-trans"), key=lambda each: bool(_BY_MACHINE.search(_origin(each)))):
         from_memory = _FROM_MEMORY.search(_origin(other)) and not _BY_MACHINE.search(_origin(other))
-        same = other.get("mid") or text(other, "source") in ("", source)
-        foreign = any(sieve.side(code) != "target" for code in other.xpath("*[local-name()='target']/@xml:lang"))
+        same = other.get("mid") or source_of(other.find("{*}source"))[1] in ("", source)
+        foreign = any(pair_filter.side(code) != "target" for code in other.xpath("*[local-name()='target']/@xml:lang"))
         offered = other.get("alttranstype", "proposal") in ("proposal", "accepted", "rejected")
         if same and offered and not (from_memory or foreign):
-            proposals[other.get("mid")] = text(other, "target"), other.get("origin")
+            proposals[other.get("mid")] = target_of(other), xml.checked(other.get("origin")) or None
     marks = [each.get("mid") for each in unit.iterfind("{*}seg-source//{*}mrk[@mtype='seg']")]
     parts = [proposals.get(None)] if None in proposals else list(map(proposals.get, marks))
-    return _Text(source, text(unit, "target"), _is_approved(unit), *_joined(parts, gap))
+    target = target_of(unit)
+    return _Text(source, target, _is_approved(unit, is_copy(source, target)), *_joined(parts, gaps.target))
 
 
-def _is_approved(unit: xml.Element) -> bool:
+def _is_approved(unit: xml.Element, copied: bool) -> bool:
+    """Tools fill a new target with its source, so a `copied` sentence counts only if some state confirms it."""
     target = unit.find("{*}target")
     state, qualifier = ("" if target is None else target.get(name, "") for name in ("state", "state-qualifier"))
     if unit.get("approved") == "yes" or state in _FINAL:
         return True
+    if copied and not (state or unit.get(_MEMOQ_STATUS) or next(unit.iter(_TRADOS), None) is not None):
+        return False
     suggested = qualifier == "mt-suggestion" or (not state and re.search("suggestion|leveraged-mt|fuzzy", qualifier))
     in_trados = all(each.get("conf", "").startswith(("Translated", "Approved")) for each in unit.iter(_TRADOS))
-    in_memoq = unit.get(f"{xml.MEMOQ}status", "Confirmed").endswith(("Confirmed", "Proofread"))
+    in_memoq = unit.get(_MEMOQ_STATUS, "Confirmed").endswith(("Confirmed", "Proofread"))
     return in_trados and in_memoq and not (unit.get("approved") == "no" or _UNFINISHED.fullmatch(state) or suggested)
 
 
@@ -104,27 +122,56 @@ def _origin(proposal: xml.Element) -> str:
     return " ".join([*(proposal.get(name, "") for name in ("origin", "match-quality", "tool-id")), *qualifiers])
 
 
-def _unit_2(unit: xml.Element, gap: str) -> list[_Text]:
+def _unit_2(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
     """A unit is one text if all of its segments are approved. Otherwise each stands for itself."""
-    data = {each.get("id"): each.text or "" for each in unit.iterfind("{*}originalData/{*}data")}
+    data = inline.original_data(unit)
 
-    def text(name: str, *parents: xml.Element) -> str:
-        elements = (each.find(f"{{*}}{name}" if xml.name_of(each) != "ignorable" else "{*}source") for each in parents)
-        return _tidy("".join(xml.text_of(element, data) for element in elements), parents[0].find(f"{{*}}{name}"))
+    def pieces(name: str, parts: Sequence[xml.Element], gap: str) -> list[inline.Piece]:
+        joined: list[inline.Piece] = []
+        after_segment = False
+        for part in parts:
+            element, ignorable = part.find(f"{{*}}{name}"), xml.name_of(part) == "ignorable"
+            if own := inline.pieces_of(part.find("{*}source") if ignorable and element is None else element, data):
+                joined += [gap] * (after_segment and not ignorable and inline.touch(joined[-1], own[0])) + own
+                after_segment = not ignorable
+        return joined
 
-    matches = unit.iterfind("{*}matches/{*}match[@type='mt']")
-    proposals = {text("source", each).strip(): (text("target", each), each.get("origin")) for each in matches}
-    parts = list(unit.iterchildren("{*}segment", "{*}ignorable"))
-    segments = [
-        _Text(source, text("target", each), each.get("state") != "initial", *proposals.get(source.strip(), ()))
-        for each, source in ((each, text("source", each)) for each in unit.iterchildren("{*}segment"))
-    ]
+    def texts(sources: Sequence[xml.Element], targets: Sequence[xml.Element]) -> tuple[str, str]:
+        original = inline.Source(pieces("source", sources, gaps.source))
+        target = original.translation(pieces("target", targets, gaps.target))
+        return _tidy(original.text, sources[0].find("{*}source")), _tidy(target, targets[0].find("{*}target"))
+
+    proposals = {}
+    for match in unit.iterfind("{*}matches/{*}match[@type='mt']"):
+        source, target = texts([match], [match])
+        proposals[_unspaced(source)] = target, xml.checked(match.get("origin")) or None
+    segments = []
+    for segment in unit.iterchildren("{*}segment"):
+        source, target = texts([segment], [segment])
+        # Many tools set no state at all, and some fill a new target with its source.
+        approved = segment.get("state", "initial" if source.strip() == target.strip() else "translated") != "initial"
+        segments.append(_Text(source, target, approved, *proposals.get(_unspaced(source), ())))
     if len(segments) < 2 or not all(each.approved and each.target.strip() for each in segments):
         return segments
-    orders = [int(next(iter(each.xpath("*[local-name()='target']/@order")), at)) for at, each in enumerate(parts, 1)]
-    source, ordered = text("source", *parts), [parts[at] for at in sorted(range(len(parts)), key=orders.__getitem__)]
-    own = [proposals[source]] if source in proposals else [proposals.get(each.source.strip()) for each in segments]
-    return [_Text(source, text("target", *ordered), True, *_joined(own, gap))]
+    parts = list(unit.iterchildren("{*}segment", "{*}ignorable"))
+    orders = [_order(part, at) for at, part in enumerate(parts, 1)]
+    source, target = texts(parts, [parts[at] for at in sorted(range(len(parts)), key=orders.__getitem__)])
+    whole = proposals.get(_unspaced(source))
+    own = [whole] if whole else [proposals.get(_unspaced(each.source)) for each in segments]
+    return [_Text(source, target, True, *_joined(own, gaps.target))]
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def _order(part: xml.Element, default: int) -> int:
+    target = part.find("{*}target")
+    order = str(default if target is None else target.get("order", default))
+    try:
+        return int(order)
+    except ValueError:
+        raise ValueError(f"has a target whose `order` is {order[:40]!r}; it must be a number") from None
 
 
 def _joined(parts: Sequence[tuple[str, str | None] | None], gap: str) -> tuple[str | None, str | None]:
@@ -132,4 +179,6 @@ def _joined(parts: Sequence[tuple[str, str | None] | None], gap: str) -> tuple[s
     found = [part for part in parts if part]
     if not found or len(found) < len(parts):
         return None, None
+    if sum(len(text) for text, _ in found) > 2 * MAX_TEXT_LENGTH:
+        raise ValueError(f"has a machine's proposal that is over the limit of {MAX_TEXT_LENGTH:,} characters")
     return gap.join(text.strip() if len(found) > 1 else text for text, _ in found), found[0][1]

@@ -1,24 +1,24 @@
-"""XML as a stream of elements, without entities or network; and a segment's text, from among its inline codes."""
+"""XML as a stream of elements, without entities or network. A character that XML forbids spoils only its element."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from lxml import etree
 
 from backtalk.errors import InputError
+from backtalk.formats.rows import BadRow, Row
 from backtalk.formats.textfile import TextFile
-from backtalk.text.placeholders import PlaceholderFinder
 
-MAX_DEPTH = 100
 LANGUAGE, SPACE = (f"{{http://www.w3.org/XML/1998/namespace}}{name}" for name in ("lang", "space"))
-MEMOQ = "{MQXliff}"
+FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Element = Any
-# These hold the original file's formatting, and no text. The last three stand for something of their own.
-_PAIRED, _ALONE = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}, {"ph", "x", "ut"}
 _ROOT = re.compile(r"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\])?\s*>)*+<(?:\w+:)?(\w+)")
-_find_placeholders = PlaceholderFinder()
+_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(?:x([0-9a-fA-F]{1,20})|([0-9]{1,20}));)?")
+_UNFINISHED_REFERENCE = re.compile(r"&[#\w]{0,22}\Z")
+# What the parser would stop at is replaced by two noncharacters, which XML allows and text does not hold.
+_MARK, _MARK_AS_REFERENCES = "\ufdd0\ufdd1", "&#xFDD0;&#xFDD1;"
 
 
 def root_of(file: TextFile) -> str | None:
@@ -29,7 +29,34 @@ def name_of(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def stream(file: TextFile, root: str, *names: str) -> Iterator[Element]:
+def rows(
+    file: TextFile, root: str, names: Iterable[str], read: Callable[[str, Element], Iterable[Row | BadRow]]
+) -> Iterator[Row | BadRow]:
+    """Yield what `read` makes of each element of these names and its place. A ValueError makes it a bad row."""
+    for element in _stream(file, root, names):
+        place = f"{file.name}, line {element.sourceline}"
+        try:
+            found = list(read(place, element))
+        except ValueError as error:
+            found = [BadRow(place, str(error))]
+        yield from found
+
+
+def checked(text: str | None) -> str:
+    """Return a text or an attribute as the file has it. Raises ValueError if XML forbids something in it."""
+    _, mark, after = (text or "").partition(_MARK)
+    if mark:
+        reference = re.match(r"[#\w]{1,22};", after)
+        if not reference:
+            raise ValueError("has a bare `&`; write it as `&amp;`")
+        if reference[0].startswith("#"):
+            raise ValueError(f"has the character &{reference[0]}, which XML forbids; remove it")
+        raise ValueError(f"has the unknown entity &{reference[0]}; write the character itself")
+    # In a CDATA section an ampersand is ordinary text, and references are not resolved.
+    return (text or "").replace(_MARK_AS_REFERENCES, "&")
+
+
+def _stream(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element]:
     """Yield each element of these names once it is whole, and then forget it. Its ancestors keep their attributes."""
     if root_of(file) != root:
         raise InputError(f"{file.name} is no {root.upper()} file: it does not begin with <{root}>. Check the --format.")
@@ -46,7 +73,7 @@ def stream(file: TextFile, root: str, *names: str) -> Iterator[Element]:
     parser = etree.XMLPullParser(tag=[f"{{*}}{name}" for name in names], encoding="utf-8", huge_tree=True, **safe)
     begun = False
     try:
-        for piece in file.pieces():
+        for piece in _marked(file.pieces()):
             parser.feed((piece if begun else piece.lstrip()).encode())
             begun = begun or not piece.isspace()
             for _, element in parser.read_events():
@@ -64,57 +91,25 @@ def inherited(element: Element, *names: str) -> str | None:
     while element is not None:
         for name in names:
             if value := element.get(name):
-                return str(value)
+                return checked(value)
         element = element.getparent()
     return None
 
 
-def text_of(segment: Element | None, data: Mapping[str, str] | None = None, gap: str = "") -> str:
-    """Return the text without its formatting. Raises ValueError if it cannot be known.
-
-    A code that stands alone becomes the variable or tag that it stands for, or else `<x id="1"/>`.
-
-    Args:
-        data: the original codes of XLIFF 2, by id.
-        gap: goes between two marked segments that have no space between them.
-    """
-    if segment is None or not len(segment):
-        return "" if segment is None else segment.text or ""
-    text, alone, waiting = segment.text or "", 0, [(child, 1) for child in reversed(segment)]
-    while waiting:
-        element, depth = waiting.pop()
-        if isinstance(element, str):
-            text += element
-            continue
-        if element.tag is etree.Entity or depth > MAX_DEPTH:
-            cause = f"tags nested over {MAX_DEPTH} deep" if depth > MAX_DEPTH else f"the unknown entity {element.text}"
-            raise ValueError(f"has {cause}")
-        waiting.append((element.tail or "", 0))
-        if (name := name_of(element)) in _ALONE:
-            alone += 1
-            text += _code(element, data or {}) or f'<x id="{_number(element) or alone}"/>'
-        elif name == "cp":
-            text += chr(min(int(element.get("hex", "0"), 16), 0x110000))
-        elif name not in _PAIRED and not _is_struck_out(element):
-            if element.get("mtype") == "seg" and text[-1:].strip() and not (element.text or "")[:1].isspace():
-                text += gap
-            text += element.text or ""
-            waiting += [(child, depth + 1) for child in reversed(element)]
-    return text
+def _marked(pieces: Iterable[str]) -> Iterator[str]:
+    """Put the mark in place of each `&` that begins no allowed reference, and of each forbidden character."""
+    held = ""
+    for piece in pieces:
+        piece = held + piece
+        cut = _UNFINISHED_REFERENCE.search(piece, max(0, len(piece) - 23))
+        piece, held = (piece[: cut.start()], cut[0]) if cut else (piece, "")
+        if piece:
+            yield FORBIDDEN.sub(lambda found: f"{_MARK}#x{ord(found[0]):X};", _AMPERSAND.sub(_marked_reference, piece))
+    if held:
+        yield held
 
 
-def _is_struck_out(element: Element) -> bool:
-    """Trados and memoQ keep the deletions among their tracked changes."""
-    return element.get("mtype") in ("x-sdl-deleted", "x-sdl-feedback-deleted") or element.get(f"{MEMOQ}tctype") == "del"
-
-
-def _code(element: Element, data: Mapping[str, str]) -> str | None:
-    forms = [data.get(element.get("dataRef")), element.text, *map(element.get, ("equiv-text", "equiv", "disp"))]
-    whole = (
-        form for form in forms if form and (form.isspace() or [p.text for p in _find_placeholders(form)] == [form])
-    )
-    return next(whole, None)
-
-
-def _number(element: Element) -> str:
-    return re.sub(r"\W", "", element.get("x") or element.get("id") or "")
+def _marked_reference(found: re.Match[str]) -> str:
+    number = int(found[1], 16) if found[1] else int(found[2] or 0)
+    allowed = number <= 0x10FFFF and not FORBIDDEN.match(chr(number))
+    return found[0] if allowed else _MARK_AS_REFERENCES + found[0][1:]

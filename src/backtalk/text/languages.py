@@ -8,26 +8,61 @@ from babel import Locale
 from babel.core import get_global, parse_locale
 
 UNSPACED = frozenset({"zh", "yue", "ja", "th", "lo", "km", "my", "bo"})
+# gettext names a script after an @, and .NET has codes of its own for Chinese.
+_SCRIPT_SUFFIXES = {
+    "latin": "Latn",
+    "iqtelif": "Latn",
+    "cyrillic": "Cyrl",
+    "devanagari": "Deva",
+    "shaw": "Shaw",
+    "_chs": "Hans",
+    "_cht": "Hant",
+}
 
 
 @lru_cache(1000)
-def _parse(code: str) -> tuple[str, str | None]:
-    """Return the language and script of `de`, `de-CH`, `deu_Latn`, `__de__` or `>>deu<<`."""
+def _parse_stated(code: str) -> tuple[str, str | None]:
+    """Return the language, and the script if the code names it or its region settles it."""
+    plain = code.strip("_<>").replace("-", "_")
     try:
-        language, territory, script = parse_locale(code.strip("_<>").replace("-", "_"))[:3]
+        language, territory, script = parse_locale(plain)[:3]
     except ValueError:
         # Babel reads no extensions, as in `de-DE-x-formal`.
-        extended = re.fullmatch(r"([a-z]{2,3})(?:[-_][a-z0-9]{1,8})+", code.lower())
-        language, territory, script = extended[1] if extended else code, None, None
+        extended = re.fullmatch(r"([a-z]{2,3})(?:_([a-z]{4}))?(?:_([a-z]{2}))?(?:_[a-z0-9]{1,8})+", plain.lower())
+        language, script, territory = extended.groups() if extended else (code, None, None)
+        script, territory = script and script.title(), territory and territory.upper()
+    if re.search("[@_]", plain):
+        script = script or next((own for end, own in _SCRIPT_SUFFIXES.items() if plain.lower().endswith(end)), None)
     language = get_global("language_aliases").get(language, language).split("_")[0]
-    likely = get_global("likely_subtags")
-    usual = likely.get(f"{language}_{territory}") or likely.get(language)
-    return language, script or (parse_locale(usual)[2] if usual else None)
+    # The table lists only the regions that differ from the language's usual one. Serbia uses both of its scripts.
+    by_region = _usual_script(f"{language}_{territory}") or ("Hans" if language == "zh" and territory else None)
+    return language, script or by_region
+
+
+def _usual_script(code: str) -> str | None:
+    usual = get_global("likely_subtags").get(code)
+    return parse_locale(usual)[2] if usual else None
+
+
+def _parse(code: str) -> tuple[str, str | None]:
+    """Return the language and script of `de`, `de-CH`, `deu_Latn`, `sr@latin`, `__de__` or `>>deu<<`."""
+    language, script = _parse_stated(code)
+    return language, script or _usual_script(language)
+
+
+def stated_script(code: str) -> str | None:
+    """Return `Hant` for `zh-Hant` and `zh_TW`, and None for `zh`, which leaves the script open."""
+    return _parse_stated(code)[1]
+
+
+def script_of(code: str) -> str | None:
+    """Return the script that the code states, or else the usual script of its language."""
+    return _parse(code)[1]
 
 
 def base_language(code: str) -> str:
     """Return the shortest ISO 639 code: `de` for `DE-ch` and for `deu_Latn`."""
-    return _parse(code)[0]
+    return _parse_stated(code)[0]
 
 
 def language_name(code: str) -> str | None:
