@@ -39,19 +39,21 @@ class Grammar:
         self.root, self.features, self.settings = _Prefix(), features, settings
         self._edges: dict[tuple[_Prefix, str], list[Edge]] = {}
         sums: dict[str, float] = {}
+        usual = 0
         for at, line in enumerate(file.lines(), 1):
             if line.strip():
                 place = f"{file.name}, line {at}"
                 rule, prefix = Rule.parse(line, place), self.root
                 values, counts = parse_features(rule.rest, place, "PhraseModel")
                 unnamed = counts.get("PhraseModel", 0)
-                if sums and unnamed != sum(name.startswith("PhraseModel_") for name in sums) and counts:
+                if sums and unnamed != usual and counts:
                     raise InputError(f"{place}: has {unnamed} scores, unlike the rules above. A feature is missing.")
                 for token in rule.source:
                     following = prefix.gaps if is_category(token) else prefix.words
                     prefix = following.get(token) or following.setdefault(token, _Prefix())
                 prefix.rules.setdefault(rule.category, []).append((rule, values))
                 for name, value in values.items():
+                    usual += name.startswith("PhraseModel_") and name not in sums
                     sums[name] = sums.get(name, 0.0) + value
         self.signs = {name: -1.0 if total > 0 else 1.0 for name, total in sums.items()}
         above = {category: list(prefix.rules) for category, prefix in self.root.gaps.items()}
@@ -127,6 +129,8 @@ class _Chart:
             for category, node in self._cells[middle, end].items():
                 before = self._matches[start, middle]
                 matches += [(p.gaps[category], (*tails, node)) for p, tails in before if category in p.gaps]
+                if self._edges + len(matches) > MAX_EDGES:
+                    raise too_large(self._place)
         cell = self._cells[start, end] = {}
         for match in matches:
             self._complete(cell, *match)

@@ -8,6 +8,8 @@ from itertools import groupby, pairwise
 from backtalk.errors import InputError
 from backtalk.loglinear.forest import MAX_TAILS, Target
 
+# Any number of edges may use one rule, and each gets its features.
+MAX_RULE_LENGTH = 10_000
 _CATEGORY = re.compile(r"\[([^\[\],]+)(?:,(\d{1,3}))?\]")
 
 
@@ -25,6 +27,8 @@ class Rule:
         fields = [field.strip() for field in text.split("|||")]
         if len(fields) < 3 or not fields[1] or not _CATEGORY.fullmatch(fields[0]):
             raise InputError(f"{place}: a rule is `[X] ||| source ||| target ||| features`, not {text[:60]!r}.")
+        if sum(map(len, fields[:3])) > MAX_RULE_LENGTH:
+            raise InputError(f"{place}: the rule's two sides are over the limit of {MAX_RULE_LENGTH:,} characters.")
         source, places = fields[1].split(), dict[str, int]()
         for at, token in enumerate(source):
             if gap := _CATEGORY.fullmatch(token):

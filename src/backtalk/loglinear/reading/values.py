@@ -6,6 +6,7 @@ from collections import Counter
 from backtalk.errors import InputError
 
 MAX_VALUE = 1e30
+_MAX_LABEL_LENGTH = 1000
 
 
 def number(text: object, name: str, place: str) -> float:
@@ -39,6 +40,9 @@ def parse_features(text: str, place: str, unnamed: str) -> tuple[dict[str, float
         name = label.rstrip(":=")
         if not own:
             raise InputError(f"{place}: the feature `{name}` has no value.")
+        # Each of the values gets a copy of the name.
+        if len(own) > 1 and len(name) > _MAX_LABEL_LENGTH:
+            raise InputError(f"{place}: the name `{name[:40]}…` is over the limit of {_MAX_LABEL_LENGTH:,} characters.")
         for value in own:
             alone = len(own) == 1 and not counts[label] and label != unnamed
             values[name if alone else f"{name}_{counts[label]}"] = number(value, f"the feature `{name}`", place)
