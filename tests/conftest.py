@@ -1,6 +1,8 @@
+import hashlib
 import io
 import json
 import os
+import shutil
 import sys
 from contextlib import ExitStack, nullcontext
 from functools import cache
@@ -13,6 +15,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 import services
 import toy
+from filelock import FileLock
 from hypothesis import settings
 
 from backtalk import Progress, Project
@@ -76,23 +79,49 @@ def load_tiny(tiny_folder):
 
 
 @pytest.fixture(scope="session")
-def formal_model(tiny_folder, tmp_path_factory):
-    """A tiny T5 that has learned the toy language, and says "Sie"."""
-    folder = tmp_path_factory.mktemp("formal")
-    project = Project.init(folder, model=str(tiny_folder("t5")), source_language="en", target_language="de")
-    project.import_files(toy.write_jsonl(folder / "formal.jsonl", toy.corrections("Sie")))
-    result = project.learn(settings={"epochs": 25, "learning_rate": 0.004, "train_embeddings": True})
-    assert result.scores["chrF"].value > 95
-    return result.report.parent
+def trained_once(pytestconfig, tmp_path_factory):
+    """Return a copy of the model that `train` makes. It is trained once for all workers, and kept for later runs.
+
+    `pytest --cache-clear` trains it again, as does a change to the tiny models, the toy language or this file.
+    """
+    recipe = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("conftest.py", "tiny.py", "toy.py"))
+    cache = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(recipe).hexdigest()[:12]}")
+
+    def get(name, train):
+        with FileLock(cache / f"{name}.lock"):
+            if not (cache / name).exists():
+                shutil.move(train(tmp_path_factory.mktemp(name)), cache / f"{name}.draft")
+                (cache / f"{name}.draft").rename(cache / name)
+        return shutil.copytree(cache / name, tmp_path_factory.mktemp(name) / "1")
+
+    return get
 
 
 @pytest.fixture(scope="session")
-def wavering_model(formal_model, tmp_path_factory):
+def formal_model(tiny_folder, trained_once):
+    """A tiny T5 that has learned the toy language, and says "Sie"."""
+
+    def train(folder):
+        project = Project.init(folder, model=str(tiny_folder("t5")), source_language="en", target_language="de")
+        project.import_files(toy.write_jsonl(folder / "formal.jsonl", toy.corrections("Sie")))
+        result = project.learn(settings={"epochs": 25, "learning_rate": 0.004, "train_embeddings": True})
+        assert result.scores["chrF"].value > 95
+        return result.report.parent
+
+    return trained_once("formal", train)
+
+
+@pytest.fixture(scope="session")
+def wavering_model(formal_model, trained_once):
     """It mostly says "Sie", but knows "du". A few steps change its habit, where the formal model would stumble."""
-    folder = tmp_path_factory.mktemp("wavering")
-    project = Project.init(folder, model=str(formal_model), source_language="en", target_language="de")
-    project.import_files(toy.write_jsonl(folder / "both.jsonl", toy.corrections("Sie") + toy.corrections("du", 0, 100)))
-    return project.learn(settings={"epochs": 8, "learning_rate": 0.004}).report.parent
+
+    def train(folder):
+        project = Project.init(folder, model=str(formal_model), source_language="en", target_language="de")
+        rows = toy.corrections("Sie") + toy.corrections("du", 0, 100)
+        project.import_files(toy.write_jsonl(folder / "both.jsonl", rows))
+        return project.learn(settings={"epochs": 8, "learning_rate": 0.004}).report.parent
+
+    return trained_once("wavering", train)
 
 
 @pytest.fixture

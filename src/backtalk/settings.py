@@ -75,6 +75,9 @@ class LearnSettings(Section):
     kl: NotNegative = 0.0
     even_case: bool = True
 
+    trust_visitors: bool = False
+    max_per_visitor: Count = 50
+
     drop_flagged: bool = False
     min_consistency: Share | None = None
     min_agreement: Share | None = None
@@ -263,6 +266,7 @@ class Settings(Section):
     serving: Serving = "auto"
     database_url: str | None = None
     experts: list[str] = []
+    blank_contacts: bool = False
     learn: LearnSettings = LearnSettings()
     online: OnlineSettings = OnlineSettings()
     marker: MarkerSettings = MarkerSettings()

@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -7,9 +9,12 @@ from pathlib import Path
 
 import pytest
 import toy
+import typer
 from panels import Crowd
 
 from backtalk import Project
+from backtalk.cli.main import app
+from backtalk.store.parts import load_test_set
 
 
 def test_three_commands_give_a_better_model_and_a_report(run, formal_model, jsonl, tmp_path):
@@ -131,3 +136,28 @@ def test_the_shell_completes_commands(run, monkeypatch):
     for name, value in {"_BACKTALK_COMPLETE": "complete_bash", "COMP_WORDS": "backtalk rol", "COMP_CWORD": "1"}.items():
         monkeypatch.setenv(name, value)
     assert run("").out.split() == ["rollback"]
+
+
+def test_every_command_that_reads_a_text_file_takes_its_encoding():
+    def commands(name, command):
+        yield name, command
+        for child, own in getattr(command, "commands", {}).items():
+            yield from commands(f"{name} {child}", own)
+
+    options = {
+        name: {(each.name, each.metavar) for each in command.params}
+        for name, command in commands("backtalk", typer.main.get_command(app))
+    }
+    readers = {name for name, own in options.items() if any(re.search("FILE|NBEST", kind or "") for _, kind in own)}
+    lacking = {name for name in readers if ("encoding", "E") not in options[name]}
+    assert lacking == {"backtalk backup", "backtalk export"}
+
+
+def test_references_and_standard_input_are_read_in_the_given_encoding(new_project, formal_model, run, tmp_path):
+    project = new_project(formal_model, *toy.corrections("du", 0, 5))
+    (tmp_path / "dev.tsv").write_bytes("source\treference\nYou see the car.\tДа, вижу машину.\n".encode("koi8-r"))
+    run(f"learn -C {project.path} --dev dev.tsv --encoding koi8-r --set epochs=1")
+    with project._workspace.database.reading() as connection:
+        assert load_test_set(connection, "dev") == [("You see the car.", "Да, вижу машину.")]
+    translated = run(f"translate -C {project.path} --encoding utf-16 --json", "Да.\r\nNo.".encode("utf-16")).out
+    assert [json.loads(line)["source"] for line in translated.splitlines()] == ["Да.", "No."]

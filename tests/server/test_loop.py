@@ -64,15 +64,9 @@ def test_the_whole_loop_over_http_on_two_servers_that_share_postgresql(project, 
     assert "Version 1 is better" in second.get("/dashboard/versions/1").text
 
 
-def test_anonymous_corrections_are_learned_from_and_promote_nothing(project, serve):
-    client = serve(project)
-    for row in toy.corrections("du", 0, 150, origin="trusted"):
-        client.post("/v1/feedback", json=row).raise_for_status()
-    result = project.learn(settings={"epochs": 2})
-    assert (result.lessons[0].learned, result.judged, result.promoted) == (150, 0, False)
-
-
-def test_translation_goes_on_when_the_learner_dies_or_a_version_is_broken(shop, serve, notes, formal_model):
+def test_translation_goes_on_when_the_learner_dies_or_a_version_is_broken(
+    shop, serve, notes, formal_model, monkeypatch
+):
     client = serve(shop, learn_every=100)
     with steady_traffic(client):
         started = eventually(lambda: re.search(r"as process (\d+)", " ".join(notes.notes)))
@@ -81,10 +75,11 @@ def test_translation_goes_on_when_the_learner_dies_or_a_version_is_broken(shop, 
         assert "ended with status -9" in eventually(lambda: client.get("/v1/learn").json()["outcome"])
         client.service.learner.learn_if_due()
         assert client.get("/v1/learn").json()["running"] is None
-        broken = shutil.copytree(formal_model, shop.path / "versions" / "1")
-        (broken / "model.safetensors").write_bytes(b"broken")
+        shutil.copytree(formal_model, shop.path / "versions" / "1")
+        monkeypatch.setattr("backtalk.server.engine.load_translator", lambda *_, **__: 1 / 0)
         assert client.post("/v1/versions/1/promote").status_code == 503
-        assert (client.get("/health").json(), translate(client)["version"]) == ({"status": "degraded", "version": 0}, 0)
+        health = client.get("/health").json()
+        assert (health["status"], health["version"], translate(client)["version"]) == ("degraded", 0, 0)
         client.post("/v1/rollback").raise_for_status()
         assert client.get("/health").json()["status"] == "ok"
 

@@ -43,6 +43,7 @@ def test_prune_keeps_the_newest_and_those_in_use_and_rollback_skips_the_rest(new
     for version in (1, 2, 3):
         project.promote(version)
     (project.path / "run").mkdir()
+    (project.path / "run" / "checkpoint.pt").touch()
     planned = project.prune(keep=1, dry_run=True)
     assert (planned.versions, planned.run, len(project.versions())) == ([1, 4, 5], True, 7)
     assert project.prune(keep=1) == planned

@@ -103,6 +103,11 @@ class Log:
     def __len__(self) -> int:
         return len(self.coded["number"])
 
+    def anonymous_numbers(self) -> set[int]:
+        """Return the numbers of the visitors' records."""
+        anonymous = self.coded["origin"] == self.labels.numbers.get("anonymous", NOBODY)
+        return set(self.coded["number"][anonymous].tolist())
+
     def lot(self, item: int) -> int:
         """Return a number that puts the two of a pair in order, by chance and yet alike in every project."""
         source, text = self.items[item]

@@ -16,10 +16,11 @@ def audit(
     directory: Directory = HERE,
     expert: Annotated[list[str] | None, Option(metavar="RATER", help="A rater to hold the others against.")] = None,
     references: Annotated[Path | None, Option(metavar="FILE", help="References to hold the feedback against.")] = None,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Say whether the feedback is reliable, and what to do about it."""
-    result = open_project(directory).audit(experts=expert or (), references=references)
+    result = open_project(directory, encoding).audit(experts=expert or (), references=references)
     lines = [f"Verdict: {result.verdict}", *([] if result.kinds else result.reasons)]
     for name, kind in result.kinds.items():
         lines += ["", f"{name.capitalize()}: {kind.verdict}, {kind.records:,} records"]
@@ -39,6 +40,7 @@ def audit(
     ]
     lines += ["", "Rank correlations", *table(pairs)] if pairs else []
     lines += ["", result.reasons[-1]] if result.expert_checks else []
+    lines += ["", result.visitors.summary] if result.visitors else []
     if flagged := [f"  {each.rater}: {each.reason}" for each in result.raters if each.flagged]:
         more = [f"  and {len(flagged) - _LISTED_RATERS:,} more"] * (len(flagged) > _LISTED_RATERS)
         lines += ["", "Flagged raters", *flagged[:_LISTED_RATERS], *more]

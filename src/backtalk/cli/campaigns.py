@@ -10,6 +10,7 @@ from backtalk.cli.options import (
     Changes,
     Dev,
     Directory,
+    Encoding,
     Frozen,
     Json,
     Keep,
@@ -64,10 +65,11 @@ def create(
     frozen: Frozen = None,
     settings: Changes = None,
     directory: Directory = HERE,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Share items out among annotators."""
-    campaign = open_project(directory).campaigns.create(
+    campaign = open_project(directory, encoding).campaigns.create(
         name,
         file,
         mode=mode,
@@ -92,10 +94,17 @@ def create(
 
 
 @app.command()
-def learn(name: Name, directory: Directory = HERE, dev: Dev = None, keep: Keep = None, as_json: Json = False) -> None:
+def learn(
+    name: Name,
+    directory: Directory = HERE,
+    dev: Dev = None,
+    keep: Keep = None,
+    encoding: Encoding = None,
+    as_json: Json = False,
+) -> None:
     """Hand out a live campaign's tasks, learn from the answers as they come, and judge the result."""
     try:
-        result = open_project(directory).campaigns.learn(name, dev=dev, keep=keep)
+        result = open_project(directory, encoding).campaigns.learn(name, dev=dev, keep=keep)
     except KeyboardInterrupt:
         say("Interrupted. Answers are kept meanwhile, and the same command goes on.")
         raise

@@ -120,10 +120,11 @@ def simulate_feedback(
     sample: Annotated[bool, Option("--sample", help="Show sampled translations, and log their `log_prob`.")] = False,
     seed: Seed = None,
     settings: Changes = None,
+    encoding: Encoding = None,
     as_json: JsonLines = False,
 ) -> None:
     """Write the feedback of simulated raters on a version's translations to standard output."""
-    records = open_project(directory).simulate_feedback(
+    records = open_project(directory, encoding).simulate_feedback(
         file, kind=kind, version=version, sample=sample, seed=seed or 0, settings=parse_pairs("--set", settings)
     )
     formats.write(records, sys.stdout, "jsonl")

@@ -11,6 +11,7 @@ from backtalk.cli.options import (
     Changes,
     Dev,
     Directory,
+    Encoding,
     FromVersion,
     Json,
     Keep,
@@ -38,6 +39,7 @@ def learn(
     base: Annotated[str | None, Option(metavar="M", help="Start from another model.")] = None,
     settings: Changes = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run.")] = False,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Train a candidate, judge it, and promote it if it is better."""
@@ -47,7 +49,7 @@ def learn(
         assist()
         return
     try:
-        result = open_project(directory).learn(
+        result = open_project(directory, encoding).learn(
             method=method,
             dev=dev,
             keep=keep,
@@ -71,10 +73,11 @@ def judge(
     directory: Directory = HERE,
     dev: Dev = None,
     keep: Keep = None,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Give the verdict on a version again, on today's evidence."""
-    result = open_project(directory).judge(version, dev=dev, keep=keep)
+    result = open_project(directory, encoding).judge(version, dev=dev, keep=keep)
     show(result, as_json, *verdict_lines(result))
 
 
@@ -85,10 +88,13 @@ def evaluate(
     against: Annotated[int | None, Option(metavar="N", help="Compare with this version.")] = None,
     metric: Annotated[list[str] | None, Option(metavar="NAME", help="A metric, or module:function; else all.")] = None,
     beam: Beam = 1,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Score a version, with 95% intervals and paired tests."""
-    result = open_project(directory).evaluate(file, version=version, against=against, metrics=metric or (), beam=beam)
+    result = open_project(directory, encoding).evaluate(
+        file, version=version, against=against, metrics=metric or (), beam=beam
+    )
     show(
         result,
         as_json,

@@ -12,6 +12,7 @@ from backtalk.cli import (
     editing,
     feedback,
     learning,
+    moderation,
     projects,
     reranking,
     rewards,
@@ -19,6 +20,7 @@ from backtalk.cli import (
     simulating,
     versions,
 )
+from backtalk.cli.options import Command
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -34,6 +36,10 @@ for command in (
     projects.pretrain,
     feedback.import_,
     feedback.retract,
+    moderation.review,
+    moderation.approve,
+    moderation.reject,
+    moderation.erase,
     feedback.export,
     feedback.simulate_feedback,
     projects.status,
@@ -59,6 +65,9 @@ app.add_typer(editing.marker, name="marker")
 app.add_typer(editing.corrector, name="corrector")
 app.add_typer(campaigns.app, name="campaign")
 app.add_typer(serving.keys, name="key")
+for group in (app, *(each.typer_instance for each in app.registered_groups if each.typer_instance)):
+    for registered in group.registered_commands:
+        registered.cls = Command
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from backtalk.cli.options import (
     HERE,
     Changes,
     Directory,
+    Encoding,
     Json,
     Minutes,
     Seed,
@@ -71,6 +72,7 @@ def pretrain(
     minutes: Minutes = None,
     settings: Changes = None,
     directory: Annotated[Path, Option("-C", metavar="DIR", help="The folder that --out is relative to.")] = HERE,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Train a recurrent translator from nothing, for a language pair that has no model."""
@@ -83,6 +85,7 @@ def pretrain(
         seed=seed or 0,
         minutes=minutes,
         settings=parse_pairs("--set", settings),
+        encoding=encoding,
         progress=TerminalProgress(),
     )
     scores = " and ".join(f"{value:.1f} {name}" for name, value in result.scores.items())
@@ -106,6 +109,9 @@ def status(directory: Directory = HERE, as_json: Json = False) -> None:
         ["Current", f"version {result.current}" + (" (automatic promotion is paused)" if result.paused else "")],
         ["Records", f"{result.records:,}" + (f" ({kinds})" if kinds else "")],
     ]
+    if result.awaiting_approval:
+        rows.append(["Waiting", f"{result.awaiting_approval:,} records with a visitor's text, for approval"])
+    rows += [["Damage", damage] for damage in result.damage]
     if any(result.parts.values()):
         rows.append(["Sources", ", ".join(f"{part} {number:,}" for part, number in result.parts.items())])
     for each in result.imports[-10:]:

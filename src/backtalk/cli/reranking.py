@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from backtalk.cli.options import HERE, Changes, Directory, Json, Seed, parse_pairs
+from backtalk.cli.options import HERE, Changes, Directory, Encoding, Json, Seed, parse_pairs
 from backtalk.cli.output import TerminalProgress, show, show_texts
 from backtalk.project.standalone import rerank, train_reranker
 
@@ -30,6 +30,7 @@ def train(
     seed: Seed = None,
     settings: Changes = None,
     directory: Directory = HERE,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Learn weights for the candidates' features."""
@@ -47,6 +48,7 @@ def train(
         project=directory,
         seed=seed or 0,
         settings=parse_pairs("--set", settings),
+        encoding=encoding,
         progress=TerminalProgress(),
     )
     taught = f"{result.judgements:,}{' simulated' * result.simulated} judgements" if result.judgements else "references"
@@ -69,7 +71,13 @@ def apply(
     weights: Annotated[Path, Option("--weights", metavar="WEIGHTS", help="From `rerank train`, or a decoder's.")],
     grammar: Grammar = None,
     directory: Directory = HERE,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Print the best text of each list, one to a line."""
-    show_texts(rerank(file, weights=weights, grammar=grammar, project=directory, progress=TerminalProgress()), as_json)
+    show_texts(
+        rerank(
+            file, weights=weights, grammar=grammar, project=directory, encoding=encoding, progress=TerminalProgress()
+        ),
+        as_json,
+    )

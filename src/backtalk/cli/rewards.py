@@ -32,10 +32,11 @@ def train(
     dev: Dev = None,
     seed: Seed = None,
     settings: Changes = None,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Fit an estimator to the project's ratings and preferences."""
-    result = open_project(directory).train_reward(
+    result = open_project(directory, encoding).train_reward(
         aux=aux, dev=dev, seed=seed or 0, settings=parse_pairs("--set", settings)
     )
     rows = [[name, f"{value:.3f}"] for name, value in result.measures.items()]

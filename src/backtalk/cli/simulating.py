@@ -10,6 +10,7 @@ from backtalk.cli.options import (
     Changes,
     Dev,
     Directory,
+    Encoding,
     FromVersion,
     Frozen,
     Host,
@@ -53,10 +54,11 @@ def simulate(
     serve: Annotated[bool, Option("--serve", help="Let outside learners take part, over HTTP.")] = False,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Learn online from raters that are simulated from FILE's references."""
-    project, changes, parent = open_project(directory), parse_pairs("--set", settings), from_version or 0
+    project, changes, parent = open_project(directory, encoding), parse_pairs("--set", settings), from_version or 0
     if serve:
         if method or seed or keep or frozen or marker is not None:
             raise InputError(

@@ -1,8 +1,10 @@
 """`translate`, `versions`, `promote` and `rollback`."""
 
+import codecs
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,7 +14,7 @@ from backtalk.cli.output import show, table
 from backtalk.errors import InputError
 
 _CHUNK_BYTES = 1 << 16
-_MAX_LINE_BYTES = 1 << 20
+_MAX_LINE_LENGTH = 1 << 20
 
 
 def translate(
@@ -20,6 +22,7 @@ def translate(
     version: Version = None,
     beam: Beam = 1,
     correct: Annotated[bool, Option("--correct", help="Let the newest corrector edit the output.")] = False,
+    encoding: Annotated[str, Option(metavar="E", help="The encoding of the input.")] = "utf-8",
     as_json: Annotated[bool, Option("--json", help="Print a JSON object for each line.")] = False,
 ) -> None:
     """Translate standard input to standard output, line for line."""
@@ -27,27 +30,31 @@ def translate(
     # One version for the whole stream, even if another is promoted meanwhile.
     version = project.status().current if version is None else version
     project.translate([], version=version, beam=beam, correct=correct)
-    for lines in _waiting_lines():
+    for lines in _waiting_lines(encoding):
         texts = project.translate(lines, version=version, beam=beam, correct=correct)
         for line, text in zip(lines, texts, strict=True):
             print(json.dumps({"source": line, "translation": text}, ensure_ascii=False) if as_json else text)
         sys.stdout.flush()
 
 
-def _waiting_lines() -> Iterator[list[str]]:
+def _waiting_lines(encoding: str) -> Iterator[list[str]]:
     """Yield the lines that have arrived, so that a file is translated in batches and a typed line at once."""
-    rest, done = b"", 0
-    while (chunk := sys.stdin.buffer.read1(_CHUNK_BYTES)) or rest:  # type: ignore[union-attr]
-        *whole, rest = (rest + (chunk or b"\n")).split(b"\n")
-        if len(rest) > _MAX_LINE_BYTES:
-            raise InputError(f"Line {done + len(whole) + 1} of the input is over a megabyte. Break it into paragraphs.")
-        lines = []
-        for done, line in enumerate(whole, done + 1):  # noqa: B020
-            try:
-                lines.append(line.removesuffix(b"\r").decode("utf-8-sig"))
-            except UnicodeDecodeError:
-                raise InputError(f"Line {done} of the input is not UTF-8. Convert it, with iconv for one.") from None
-        yield lines
+    chunks, rest, done = iter(partial(sys.stdin.buffer.read1, _CHUNK_BYTES), b""), "", 0  # type: ignore[union-attr]
+    try:
+        "".encode(encoding)
+        for text in codecs.iterdecode(chunks, encoding):
+            *whole, rest = (rest + text).split("\n")
+            done += len(whole)
+            if len(rest) > _MAX_LINE_LENGTH:
+                raise InputError(f"Line {done + 1} of the input is over a megabyte. Break it into paragraphs.")
+            yield [line.removesuffix("\r").removeprefix("\ufeff") for line in whole]
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is unknown. Use a name such as utf-8 or cp1251.") from None
+    except UnicodeError as error:
+        done += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+        raise InputError(f"Line {done + 1} of the input is not {encoding.upper()}. Give its --encoding.") from None
+    if rest:
+        yield [rest.removesuffix("\r").removeprefix("\ufeff")]
 
 
 def versions(directory: Directory = HERE, as_json: Json = False) -> None:

@@ -6,13 +6,9 @@ from collections.abc import Iterable, Sequence
 from scipy.special import bdtr
 
 from backtalk.evaluation.guards import Outputs
-from backtalk.feedback.record import Record
+from backtalk.feedback.record import Record, system_name
 from backtalk.results import Choices
 from backtalk.text.identity import source_key
-
-
-def system_name(version: int) -> str:
-    return f"version {version}"
 
 
 def is_choice(record: Record) -> bool:

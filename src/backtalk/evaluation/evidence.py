@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rapidfuzz import fuzz, process
 
 from backtalk.feedback.record import Record
+from backtalk.feedback.visitors import is_trusted_correction
 from backtalk.store.parts import MAX_SELECTED, Part
 from backtalk.text.identity import normalise, source_key
 from backtalk.text.symptoms import find_defect
@@ -43,7 +44,7 @@ class Evidence:
 
 def trusted_reference(record: Record, language: str) -> str | None:
     """Return the record's correction, if a verdict may rest on it."""
-    if record.origin != "trusted" or record.correction is None:
+    if record.correction is None or not is_trusted_correction(record):
         return None
     return None if find_defect(record.source, record.correction, language) else record.correction
 

@@ -33,7 +33,8 @@ def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisati
 def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
     """Return each translation's mean rating as a share of the scale, as if all raters had everyone's habits.
 
-    Records without a rater count as one rater's.
+    Records without a rater count as one rater's. Visitors are normalised among themselves, so that they cannot
+    move the ratings of trusted raters.
     """
     ratings = {number: rating for number, record in feedback.items() if (rating := record.unit_rating) is not None}
     if not ratings:
@@ -41,8 +42,12 @@ def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -
     items: dict[tuple[str, str], list[int]] = {}
     for number in ratings:
         items.setdefault((feedback[number].source, feedback[number].translation or ""), []).append(number)
-    values = normalise_ratings(list(ratings.values()), [feedback[number].rater for number in ratings], normalisation)
-    normalised = dict(zip(ratings, values, strict=True)).__getitem__
+    values: dict[int, float] = {}
+    for anonymous in (False, True):
+        if own := [number for number in ratings if (feedback[number].origin == "anonymous") == anonymous]:
+            given, raters = [ratings[number] for number in own], [feedback[number].rater for number in own]
+            values.update(zip(own, normalise_ratings(given, raters, normalisation), strict=True))
+    normalised = values.__getitem__
     return [Rated(*item, round(fmean(map(normalised, numbers)), 9), tuple(numbers)) for item, numbers in items.items()]
 
 

@@ -1,9 +1,10 @@
-"""The feedback record: what one person said about one translation."""
+"""The feedback record: what one person said about one translation. The bounds of every field are here."""
 
 import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self, get_args
+from functools import partial
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -17,10 +18,24 @@ from pydantic import (
     model_validator,
 )
 
+T = TypeVar("T")
+
 Kind = Literal["rating", "preference", "marking", "correction", "query"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 DEFAULT_SCALE = (1, 5)
+Moderation = Literal["approved", "rejected", "exempt"]
+"""The decision on a visitor's record. `exempt` means that the server wrote all of its translations."""
+VISITOR_PREFIX = "anonymous:"
+"""The server puts this before the `rater` that a visitor gives."""
+
 MAX_TEXT_LENGTH = 50_000
+MAX_LABEL_LENGTH = 1000
+MAX_SPANS = 1000
+MAX_NUMBER = 10**15
+MAX_EXTRA_LENGTH = 1_000_000
+MAX_EXTRA_DEPTH = 32
+_MAX_TIME_LENGTH = 64
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def parse_time(text: str) -> datetime:
@@ -28,50 +43,78 @@ def parse_time(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"must be a time such as 2026-03-31 or 2026-03-31T14:05Z, not {text!r}") from None
+        raise ValueError(f"must be a time such as 2026-03-31 or 2026-03-31T14:05Z, not {text[:80]!r}") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _time(value: object) -> object:
     """Keep ISO 8601 text as given; turn Unix seconds or milliseconds into it."""
-    if re.fullmatch(r"\d{9,13}(\.\d+)?", str(value)):
-        number = float(str(value))
+    if isinstance(value, str | int | float) and re.fullmatch(r"\d{9,13}(\.\d+)?", str(value)):
+        number = float(value)
         return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC).isoformat()
     if isinstance(value, str):
-        parse_time(value)
+        parse_time(_storable(_at_most(_MAX_TIME_LENGTH, "characters", value)))
     return value
 
 
-def _text(value: str) -> str:
-    if len(value) > MAX_TEXT_LENGTH:
-        raise ValueError(f"has {len(value):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+def _at_most(limit: int, unit: str, value: T) -> T:
+    if isinstance(value, str | list | tuple) and len(value) > limit:
+        raise ValueError(f"has {len(value):,} {unit}; the limit is {limit:,}")
     return value
+
+
+def is_storable(text: str) -> bool:
+    return not _NOT_TEXT.search(text)
 
 
 def _storable(value: str) -> str:
-    if broken := re.search("[\0\ud800-\udfff]", value):
+    if broken := _NOT_TEXT.search(value):
         raise ValueError(f"holds U+{ord(broken[0]):04X}, which is not text; check the file's encoding")
     return value
 
 
-def _not_boolean(value: object) -> object:
+def _bounded_number(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a number, not true or false")
+    if isinstance(value, int) and abs(value) > MAX_NUMBER:
+        raise ValueError(f"is too large; the limit is {MAX_NUMBER:,}")
     return value
 
 
+def _bounded_extra(extra: object) -> object:
+    """The depth is checked first, so that nothing recurses into a value that is nested too deeply."""
+    if not isinstance(extra, dict):
+        return extra
+    level: list[Any] = [extra]
+    for _ in range(MAX_EXTRA_DEPTH):
+        inner = (value for each in level for value in (each.values() if isinstance(each, dict) else each))
+        if not (level := [value for value in inner if isinstance(value, dict | list)]):
+            break
+    else:
+        raise ValueError(f"is nested more than {MAX_EXTRA_DEPTH} levels deep")
+    try:
+        text = json.dumps(extra, ensure_ascii=False, allow_nan=False)
+        text.encode()
+    except (ValueError, TypeError):
+        raise ValueError("holds an infinite number, broken Unicode or another value that JSON does not have") from None
+    _at_most(MAX_EXTRA_LENGTH, "characters as JSON", text)
+    return extra
+
+
 Storable = Annotated[str, AfterValidator(_storable)]
-Text = Annotated[Storable, AfterValidator(_text)]
+Text = Annotated[Storable, AfterValidator(partial(_at_most, MAX_TEXT_LENGTH, "characters"))]
 Name = Annotated[Text, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Label = Annotated[Name, AfterValidator(partial(_at_most, MAX_LABEL_LENGTH, "characters"))]
 # Whole numbers become int, so that 4 and 4.0 are one record and both are written as 4.
 Number = Annotated[
     float,
-    BeforeValidator(_not_boolean),
-    Field(allow_inf_nan=False),
-    AfterValidator(lambda value: int(value) if value.is_integer() and abs(value) < 2**53 else value),
+    Field(allow_inf_nan=False, ge=-MAX_NUMBER, le=MAX_NUMBER),
+    BeforeValidator(_bounded_number),
+    AfterValidator(lambda value: int(value) if value.is_integer() else value),
     PlainSerializer(lambda value: value, return_type=int | float),
 ]
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)]
+Count = Annotated[int, Field(ge=0, le=MAX_NUMBER), BeforeValidator(_bounded_number)]
+Seconds = Annotated[Number, Field(ge=0)]
 
 
 class Span(BaseModel):
@@ -81,14 +124,17 @@ class Span(BaseModel):
 
     start: Count
     end: Count
-    severity: Name | None = None
-    category: Name | None = None
+    severity: Label | None = None
+    category: Label | None = None
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.end < self.start:
             raise ValueError(f"ends at {self.end}, before its start at {self.start}")
         return self
+
+
+Spans = Annotated[tuple[Span, ...], Field(fail_fast=True), BeforeValidator(partial(_at_most, MAX_SPANS, "spans"))]
 
 
 class Record(BaseModel):
@@ -103,7 +149,7 @@ class Record(BaseModel):
     other: Text | None = None
     other_system: Name | None = None
     preferred: Literal["translation", "other", "tie"] | None = None
-    errors: tuple[Span, ...] | None = None
+    errors: Spans | None = None
     correction: Text | None = Field(None, validation_alias=AliasChoices("correction", "reference"))
     query: Text | None = None
     query_translation: Text | None = None
@@ -113,11 +159,12 @@ class Record(BaseModel):
     system: Name | None = None
     document: Name | None = None
     origin: Literal["trusted", "anonymous", "simulated"] = "trusted"
-    seconds: Annotated[Number, Field(ge=0)] | None = None
+    seconds: Seconds | None = None
     keystrokes: Count | None = None
     clicks: Count | None = None
     log_prob: Annotated[Number, Field(le=0)] | None = None
-    extra: dict[str, JsonValue] | None = None
+    extra: Annotated[dict[str, JsonValue], BeforeValidator(_bounded_extra)] | None = None
+    moderation: Moderation | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -144,8 +191,8 @@ class Record(BaseModel):
                     f"the rating {self.rating} is off the scale {low} to {high}; "
                     "give the real one as `scale`, or with --scale LOW:HIGH"
                 )
-        if self.extra is not None:
-            json.dumps(self.extra, ensure_ascii=False, allow_nan=False).encode()
+        if self.moderation is not None and self.origin != "anonymous":
+            raise ValueError("`moderation` is only for records whose `origin` is `anonymous`")
         for span in self.errors or ():
             if span.end > len(self.translation or ""):
                 raise ValueError(
@@ -176,3 +223,8 @@ class Record(BaseModel):
 def marked_errors(record: Record) -> list[tuple[int, int]]:
     """Return the start and end of each error. A span whose severity is neutral is a remark, and no error."""
     return [(span.start, span.end) for span in record.errors or () if (span.severity or "").lower() != "neutral"]
+
+
+def system_name(version: int) -> str:
+    """Return the `system` of a record about one of the project's versions."""
+    return f"version {version}"

@@ -19,10 +19,16 @@ class Corpus:
     """Reads any number of files into one numbering of their `features`."""
 
     def __init__(
-        self, settings: RerankSettings, grammar: Path | None, scorers: Mapping[str, Scorer], progress: Progress
+        self,
+        settings: RerankSettings,
+        grammar: Path | None,
+        scorers: Mapping[str, Scorer],
+        progress: Progress,
+        encoding: str | None = None,
     ):
+        self._encoding = encoding
         self.features, self._sparse, self._scorers, self._progress = Features(), settings.sparse, scorers, progress
-        self._grammar = Grammar(textfile.load(grammar, None), self.features, settings) if grammar else None
+        self._grammar = Grammar(textfile.load(grammar, encoding), self.features, settings) if grammar else None
 
     def read(self, path: Path) -> list[Space]:
         """A folder holds forests as cdec writes them, in files that are named by their sentences' numbers."""
@@ -41,7 +47,7 @@ class Corpus:
         return {RANK: 1.0} if RANK in self.features.numbers else {TOTAL: 1.0}
 
     def _read(self, path: Path) -> Iterator[Space]:
-        file = textfile.load(path, None)
+        file = textfile.load(path, self._encoding)
         forests = hypergraph.recognises(file)
         bare = not (self._grammar or forests) and jsonl.recognises(file)
         if self._scorers and not bare:

@@ -21,9 +21,9 @@ _FEW, _MOST = 0.05, 0.5
 _CASED_SAMPLE = 200
 
 
-def lines_for(spaces: Sequence[Space], name: Path, path: Path, noun: str) -> list[str]:
+def lines_for(spaces: Sequence[Space], name: Path, path: Path, noun: str, encoding: str | None) -> list[str]:
     """Return a file's line for each sentence."""
-    lines = list(textfile.load(path, None).lines())
+    lines = list(textfile.load(path, encoding).lines())
     while len(lines) > len(spaces) and not lines[-1].strip():
         lines.pop()
     _check_count(len(spaces), name, len(lines), path, noun)
@@ -33,7 +33,8 @@ def lines_for(spaces: Sequence[Space], name: Path, path: Path, noun: str) -> lis
 def references_for(spaces: Sequence[Space], name: Path, path: Path, options: formats.ReadOptions) -> list[list[str]]:
     """The file has a line for each sentence, with `|||` between several references; or it is a test set."""
     if unzipped_name(path).suffix.lower() not in EXTENSIONS:
-        return [[each.strip() for each in line.split("|||")] for line in lines_for(spaces, name, path, "references")]
+        lines = lines_for(spaces, name, path, "references", options.encoding)
+        return [[each.strip() for each in line.split("|||")] for line in lines]
     pairs = formats.read_references(path, options)
     if None in (sources := _sources(spaces)):
         _check_count(len(spaces), name, len(pairs), path, "references")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from backtalk.feedback.record import Record
+from backtalk.formats import ReadOptions
 from backtalk.models.team.launch import leading
 from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
@@ -26,11 +27,11 @@ from backtalk.results import (
 from backtalk.results.audit import Audit
 from backtalk.results.effects import MixedModel
 from backtalk.results.online import Simulation
-from backtalk.results.serving import Backup, Fate, Pruned
+from backtalk.results.serving import Backup, Decided, Erased, Fate, Pruned, Review
 from backtalk.settings import DEFAULT_PORT
 from backtalk.store import retractions
 from backtalk.store.records import active_records
-from backtalk.workflows import fates, switching
+from backtalk.workflows import fates, moderation, switching
 from backtalk.workflows.run import Request
 from backtalk.workflows.status import status
 from backtalk.workflows.workspace import Workspace, create, plain_errors
@@ -53,9 +54,9 @@ class Project:
 
     @classmethod
     @plain_errors()
-    def open(cls, path: StrPath = ".", *, progress: Progress | None = None) -> Self:
-        """Open a project. Notes and progress go to `progress`."""
-        return cls(Workspace(Path(path), progress or Progress()))
+    def open(cls, path: StrPath = ".", *, progress: Progress | None = None, encoding: str | None = None) -> Self:
+        """Open a project. Notes and progress go to `progress`. `encoding` is that of the text files to be read."""
+        return cls(Workspace(Path(path), progress or Progress(), encoding))
 
     @classmethod
     @plain_errors()
@@ -87,9 +88,7 @@ class Project:
         """
         from backtalk.workflows.importing import import_files
 
-        options = replace(
-            self._workspace.read_options, format=format, scale=scale, columns=columns or {}, encoding=encoding
-        )
+        options = replace(self._read_options(format, columns, encoding), scale=scale)
         return import_files(self._workspace, [Path(path) for path in paths], options, skip_bad, dry_run)
 
     def records(self) -> Iterator[Record]:
@@ -117,9 +116,32 @@ class Project:
         undo: bool = False,
     ) -> RetractResult:
         """Set aside the records that meet all of the conditions given, or with `undo` restore them."""
-        selection = retractions.Selection(import_number, id, rater, since)
+        selection = retractions.Selection(
+            import_number, id, rater, since, rater and self._workspace.privacy.name(rater)
+        )
         with self._workspace.database.writing() as connection:
             return (retractions.restore if undo else retractions.retract)(connection, selection)
+
+    def review(self, *, top: int = 20) -> Review:
+        """List the visitors' texts that wait for `approve` or `reject`."""
+        return moderation.review(self._workspace, top)
+
+    def approve(self, *ids: str) -> Decided:
+        """Let `learn` use the texts of these visitors' records. An approved correction counts as a trusted one."""
+        return moderation.decide(self._workspace, ids, "approved")
+
+    def reject(self, *ids: str) -> Decided:
+        """Keep these visitors' records out of training. They stay stored."""
+        return moderation.decide(self._workspace, ids, "rejected")
+
+    @plain_errors()
+    def erase(
+        self, *, id: str | None = None, rater: str | None = None, containing: str | None = None, dry_run: bool = False
+    ) -> Erased:
+        """Delete data for good, without asking: one record, all by a rater, or all that contains a text."""
+        from backtalk.workflows.erasing import erase
+
+        return erase(self._workspace, id, rater, containing, dry_run)
 
     def fate(self, id: str) -> Fate:
         """Say whether the record with this id is waiting, set aside, held out or learned, and in which version."""
@@ -272,7 +294,7 @@ class Project:
         """Return the estimated reward of each record's translation, from 0 to 1. Records need no feedback."""
         from backtalk.workflows.rewarding import score_files
 
-        options = replace(self._workspace.read_options, format=format, columns=columns or {}, encoding=encoding)
+        options = self._read_options(format, columns, encoding)
         return score_files(self._workspace, [Path(path) for path in paths], options, estimator)
 
     @plain_errors()
@@ -348,6 +370,7 @@ class Project:
     def versions(self) -> list[VersionInfo]:
         return switching.list_versions(self._workspace)
 
+    @plain_errors()
     def promote(self, version: int) -> Switch:
         """Make a version current, whatever its verdict. This also ends the pause after a rollback."""
         return switching.promote(self._workspace, version)
@@ -377,6 +400,10 @@ class Project:
 
         with self._workspace.exclusive():
             return prune(self._workspace, keep, dry_run)
+
+    def _read_options(self, format: str | None, columns: Mapping[str, str] | None, encoding: str | None) -> ReadOptions:
+        options = self._workspace.read_options
+        return replace(options, format=format, columns=columns or {}, encoding=encoding or options.encoding)
 
     def _or_current(self, version: int | None) -> int:
         return switching.current_version(self._workspace) if version is None else version

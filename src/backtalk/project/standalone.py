@@ -33,6 +33,7 @@ def pretrain(
     seed: int = 0,
     minutes: float | None = None,
     settings: Mapping[str, Any] | None = None,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Pretrained:
     """Train a recurrent translator from nothing, on files of sources and references, and save it in the folder `out`.
@@ -44,7 +45,7 @@ def pretrain(
     from backtalk.workflows.pretraining import pretrain
 
     request = Request.of(seed=seed, minutes=minutes, overrides=settings)
-    options = ReadOptions(source_language, target_language)
+    options = ReadOptions(source_language, target_language, encoding=encoding)
     return pretrain(list(map(Path, paths)), Path(out), options, optional_path(dev), request, progress or Progress())
 
 
@@ -64,6 +65,7 @@ def train_reranker(
     project: StrPath = ".",
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Reranker:
     """Learn weights that pick the best of another system's candidates, and write them to the file `out`.
@@ -91,9 +93,10 @@ def rerank(
     weights: StrPath,
     grammar: StrPath | None = None,
     project: StrPath = ".",
+    encoding: str | None = None,
     progress: Progress | None = None,
 ) -> list[str]:
     """Return the best text of each list or forest. The other arguments are those of `train_reranker`."""
     from backtalk.workflows.reranking import rerank
 
-    return rerank(Path(path), Path(weights), optional_path(grammar), Path(project), progress or Progress())
+    return rerank(Path(path), Path(weights), optional_path(grammar), Path(project), encoding, progress or Progress())

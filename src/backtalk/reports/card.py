@@ -37,6 +37,7 @@ def write_card(manifest: Manifest, judgement: Judgement, folder: Path) -> None:
         f"seed {manifest.seed}. The base model's licence applies.\n",
         "| Feedback | Method | Records learned from |\n|---|---|---|",
         *(f"| {each.kind} | `{each.method}` | {each.learned:,} |" for each in manifest.feedback.lessons),
+        f"\n{judgement.learned_anonymous:,} of these {judgement.learned:,} records came from anonymous visitors.",
         f"\nIts verdict against version {judgement.against} is **{judgement.verdict}**.\n",
         *_scores(judgement),
         "Give it one sentence at a time. A model can repeat its training text, so share it as you would that text.",

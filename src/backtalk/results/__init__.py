@@ -1,6 +1,6 @@
 """What the Python API returns. `--json` prints the same fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -42,7 +42,12 @@ class ImportInfo:
 
 @dataclass(frozen=True)
 class Status:
-    """`records` and `kinds` leave out retracted records. `parts` counts sources."""
+    """`records` and `kinds` leave out retracted records. `parts` counts sources.
+
+    Attributes:
+        awaiting_approval: how many visitors' records wait for `approve` or `reject`.
+        damage: a sentence for each stored model that is damaged or missing.
+    """
 
     model: str
     source_language: str
@@ -55,6 +60,8 @@ class Status:
     current: int
     paused: bool
     next_step: str
+    awaiting_approval: int = 0
+    damage: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -201,6 +208,7 @@ class Judgement:
         sheet: a table of both versions' translations for people to choose between, if that could decide.
         set_aside: how many records were left out of training, by reason.
         unwritable: how often each character came up that the model has no token for.
+        learned: how many records it learned from; `learned_anonymous` of them are visitors'.
     """
 
     version: int
@@ -222,6 +230,8 @@ class Judgement:
     indirect: list[Indication]
     controls: Controls | None
     sheet: Path | None
+    learned: int = 0
+    learned_anonymous: int = 0
 
 
 @dataclass(frozen=True)

@@ -213,8 +213,35 @@ class ExpertChecks:
 
 
 @dataclass(frozen=True)
+class Visitors:
+    """How many records are anonymous, what was decided on them, and how much a version learned from them.
+
+    Attributes:
+        version: the current version, or the newest while version 0 is current. None if there is only version 0.
+        learned: how many records that version learned from; `learned_anonymous` of them are anonymous.
+    """
+
+    records: int
+    awaiting_approval: int
+    approved: int
+    rejected: int
+    version: int | None
+    learned: int
+    learned_anonymous: int
+
+    @property
+    def summary(self) -> str:
+        counts = (
+            f"{self.records:,} records are anonymous: {self.awaiting_approval:,} wait for approval, "
+            f"{self.approved:,} are approved and {self.rejected:,} are rejected."
+        )
+        learned = f"learned from {self.learned:,} records, {self.learned_anonymous:,} of them anonymous."
+        return f"{counts} Version {self.version} {learned}" if self.version else counts
+
+
+@dataclass(frozen=True)
 class Audit:
-    """`raters` has the flagged ones first, and then the busiest."""
+    """`raters` has the flagged ones first, and then the busiest. `visitors` is None if no record is anonymous."""
 
     verdict: Reliability
     reasons: list[str]
@@ -228,3 +255,4 @@ class Audit:
     correction_rates: dict[str, CorrectionRate]
     models: dict[str, MixedModel]
     report: Path
+    visitors: Visitors | None = None

@@ -1,4 +1,4 @@
-"""Keys, campaigns, the fate of a record, and housekeeping."""
+"""Keys, campaigns, what becomes of records, and housekeeping."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,7 @@ class Fate:
         version: that version; None if the record is waiting or retracted.
         learned_in: every version that learned from it.
         in_use: the current version is one of those.
+        moderation: for a record with a visitor's text: `pending`, `approved` or `rejected`.
     """
 
     id: str | None
@@ -36,6 +37,59 @@ class Fate:
     version: int | None
     learned_in: list[int]
     in_use: bool
+    moderation: Literal["pending", "approved", "rejected"] | None = None
+
+
+@dataclass(frozen=True)
+class ReviewItem:
+    """Texts that a reviewer should look at. `ids` are those of the waiting records that have exactly these texts."""
+
+    source: str
+    translation: str | None
+    correction: str | None
+    other: str | None
+    query: str | None
+    query_translation: str | None
+    reasons: list[str]
+    ids: list[str]
+
+
+@dataclass(frozen=True)
+class Review:
+    """`awaiting_approval` counts all records that wait, listed or not."""
+
+    items: list[ReviewItem]
+    awaiting_approval: int
+
+
+@dataclass(frozen=True)
+class Decided:
+    """`changed` records got the decision. `versions` have learned from one of them already."""
+
+    decision: Literal["approved", "rejected"]
+    changed: int
+    versions: list[int]
+
+
+@dataclass(frozen=True)
+class Erased:
+    """What `erase` deleted, or with `dry_run` would delete.
+
+    Attributes:
+        erased: the number of records.
+        other_rows: the number of shown translations, campaign tasks, test lines and other rows that held the data.
+        versions: those whose weights learned from the records; `estimators`, `markers` and `correctors` likewise.
+        warnings: where the data may still be, and what to do about it.
+    """
+
+    erased: int
+    other_rows: int
+    versions: list[int]
+    estimators: list[int]
+    markers: list[int]
+    correctors: list[int]
+    warnings: list[str]
+    dry_run: bool
 
 
 @dataclass(frozen=True)

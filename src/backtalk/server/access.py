@@ -1,6 +1,7 @@
 """Who may do what: keys, rights, and the pace of anonymous feedback."""
 
 import asyncio
+import ipaddress
 import math
 import time
 from collections import OrderedDict
@@ -17,15 +18,17 @@ from backtalk.workflows.workspace import Workspace
 COOKIE = "backtalk_key"
 _MAX_ADDRESSES = 50_000
 _RELOAD_SECONDS = 0.05
+_PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "cdn-loop"}
 
 
 @dataclass(frozen=True)
 class Caller:
-    """`trusted` feedback may decide a promotion. `name` is the key's."""
+    """`trusted` feedback may decide a promotion. `name` is the key's. `local`: on this machine, and needs no key."""
 
     rights: frozenset[Right] = frozenset()
     trusted: bool = False
     name: str | None = None
+    local: bool = False
 
     def require(self, *rights: Right) -> None:
         """Refuse a caller who has none of these."""
@@ -43,6 +46,27 @@ def bearer(request: Request) -> str | None:
     return secret.strip() or None if scheme.lower() == "bearer" else None
 
 
+def address_of(request: Request) -> str:
+    """Return the sender's address; for IPv6 its /64 network, since one subscriber gets all of that."""
+    host = request.client.host if request.client else ""
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+def _is_forwarded(request: Request) -> bool:
+    return any(name.startswith("x-forwarded-") or name in _PROXY_HEADERS for name in request.headers)
+
+
+def _may_be_forwarded(request: Request) -> bool:
+    """A proxy that adds no header gives itself away by nginx's default protocol, or by the Host that it rewrote."""
+    origin = request.headers.get("origin")
+    rewritten = origin is not None and origin.lower().partition("://")[2] != request.headers.get("host", "").lower()
+    return rewritten or request.scope["http_version"] == "1.0"
+
+
 class Access:
     """`private` says that only this machine can reach the server."""
 
@@ -55,11 +79,13 @@ class Access:
 
     @property
     def open(self) -> bool:
-        return self._private and not self.keys
+        """Whether local callers need no key. A project that has had a key stays closed."""
+        return self._private and not self._had_keys
 
     def reload(self) -> None:
         started = time.monotonic()
         with self._workspace.database.reading() as connection:
+            self._had_keys = keys.has_had_keys(connection)
             self.keys, self._loaded = keys.load_keys(connection), started
 
     async def _catch_up(self) -> None:
@@ -80,8 +106,10 @@ class Access:
             await self._catch_up()
         if key := self.keys.get(digest or ""):
             return Caller(frozenset(key.rights), "annotate" in key.rights, key.name)
-        if self.open:
-            return Caller(frozenset(["translate"] if foreign else ["translate", "admin"]))
+        if self.open and not _is_forwarded(request):
+            if foreign or _may_be_forwarded(request):
+                return Caller(frozenset(["translate"]))
+            return Caller(frozenset(["translate", "admin"]), local=True)
         if sent:
             raise HTTPException(401, "Invalid API key", {"WWW-Authenticate": "Bearer"})
         return Caller()
@@ -89,7 +117,7 @@ class Access:
     def pace(self, request: Request) -> None:
         """Take one from the token bucket of the sender's address, or refuse."""
         settings, now = self._workspace.settings.serve, time.monotonic()
-        address, rate = request.client.host if request.client else "", settings.anonymous_per_minute / 60
+        address, rate = address_of(request), settings.anonymous_per_minute / 60
         tokens, then = self._buckets.pop(address, (settings.anonymous_burst, now))
         tokens = min(settings.anonymous_burst, tokens + rate * (now - then))
         self._buckets[address] = tokens - (tokens >= 1), now

@@ -12,21 +12,31 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from backtalk.errors import BacktalkError, BusyError, ConflictError, InputError, NotFoundError, explain
+from backtalk.errors import (
+    BacktalkError,
+    BusyError,
+    ConflictError,
+    DamageError,
+    InputError,
+    LockedError,
+    NotFoundError,
+    explain,
+)
 from backtalk.server.gate import Gate, refusal
 from backtalk.server.meters import Timing
-from backtalk.server.routes import admin, annotating, libretranslate, pages, translating
+from backtalk.server.routes import admin, annotating, libretranslate, moderation, pages, translating
 from backtalk.server.service import Service
 from backtalk.workflows.workspace import Workspace
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 422}
+_STATUSES = {NotFoundError: 404, ConflictError: 409, LockedError: 409, DamageError: 409, InputError: 422}
 
 
 def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     app = FastAPI(title="Backtalk", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
-    app.state.service = service
+    app.state.service, app.state.settings = service, service.settings
     for router in (
         translating.router,
+        moderation.router,
         libretranslate.router,
         admin.public,
         admin.router,
@@ -60,11 +70,10 @@ async def _answer(workspace: Workspace, request: Request, error: Exception) -> R
     if isinstance(error, RequestValidationError):
         if "json" not in request.headers.get("content-type", "") and error.errors()[0]["loc"] == ("body",):
             return refusal(422, "Send a JSON object, with the header `Content-Type: application/json`.")
-        return refusal(422, re.sub(r"`(body|path)\.", "`", explain(error))[:2000] + ".")
+        return refusal(422, re.sub(r"`(body|path|query)\.", "`", explain(error)) + ".")
     if isinstance(error, BusyError):
         return refusal(429, str(error), {"Retry-After": "1"})
-    if isinstance(error, InputError):
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
         return refusal(status, str(error).replace(str(workspace.root), "."))
     if isinstance(error, ClientDisconnect):
         return refusal(400, "The request broke off.")

@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from backtalk.errors import BusyError
+from backtalk.errors import BacktalkError, BusyError
 
 JobT = TypeVar("JobT")
 ResultT = TypeVar("ResultT")
 
 
 class Batcher(Generic[JobT, ResultT]):
-    """`work` returns a result or an error for each job. If it raises, the whole batch fails.
+    """`work` returns a result or an error for each job, and must change nothing if it raises.
+
+    A `BacktalkError` from `work`, such as a full disk, fails the whole batch. After any other exception each job is
+    tried alone, so that only the one that caused it fails.
 
     Args:
         capacity: the weight that may wait. A job that finds the queue empty is always taken.
@@ -58,16 +61,21 @@ class Batcher(Generic[JobT, ResultT]):
         expected = 0
         while batch := self._take(expected):
             live = [(job, future) for job, future in batch if future.set_running_or_notify_cancel()]
-            try:
-                results = self._work([job for job, _ in live])
-            except Exception as error:
-                results = [error] * len(live)
+            results = self._attempt([job for job, _ in live])
             for (_, future), result in zip(live, results, strict=True):
                 if isinstance(result, Exception):
                     future.set_exception(result)
                 else:
                     future.set_result(result)
             expected = len(batch) + len(self._queue)
+
+    def _attempt(self, jobs: list[JobT]) -> Sequence[ResultT | Exception]:
+        try:
+            return self._work(jobs)
+        except Exception as error:
+            if len(jobs) < 2 or isinstance(error, BacktalkError):
+                return [error] * len(jobs)
+        return [result for job in jobs for result in self._attempt([job])]
 
     def _take(self, expected: int) -> list[tuple[JobT, Future[ResultT]]]:
         with self._changed:

@@ -19,7 +19,7 @@ from backtalk.results.online import SimulatedRun
 from backtalk.server.access import Access
 from backtalk.server.app import answer_errors
 from backtalk.server.gate import Gate
-from backtalk.server.routes.common import ERRORS, KEY
+from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY
 from backtalk.server.running import Application
 from backtalk.settings import Label
 from backtalk.simulation.entries import Entry, Turn
@@ -82,7 +82,7 @@ def _create(
             raise NotFoundError("There is no such run. Start one with POST /v1/runs.")
         return entries[id]
 
-    router = APIRouter(responses=ERRORS, dependencies=[KEY, Depends(allowed)])
+    router = APIRouter(responses=ERRORS, dependencies=[KEY, Depends(allowed), FEW_VALUES])
 
     @router.post("/v1/runs", status_code=201)
     def start(body: NewRun) -> Started:
@@ -117,6 +117,7 @@ def _create(
         return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
     app = FastAPI(title="Backtalk's bandit task", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
+    app.state.settings = workspace.settings.serve
     app.include_router(router)
     answer_errors(app, workspace)
     app.add_middleware(Gate, settings=workspace.settings.serve, hosts=hosts)

@@ -8,16 +8,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
 
-from backtalk.errors import BacktalkError
+from backtalk.errors import cause_of
 from backtalk.models.translator import Translator
 from backtalk.server.batching import Batcher
 from backtalk.workflows.switching import current_version
 from backtalk.workflows.translators import load_translator
-from backtalk.workflows.workspace import Workspace
+from backtalk.workflows.workspace import Workspace, plain_errors
 
 _BATCH_CHARACTERS = 4000
 _PATIENCE = 0.02
-_RETRY_SECONDS = 10
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 10, 600
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Engine:
         self._workspace, self._settings = workspace, workspace.settings.serve
         version = current_version(workspace)
         self._loaded = self._load(version)
-        self._switching, self._failed = threading.Lock(), (version, 0.0)
+        self._switching, self._failed = threading.Lock(), version
+        self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self.problem: str | None = None
         self.batcher = Batcher("translation", self._work, self._settings.max_queue_length, _BATCH_CHARACTERS, _PATIENCE)
 
@@ -57,20 +58,29 @@ class Engine:
         sampled = may_sample and random.random() < self._settings.sample_share
         return self.batcher.submit((texts, sampled), sum(len(text) + 1 for text in texts))
 
-    def follow(self) -> None:
-        """Load the current version if it is another. The old one serves until then, and goes on if that fails."""
+    def follow(self, *, at_once: bool = False) -> None:
+        """Load the current version if it is another. The old one serves until then, and goes on if that fails.
+
+        After each failure the wait before the next try doubles, unless the caller asks for a try `at_once`.
+        """
         with self._switching:
             version = current_version(self._workspace)
+            if version != self._failed or at_once:
+                self._failed, self._retry_at, self._retry_seconds = version, 0.0, _FIRST_RETRY_SECONDS
             if version == self.version:
                 self.problem = None
-            elif self._failed[0] != version or time.monotonic() - self._failed[1] > _RETRY_SECONDS:
+            elif time.monotonic() >= self._retry_at:
                 try:
                     self._loaded, self.problem = self._load(version), None
-                except BacktalkError as error:
-                    self._failed = version, time.monotonic()
-                    self.problem = f"Version {version} is current, but {self.version} is being served. {error}"
+                except Exception as error:
+                    self._retry_at = time.monotonic() + self._retry_seconds
+                    self._retry_seconds = min(2 * self._retry_seconds, _LAST_RETRY_SECONDS)
+                    self.problem = (
+                        f"Version {version} is current, but {self.version} is being served. {cause_of(error)}"
+                    )
                 self._workspace.progress.note(self.problem or f"Serving version {version}.")
 
+    @plain_errors()
     def _load(self, version: int) -> _Loaded:
         translator = load_translator(self._workspace, version, in_bulk=False)
         if not self._settings.sample_share:

@@ -15,17 +15,18 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+_MAX_MESSAGE_LENGTH = 1500
+_PUBLIC = ("/static/", "/swagger/")
 _HEADERS = {
     "Content-Security-Policy": POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache",
 }
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     """Every error has this shape, which is LibreTranslate's too."""
-    return Response(json.dumps({"error": message}), status, headers, "application/json")
+    return Response(json.dumps({"error": message[:_MAX_MESSAGE_LENGTH]}), status, headers, "application/json")
 
 
 def is_foreign(headers: Headers) -> bool:
@@ -70,6 +71,8 @@ class Gate:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                # Anything but our scripts and styles may hold what only a key may see.
+                headers.setdefault("Cache-Control", "no-cache" if scope["path"].startswith(_PUBLIC) else "no-store")
             await send(message)
 
         return await (self._objection(scope) or self._app)(scope, counting, guarded)

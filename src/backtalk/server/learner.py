@@ -11,15 +11,15 @@ from dataclasses import dataclass
 
 from backtalk.errors import BacktalkError, ConflictError
 from backtalk.store import records
-from backtalk.workflows.workspace import Workspace
+from backtalk.workflows.moderation import is_learnable, newly_approved
+from backtalk.workflows.workspace import LEARN_LOG, Workspace
 
-LOG = "learn.log"
 _GRACE_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class LearnerState:
-    """`outcome` is the last run's, in words. `waiting` counts the records that no run has seen."""
+    """`outcome` is the last run's, in words. `waiting` counts the records that no run could learn from yet."""
 
     running: str | None
     outcome: str | None
@@ -33,14 +33,15 @@ class Learner:
         self._lock = threading.Lock()
         self._running: tuple[str, subprocess.Popen[bytes], threading.Thread] | None = None
         self._outcome: str | None = None
-        self._tried = 0
+        self._tried, self._tried_approved = 0, set[int]()
 
     def state(self) -> LearnerState:
-        running, seen = self._running, max(self._tried, self._workspace.newest_seen())
+        running, use = self._running, self._workspace.last_use()
+        learnable = is_learnable(self._workspace.settings.learn.trust_visitors)
         with self._workspace.database.reading() as connection:
-            return LearnerState(
-                running and running[0], self._outcome, records.count_records(connection, seen), self._every
-            )
+            waiting = records.count_records(connection, max(self._tried, use.newest if use else 0), learnable)
+            waiting += len(newly_approved(self._workspace, connection) - self._tried_approved)
+        return LearnerState(running and running[0], self._outcome, waiting, self._every)
 
     def learn_if_due(self) -> None:
         """A run that fails is not tried again until there are as many new records again."""
@@ -60,7 +61,8 @@ class Learner:
             if command == ("learn",):
                 with self._workspace.database.reading() as connection:
                     self._tried = records.newest_record(connection)
-            with (self._workspace.root / LOG).open("wb") as log:
+                    self._tried_approved = newly_approved(self._workspace, connection)
+            with (self._workspace.root / LEARN_LOG).open("wb") as log:
                 process = subprocess.Popen(
                     [sys.executable, "-m", "backtalk", *command, "-C", str(self._workspace.root), "--json"],
                     stdin=subprocess.DEVNULL,
@@ -71,7 +73,7 @@ class Learner:
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PROCESS, process.pid, 10)
             name = " ".join(command)
-            self._workspace.progress.note(f"Running `{name}` as process {process.pid}. Its notes are in {LOG}.")
+            self._workspace.progress.note(f"Running `{name}` as process {process.pid}. Its notes are in {LEARN_LOG}.")
             self._running = name, process, threading.Thread(target=self._await, args=(name, process), daemon=True)
             self._running[2].start()
 
@@ -89,6 +91,6 @@ class Learner:
             result = json.loads(output)
             outcome = f"Version {result['version']} is {result['verdict']}{', and was promoted' * result['promoted']}."
         except ValueError:
-            outcome = f"`{name}` ended with status {process.returncode}. See {LOG} in the project's folder."
+            outcome = f"`{name}` ended with status {process.returncode}. See {LEARN_LOG} in the project's folder."
         self._workspace.progress.note(outcome)
         self._outcome, self._running = outcome, None

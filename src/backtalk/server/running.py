@@ -53,6 +53,8 @@ def prepared(
             "Other machines could reach this server, by its --host or its `allowed_hosts`, and it has no keys. "
             "Make one with `backtalk key add NAME --right admin`."
         )
+    if not access.open and not access.keys:
+        workspace.progress.note("This project has had keys, and has none now. Make one with `backtalk key add`.")
     with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")

@@ -13,12 +13,15 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from backtalk.errors import BacktalkError, BusyError
-from backtalk.server.access import Access, Caller
+from backtalk.feedback.record import VISITOR_PREFIX
+from backtalk.feedback.visitors import ADDRESS
+from backtalk.server.access import Access, Caller, address_of
 from backtalk.server.batching import Batcher
 from backtalk.server.engine import Engine
 from backtalk.server.learner import Learner
 from backtalk.server.markup import cut_html, join_html
 from backtalk.server.meters import Meters
+from backtalk.server.monitor import Monitor
 from backtalk.store.shown import Shown, add_shown
 from backtalk.workflows.collecting import Receipt, Submission, receive
 from backtalk.workflows.housekeeping import forget_expired
@@ -33,6 +36,7 @@ class Service:
     def __init__(self, workspace: Workspace, access: Access, learn_every: int | None):
         self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
         self.engine, self.learner, self.meters = Engine(workspace), Learner(workspace, learn_every), Meters()
+        self.monitor, self.privacy = Monitor(workspace), workspace.privacy
         self.meters.version.set_function(lambda: self.engine.version)
         self.meters.queue.set_function(lambda: self.engine.batcher.waiting)
         # One transaction, and so one wait for the disk, serves all who are waiting.
@@ -40,19 +44,22 @@ class Service:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        chores = {
-            self.access.reload: 0.5,
-            self.engine.follow: 0.5,
-            self.learner.learn_if_due: 2.0,
-            lambda: forget_expired(self.workspace): 600.0,
+        tasks: dict[str, tuple[Callable[[], object], float]] = {
+            "keys": (self.access.reload, 0.5),
+            "current version": (self.engine.follow, 0.5),
+            "learning": (self.learner.learn_if_due, 2.0),
+            "retention": (lambda: forget_expired(self.workspace), 600.0),
+            "damage": (self.monitor.check_versions, 0.5),
+            "disk": (self.monitor.check_disk, 0.5),
+            "write check": (self.monitor.check_writing, 10.0),
         }
         stop = threading.Event()
         with ExitStack() as stack:
             stack.enter_context(self.workspace.database.pooled())
             for close in (self.learner.close, self._writer.close, self.engine.batcher.close):
                 stack.callback(close)
-            for chore, seconds in chores.items():
-                thread = threading.Thread(target=self._repeat, args=(chore, seconds, stop), daemon=True)
+            for name, (run, seconds) in tasks.items():
+                thread = threading.Thread(target=self.monitor.repeat, args=(name, run, seconds, stop), daemon=True)
                 thread.start()
                 stack.callback(thread.join, 5)
             stack.callback(stop.set)
@@ -76,15 +83,24 @@ class Service:
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
         return shown
 
+    def admit(self, request: Request, caller: Caller) -> None:
+        """Refuse a visitor who sends too much feedback. Call this before the feedback is validated."""
+        if not caller.trusted:
+            self.access.pace(request)
+
     async def submit(self, request: Request, caller: Caller, submission: Submission) -> Receipt:
         """Return once the record is on disk."""
         fields = dict(submission.fields)
         if not caller.trusted:
-            self.access.pace(request)
+            fields.pop("moderation", None)
             fields["origin"] = "anonymous"
-            if "rater" in fields and not self.access.open:
+            if "rater" in fields and not caller.local:
                 # Or a visitor could answer in an annotator's name, and get them flagged.
-                fields["rater"] = f"anonymous:{fields['rater']}"
+                fields["rater"] = VISITOR_PREFIX + fields["rater"]
+            if caller.name is None and not caller.local:
+                # A backend with a key speaks for many visitors, and names them. Without a key, a name proves nothing.
+                address = self.privacy.pseudonym(address_of(request))
+                fields["extra"] = fields.get("extra", {}) | {ADDRESS: address}
         receipt = await asyncio.wrap_future(self._writer.submit(replace(submission, fields=fields)))
         assert receipt is not None
         self.meters.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
@@ -101,24 +117,21 @@ class Service:
                 raise HTTPException(413, f"There are {size:,} {what}; the limit is {limit:,}.")
 
     def _write(self, jobs: list[Submission | list[Shown]]) -> Sequence[Receipt | Exception | None]:
-        with self.workspace.database.writing() as connection:
-            add_shown(connection, [each for job in jobs if isinstance(job, list) for each in job])
-            receipts = iter(receive(connection, [job for job in jobs if isinstance(job, Submission)]))
+        blank, trust_visitors = self.privacy.text, self.workspace.settings.learn.trust_visitors
+        submissions = [
+            replace(job, fields=self.privacy.fields(job.fields)) for job in jobs if isinstance(job, Submission)
+        ]
+        shown = [each for job in jobs if isinstance(job, list) for each in job]
+        shown = [replace(each, source=blank(each.source), translation=blank(each.translation)) for each in shown]
+        try:
+            with self.workspace.database.writing() as connection:
+                add_shown(connection, shown)
+                receipts = iter(receive(connection, submissions, trust_visitors))
+        except BacktalkError as error:
+            self.monitor.failed("writing", error)
+            raise
+        self.monitor.succeeded("writing")
         return [next(receipts) if isinstance(job, Submission) else None for job in jobs]
-
-    def _repeat(self, chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
-        said = None
-        while not stop.is_set():
-            try:
-                chore()
-                said = None
-            except Exception as error:
-                # A chore that ended would leave the server on an old version or with old keys, unnoticed.
-                message = str(error) if isinstance(error, BacktalkError) else repr(error)
-                if message != said:
-                    self.workspace.progress.note(f"Warning: {message}")
-                said = message
-            stop.wait(seconds)
 
 
 async def _service(request: Request) -> Service:

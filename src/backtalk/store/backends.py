@@ -1,6 +1,8 @@
 """What differs between SQLite and PostgreSQL."""
 
+import re
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
@@ -8,11 +10,13 @@ from typing import Any, Protocol
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError
 
-from backtalk.errors import InputError
+from backtalk.errors import BacktalkError, InputError
 
 _WAIT_SECONDS = 60
 # Enough for the index of fingerprints of two million records, into which an import writes at random.
 _CACHE_KILOBYTES = 120_000
+# The server's threads bound the number of connections. A bound here would let waiting writers block readers.
+_POOL: dict[str, Any] = {"max_overflow": -1}
 _WRITERS_LOCK = int.from_bytes(b"backtalk")
 
 
@@ -29,6 +33,12 @@ class Backend(Protocol):
     def keep_copy(self, connection: Connection, revision: str) -> None:
         """Copy the database before it is migrated."""
 
+    def change_copies(self, change: Callable[[Connection], object]) -> None:
+        """Call `change` with a transaction on each of those copies, and then `purge` the copy."""
+
+    def purge(self) -> None:
+        """Remove what is left of deleted rows."""
+
 
 class SQLite:
     advice = "Check that the disk has room, that the file may be written, and that no long import is running."
@@ -38,7 +48,7 @@ class SQLite:
         self._path, self.name = path, str(path)
 
     def engine(self, pooled: bool) -> Engine:
-        url, pool = URL.create("sqlite", database=self.name), {} if pooled else {"poolclass": NullPool}
+        url, pool = URL.create("sqlite", database=self.name), _POOL if pooled else {"poolclass": NullPool}
         engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, **pool)
         event.listen(engine, "connect", _configure)
         return engine
@@ -47,6 +57,23 @@ class SQLite:
         backup = self._path.with_name(f"{self._path.name}.{revision}.backup")
         with closing(sqlite3.connect(self._path)) as old, closing(sqlite3.connect(backup)) as copy:
             old.backup(copy)
+
+    def change_copies(self, change: Callable[[Connection], object]) -> None:
+        for copy in map(SQLite, sorted(self._path.parent.glob(f"{self._path.name}.*.backup"))):
+            with copy.engine(pooled=False).begin() as connection:
+                connection.exec_driver_sql(self.begin_writing)
+                change(connection)
+            copy.purge()
+
+    def purge(self) -> None:
+        """Deleted text stays in free pages until VACUUM, and in the write-ahead log until that is cut off."""
+        with self.engine(pooled=False).connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise BacktalkError(
+                    f"The rows are deleted, but the log of {self.name} still holds them, because another program "
+                    "has been reading it for a minute. Run the command again when that program has finished."
+                )
 
 
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
@@ -84,7 +111,7 @@ class PostgreSQL:
         self.name = f"the PostgreSQL database {self._url.database or ''}".strip()
 
     def engine(self, pooled: bool) -> Engine:
-        pool = {"pool_pre_ping": True} if pooled else {"poolclass": NullPool}
+        pool = {"pool_pre_ping": True, **_POOL} if pooled else {"poolclass": NullPool}
         url = self._url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **self._url.query})
         try:
             return create_engine(url, isolation_level="READ COMMITTED", client_encoding="utf8", **pool)
@@ -97,3 +124,15 @@ class PostgreSQL:
         connection.exec_driver_sql(f"CREATE SCHEMA {schema}")
         for table in map(quote, inspect(connection).get_table_names()):
             connection.exec_driver_sql(f"CREATE TABLE {schema}.{table} AS TABLE {table}")
+
+    def change_copies(self, change: Callable[[Connection], object]) -> None:
+        with self.engine(pooled=False).begin() as connection:
+            own = re.compile(rf"{re.escape(inspect(connection).default_schema_name or '')}_\d{{4}}_backup")
+            for schema in filter(own.fullmatch, inspect(connection).get_schema_names()):
+                change(connection.execution_options(schema_translate_map={None: schema}))
+
+    def purge(self) -> None:
+        """ANALYZE renews the planner's statistics, which hold sample values."""
+        with self.engine(pooled=False).connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            tables = map(connection.dialect.identifier_preparer.quote, inspect(connection).get_table_names())
+            connection.exec_driver_sql(f"VACUUM ANALYZE {', '.join(tables)}")

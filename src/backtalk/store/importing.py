@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from weakref import finalize
 
 from sqlalchemy import Connection, func, insert, select, text
@@ -15,7 +15,8 @@ from sqlalchemy import Connection, func, insert, select, text
 from backtalk.feedback.record import Record, parse_time
 from backtalk.store.database import now
 from backtalk.store.records import IS_RETRACTED
-from backtalk.store.schema import imports, records
+from backtalk.store.schema import erased_records, imports, records
+from backtalk.store.visitors import add_visitor_records
 from backtalk.text.identity import source_key
 
 Fate = Literal["new", "duplicate", "retracted duplicate", "conflict"]
@@ -25,6 +26,13 @@ _COUNT = text(
     "INSERT INTO counts (import_number, kinds, records) VALUES (:number, :kinds, :added) "
     "ON CONFLICT (import_number, kinds) DO UPDATE SET records = counts.records + :added"
 )
+
+
+def fingerprint_of(fields: dict[str, Any]) -> str:
+    """Return the hash of a record's content. A decision on the record does not make it another record."""
+    if "moderation" in fields:
+        fields = {name: value for name, value in fields.items() if name != "moderation"}
+    return hashlib.sha256(_canonical(fields).encode()).hexdigest()[:32]
 
 
 @dataclass(slots=True)
@@ -79,7 +87,7 @@ class Import:
     def add(self, batch: Sequence[Record]) -> list[Fate]:
         """Store the new records of a batch of a few hundred, and return what became of each."""
         fields = [record.to_dict() for record in batch]
-        fingerprints = [hashlib.sha256(_canonical(each).encode()).hexdigest()[:32] for each in fields]
+        fingerprints = list(map(fingerprint_of, fields))
         ids = [record.id for record in batch if record.id is not None]
         if len(ids) < len(batch):
             self._tally = self._tally or _Tally()
@@ -87,7 +95,7 @@ class Import:
         copies |= self._count(set(fingerprints) - copies.keys())
         taken = set(self._connection.scalars(select(records.c.id).where(records.c.id.in_(ids), ~IS_RETRACTED)))
         fates: list[Fate] = []
-        rows = []
+        new, rows = [], []
         for record, data, fingerprint in zip(batch, fields, fingerprints, strict=True):
             own = copies[fingerprint]
             occurrence = own.seen
@@ -101,21 +109,27 @@ class Import:
                 if record.id is not None:
                     own.stored = own.active = 1
                     taken.add(record.id)
+                new.append(record)
                 rows.append(
                     _row(record) | {"fingerprint": fingerprint, "occurrence": occurrence, "data": _stored(data)}
                 )
         if self._tally:
             self._tally.save(copies)
         if rows:
-            self._store(rows)
+            self._store(new, rows)
         return fates
 
-    def _store(self, rows: list[dict[str, object]]) -> None:
+    def _store(self, new: Sequence[Record], rows: list[dict[str, object]]) -> None:
         if self.number is None:
             # Not from a sequence, which would skip the number of an import that failed.
             self.number = (self._connection.scalar(select(func.max(imports.c.number))) or 0) + 1
             self._connection.execute(insert(imports).values(number=self.number, name=self._name, time=now()))
+        used = (select(func.max(table.c.number)) for table in (records, erased_records))
+        numbered = dict(enumerate(new, max(self._connection.scalar(query) or 0 for query in used) + 1))
+        for number, row in zip(numbered, rows, strict=True):
+            row["number"] = number
         self._connection.execute(insert(records).values(import_number=self.number), rows)
+        add_visitor_records(self._connection, numbered)
         for kinds, added in Counter(row["kinds"] for row in rows).items():
             self._connection.execute(_COUNT, {"number": self.number, "kinds": kinds, "added": added})
 

@@ -9,6 +9,7 @@ from backtalk.errors import InputError
 from backtalk.results.serving import KeyInfo, Right
 from backtalk.store.database import now
 from backtalk.store.schema import keys
+from backtalk.store.state import load_value, save_value
 
 
 def new_secret() -> str:
@@ -31,7 +32,12 @@ def add_key(connection: Connection, name: str, rights: list[Right]) -> KeyInfo:
         raise InputError(f"There is a key named {name} already. Choose another name, or remove that one.")
     secret, created = new_secret(), now()
     connection.execute(insert(keys).values(name=name, digest=digest(secret), rights=" ".join(rights), created=created))
+    save_value(connection, "had keys", "yes")
     return KeyInfo(name, rights, created, secret)
+
+
+def has_had_keys(connection: Connection) -> bool:
+    return load_value(connection, "had keys") is not None
 
 
 def remove_key(connection: Connection, name: str) -> KeyInfo:

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, literal, select
 
 from backtalk.feedback.record import Record
-from backtalk.store.records import IS_RETRACTED, STREAMED, active_records
+from backtalk.store.records import IS_RETRACTED, STREAMED, active_records, record_numbers
 from backtalk.store.schema import parts, records
+from backtalk.store.visitors import has_status
 
 # Far more sources than are ever held out, or counted to decide how many are.
 _CANDIDATES = 10_000
 
 _OWN_PART = parts.c.key == records.c.source_key
+_IS_VISITORS = has_status("exempt", "unverified", "pending", "rejected")
 HAS_PART = exists().where(_OWN_PART)
 IS_HELD_OUT = records.c.source_key.in_(select(parts.c.key).where(parts.c.part.in_(["select", "judge"])))
 
@@ -47,19 +50,19 @@ def training_records(connection: Connection, page: Page) -> dict[int, Record]:
 
 
 def training_numbers(connection: Connection, page: Page) -> list[int]:
-    return list(connection.scalars(select(records.c.number).where(~IS_RETRACTED, ~IS_HELD_OUT, page.condition)))
+    return record_numbers(connection, ~IS_HELD_OUT, page.condition)
 
 
-def training_sources(connection: Connection) -> Iterator[str]:
-    for data in connection.scalars(
-        select(records.c.data).where(~IS_RETRACTED, ~IS_HELD_OUT), execution_options=STREAMED
-    ):
-        yield json.loads(data)["source"]
+def training_sources(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[str]:
+    query = select(records.c.data).where(~IS_RETRACTED, ~IS_HELD_OUT, *conditions)
+    for data in connection.scalars(query, execution_options=STREAMED):
+        with suppress(ValueError, KeyError):
+            yield json.loads(data)["source"]
 
 
 def candidates(connection: Connection) -> Iterator[tuple[int, Record]]:
     """Yield the records that decide what is held out: those with the lowest keys, of each sort that counts there."""
-    sorts = [records.c.kinds.contains("correction"), records.c.data.contains('"origin": "anonymous"'), parts.c.part]
+    sorts = [records.c.kinds.contains("correction"), _IS_VISITORS, parts.c.part]
     rank = func.dense_rank().over(partition_by=sorts, order_by=records.c.source_key).label("rank")
     ranked = select(records.c.number, rank).outerjoin(parts, _OWN_PART).where(~IS_RETRACTED).subquery()
     return active_records(connection, records.c.number.in_(select(ranked.c.number).where(ranked.c.rank <= _CANDIDATES)))

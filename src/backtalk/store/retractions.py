@@ -1,14 +1,16 @@
 """Setting feedback aside, reversibly."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, func, insert, literal, select
+from sqlalchemy import ColumnElement, Connection, and_, delete, false, func, insert, literal, select
 
 from backtalk.errors import InputError
-from backtalk.feedback.record import parse_time
+from backtalk.feedback.record import VISITOR_PREFIX, is_storable, parse_time
 from backtalk.results import RetractResult
-from backtalk.store.records import IS_RETRACTED
+from backtalk.store.records import IS_RETRACTED, has_handle
 from backtalk.store.schema import records, retractions
 
 _SUPERSEDED = "superseded"
@@ -22,6 +24,8 @@ class Selection:
     id: str | None = None
     rater: str | None = None
     since: str | None = None
+    stored_rater: str | None = None
+    """The rater's name as `blank_contacts` stores it."""
 
     def _values(self) -> dict[str, object]:
         try:
@@ -35,12 +39,22 @@ class Selection:
 
     @property
     def name(self) -> str:
-        return json.dumps(self._values())
+        return json.dumps(self._values() | ({"rater": self.stored_rater} if self.stored_rater else {}))
 
     @property
     def condition(self) -> ColumnElement[bool]:
-        values = self._values().items()
-        return and_(*(records.c[name] >= v if name == "moment" else records.c[name] == v for name, v in values))
+        ways: dict[str, Callable[[Any], ColumnElement[bool]]] = {
+            "import_number": lambda number: records.c.import_number == number if abs(number) < 2**31 else false(),
+            "id": has_handle,
+            "rater": lambda name: records.c.rater.in_(rater_names(name, self.stored_rater or name)),
+            "moment": lambda moment: records.c.moment >= moment,
+        }
+        return and_(*(ways[name](value) for name, value in self._values().items()))
+
+
+def rater_names(*names: str) -> list[str]:
+    """Return the names, and each also as it is stored for a visitor."""
+    return sorted({prefix + name for name in names if is_storable(name) for prefix in ("", VISITOR_PREFIX)})
 
 
 def _count(connection: Connection, *conditions: ColumnElement[bool]) -> int:

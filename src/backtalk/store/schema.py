@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 
 metadata = MetaData()
 
@@ -60,6 +60,22 @@ retractions = Table(
     metadata,
     Column("record", ForeignKey("records.number"), primary_key=True),
     Column("selection", Text, primary_key=True),
+)
+
+# A row for each record whose origin is `anonymous`. `visitor` is NULL if nothing tells who sent it.
+visitor_records = Table(
+    "visitor_records",
+    metadata,
+    Column("record", ForeignKey("records.number"), primary_key=True),
+    Column("visitor", String(32)),
+    Column("status", Text, nullable=False, index=True),
+)
+
+# The numbers of erased records. Manifests still list them, so they are never given out again.
+erased_records = Table("erased_records", metadata, Column("number", Integer, primary_key=True, autoincrement=False))
+
+project_state = Table(
+    "project_state", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False)
 )
 
 parts = Table(

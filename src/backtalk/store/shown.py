@@ -39,6 +39,12 @@ def last_shown(connection: Connection, source: str) -> Shown | None:
     return None if row is None else Shown(*row)
 
 
+def shown_translations(connection: Connection, source: str) -> set[str]:
+    """Return every translation of a source that is still logged, without the space around it."""
+    query = select(shown.c.translation).where(shown.c.source_key == source_key(source), shown.c.source == source)
+    return {text.strip() for text in connection.scalars(query.distinct())}
+
+
 def recent_shown(connection: Connection, limit: int) -> list[Shown]:
     """Return the newest first."""
     return [Shown(*row) for row in connection.execute(_SELECT.order_by(shown.c.moment.desc()).limit(limit))]

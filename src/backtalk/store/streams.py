@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, insert, select
 
 from backtalk.feedback.record import Record
 from backtalk.feedback.tasks import Item
-from backtalk.store.records import IS_RETRACTED
+from backtalk.store.records import IS_RETRACTED, find_records
 from backtalk.store.schema import annotators, records, streams, tasks
 
 Place = tuple[str, int]
@@ -50,8 +50,5 @@ def load_answers(connection: Connection, campaign: str, wanted: Collection[Place
     query = select(tasks.c.annotator, tasks.c.position, records.c.number).join(annotators).join(records)
     rows = connection.execute(query.where(annotators.c.campaign == campaign, ~IS_RETRACTED).order_by(records.c.number))
     numbers = {(annotator, position): number for annotator, position, number in rows if (annotator, position) in wanted}
-    data = (connection.scalar(select(records.c.data).where(records.c.number == each)) for each in numbers.values())
-    return {
-        place: (number, Record.model_validate_json(each or ""))
-        for (place, number), each in zip(numbers.items(), data, strict=True)
-    }
+    found = {place: find_records(connection, records.c.number == number) for place, number in numbers.items()}
+    return {place: (each.number, each.record) for place, own in found.items() for each in own}

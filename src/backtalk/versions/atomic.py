@@ -40,6 +40,9 @@ def new_folder(path: Path) -> Iterator[Path]:
     try:
         yield draft
         for written in (*draft.rglob("*"), draft):
+            if written.is_file():
+                # Some libraries write private files. The new folder's mode shows what the umask allows.
+                written.chmod(draft.stat().st_mode & 0o666)
             _flush(written)
         draft.rename(path)
         _flush(path.parent)

@@ -56,6 +56,13 @@ class Origin(_Stored):
     prompt: str | None
 
 
+class ModelManifest(_Stored):
+    """`checksums` has the SHA-256 of each file that must not change. Manifests of the first release have none."""
+
+    format: int = FORMAT
+    checksums: dict[str, str] = {}
+
+
 class FeedbackUse(_Stored):
     """What became of the feedback, up to the record numbered `newest`."""
 
@@ -81,8 +88,7 @@ class Curve(_Stored):
     scores: dict[int, float]
 
 
-class Manifest(Origin):
-    format: int = FORMAT
+class Manifest(Origin, ModelManifest):
     version: int
     run: str
     created: str
@@ -98,10 +104,9 @@ class Manifest(Origin):
     learned_from: Literal["log", "simulation", "campaign"] = "log"
 
 
-class EstimatorManifest(_Stored):
+class EstimatorManifest(ModelManifest):
     """`records` are the ratings and preferences that there were to learn from. Histograms count by tenths."""
 
-    format: int = FORMAT
     estimator: int
     created: str
     seed: int
@@ -118,8 +123,7 @@ class EstimatorManifest(_Stored):
     probes: list[Probe]
 
 
-class MarkerManifest(_Stored):
-    format: int = FORMAT
+class MarkerManifest(ModelManifest):
     created: str
     seed: int
     settings: MarkerSettings
@@ -128,10 +132,9 @@ class MarkerManifest(_Stored):
     result: MarkerResult
 
 
-class CorrectorManifest(Origin):
+class CorrectorManifest(Origin, ModelManifest):
     """It changes a sentence only if the change is more likely than the sentence by `margin` nats. None is never."""
 
-    format: int = FORMAT
     created: str
     seed: int
     margin: float | None

@@ -2,27 +2,27 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel
-
-from backtalk.errors import BacktalkError, NotFoundError
+from backtalk.errors import BacktalkError, DamageError, NotFoundError
 from backtalk.versions.atomic import new_folder
-from backtalk.versions.manifest import FORMAT
+from backtalk.versions.checksums import compute_checksums, find_damage, find_structural_damage, remember_intact
+from backtalk.versions.manifest import FORMAT, ModelManifest
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
+CACHE = "cache"
 
-ManifestT = TypeVar("ManifestT", bound=BaseModel)
+ManifestT = TypeVar("ManifestT", bound=ModelManifest)
 
 
 class Shelf(Generic[ManifestT]):
     """Holds numbered folders from 1 on. Version 0, the base model, has none."""
 
     def __init__(self, root: Path, noun: str, manifest: type[ManifestT]):
-        self.folder, self._noun = root / f"{noun}s", noun
+        self.folder, self._noun, self._cache = root / f"{noun}s", noun, root / CACHE
         self._manifest: type[ManifestT] = manifest
 
     def path(self, number: int) -> Path:
@@ -57,7 +57,43 @@ class Shelf(Generic[ManifestT]):
         """Yield a folder for the model's files. It appears with its manifest, whole or not at all."""
         with new_folder(self.path(number)) as folder:
             yield folder
+            manifest = manifest.model_copy(update={"checksums": compute_checksums(folder)})
             (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        remember_intact(self.path(number), manifest.checksums, self._stamp(number))
+
+    def damage(self, number: int, *, thorough: bool = False) -> str | None:
+        """Say what is wrong with a model's folder, if anything. `thorough` reads even files that look unchanged."""
+        folder, cause = self.path(number), None
+        try:
+            if number == 0 and self.has(0):
+                return None
+            if not folder.is_dir():
+                cause = "its folder is missing"
+            elif checksums := self.manifest(number).checksums:
+                cause = find_damage(folder, checksums, self._stamp(number), thorough)
+            else:
+                cause = next(find_structural_damage(folder, self._noun in ("version", "corrector")), None)
+        except DamageError:
+            cause = f"{MANIFEST} is missing or cannot be read"
+        except OSError as error:
+            cause = f"a file cannot be read ({error.strerror})"
+        return cause and f"{self._noun.capitalize()} {number} is damaged: {cause}."
+
+    def require_intact(self, number: int, *, thorough: bool = False) -> None:
+        self.require(number)
+        if damage := self.damage(number, thorough=thorough):
+            raise DamageError(f"{damage} Restore {self.folder.name}/{number} from a backup, or use another.")
+
+    def readable_manifests(self) -> dict[int, ManifestT]:
+        """Return the manifests by number, without the damaged ones, which `status` names."""
+        manifests = {}
+        for number in self.numbers():
+            with suppress(DamageError, NotFoundError):
+                manifests[number] = self.manifest(number)
+        return manifests
+
+    def _stamp(self, number: int) -> Path:
+        return self._cache / f"{self._noun}-{number}.checked"
 
     def manifest(self, number: int) -> ManifestT:
         self.require(number)
@@ -69,4 +105,4 @@ class Shelf(Generic[ManifestT]):
                 raise BacktalkError(f"{name} was written by a newer Backtalk. Upgrade to open it.")
             return self._manifest.model_validate(fields)
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise BacktalkError(f"{path} is missing or damaged. Restore it, or remove its folder.") from error
+            raise DamageError(f"{path} is missing or damaged. Restore it, or remove its folder.") from error

@@ -1,6 +1,7 @@
 """`audit` and `effects`, and the filters that `learn` and `reward train` apply."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from backtalk import formats
@@ -23,9 +24,9 @@ from backtalk.settings import LearnSettings
 from backtalk.store.campaigns import load_checks
 from backtalk.store.pages import Page
 from backtalk.store.records import active_records
-from backtalk.workflows.workspace import Workspace
-
-REPORT = "audit.html"
+from backtalk.workflows.admission import refuse_visitors
+from backtalk.workflows.moderation import describe_visitors
+from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 
 def audit(workspace: Workspace, experts: Collection[str], references: Path | None) -> Audit:
@@ -39,7 +40,8 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
     numbers = _numbers(log, [*experts, *workspace.settings.experts])
     with workspace.database.reading() as connection:
         checks = sum_up_checks(load_checks(connection))
-    result = examine(log, workspace.settings, numbers, pairs, checks, workspace.root / REPORT)
+    result = examine(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT)
+    result = replace(result, visitors=describe_visitors(workspace))
     if (experts or pairs) and not result.validity:
         workspace.progress.note("Fewer than 10 translations are shared with the experts or references: no comparison.")
     write_audit_report(result)
@@ -64,24 +66,35 @@ def effects_in_file(text: str, path: Path, encoding: str | None, progress: Progr
 def sift(
     workspace: Workspace, settings: LearnSettings, page: Page, train: Mapping[int, Record]
 ) -> tuple[dict[int, Record], dict[int, str], list[str]]:
-    """Return the records of `train` that pass the filters, the reason for each other one, and warnings on the rest.
+    """Return the records of `train` that may be learned from, the reason for each other one, and warnings on the rest.
 
-    Raters and items are measured as `audit` measures them, on all of the page's feedback.
+    Every model that learns from the log gets its records through this. Raters and items are measured as `audit`
+    measures them, on all of the page's feedback.
     """
-    log, reasons, experts = _read_log(workspace, page), {}, workspace.settings.experts
+    refused = refuse_visitors(workspace, settings, page, train)
+    log, reasons, experts = _read_log(workspace, page, refused), {}, workspace.settings.experts
     if settings.drop_flagged or any(getattr(settings, name) is not None for name in FILTERS):
-        profiles = [Profiles(log, kind, _numbers(log, experts)) for kind in log.answers]
-        reasons = set_aside(log, profiles, settings)
+        reasons = _filter(log, settings, experts)
+        if votes := log.anonymous_numbers():
+            # Visitors must not get a trusted rater flagged, or a trusted rating disputed.
+            reasons = {number: reason for number, reason in reasons.items() if number in votes}
+            reasons |= _filter(_read_log(workspace, page, votes | refused.keys()), settings, experts)
         # The other filters raise agreement even among random raters, so they must not silence the warning.
-        log = _read_log(workspace, page, {number for number, reason in reasons.items() if reason == FLAGGED})
+        flagged = {number for number, reason in reasons.items() if reason == FLAGGED}
+        log = _read_log(workspace, page, flagged | refused.keys())
         reasons = {number: reason for number, reason in reasons.items() if number in train}
-        if train and len(reasons) == len(train):
+        if reasons and len(reasons) + len(refused) == len(train):
             raise InputError("The filters set all of the feedback aside. Loosen them; `backtalk audit` shows how.")
         workspace.progress.note(f"The filters set aside {len(reasons):,} of {len(train):,} records.")
+    reasons |= refused
     warnings = screen(log, workspace.settings.model_copy(update={"learn": settings}), _numbers(log, experts))
     for warning in warnings * (page.index == 0):
         workspace.progress.note(f"Warning: {warning}")
     return {number: record for number, record in train.items() if number not in reasons}, reasons, warnings
+
+
+def _filter(log: Log, settings: LearnSettings, experts: Collection[str]) -> dict[int, str]:
+    return set_aside(log, [Profiles(log, kind, _numbers(log, experts)) for kind in log.answers], settings)
 
 
 def _numbers(log: Log, raters: Collection[str]) -> set[int]:
@@ -91,4 +104,6 @@ def _numbers(log: Log, raters: Collection[str]) -> set[int]:
 def _read_log(workspace: Workspace, page: Page | None = None, without: Collection[int] = ()) -> Log:
     with workspace.database.reading() as connection:
         found = active_records(connection, page.condition) if page else active_records(connection)
-        return Log((number, record) for number, record in found if number not in without)
+        return Log(
+            (number, record) for number, record in found if number not in without and record.moderation != "rejected"
+        )

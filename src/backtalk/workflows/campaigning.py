@@ -9,8 +9,7 @@ from pydantic import Field, model_validator
 from backtalk.campaigns.assignment import assign
 from backtalk.campaigns.selection import balanced_ratings, by_contrast, find_contexts
 from backtalk.errors import InputError
-from backtalk.evaluation.choices import system_name
-from backtalk.feedback.record import Record, Text
+from backtalk.feedback.record import Record, Text, system_name
 from backtalk.feedback.tasks import CampaignMode, Item, Live, Plan
 from backtalk.formats.sources import read_sources
 from backtalk.results.serving import CampaignInfo

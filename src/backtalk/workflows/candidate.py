@@ -38,7 +38,7 @@ class Candidate:
         )
         page = self._syllabus.first_usable()
         if page.schedule is None:
-            reasons = Counter(page.curriculum.reasons(set()).values())
+            reasons = Counter((page.filtered | page.curriculum.reasons(set())).values())
             listed = "; ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
             raise InputError(f"None of the feedback can be learned from ({listed}). Add more, or other kinds.")
         self._schedule = page.schedule

@@ -8,13 +8,13 @@ from typing import Any
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
-from backtalk.evaluation.choices import system_name
-from backtalk.feedback.record import Record
+from backtalk.feedback.record import Record, system_name
+from backtalk.feedback.visitors import ADDRESS, UNDECIDED, initial_status, translations_of
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.store import records
 from backtalk.store.database import now
 from backtalk.store.importing import Import
-from backtalk.store.shown import Shown, find_shown, last_shown
+from backtalk.store.shown import Shown, find_shown, last_shown, shown_translations
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,16 @@ class Submission:
 
 @dataclass(frozen=True)
 class Receipt:
-    """`duplicate`: the record was stored before, and nothing was added."""
+    """`duplicate`: the record was stored before. `awaits_approval`: it has a visitor's text that is not decided on."""
 
     id: str
     duplicate: bool
+    awaits_approval: bool = False
 
 
-def receive(connection: Connection, submissions: Sequence[Submission]) -> list[Receipt | InputError]:
+def receive(
+    connection: Connection, submissions: Sequence[Submission], trust_visitors: bool
+) -> list[Receipt | InputError]:
     """Store each that is sound, under today's import. A record without an `id` or a `time` is given one."""
     shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
     known = records.find_by_id(connection, [each.fields["id"] for each in submissions if "id" in each.fields])
@@ -49,9 +52,8 @@ def receive(connection: Connection, submissions: Sequence[Submission]) -> list[R
         try:
             record = _complete(connection, submission, shown)
             name = record.id or ""
-            # A retry comes later, and so would get another time.
-            ignored = {} if "time" in submission.fields else {"time": record.time}
-            repeated = any(each.record.model_copy(update=ignored) == record for each in known.get(name, ()))
+            content = _as_sent(record, submission)
+            repeated = [each.record for each in known.get(name, ()) if _as_sent(each.record, submission) == content]
             if not repeated and any(not each.retracted for each in known.get(name, ())):
                 raise ConflictError(f"The id {name[:80]!r} is known with other content. Give this record a new one.")
         except InputError as error:
@@ -60,10 +62,19 @@ def receive(connection: Connection, submissions: Sequence[Submission]) -> list[R
         if not repeated:
             known.setdefault(name, []).append(records.Stored(0, record, retracted=False))
             new.append(record)
-        results.append(Receipt(name, repeated))
+        stored = repeated[-1] if repeated else record
+        waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) in UNDECIDED
+        results.append(Receipt(name, bool(repeated), waits))
     if new:
         Import.continued(connection, f"serve {now()[:10]}").add(new)
     return results
+
+
+def _as_sent(record: Record, submission: Submission) -> Record:
+    """Leave out what may differ in a retry: it comes later, perhaps from another address or after a decision."""
+    extra = {name: value for name, value in (record.extra or {}).items() if name != ADDRESS}
+    time = record.time if "time" in submission.fields else None
+    return record.model_copy(update={"time": time, "extra": extra, "moderation": None})
 
 
 def _complete(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
@@ -82,4 +93,13 @@ def _complete(connection: Connection, submission: Submission, known: dict[str, S
     row = make_row("The record", fields)
     if isinstance(row, BadRow):
         raise InputError(f"{row.place}: {row.cause}.")
-    return row.record
+    record = row.record
+    if record.origin != "anonymous" or record.moderation is not None:
+        return record
+    if record.correction is not None and not record.correction.strip():
+        raise InputError("`correction` is empty. Leave it out, or send the corrected text.")
+    if initial_status(record) == "unverified":
+        unknown = translations_of(record) - ({shown.translation.strip()} if shown else set())
+        if not unknown or unknown <= shown_translations(connection, record.source):
+            return record.model_copy(update={"moderation": "exempt"})
+    return record

@@ -11,12 +11,10 @@ from backtalk.training.method import Feedback
 from backtalk.training.recipe import Lessons, Recipe
 from backtalk.workflows.partition import Partition
 from backtalk.workflows.policies import load_origin
-from backtalk.workflows.run import RunPlan
+from backtalk.workflows.run import CONTROLS, RunPlan
 from backtalk.workflows.syllabus import Syllabus
 from backtalk.workflows.translators import translate_as_served, translate_origin
 from backtalk.workflows.workspace import Workspace
-
-CONTROLS = ("shuffled", "none")
 
 
 def run_controls(

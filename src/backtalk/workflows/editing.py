@@ -29,7 +29,7 @@ from backtalk.training.plain import train_plainly
 from backtalk.versions.manifest import CorrectorManifest, MarkerManifest, to_ranges
 from backtalk.workflows import policies
 from backtalk.workflows.auditing import sift
-from backtalk.workflows.origins import origin_of_version
+from backtalk.workflows.origins import starting_origin
 from backtalk.workflows.partition import partition
 from backtalk.workflows.run import Request
 from backtalk.workflows.workspace import Workspace
@@ -75,6 +75,7 @@ def train_marker(workspace: Workspace, seed: int, changes: dict[str, Any]) -> Ma
 
 def load_marker(workspace: Workspace, number: int | None) -> Marker:
     number = workspace.markers.newest(number)
+    workspace.markers.require_intact(number)
     manifest, path = workspace.markers.manifest(number), workspace.markers.path(number) / _WEIGHTS
     reader = _reader(workspace, manifest.settings, manifest.encoder_revision)
     tagger = Tagger(reader.size)
@@ -93,7 +94,7 @@ def mark(workspace: Workspace, pairs: Sequence[Pair], number: int | None) -> lis
 
 def train_corrector(workspace: Workspace, request: Request) -> CorrectorResult:
     started, settings = time.monotonic(), request.settings(workspace.settings.learn)
-    origin = origin_of_version(workspace, request.parent)
+    origin = starting_origin(workspace, request.parent)
 
     def usable(record: Record) -> bool:
         return bool(record.translation and record.correction)
@@ -144,6 +145,7 @@ def train_corrector(workspace: Workspace, request: Request) -> CorrectorResult:
 
 
 def load_corrector(workspace: Workspace, number: int) -> Corrector:
+    workspace.correctors.require_intact(number)
     manifest, own = workspace.correctors.manifest(number), workspace.settings
     if manifest.margin is None:
         workspace.progress.note(f"Corrector {number} did not improve held-out translations, so it changes nothing.")

@@ -1,16 +1,11 @@
 """`campaign learn`: a learner hands out a live campaign's tasks, learns from the answers, and ends in a verdict."""
 
-import hashlib
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from backtalk.campaigns.teacher import Annotators
-from backtalk.errors import BacktalkError, ConflictError, InputError
+from backtalk.errors import BacktalkError, InputError
 from backtalk.online.learner import Collapse, Learner
 from backtalk.results import Judgement
 from backtalk.store import campaigns, streams
@@ -19,7 +14,7 @@ from backtalk.training.selection import chrf_on
 from backtalk.workflows import judging, policies
 from backtalk.workflows.course import Course, add_regulator, translatable
 from backtalk.workflows.hearing import hear
-from backtalk.workflows.origins import origin_of_version
+from backtalk.workflows.origins import starting_origin
 from backtalk.workflows.partition import partition, remember_test_sets
 from backtalk.workflows.shelving import shelve
 from backtalk.workflows.workspace import Workspace
@@ -35,11 +30,11 @@ def follow(workspace: Workspace, name: str, dev: Path | None, keep: Path | None)
         raise InputError(f"The campaign {name} has fixed tasks. Learn from its answers with `backtalk learn`.")
     live = plan.live
     course = Course.of(workspace, live.method, live.settings, live.frozen)
-    with _only_learner(workspace, name) as checkpoint:
+    with workspace.campaign_checkpoint(name) as checkpoint:
         with workspace.exclusive():
             remember_test_sets(workspace, dev, keep)
             select = partition(workspace, training=False).evidence.select
-        origin = origin_of_version(workspace, plan.versions[0])
+        origin = starting_origin(workspace, plan.versions[0])
         policy = policies.load_origin(workspace, origin)
         evaluate = partial(chrf_on, policy, select)
         learner = course.learner(policy, translatable(workspace, policy, list(lines)), live.seed, select, evaluate)
@@ -64,19 +59,6 @@ def follow(workspace: Workspace, name: str, dev: Path | None, keep: Path | None)
     if failure:
         raise BacktalkError(f"{failure} The last good state is version {judgement.version}. All answers are kept.")
     return judgement
-
-
-@contextmanager
-def _only_learner(workspace: Workspace, name: str) -> Iterator[Path]:
-    """Keep other learners of this campaign out, and yield the place of its checkpoint."""
-    path = workspace.root / "campaigns" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.pt"
-    path.parent.mkdir(exist_ok=True)
-    try:
-        held = FileLock(path.with_suffix(".lock")).acquire(blocking=False)
-    except Timeout:
-        raise ConflictError(f"The campaign {name} has a learner running already.") from None
-    with held:
-        yield path
 
 
 def _keep_up(

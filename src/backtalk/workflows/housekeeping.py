@@ -1,10 +1,12 @@
 """`backup` and `prune`."""
 
+import re
 import shutil
 import tarfile
 import time
 import tomllib
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,24 +15,32 @@ from typing import BinaryIO
 import tomli_w
 
 from backtalk import settings
-from backtalk.errors import InputError
+from backtalk.errors import DamageError, InputError
 from backtalk.results.serving import Backup, Pruned
 from backtalk.store import database, history, records
 from backtalk.store.campaigns import list_campaigns
 from backtalk.store.shown import forget_shown
 from backtalk.versions.atomic import replacing
-from backtalk.workflows.run import clear_run
-from backtalk.workflows.workspace import Workspace
+from backtalk.workflows.lineage import learned_from_erased
+from backtalk.workflows.run import clear_run, run_files
+from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 _DAY = 86_400
+_CACHED = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked")
 
 
 def backup(workspace: Workspace, path: Path) -> Backup:
     """The archive is a project on SQLite, whichever database this one has."""
-    if path.is_dir() or (path.exists() and not (zipfile.is_zipfile(path) or tarfile.is_tarfile(path))):
+    if path.is_dir() or (path.exists() and path.stat().st_size and not _is_backup(workspace, path)):
         raise InputError(f"{path} exists and is no earlier backup. Choose another name, such as backup.zip.")
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
+    if damage := workspace.damage(thorough=True):
+        raise DamageError(
+            f"No backup was written, since it could replace a good one. {' '.join(damage)} Restore the folder from an "
+            "earlier backup; or remove it, after `backtalk rollback` if it is the current version. `backtalk export` "
+            "saves the feedback meanwhile."
+        )
     values = tomllib.loads((workspace.root / settings.FILE_NAME).read_text(encoding="utf-8-sig"))
     with TemporaryDirectory(dir=path.parent) as scratch:
         files = {name: Path(scratch, name) for name in (settings.FILE_NAME, database.FILE_NAME)}
@@ -49,6 +59,21 @@ def backup(workspace: Workspace, path: Path) -> Backup:
     return Backup(path.resolve(), count, versions)
 
 
+def _is_backup(workspace: Workspace, path: Path) -> bool:
+    """A backup has the settings and the database, and nothing else but the files of numbered models."""
+    try:
+        if tarfile.is_tarfile(path):
+            with tarfile.open(path) as tar:
+                names = tar.getnames()
+        else:
+            with zipfile.ZipFile(path) as packed:
+                names = packed.namelist()
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error):
+        return False
+    of_a_model = re.compile(rf"({'|'.join(shelf.folder.name for shelf in workspace.shelves)})/\d+/.+")
+    return {name for name in names if not of_a_model.fullmatch(name)} == {settings.FILE_NAME, database.FILE_NAME}
+
+
 def _pack(files: dict[str, Path], archive: BinaryIO, name: str) -> None:
     if name.endswith((".tar", ".tar.gz", ".tgz")):
         with tarfile.open(fileobj=archive, mode="w" if name.endswith(".tar") else "w:gz") as tar:
@@ -61,8 +86,8 @@ def _pack(files: dict[str, Path], archive: BinaryIO, name: str) -> None:
             packed.write(file, inner, zipfile.ZIP_STORED if file.suffix == ".safetensors" else zipfile.ZIP_DEFLATED)
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    return (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.startswith("."))
+def _files(path: Path) -> Iterator[Path]:
+    return (file for file in [path, *sorted(path.rglob("*"))] if file.is_file() and not file.name.startswith("."))
 
 
 def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
@@ -72,26 +97,46 @@ def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
     with workspace.database.reading() as connection:
         needed = {version for each in list_campaigns(connection) if not each.closed for version in each.versions}
         line = [version for version in history.load_line(connection).versions if workspace.shelf.has(version)]
-    versions = [number for number in workspace.shelf.numbers()[:-keep] if number not in {*needed, *line[-2:]}]
+    erased = set(learned_from_erased(workspace).versions)
+    spared = {*needed, line[-1], *({*line[-2:], *workspace.shelf.numbers()[-keep:]} - erased)}
+    versions = [number for number in workspace.shelf.numbers() if number not in spared]
     estimators = [
         number for number in workspace.estimators.numbers()[:-keep] if number != workspace.settings.learn.estimator
     ]
     markers, correctors = workspace.markers.numbers()[:-keep], workspace.correctors.numbers()[:-keep]
     old = zip(workspace.shelves, (versions, estimators, markers, correctors), strict=True)
     folders = [shelf.path(number) for shelf, numbers in old for number in numbers]
-    drafts = [draft for shelf in workspace.shelves for draft in shelf.folder.glob(".*.draft")]
-    drafts += [workspace.cache_folder] if workspace.cache_folder.exists() else []
-    size = sum(file.stat().st_size for folder in (*folders, *drafts, workspace.run_folder) for file in _files(folder))
-    result = Pruned(versions, estimators, workspace.run_folder.exists(), size, markers, correctors)
+    leftovers, run = [*drafts(workspace), *cached_files(workspace)], run_files(workspace.run_folder)
+    size = sum(file.stat().st_size for path in (*folders, *leftovers, *run) for file in _files(path))
+    result = Pruned(versions, estimators, bool(run), size, markers, correctors)
     if not dry_run:
-        for draft in drafts:
-            shutil.rmtree(draft)
+        for path in leftovers:
+            remove(path)
         for folder in folders:
             # Renamed first, so that no version is ever there in part.
             shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.draft")))
         clear_run(workspace.run_folder)
         forget_expired(workspace)
     return result
+
+
+def drafts(workspace: Workspace) -> list[Path]:
+    """Return the files and folders that an interrupted command left unfinished."""
+    patterns = (".*.draft", "*/.*.draft")
+    found = [draft for shelf in workspace.shelves for pattern in patterns for draft in shelf.folder.glob(pattern)]
+    return found + list(workspace.root.glob(f".{AUDIT_REPORT}.draft"))
+
+
+def cached_files(workspace: Workspace) -> list[Path]:
+    """Return the entries of the cache folder that Backtalk wrote."""
+    return [path for path in workspace.cache_folder.glob("*") if _CACHED.fullmatch(path.name)]
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def forget_expired(workspace: Workspace) -> None:

@@ -26,12 +26,17 @@ def import_files(
     problems: list[str] = []
     notes: list[str] = []
     first: dict[str, dict[str, Any]] = {}
+    privacy = workspace.privacy
     with workspace.database.writing() as connection:
         run = Import(connection, ", ".join(path.name for path in paths))
         for file in formats.read(paths, options):
             run.start_file()
             room = len(first) + _PREVIEWED * dry_run
             while batch := list(islice(file.rows, _BATCH)):
+                if privacy.blanking:
+                    batch = [
+                        Row(row.place, privacy.record(row.record)) if isinstance(row, Row) else row for row in batch
+                    ]
                 found = iter(run.add([row.record for row in batch if isinstance(row, Row)]))
                 for row in batch:
                     if isinstance(row, BadRow):

@@ -1,5 +1,6 @@
 """`judge`: the verdict on a version, its report, and its promotion."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,17 +16,21 @@ from backtalk.evaluation.indirect import Witness, indications
 from backtalk.evaluation.scores import score_translations
 from backtalk.evaluation.verdict import decide
 from backtalk.feedback.record import Record
+from backtalk.feedback.visitors import Status
 from backtalk.formats import csv
 from backtalk.metrics import METRICS, get_metric
 from backtalk.reports.verdict import Report, write_report
 from backtalk.results import Choices, Judgement, Score
 from backtalk.store import history
+from backtalk.store.erasing import erased_numbers
 from backtalk.store.parts import MIN_JUDGED
 from backtalk.store.records import retracted_numbers
 from backtalk.versions.atomic import replacing
-from backtalk.versions.manifest import Manifest, Ranges, count_ranges, holds
+from backtalk.versions.manifest import FeedbackUse, Manifest, Ranges, count_ranges, holds
 from backtalk.versions.shelf import REPORT
 from backtalk.workflows.hearing import estimate_rewards, hear_version
+from backtalk.workflows.lineage import learned_from_erased
+from backtalk.workflows.moderation import count_learned
 from backtalk.workflows.partition import Partition, new_choices, partition, remember_test_sets
 from backtalk.workflows.translators import translate_version
 from backtalk.workflows.workspace import Workspace
@@ -45,6 +50,7 @@ class Baseline:
 def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | None) -> Judgement:
     if version == 0:
         raise InputError("Version 0 is what the others are judged against. Use `backtalk evaluate` to score it.")
+    workspace.shelf.require_intact(version, thorough=True)
     manifest = workspace.shelf.manifest(version)
     remember_test_sets(workspace, dev, keep)
     split = partition(workspace, _newly_compared(workspace, version), training=False)
@@ -103,6 +109,8 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: 
     choices = count_choices(asked, (version, baseline.version), outputs, before)
     with workspace.database.reading() as connection:
         retracted = sum(holds(manifest.feedback.learned, number) for number in retracted_numbers(connection))
+        anonymous = count_learned(connection, manifest.feedback.learned)
+        erased = sum(holds(manifest.feedback.learned, number) for number in erased_numbers(connection))
         attempt = history.count_attempt(connection, version, _weight(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
     verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
@@ -118,7 +126,7 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: 
         verdict=verdict,
         promoted=False,
         reasons=reasons,
-        notes=use.warnings + _caveats(evidence, len(copies), retracted),
+        notes=use.warnings + _on_learned(use, anonymous, retracted, erased) + _caveats(evidence, len(copies)),
         against=baseline.version,
         judged=len(judged),
         scores=scores,
@@ -132,6 +140,8 @@ def assess(workspace: Workspace, manifest: Manifest, split: Partition, witness: 
         indirect=indications(split.judged, *estimate_rewards(workspace, split, witness, baseline.witness)),
         controls=manifest.controls,
         sheet=sheet,
+        learned=count_ranges(use.learned),
+        learned_anonymous=anonymous.total(),
     )
     examples = {reason: list(islice(_among(split, ranges), 3)) for reason, ranges in use.set_aside.items()}
     changes = list_changes(evidence.judge or evidence.keep, outputs, before, get_metric("chrF", language))
@@ -156,13 +166,24 @@ def _how_to_choose(sheet: Path, pairs: int, version: int) -> str:
     )
 
 
-def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
+def _on_learned(use: FeedbackUse, anonymous: Counter[Status], retracted: int, erased: int) -> list[str]:
+    learned, unapproved = count_ranges(use.learned), anonymous["pending"] + anonymous["rejected"]
+    notes = {
+        f"{anonymous.total():,} of the {learned:,} records that it learned from are anonymous, and "
+        f"{anonymous['approved']:,} of those were approved.": anonymous.total(),
+        f"It learned from {unapproved:,} texts by visitors that are not approved.": unapproved,
+        f"This version learned from {retracted:,} records that have been retracted since.": retracted,
+        f"This version learned from {erased:,} records that have been erased since.": erased,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _caveats(evidence: Evidence, copies: int) -> list[str]:
     caveats = {
         f"{evidence.post_edited:,} of the judged references are post-edits, which favour the version that was "
         "edited.": evidence.post_edited,
         f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate.": copies,
         f"{evidence.trained:,} test lines were left out: their sentences are in the train part.": evidence.trained,
-        f"This version learned from {retracted:,} records that have been retracted since.": retracted,
         "Forgetting was not measured. Give a general test set with --keep FILE.": not evidence.keep,
     }
     return [caveat for caveat, applies in caveats.items() if applies]
@@ -170,7 +191,7 @@ def _caveats(evidence: Evidence, copies: int, retracted: int) -> list[str]:
 
 def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) -> Judgement:
     """Record the verdict, promote on `better`, and write the report as things then stand."""
-    judgement = report.judgement
+    judgement, erased = report.judgement, learned_from_erased(workspace).versions
     # An existing sheet may have answers in it.
     if judgement.sheet and not judgement.sheet.exists():
         with replacing(judgement.sheet) as file:
@@ -182,6 +203,7 @@ def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) 
             "a rollback paused automatic promotion": line.paused,
             "the current version changed meanwhile": line.current != judgement.against,
             "its run failed": not may_promote,
+            "it learned from erased records": judgement.version in erased,
         }
         cause = next((cause for cause, applies in causes.items() if applies), None)
         if judgement.version == line.current:

@@ -10,6 +10,7 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.evaluation.verdict import shortage
 from backtalk.feedback.record import Kind
+from backtalk.feedback.visitors import PENDING
 from backtalk.metrics.plugins import load_callable
 from backtalk.metrics.rewards import FunctionReward
 from backtalk.results import Judgement
@@ -22,7 +23,8 @@ from backtalk.workflows.auditing import sift
 from backtalk.workflows.candidate import Candidate
 from backtalk.workflows.controls import run_controls
 from backtalk.workflows.hearing import hear
-from backtalk.workflows.origins import origin_of_model, origin_of_version
+from backtalk.workflows.lineage import learned_from_erased
+from backtalk.workflows.origins import origin_of_model, starting_origin
 from backtalk.workflows.partition import Partition, partition, remember_test_sets
 from backtalk.workflows.run import Request, RunPlan, clear_run
 from backtalk.workflows.shelving import new_manifest, shelve
@@ -49,7 +51,7 @@ def learn(
     )
     if plan is None:
         _check_request(workspace, request, recipe)
-        origin = origin_of_model(request.base) if request.base else origin_of_version(workspace, request.parent)
+        origin = origin_of_model(request.base) if request.base else starting_origin(workspace, request.parent)
     else:
         origin = plan.origin
         for number in workspace.shelf.numbers()[-1:]:
@@ -77,14 +79,22 @@ def learn(
             filtered=by_reason(filtered),
             warnings=warnings,
         )
-    if gone := set(from_ranges(plan.records)) - split.train.keys():
-        raise InputError(f"{len(gone):,} records of that run have been retracted. Run `learn` without --resume.")
+        _announce_waiting(workspace, filtered)
+    usable = {number for number, record in split.train.items() if record.moderation != "rejected"}
+    if gone := set(from_ranges(plan.records)) - usable:
+        raise InputError(
+            f"{len(gone):,} records of that run have been retracted or rejected. Run `learn` without --resume."
+        )
     if total != plan.total and plan.page.count > 1:
         raise InputError("Records of that run have been retracted or restored. Run `learn` without --resume.")
     feedback = {number: split.train[number] for number in from_ranges(plan.records)}
     kinds: set[Kind] = {kind for record in feedback.values() for kind in record.kinds}
     if any(method.needs_estimator(kind) for kind, method in recipe.methods().items() if kind in kinds):
         number = plan.estimator or settings.estimator or rewarding.up_to_date(workspace, split, plan)
+        if number in learned_from_erased(workspace).estimators:
+            raise InputError(
+                f"Estimator {number} learned from erased records. Run `backtalk reward train` for another."
+            )
         plan = plan.model_copy(update={"estimator": number})
         recipe = replace(recipe, reward=rewarding.load_for_training(workspace, number))
     candidate = Candidate(workspace, plan, policy, recipe, feedback, started)
@@ -138,6 +148,14 @@ def _check_request(workspace: Workspace, request: Request, recipe: Recipe) -> No
         raise InputError(
             f"The method {request.method} learns from feedback of the kind {' or '.join(methods)}, and this "
             f"project has only {' and '.join(kinds)}. Leave out --method to use that."
+        )
+
+
+def _announce_waiting(workspace: Workspace, set_aside: dict[int, str]) -> None:
+    if waiting := sum(reason == PENDING for reason in set_aside.values()):
+        workspace.progress.note(
+            f"{waiting:,} records have a visitor's text, and are not learned from until they are approved. "
+            "`backtalk review` lists them."
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.store import history
 from backtalk.versions.manifest import Origin
+from backtalk.workflows.lineage import learned_from_erased
 from backtalk.workflows.workspace import Workspace
 
 
@@ -29,6 +30,18 @@ def origin_of_version(workspace: Workspace, version: int) -> Origin:
         return Origin(**manifest.model_dump(include=set(Origin.model_fields)) | {"parent": version})
     revision = pin.revision if pin else _find_revision(settings.model)
     return Origin(parent=0, base_model=settings.model, base_revision=revision, prompt=settings.prompt)
+
+
+def starting_origin(workspace: Workspace, version: int) -> Origin:
+    """Return the weights to train from: the version's, or its nearest ancestor's that learned from nothing erased."""
+    workspace.shelf.require(version)
+    affected, start = learned_from_erased(workspace).versions, version
+    while start in affected:
+        start = workspace.shelf.manifest(start).parent or 0
+        start = start if workspace.shelf.has(start) else 0
+    if start != version:
+        workspace.progress.note(f"Version {version} learned from erased records, so this starts from version {start}.")
+    return origin_of_version(workspace, start)
 
 
 def origin_of_model(model: str) -> Origin:

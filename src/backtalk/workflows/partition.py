@@ -12,11 +12,13 @@ from backtalk.errors import InputError
 from backtalk.evaluation.choices import is_choice, names_versions
 from backtalk.evaluation.evidence import Evidence, gather_evidence, trusted_reference
 from backtalk.feedback.record import Record
+from backtalk.feedback.visitors import is_visitors_vote
 from backtalk.store import pages, parts
 from backtalk.store.pages import Page
-from backtalk.store.records import active_records, newest_record
+from backtalk.store.records import active_records, newest_record, record_numbers
 from backtalk.text.identity import source_key
 from backtalk.text.sentences import split_sentences
+from backtalk.workflows.moderation import is_learnable
 from backtalk.workflows.workspace import Workspace
 
 # With fewer, so few are held out that a verdict can spare none of them.
@@ -107,10 +109,13 @@ def partition(
         # Parts go by lines, but a model trains on their sentences.
         wanted = _sentences(workspace, tested)
         seen = parts.find_taught(connection, wanted)
-        for source in pages.training_sources(connection) if wanted else ():
+        learnable = is_learnable(workspace.settings.learn.trust_visitors)
+        for source in pages.training_sources(connection, learnable) if wanted else ():
             seen |= wanted & _sentences(workspace, [source])
         train = pages.training_records(connection, page)
-    judged = {number: record for number, record in held_out.items() if placed[source_key(record.source)] == "judge"}
+        usable = record_numbers(connection, pages.IS_HELD_OUT, learnable)
+        usable = [number for number in usable if number in held_out]
+    judged = {number: held_out[number] for number in usable if placed[source_key(held_out[number].source)] == "judge"}
     language = workspace.settings.target_language
     evidence = gather_evidence(
         placed, held_out.values(), dev, keep, language, lambda source: _sentences(workspace, [source]) <= seen
@@ -137,7 +142,8 @@ def _hold_out(
     sources: dict[str, str] = {}
     for _, record in pages.candidates(connection):
         pools["sources"].add(key := source_key(record.source))
-        sources[key] = record.source
+        if not is_visitors_vote(record):
+            sources[key] = record.source
         if trusted_reference(record, workspace.settings.target_language):
             pools["referenced"].add(key)
         elif record.origin != "anonymous":

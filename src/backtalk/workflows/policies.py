@@ -13,6 +13,7 @@ def load_origin(workspace: Workspace, origin: Origin) -> Policy:
     languages = workspace.settings.source_language, workspace.settings.target_language
     task = Task(*languages, origin.prompt, workspace.settings.precision)
     if origin.parent:
+        workspace.shelf.require_intact(origin.parent)
         return load_policy(str(workspace.shelf.path(origin.parent)), task)
     policy = load_policy(origin.base_model, task, origin.base_revision)
     if origin.parent == 0 and checked_pin(workspace) is None:

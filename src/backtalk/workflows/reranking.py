@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from backtalk import formats
 from backtalk.errors import InputError
@@ -47,6 +47,7 @@ class Brief(Section):
     dev_references: Path | None = None
     start: Path | None = None
     project: Path = Path()
+    encoding: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**62)] = 0
     settings: dict[str, Any] = Field(default_factory=dict)
 
@@ -72,8 +73,8 @@ class _Part:
 def train_reranker(brief: Brief, progress: Progress) -> Reranker:
     settings, habits = _check(brief)
     given = Weights.read(brief.start).weights if brief.start else None
-    corpus = Corpus(settings, brief.grammar, scorers_for(settings, brief.project, progress), progress)
-    spaces, options = _read(brief, corpus), formats.ReadOptions("und", settings.language)
+    corpus = Corpus(settings, brief.grammar, scorers_for(settings, brief.project, progress), progress, brief.encoding)
+    spaces, options = _read(brief, corpus), formats.ReadOptions("und", settings.language, encoding=brief.encoding)
     if brief.references:
         method = brief.method or "pr"
         feedback = Feedback(references_for(spaces, brief.path, brief.references, options), habits)
@@ -103,9 +104,11 @@ def train_reranker(brief: Brief, progress: Progress) -> Reranker:
     return Reranker(method, brief.out.resolve(), *counts, tuned, held_out, outcome.convergence, simulated)
 
 
-def rerank(path: Path, weights: Path, grammar: Path | None, project: Path, progress: Progress) -> list[str]:
+def rerank(
+    path: Path, weights: Path, grammar: Path | None, project: Path, encoding: str | None, progress: Progress
+) -> list[str]:
     saved = Weights.read(weights)
-    corpus = Corpus(saved.settings, grammar, scorers_for(saved.settings, project, progress), progress)
+    corpus = Corpus(saved.settings, grammar, scorers_for(saved.settings, project, progress), progress, encoding)
     spaces = corpus.read(path)
     vector = corpus.features.vector(saved.weights)
     lacking = [name for name in saved.dense if name not in corpus.features.numbers]
@@ -121,7 +124,9 @@ def rerank(path: Path, weights: Path, grammar: Path | None, project: Path, progr
 def _read(brief: Brief, corpus: Corpus) -> list[Space]:
     spaces = corpus.read(brief.path)
     if brief.sources:
-        for space, source in zip(spaces, lines_for(spaces, brief.path, brief.sources, "sources"), strict=False):
+        for space, source in zip(
+            spaces, lines_for(spaces, brief.path, brief.sources, "sources", brief.encoding), strict=False
+        ):
             if isinstance(space, Candidates):
                 space.source = source
     return spaces
@@ -150,6 +155,8 @@ def _check(brief: Brief) -> tuple[RerankSettings, RaterSettings]:
     inputs = brief.model_dump(exclude={"out", "start"}).values()
     if brief.out.resolve() in [each.resolve() for each in inputs if isinstance(each, Path)]:
         raise InputError(f"--out would overwrite {brief.out}, which is read. Choose another name.")
+    if brief.out.exists() and brief.out.stat().st_size and not _holds_our_weights(brief.out):
+        raise InputError(f"{brief.out} exists, and holds no weights that `rerank train` wrote. Choose another name.")
     habits = {name: value for name, value in brief.settings.items() if name in RaterSettings.model_fields}
     own = {name: value for name, value in brief.settings.items() if name not in habits}
     return RerankSettings.parse(own, "--set"), RaterSettings.parse({"metric": "bleu"} | habits, "--set")
@@ -202,3 +209,10 @@ def _settle_case(settings: RerankSettings, start: Floats, part: _Part, progress:
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join(f"`{name[:40]}`" for name in names[:5])
+
+
+def _holds_our_weights(path: Path) -> bool:
+    try:
+        return {"format", "method"} <= Weights.model_validate_json(path.read_bytes()).model_fields_set
+    except ValidationError:
+        return False

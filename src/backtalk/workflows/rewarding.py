@@ -76,6 +76,7 @@ def up_to_date(workspace: Workspace, split: Partition, plan: RunPlan) -> int:
 
 
 def load_estimator(workspace: Workspace, number: int) -> Estimator:
+    workspace.estimators.require_intact(number)
     manifest = workspace.estimators.manifest(number)
     estimator = Estimator(manifest.settings, load_version(workspace, 0), manifest.encoder_revision)
     estimator.load(workspace.estimators.path(number))

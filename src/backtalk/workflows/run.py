@@ -1,6 +1,5 @@
 """The `run` folder: what an unfinished `learn` was asked to do, so that it can be resumed."""
 
-import shutil
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from backtalk.versions.atomic import replacing
 from backtalk.versions.manifest import Origin, Ranges
 
 _FILE = "plan.json"
+CONTROLS = ("shuffled", "none")
 
 
 class Request(BaseModel):
@@ -82,7 +82,7 @@ class RunPlan(BaseModel):
 
     def start(self, folder: Path) -> None:
         clear_run(folder)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         with replacing(folder / _FILE) as file:
             file.write(self.model_dump_json().encode())
 
@@ -98,8 +98,15 @@ class RunPlan(BaseModel):
             )
 
 
+def run_files(folder: Path) -> list[Path]:
+    """Return the files of a run, with the plan first. Other files in the folder are not Backtalk's."""
+    names = [_FILE, *(f"{name}.pt" for name in ("checkpoint", *CONTROLS))]
+    return [path for name in names for path in (folder / name, folder / f".{name}.draft") if path.exists()]
+
+
 def clear_run(folder: Path) -> None:
     # The plan goes first: a checkpoint without one is never resumed.
-    (folder / _FILE).unlink(missing_ok=True)
-    if folder.exists():
-        shutil.rmtree(folder)
+    for path in run_files(folder):
+        path.unlink()
+    if folder.exists() and not any(folder.iterdir()):
+        folder.rmdir()

@@ -7,8 +7,7 @@ from typing import Any
 import torch
 
 from backtalk import formats
-from backtalk.evaluation.choices import system_name
-from backtalk.feedback.record import Record
+from backtalk.feedback.record import Record, system_name
 from backtalk.models.drafts import Draft, sample_drafts
 from backtalk.models.policy import Policy
 from backtalk.settings import RaterSettings

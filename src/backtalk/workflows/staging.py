@@ -21,7 +21,7 @@ from backtalk.training.plain import train_plainly
 from backtalk.versions.manifest import Origin
 from backtalk.workflows import policies, rewarding
 from backtalk.workflows.course import translatable
-from backtalk.workflows.origins import origin_of_version
+from backtalk.workflows.origins import starting_origin
 from backtalk.workflows.partition import Partition, claim_for_training, partition, remember_test_sets
 from backtalk.workflows.translators import remembered, translate_as_served, translate_version, version_key
 from backtalk.workflows.workspace import Workspace
@@ -63,7 +63,7 @@ def set_stage(
 ) -> Stage:
     """Call this under `workspace.exclusive()`. The stream's sources join the train part."""
     references = _read_stream(workspace, path, dev, keep)
-    origin = origin_of_version(workspace, parent)
+    origin = starting_origin(workspace, parent)
     policy = policies.load_origin(workspace, origin)
     sources = translatable(workspace, policy, list(references))
     remember_test_sets(workspace, dev, keep)

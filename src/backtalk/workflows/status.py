@@ -2,6 +2,8 @@
 
 from backtalk.results import Status, Verdict
 from backtalk.store import history, parts, records
+from backtalk.workflows.lineage import learned_from_erased
+from backtalk.workflows.moderation import count_awaiting, is_learnable, newly_approved
 from backtalk.workflows.run import RunPlan
 from backtalk.workflows.workspace import Workspace
 
@@ -12,7 +14,11 @@ def status(workspace: Workspace) -> Status:
         kinds, newest = records.count_kinds(connection), records.newest_record(connection)
         line, verdicts = history.load_line(connection), history.latest_verdicts(connection)
         sources = parts.count_parts(connection)
-        unseen = records.kinds_after(connection, workspace.newest_seen())
+        use, learnable = workspace.last_use(), is_learnable(workspace.settings.learn.trust_visitors)
+        unseen = records.kinds_after(connection, use.newest if use else 0, learnable)
+        unseen |= {"approved"} if newly_approved(workspace, connection) else set()
+        awaiting = count_awaiting(workspace, connection)
+    damage = workspace.damage()
     retracted = sum(each.retracted for each in imports)
     settings = workspace.settings
     return Status(
@@ -26,12 +32,33 @@ def status(workspace: Workspace) -> Status:
         parts=sources,
         current=line.current,
         paused=line.paused,
-        next_step=_next_step(workspace, newest, unseen, line, verdicts),
+        next_step=_repair(workspace, damage, line.current)
+        or _next_step(workspace, newest, unseen, awaiting, line, verdicts),
+        awaiting_approval=awaiting,
+        damage=damage,
     )
 
 
+def _repair(workspace: Workspace, damage: list[str], current: int) -> str | None:
+    if workspace.shelf.damage(current):
+        return f"Restore versions/{current} from a backup, or leave the damaged version with `backtalk rollback`."
+    if damage:
+        return "Restore each damaged model's folder from a backup, or remove the folder."
+    if current in learned_from_erased(workspace).versions:
+        return (
+            f"Version {current} learned from erased records. Replace it: run `backtalk learn`, promote the new "
+            "version, and run `backtalk prune`."
+        )
+    return None
+
+
 def _next_step(
-    workspace: Workspace, newest_record: int, unseen: set[str], line: history.Line, verdicts: dict[int, Verdict]
+    workspace: Workspace,
+    newest_record: int,
+    unseen: set[str],
+    awaiting: int,
+    line: history.Line,
+    verdicts: dict[int, Verdict],
 ) -> str:
     latest = max(workspace.shelf.numbers(), default=0)
     if RunPlan.exists(workspace.run_folder):
@@ -43,6 +70,8 @@ def _next_step(
         return f"If the new choices are about version {latest}, run `backtalk judge {latest}`; else `backtalk learn`."
     if unseen:
         return "There is feedback that no version has seen. Check it with `backtalk audit`, and run `backtalk learn`."
+    if awaiting:
+        return "Visitors' texts wait for `backtalk approve` or `reject`. List them with `backtalk review`."
     if line.paused:
         return "Automatic promotion is paused since the rollback. `backtalk promote N` starts it again."
     if undecided:

@@ -1,63 +1,128 @@
 """A project's folder: its settings, database and versions, opened together."""
 
 import errno
+import hashlib
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from backtalk import settings as settings_file
-from backtalk.errors import BacktalkError, InputError, is_out_of_memory
+from backtalk.errors import (
+    BacktalkError,
+    ConflictError,
+    DamageError,
+    InputError,
+    LockedError,
+    NotFoundError,
+    is_out_of_memory,
+)
+from backtalk.feedback.privacy import Privacy
 from backtalk.formats import ReadOptions
 from backtalk.progress import Progress
 from backtalk.settings import Settings
-from backtalk.store import database
+from backtalk.store import database, history, state
 from backtalk.text.languages import language_name
 from backtalk.versions.atomic import replacing
-from backtalk.versions.manifest import CorrectorManifest, EstimatorManifest, Manifest, MarkerManifest
-from backtalk.versions.shelf import Shelf
+from backtalk.versions.manifest import CorrectorManifest, EstimatorManifest, FeedbackUse, Manifest, MarkerManifest
+from backtalk.versions.shelf import CACHE, Shelf
+
+AUDIT_REPORT, LEARN_LOG = "audit.html", "learn.log"
+# What Backtalk replaces or removes in a project's folder.
+_OWN_NAMES = (
+    database.FILE_NAME,
+    AUDIT_REPORT,
+    LEARN_LOG,
+    "run",
+    CACHE,
+    "versions",
+    "estimators",
+    "markers",
+    "correctors",
+)
+_HUB_NAME = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 
 
 class Workspace:
-    def __init__(self, root: Path, progress: Progress):
+    def __init__(self, root: Path, progress: Progress, encoding: str | None = None):
         self.root = root.resolve()
         self.progress = progress
         self.settings = Settings.read(root)
         check_languages(self.settings.source_language, self.settings.target_language)
-        url = os.environ.get("BACKTALK_DATABASE_URL") or self.settings.database_url
-        self.database = database.Database(url or self.root / database.FILE_NAME)
+        url = self.database_url = os.environ.get("BACKTALK_DATABASE_URL") or self.settings.database_url
         self.shelf = Shelf(self.root, "version", Manifest)
+        if not url:
+            self._check_database_file()
+        self.database = database.Database(url or self.root / database.FILE_NAME, progress.note)
         self.estimators = Shelf(self.root, "estimator", EstimatorManifest)
         self.markers = Shelf(self.root, "marker", MarkerManifest)
         self.correctors = Shelf(self.root, "corrector", CorrectorManifest)
         self.shelves: list[Shelf[Any]] = [self.shelf, self.estimators, self.markers, self.correctors]
-        self.run_folder, self.cache_folder = self.root / "run", self.root / "cache"
-        self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language)
+        self.run_folder, self.cache_folder = self.root / "run", self.root / CACHE
+        self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language, encoding=encoding)
 
-    def newest_seen(self) -> int:
-        """Return the number of the newest record that a run of `learn` has had before it."""
-        manifests = map(self.shelf.manifest, reversed(self.shelf.numbers()))
-        return next((each.feedback.newest for each in manifests if each.learned_from == "log"), 0)
+    def _check_database_file(self) -> None:
+        """Opening an empty or missing file would start a new database, and so hide the loss."""
+        path = self.root / database.FILE_NAME
+        if path.exists() and path.stat().st_size == 0:
+            raise DamageError(f"{path} is empty, so the feedback in it is lost. {database.RESTORE}")
+        if not path.exists() and self.shelf.numbers():
+            raise DamageError(
+                f"{path} is missing, though the project has versions. If its database is PostgreSQL, "
+                f"set BACKTALK_DATABASE_URL. {database.RESTORE}"
+            )
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        with self.database.reading() as connection:
+            return Privacy(self.settings.blank_contacts, state.load_value(connection, "secret") or "")
+
+    def damage(self, *, thorough: bool = False) -> list[str]:
+        """Say what is wrong with each stored model, and whether the current version's folder is missing."""
+        with self.database.reading() as connection:
+            current = history.load_line(connection).current
+        stored = [(shelf, number) for shelf in self.shelves for number in shelf.numbers()]
+        found = (
+            shelf.damage(number, thorough=thorough) for shelf, number in dict.fromkeys([(self.shelf, current), *stored])
+        )
+        return [damage for damage in found if damage]
+
+    def last_use(self) -> FeedbackUse | None:
+        """Return what the newest run of `learn` did with the feedback."""
+        for number in reversed(self.shelf.numbers()):
+            with suppress(DamageError, NotFoundError):
+                if (manifest := self.shelf.manifest(number)).learned_from == "log":
+                    return manifest.feedback
+        return None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep other runs that train or judge out. The lock ends with its process, however that ends."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.root / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise BacktalkError(
-                f"Another command that trains, judges or prunes is running on {self.root}. Wait, or stop it."
-            ) from None
-        try:
+        busy = f"Another command that trains, judges, erases or prunes is running on {self.root}. Wait, or stop it."
+        with _locked(self.root / ".lock", LockedError(busy)):
             yield
-        finally:
-            lock.release()
+
+    @contextmanager
+    def campaign_checkpoint(self, name: str) -> Iterator[Path]:
+        """Keep other learners of a live campaign out, and yield the path of its checkpoint."""
+        path = self.root / "campaigns" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.pt"
+        path.parent.mkdir(exist_ok=True)
+        with _locked(path.with_suffix(".lock"), ConflictError(f"The campaign {name} has a learner running already.")):
+            yield path
+
+
+def _locked(path: Path, refusal: BacktalkError) -> AbstractContextManager[object]:
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise refusal from None
 
 
 def create(root: Path, model: str, source_language: str, target_language: str) -> None:
@@ -66,13 +131,25 @@ def create(root: Path, model: str, source_language: str, target_language: str) -
     values = {"model": model, "source_language": source_language, "target_language": target_language}
     Settings.parse(values, "The new project")
     check_languages(source_language, target_language)
+    _check_model(model)
     if (root / settings_file.FILE_NAME).exists():
         raise InputError(f"{root} is a project already. Use it with -C, or choose another folder.")
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. A project needs a folder.")
+    taken = [name for name in _OWN_NAMES if (root / name).exists()]
+    if taken and not database.is_ours(root / database.FILE_NAME):
+        raise InputError(f"{root} has `{taken[0]}` in it, which a project would overwrite. Choose another folder.")
     root.mkdir(parents=True, exist_ok=True)
     with replacing(root / settings_file.FILE_NAME) as file:
         tomli_w.dump(values, file)
+
+
+def _check_model(model: str) -> None:
+    if Path(model).is_dir() or (_HUB_NAME.fullmatch(model) and not Path(model).is_file()):
+        return
+    page = re.match(r"(?:https?://)?(?:huggingface|hf)\.co/([\w.-]+/[\w.-]+)", model)
+    example = f"Give --model {page[1]}." if page else "Give a name such as google-t5/t5-small, or a model's folder."
+    raise InputError(f"The model {model} is neither a folder nor a name on the Hugging Face Hub. {example}")
 
 
 def check_languages(source: str, target: str) -> None:

@@ -1,23 +1,26 @@
 """Health, metrics, versions, learning and the audit."""
 
+import asyncio
 import threading
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from backtalk.errors import BacktalkError, InputError
 from backtalk.results import Switch, VersionInfo
 from backtalk.results.audit import Reliability
 from backtalk.server.learner import LearnerState
+from backtalk.server.monitor import without_folders
 from backtalk.server.routes.common import ERRORS, KEY, Who
 from backtalk.server.service import Server, Service
-from backtalk.store import records
+from backtalk.store import history, records, visitors
 from backtalk.store.campaigns import load_checks
 from backtalk.workflows import switching
 from backtalk.workflows.auditing import audit
-from backtalk.workflows.workspace import Workspace
+from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 
 async def _admin(caller: Who) -> None:
@@ -28,13 +31,16 @@ public = APIRouter(tags=["Operations"], responses=ERRORS)
 router = APIRouter(tags=["Operations"], responses=ERRORS, dependencies=[KEY, Depends(_admin)])
 _auditing = threading.Lock()
 
+Current = Annotated[int | None, Query(description="The version that you take to be current. If it is not: 409.")]
+
 
 @dataclass(frozen=True)
 class Health:
-    """`status` is `degraded` while the current version cannot be loaded, and `version` goes on serving."""
+    """`status` is `ok`, or `degraded` while there are `problems`. `version` is the one being served."""
 
     status: str
     version: int
+    problems: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,13 @@ class AuditSummary:
     flagged_raters: int
 
 
-@public.get("/health")
-def health(service: Server) -> Health:
+@public.get("/health", response_model_exclude_none=True)
+async def health(service: Server) -> Health:
     """Answers 503 if the database cannot be read."""
-    switching.current_version(service.workspace)
-    return Health("degraded" if service.engine.problem else "ok", service.engine.version)
+    # Not in the routes' shared threads, all of which may be waiting for the database or an audit.
+    await asyncio.to_thread(switching.current_version, service.workspace)
+    problems = [without_folders(each) for each in (service.engine.problem, *service.monitor.problems) if each]
+    return Health("degraded" if problems else "ok", service.engine.version, problems or None)
 
 
 @router.get("/metrics", response_class=Response)
@@ -64,15 +72,15 @@ def versions(service: Server) -> list[VersionInfo]:
 
 
 @router.post("/v1/versions/{version}/promote")
-def promote(version: int, service: Server) -> Switch:
+def promote(version: int, service: Server, current: Current = None) -> Switch:
     """Make a version current, whatever its verdict. The answer comes once this server is serving it."""
-    return _follow(service, switching.promote(service.workspace, version))
+    return _follow(service, switching.promote(service.workspace, version, current))
 
 
 @router.post("/v1/rollback")
-def rollback(service: Server) -> Switch:
+def rollback(service: Server, current: Current = None) -> Switch:
     """Return to the version that was current before, and pause automatic promotion."""
-    return _follow(service, switching.rollback(service.workspace))
+    return _follow(service, switching.rollback(service.workspace, current))
 
 
 @router.post("/v1/learn", status_code=202)
@@ -103,8 +111,11 @@ def audit_summary(service: Server) -> AuditSummary:
     """Audit the feedback, unless it is as it was the last time. The report is at `/dashboard/audit`."""
     with service.workspace.database.reading() as connection:
         state = records.newest_record(connection), records.count_records(connection, 0), len(load_checks(connection))
+        decisions = sorted(visitors.count_statuses(connection).items()), history.load_line(connection).current
     with _auditing:
-        return _audit(service.workspace, state)
+        if not (service.workspace.root / AUDIT_REPORT).exists():
+            _audit.cache_clear()
+        return _audit(service.workspace, (state, str(decisions)))
 
 
 @lru_cache(maxsize=1)
@@ -114,7 +125,7 @@ def _audit(workspace: Workspace, state: object) -> AuditSummary:
 
 
 def _follow(service: Service, switch: Switch) -> Switch:
-    service.engine.follow()
+    service.engine.follow(at_once=True)
     if service.engine.problem:
         raise BacktalkError(service.engine.problem)
     return switch

@@ -10,7 +10,7 @@ from backtalk.feedback.record import Storable, Text
 from backtalk.formats.values import parse_json
 from backtalk.results.serving import Right
 from backtalk.server.access import Caller
-from backtalk.server.routes.common import ERRORS
+from backtalk.server.routes.common import ERRORS, read_form, require_few_values
 from backtalk.server.service import Server, Service
 from backtalk.text.languages import base_language, language_name
 from backtalk.workflows.collecting import Submission
@@ -43,27 +43,35 @@ def _body(call: type[_Call]) -> dict[str, Any]:
     return {"requestBody": {"content": {kind: {"schema": call.model_json_schema()} for kind in kinds}}}
 
 
-async def _read(request: Request, service: Service, call: type[CallT], *rights: Right) -> tuple[CallT, Caller]:
-    """LibreTranslate takes JSON, or else a form and the query string. It answers 400 and 403 where we would not."""
+async def _values(request: Request, service: Service) -> dict[str, Any]:
+    """LibreTranslate takes JSON, or else a form and the query string."""
+    if not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
+        return {**request.query_params, **await read_form(request)}
     try:
-        if request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
-            values = parse_json((await request.body()).decode())
-            values = {**request.query_params, **values} if isinstance(values, dict) else {}
-        else:
-            async with request.form(max_files=0) as form:
-                values = {**request.query_params, **form}
+        values = parse_json((await request.body()).decode())
+    except ValueError:
+        raise HTTPException(400, "Invalid JSON format") from None
+    return {**request.query_params, **values} if isinstance(values, dict) else {}
+
+
+async def _read(request: Request, service: Service, call: type[CallT], *rights: Right) -> tuple[CallT, Caller]:
+    """Check the key, the rate and the size before validating. The statuses 400 and 403 are LibreTranslate's."""
+    values = await _values(request, service)
+    try:
+        key = values.get("api_key")
+        caller = await service.access.identify(request, key if isinstance(key, str) else None)
+        caller.require(*rights)
+    except HTTPException as error:
+        raise HTTPException(403, error.detail) from None
+    if call is _Suggest:
+        service.admit(request, caller)
+    require_few_values(values, service.settings)
+    try:
         parsed = call.model_validate({name: value for name, value in values.items() if value not in (None, "")})
     except ValidationError as error:
         missing = [mistake["loc"][0] for mistake in error.errors() if mistake["type"] == "missing"]
         cause = f"missing {missing[-1] if 'q' not in missing else 'q'} parameter" if missing else explain(error)
         raise HTTPException(400, f"Invalid request: {cause}") from None
-    except ValueError:
-        raise HTTPException(400, "Invalid JSON format") from None
-    try:
-        caller = await service.access.identify(request, parsed.api_key)
-        caller.require(*rights)
-    except HTTPException as error:
-        raise HTTPException(403, error.detail) from None
     settings = service.workspace.settings
     source = settings.source_language if parsed.source == "auto" else parsed.source
     for given, own in ((source, settings.source_language), (parsed.target, settings.target_language)):

@@ -3,22 +3,22 @@
 import time
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 
 from backtalk.errors import NotFoundError
 from backtalk.reports.pages import page_environment
 from backtalk.server.access import COOKIE, Caller
 from backtalk.server.gate import POLICY
-from backtalk.server.routes.common import Who
+from backtalk.server.routes.common import Who, read_form
 from backtalk.server.service import Server, Service
 from backtalk.store import campaigns, records
 from backtalk.text.languages import base_language, is_right_to_left, language_name
 from backtalk.versions.shelf import REPORT
-from backtalk.workflows import auditing, fates, switching
+from backtalk.workflows import fates, switching
 from backtalk.workflows.status import status
+from backtalk.workflows.workspace import AUDIT_REPORT
 
 router = APIRouter(include_in_schema=False)
 
@@ -37,7 +37,13 @@ def _page(name: str, service: Service, caller: Caller, status_code: int = 200, *
         }
         for code in (settings.source_language, settings.target_language)
     )
-    common = {"page": name, "source": source, "target": target, "caller": caller, "keyless": service.access.open}
+    common = {
+        "page": name,
+        "source": source,
+        "target": target,
+        "caller": caller,
+        "keyless": service.access.open and caller.local,
+    }
     return HTMLResponse(_templates.get_template(f"{name}.html").render(common | values), status_code)
 
 
@@ -66,7 +72,8 @@ async def sign_in_form(service: Server, caller: Who) -> Response:
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request, service: Server, key: Annotated[str, Form()] = "") -> Response:
+async def sign_in(request: Request, service: Server) -> Response:
+    key = (await read_form(request)).get("key", "")
     try:
         caller = await service.access.identify(request, key.strip() or "none")
     except HTTPException:
@@ -112,7 +119,7 @@ def dashboard(service: Server, caller: Who) -> Response:
 
 @router.get("/dashboard/audit")
 def audit_report(service: Server, caller: Who) -> Response:
-    return _report(caller, service.workspace.root / auditing.REPORT)
+    return _report(caller, service.workspace.root / AUDIT_REPORT)
 
 
 @router.get("/dashboard/versions/{version}")

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model
 
 from backtalk.feedback.record import Record, Storable, Text
 from backtalk.results.serving import Fate
-from backtalk.server.routes.common import ERRORS, KEY, Who
+from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY, Who, json_body
 from backtalk.server.service import Server
 from backtalk.workflows import fates
 from backtalk.workflows.collecting import Receipt, Submission
@@ -49,15 +49,31 @@ FeedbackRequest = create_model(
 )
 
 
-@router.post("/translate")
-async def translate(body: TranslateRequest, service: Server, caller: Who) -> TranslateResponse:
-    """Translate one text or a list, with the current version. Needs the right `translate`."""
+async def _may_translate(caller: Who) -> None:
     caller.require("translate")
+
+
+async def _may_give_feedback(request: Request, service: Server, caller: Who) -> None:
+    body = await json_body(request)
+    if not isinstance(body, dict) or body.get("translation_id") is None:
+        caller.require("translate", "annotate")
+    service.admit(request, caller)
+
+
+@router.post("/translate", dependencies=[Depends(_may_translate), FEW_VALUES])
+async def translate(body: TranslateRequest, service: Server) -> TranslateResponse:
+    """Translate one text or a list, with the current version. Needs the right `translate`."""
     shown = await service.translate([body.text] if isinstance(body.text, str) else body.text, body.format == "html")
     return TranslateResponse(translations=[Translated.model_validate(each, from_attributes=True) for each in shown])
 
 
-@router.post("/feedback", status_code=201, responses={200: {"model": Receipt, "description": "It was stored before."}})
+@router.post(
+    "/feedback",
+    status_code=201,
+    dependencies=[Depends(_may_give_feedback), FEW_VALUES],
+    response_model_exclude_defaults=True,
+    responses={200: {"model": Receipt, "description": "It was stored before."}},
+)
 async def feedback(
     body: FeedbackRequest,
     request: Request,
@@ -71,8 +87,6 @@ async def feedback(
     """
     fields = BaseModel.model_dump(body, exclude_defaults=True)
     about = fields.pop("translation_id", None)
-    if about is None:
-        caller.require("translate", "annotate")
     receipt = await service.submit(request, caller, Submission(fields, about))
     response.status_code = 200 if receipt.duplicate else 201
     return receipt

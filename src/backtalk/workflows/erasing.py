@@ -1,0 +1,134 @@
+"""`erase`: delete data from the database, its copies and the project's files, and say where else it may be."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from functools import partial
+from itertools import islice
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+
+from lxml import html
+
+from backtalk.errors import InputError
+from backtalk.feedback.traces import Traces, fold
+from backtalk.formats import textfile
+from backtalk.results.serving import Erased
+from backtalk.store import database, erasing, history
+from backtalk.store.retractions import Selection, rater_names
+from backtalk.versions.atomic import replacing
+from backtalk.versions.shelf import REPORT
+from backtalk.workflows.housekeeping import cached_files, drafts, remove
+from backtalk.workflows.lineage import Models, learned_from
+from backtalk.workflows.run import RunPlan, clear_run
+from backtalk.workflows.workspace import AUDIT_REPORT, LEARN_LOG, Workspace
+
+# Reports shorten long texts, so a text is recognised there by its beginning.
+_BEGINNING = 200
+_FILES_NAMED = 10
+
+
+def erase(workspace: Workspace, id: str | None, rater: str | None, containing: str | None, dry_run: bool) -> Erased:
+    if [id, rater, containing].count(None) != 2:
+        raise InputError("Say what to erase: give exactly one of --id, --rater and --containing.")
+    if containing is not None and not fold(containing):
+        raise InputError("--containing needs a text, and this one is blank.")
+    stored_rater = None if rater is None else workspace.privacy.name(rater)
+    traces = Traces(containing and fold(containing), rater_names(rater, stored_rater or "") if rater else [])
+    condition = None if containing else Selection(id=id, rater=rater, stored_rater=stored_rater).condition
+    with ExitStack() as locks:
+        if not dry_run:
+            locks.enter_context(workspace.exclusive())
+        with workspace.database.writing() as connection:
+            current = history.load_line(connection).current
+            erasing.find_records(connection, traces, condition)
+            deleted = erasing.delete_traces(connection, traces)
+            if dry_run:
+                connection.rollback()
+            else:
+                for name in deleted.campaigns:
+                    locks.enter_context(workspace.campaign_checkpoint(name)).unlink(missing_ok=True)
+                erasing.finish_erasure(connection, traces)
+                # The transaction ends last. If anything fails before, the same command still finds the records.
+                workspace.database.change_copies(partial(erasing.delete_traces, traces=traces))
+                if traces.numbers or traces.term or traces.raters:
+                    _erase_files(workspace, traces, bool(traces.numbers or deleted.rows))
+        if not dry_run:
+            workspace.database.purge()
+    models = learned_from(workspace, traces.numbers)
+    warnings = list(_warnings(workspace, models, current)) if traces.numbers or deleted.rows else []
+    if not dry_run:
+        warnings += _other_files(workspace, [text for text in (containing, rater) if text] or traces.sources)
+    return Erased(len(traces.numbers), deleted.rows, **asdict(models), warnings=warnings, dry_run=dry_run)
+
+
+def _erase_files(workspace: Workspace, traces: Traces, was_stored: bool) -> None:
+    """What can be made again is removed. Reports and sheets lose only the examples and rows with the data."""
+    if was_stored and RunPlan.exists(workspace.run_folder):
+        workspace.progress.note("The unfinished run of `learn` is removed, since it may hold the data.")
+        clear_run(workspace.run_folder)
+    translations = [path for path in cached_files(workspace) if path.name.endswith((".json", ".json.draft"))]
+    for path in (*translations, *drafts(workspace), workspace.root / AUDIT_REPORT, workspace.root / LEARN_LOG):
+        remove(path)
+    for folder in map(workspace.shelf.path, workspace.shelf.numbers()):
+        if (folder / REPORT).is_file():
+            _erase_examples(folder / REPORT, traces)
+        for sheet in folder.glob("*-choices-against-*.csv"):
+            _erase_rows(sheet, traces)
+
+
+def _erase_examples(path: Path, traces: Traces) -> None:
+    page = html.document_fromstring(path.read_bytes(), html.HTMLParser(encoding="utf-8"))
+    beginnings = {fold(text[:_BEGINNING]) for text in traces.texts}
+    examples = {example: [each.text_content() for each in example.iter("dd")] for example in page.find_class("change")}
+    found = [
+        example
+        for example, texts in examples.items()
+        if traces.has_term(texts) or not beginnings.isdisjoint(fold(text[:_BEGINNING]) for text in texts)
+    ]
+    for example in found:
+        example.drop_tree()
+    if found:
+        with replacing(path) as file:
+            file.write(html.tostring(page, encoding="utf-8", doctype="<!doctype html>"))
+
+
+def _erase_rows(path: Path, traces: Traces) -> None:
+    """Someone may have answered in the sheet and saved it with a spreadsheet program, so its other rows are kept."""
+    text = textfile.load(path, None).whole()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    header, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    # Export puts an apostrophe before a text that a spreadsheet would run as a formula.
+    kept = [row for row in rows if not traces.found_in([*row, *(cell.removeprefix("'") for cell in row)])]
+    if len(kept) < len(rows):
+        with replacing(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as stream:
+            csv.writer(stream, delimiter=delimiter).writerows([header, *kept])
+
+
+def _warnings(workspace: Workspace, models: Models, current: int) -> Iterator[str]:
+    if named := [f"{kind[:-1]} {number}" for kind, numbers in asdict(models).items() for number in numbers]:
+        yield f"These models learned from the data, and their weights can repeat it: {', '.join(named)}."
+    if current in models.versions:
+        yield f"Version {current} is current. Run `backtalk learn` and promote the new version, or roll back."
+    if models.versions:
+        yield "`backtalk prune` removes those versions, except the current one. `learn` never starts from them."
+    yield "Backups, exports and the files that you imported are not changed. Delete or replace them yourself."
+    if workspace.database_url:
+        yield "PostgreSQL keeps deleted rows in its log and its data files until it overwrites them."
+
+
+def _other_files(workspace: Workspace, texts: Collection[str]) -> list[str]:
+    """Name the files in the project's folder that Backtalk does not manage, and that have one of the texts."""
+    needles = [text.encode(errors="replace") for text in islice(texts, _FILES_NAMED)]
+
+    def has_one(path: Path) -> bool:
+        with suppress(OSError, ValueError), path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+            return any(data.find(needle) >= 0 for needle in needles)
+        return False
+
+    files = (path for path in sorted(workspace.root.iterdir()) if not path.name.startswith(database.FILE_NAME))
+    found = [path.name for path in files if path.is_file() and has_one(path)]
+    listed = ", ".join(found[:_FILES_NAMED])
+    return [f"These files of yours in the project's folder still have the data: {listed}."] if found else []
