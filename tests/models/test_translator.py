@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from backtalk.models.loading import load_policy
 from backtalk.models.policy import Task
+from backtalk.models.served.converting import convert
+from backtalk.models.served.decoder import Decoder
 from backtalk.models.translator import Translator
 
 
@@ -95,3 +97,33 @@ def test_placeholders_are_put_back_where_they_belong(vocabulary, line, output, e
 
 def test_sentences_are_joined_as_the_target_language_joins_them(vocabulary):
     assert Scripted(vocabulary, lambda text: "好。", "zh")("Good. Fine.").text == "好。好。"
+
+
+@pytest.mark.parametrize("unit", ["{", "a%s", "Go %s. ", "word ", "🇩🇪"])
+def test_a_line_of_50_000_characters_is_tokenised_a_few_times_and_comes_back_whole(vocabulary, unit, monkeypatch):
+    line, lengths, encode = "a " + unit * (50_000 // len(unit)), [], vocabulary.encode_source
+    monkeypatch.setattr(vocabulary, "encode_source", lambda text: lengths.append(len(text)) or encode(text))
+    translator = Scripted(vocabulary, lambda text: text)
+    assert translator(line).text.replace(" ", "") == line.replace(" ", "")
+    assert sum(lengths) < 20 * len(line)
+    assert all(map(translator.fits, translator.seen))
+
+
+def test_a_very_long_tag_is_put_back(vocabulary):
+    line = f"Go <{'a' * 100_000}/> on"
+    assert Scripted(vocabulary, lambda text: text)(line).text == line
+
+
+@pytest.mark.parametrize("family", ["t5", "marian", "llama"])
+def test_no_line_spoils_its_batch(family, load_tiny, tmp_path):
+    policy = load_tiny(family)
+    policy.max_target_tokens = 12
+    convert(policy, tmp_path, "float32")
+    wordless = ["", " \n\t", "%s {a}<b>", "\ue000\ue001", "\ud800", "\0", "\u200b", policy.vocabulary.control_tokens[0]]
+    odd = [*(f"a{text}b %s" for text in wordless), "\u3164", "a" + "\u0301" * 900, "a" + " " * 3000 + "b"]
+    for translator in policy, Decoder(tmp_path):
+        translations = translator.translate([*wordless, *odd])
+        assert [translation.text for translation in translations[: len(wordless)]] == wordless
+        assert all(
+            "%s" in each.text for line, each in zip(odd, translations[len(wordless) :], strict=True) if "%s" in line
+        )

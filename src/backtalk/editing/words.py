@@ -1,6 +1,7 @@
 """What two frozen models see in each word of a translation."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -57,18 +58,31 @@ class WordReader:
                     at = (*masked.origins, masked.origins[-1] + 1)
                     offsets = self._policy.vocabulary.encode_target(masked.text).offsets
                     sentences.append((example, [(at[start], at[max(start, end - 1)] + 1) for start, end in offsets]))
-        found: list[Placed] = [([], torch.zeros(0, 6)) for _ in pairs]
+        places: list[list[Stretch]] = [[] for _ in pairs]
+        values = [[torch.zeros(0, 6)] for _ in pairs]
         prompts, outputs = ([getattr(example, name) for example, _ in sentences] for name in ("prompt", "output"))
-        for (example, places), rows in zip(sentences, surprises(self._policy, prompts, outputs), strict=True):
-            earlier, values = found[example.records[0]]
-            found[example.records[0]] = earlier + places, torch.cat([values, torch.cat([rows[:-1], rows[1:]], dim=1)])
-        return found
+        for (example, tokens), rows in zip(sentences, surprises(self._policy, prompts, outputs), strict=True):
+            places[example.records[0]] += tokens
+            values[example.records[0]].append(torch.cat([rows[:-1], rows[1:]], dim=1))
+        return [(tokens, torch.cat(rows)) for tokens, rows in zip(places, values, strict=True)]
 
 
-def _overlap(words: Sequence[Stretch], tokens: Sequence[Stretch]) -> Tensor:
-    """Return [W, T], 1 where a token is part of a word."""
-    own, other = (torch.tensor(list(each)).reshape(-1, 2) for each in (words, tokens))
-    return ((own[:, :1] < other[:, 1]) & (own[:, 1:] > other[:, 0])).float()
+def _overlap(words: Sequence[Stretch], tokens: Sequence[Stretch]) -> tuple[Tensor, Tensor]:
+    """Return [N] words and [N] tokens, by index: an entry for each token and each word that it is part of."""
+    starts, ends = [start for start, _ in words], [end for _, end in words]
+    entries = [
+        (word, token)
+        for token, (start, end) in enumerate(tokens)
+        for word in range(bisect_right(ends, start), bisect_left(starts, end))
+    ]
+    indices = torch.tensor(entries, dtype=torch.long).reshape(-1, 2)
+    return indices[:, 0], indices[:, 1]
+
+
+def _by_word(words: int, word: Tensor, rows: Tensor, reduction: str) -> Tensor:
+    """Return [W, K] from [N, K] rows and the [N] word of each. A word without rows gets zeros."""
+    zeros = rows.new_zeros(words, rows.shape[1])
+    return zeros.scatter_reduce(0, word[:, None].expand_as(rows), rows, reduction, include_self=False)
 
 
 def _surface(source: str, text: str) -> Tensor:
@@ -90,19 +104,17 @@ def _surface(source: str, text: str) -> Tensor:
 
 def _expectation(words: Sequence[Stretch], tokens: Placed) -> Tensor:
     """Return [W, 10]: sums and maxima of the surprise at a word's tokens, and the surprise after its last."""
-    inside = _overlap(words, tokens[0])
-    if not inside.numel():
+    word, token = _overlap(words, tokens[0])
+    if not len(word):
         return torch.zeros(len(words), 10)
-    count, values = inside.sum(dim=1, keepdim=True), -tokens[1]
-    last = (inside * torch.arange(inside.shape[1])).argmax(dim=1)
-    largest = (inside[:, :, None] * values[:, :3]).amax(dim=1)
-    return (
-        torch.cat([inside @ values[:, :3], largest, values[last, 3:] * (count > 0), count], dim=1).clamp(min=0).log1p()
-    )
+    values, count = -tokens[1], word.bincount(minlength=len(words))[:, None]
+    total, largest = (_by_word(len(words), word, values[token, :3], reduction) for reduction in ("sum", "amax"))
+    last = _by_word(len(words), word, token[:, None], "amax")[:, 0]
+    return torch.cat([total, largest, values[last, 3:] * (count > 0), count], dim=1).clamp(min=0).log1p()
 
 
 def _meaning(words: Sequence[Stretch], source: Encoded, text: Encoded) -> Tensor:
     """Return [W, 2 + H]: how well the source has a match for a word, in two layers, and the word's own state."""
-    inside = _overlap(words, text.offsets)
+    word, token = _overlap(words, text.offsets)
     matches = [similarities(*layer).amax(dim=0)[:, None] for layer in zip(source.states, text.states, strict=True)]
-    return inside @ torch.cat([*matches, text.states[0]], dim=1) / inside.sum(dim=1, keepdim=True).clamp(min=1)
+    return _by_word(len(words), word, torch.cat([*matches, text.states[0]], dim=1)[token], "mean")

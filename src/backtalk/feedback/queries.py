@@ -1,18 +1,21 @@
 """What a search query says about the translation that was clicked (Kreutzer, 2020, §4.1.2)."""
 
+from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from backtalk.feedback.record import Record
 from backtalk.text.words import distinct_words, find_words
 
 _MAX_MISSING = 0.9
+# A soft match compares a word with all of the translation's. In a longer query than this, only equal words match.
+_MAX_SOFT_WORDS = 100
 
 
-def _alike(word: str, wanted: str, soft: bool) -> bool:
-    if not soft:
-        return word == wanted
-    distance = Levenshtein.distance(word, wanted)
-    return distance < 3 and distance < 0.3 * max(len(word), len(wanted))
+def _first_alike(wanted: str, words: list[str]) -> str | None:
+    # No word further away can be within 30%: one edit needs a word of 4 letters, and two edits a word of 7.
+    most_edits = min(2, (len(wanted) - 1) // 2)
+    near = process.extract_iter(wanted, words, scorer=Levenshtein.distance, score_cutoff=most_edits)
+    return next((word for word, distance, _ in near if distance < 0.3 * max(len(word), len(wanted))), None)
 
 
 def query_matches(query: str, translation: str, *, soft: bool = False) -> list[tuple[int, int]]:
@@ -20,12 +23,14 @@ def query_matches(query: str, translation: str, *, soft: bool = False) -> list[t
 
     A soft match is under 3 edits away, and under 30% of the longer word.
     """
-    words = find_words(translation)
-    firsts = (
-        next((word.span() for word in words if _alike(word[0].casefold(), wanted, soft)), None)
-        for wanted in sorted(distinct_words(query))
-    )
-    return [span for span in firsts if span]
+    firsts: dict[str, tuple[int, int]] = {}
+    for word in find_words(translation):
+        firsts.setdefault(word[0].casefold(), word.span())
+    wanted = sorted(distinct_words(query))
+    if soft and len(wanted) <= _MAX_SOFT_WORDS:
+        words = list(firsts)
+        wanted = [alike for word in wanted if (alike := _first_alike(word, words))]
+    return [firsts[word] for word in wanted if word in firsts]
 
 
 def query_recall(query: str, translation: str, *, soft: bool = False) -> float:

@@ -13,6 +13,9 @@ from backtalk.text.sentences import split_sentences, split_to_fit
 from backtalk.text.translation import Translation
 from backtalk.text.words import Stretch
 
+# Times the limit. A word that is cut off can take more tokens than the whole word does.
+_SURELY_TOO_LONG = 1.5
+
 
 @dataclass(frozen=True)
 class SplitLine:
@@ -29,17 +32,19 @@ class SplitLine:
 
     def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
         """Return the line's translation, given each sentence's and whether the model ended it."""
-        text, done, repaired, cut = "", 0, False, False
+        parts: list[str] = []
+        done, repaired, cut = 0, False, False
         for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
             sentence, needed_repair = masked.restore(output)
             gap = self.line[done:start]
             if done and not gap and self.spaced:
                 gap = " "
-            elif gap == " " and text.endswith(("。", "！", "？")):
+            elif gap == " " and parts and parts[-1].endswith(("。", "！", "？")):
                 gap = ""
-            text, done = text + gap + sentence, end
+            parts += filter(None, (gap, sentence))
+            done = end
             repaired, cut = repaired or needed_repair, cut or not ended
-        return Translation(text + self.line[done:], repaired, self.split, cut)
+        return Translation("".join(parts) + self.line[done:], repaired, self.split, cut)
 
 
 class Translator(ABC):
@@ -77,11 +82,17 @@ class Translator(ABC):
         def masked(stretch: Stretch) -> Masked:
             return mask_source(line, *stretch, placeholders)
 
+        def fits(stretch: Stretch) -> bool:
+            # A long stretch is refused by its beginning, so that it is not tokenised whole at every halving.
+            (start, end), length = stretch, 2 * self.max_source_tokens
+            while 2 * length < end - start:
+                beginning = self.vocabulary.encode_source(masked((start, start + length)).text)
+                if len(beginning) > _SURELY_TOO_LONG * self.max_source_tokens:
+                    return False
+                length *= 4
+            return self.fits(masked(stretch).text)
+
         sentences = split_sentences(line, self.source_language, placeholders)
-        pieces = [
-            piece
-            for sentence in sentences
-            for piece in split_to_fit(line, sentence, placeholders, lambda part: self.fits(masked(part).text))
-        ]
+        pieces = split_to_fit(line, sentences, placeholders, fits)
         spaced = base_language(self.target_language) not in UNSPACED
         return SplitLine(line, {piece: masked(piece) for piece in pieces}, pieces != sentences, spaced)

@@ -1,7 +1,8 @@
 """Two ways to mark a translation's errors, given a reference."""
 
+from backtalk.text.common_runs import common_run_lengths
 from backtalk.text.edits import word_edits
-from backtalk.text.words import Stretch, find_words, join_marked
+from backtalk.text.words import Stretch, find_words, join_marked, mark_words
 
 
 def by_edits(translation: str, reference: str) -> list[Stretch]:
@@ -12,10 +13,7 @@ def by_edits(translation: str, reference: str) -> list[Stretch]:
 def by_substrings(translation: str, reference: str) -> list[Stretch]:
     """Return all but the longest run of words that the reference shares; runs as long count too (§7.2.1)."""
     words, right = find_words(translation, signs=True), [word[0] for word in find_words(reference, signs=True)]
-    longest_to, runs = [], [0] * (len(right) + 1)
-    for word in words:
-        runs = [0, *(run + 1 if word[0] == other else 0 for run, other in zip(runs, right, strict=False))]
-        longest_to.append(max(runs))
-    longest = max(longest_to, default=0)
-    sound = {end - back for end, run in enumerate(longest_to) if run == longest for back in range(longest)}
-    return join_marked([(word, index not in sound) for index, word in enumerate(words)])
+    runs = common_run_lengths([word[0] for word in words], right)
+    longest = max([1, *runs])
+    sound = [(words[last - run + 1].start(), words[last].end()) for last, run in enumerate(runs) if run == longest]
+    return join_marked([(word, not is_sound) for word, is_sound in mark_words(translation, sound)])

@@ -1,9 +1,12 @@
 """Swapping placeholders for short tokens that models copy (`X1`, `X2`), and back."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from operator import attrgetter
 
 from backtalk.text.placeholders import Placeholder
 
@@ -59,15 +62,17 @@ class Masked:
 
     def _likely_place(self, mask: Mask, output: str) -> int:
         """Return the gap between words that is as far into the output as the mask was into the source."""
-        share = self.origins.index(mask.placeholder.start) / len(self.text)
-        gaps = [0, *(gap.start() for gap in re.finditer(" ", output)), len(output.rstrip(".!?。"))]
-        return min(gaps, key=lambda gap: abs(gap - share * len(output)))
+        share = bisect_left(self.origins, mask.placeholder.start) / len(self.text)
+        place = share * len(output)
+        around = output.rfind(" ", 0, int(place) + 1), output.find(" ", int(place) + 1)
+        gaps = [0, *(gap for gap in around if gap >= 0), len(output.rstrip(".!?。"))]
+        return min(gaps, key=lambda gap: abs(gap - place))
 
     def _nested(self, order: list[Mask]) -> list[Mask]:
         """Put the tags back in the source's order, unless the model moved whole elements."""
         open_elements: list[str] = []
         for mask in order:
-            tag = re.match(r"<(/?)([\w:.-]+).*(?<!/)>", mask.placeholder.text, re.DOTALL)
+            tag = re.match(r"<(/?)([\w:.-]++).*(?<!/)>", mask.placeholder.text, re.DOTALL)
             if tag and tag[1] and open_elements[-1:] == [tag[2]]:
                 open_elements.pop()
             elif tag:
@@ -106,8 +111,9 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
     return Masked(text + line[done:end], tuple(masks), (*origins, *range(done, end)))
 
 
-def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> list[Placeholder]:
-    return [placeholder for placeholder in placeholders if start <= placeholder.start < end]
+def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequence[Placeholder]:
+    first, last = (bisect_left(placeholders, place, key=attrgetter("start")) for place in (start, end))
+    return placeholders[first:last]
 
 
 def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> Masked:
@@ -119,12 +125,13 @@ def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placehol
 
 def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: Masked) -> Masked:
     """Mask a translation with the tokens of its source. Tags and emoji that the source lacks are dropped."""
-    waiting = list(source.masks)
+    waiting: defaultdict[str, deque[str]] = defaultdict(deque)
+    for mask in source.masks:
+        waiting[mask.placeholder.text].append(mask.token)
     tokens = []
     for placeholder in _within(placeholders, start, end):
-        if mask := next((mask for mask in waiting if mask.placeholder.text == placeholder.text), None):
-            waiting.remove(mask)
-            tokens.append((placeholder, mask.token))
+        if unused := waiting[placeholder.text]:
+            tokens.append((placeholder, unused.popleft()))
         elif placeholder.kind != "value":
             tokens.append((placeholder, ""))
     return _replace(line, start, end, tokens)

@@ -1,21 +1,22 @@
 """Pairing the sentences of a line with those of its translation, by length (Gale and Church, 1993)."""
 
-import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 # The cost of pairing so many source sentences with so many translated ones, before lengths count.
 _SHAPES = {(1, 1): 0.0, (1, 2): 2.0, (2, 1): 2.0, (1, 3): 3.5, (3, 1): 3.5, (2, 2): 4.0}
 _OMISSION = 1.5
 _QUESTION_MISMATCH = 1.5
 _VARIANCE_PER_CHARACTER = 2.0
+# How many sentences a pair may lie off the diagonal. The limit shrinks for lines with thousands of sentences.
 _MAX_DRIFT = 10
+_MAX_DRIFT_TIMES_SENTENCES = 20_000
 
 
-def _mismatch(source: Sequence[str], target: Sequence[str], ratio: float) -> float:
-    expected, actual = sum(map(len, source)), sum(map(len, target)) / ratio
-    length = (expected - actual) ** 2 / (_VARIANCE_PER_CHARACTER * (expected + actual))
-    asks = [side[-1].endswith(("?", "？", "؟")) for side in (source, target)]
-    return length + _QUESTION_MISMATCH * (asks[0] != asks[1])
+def _measure(sentences: Sequence[str]) -> tuple[list[int], list[bool]]:
+    """Return for each count of sentences their total length, and whether the last of them is a question."""
+    asks = [sentence.endswith(("?", "？", "؟")) for sentence in sentences]
+    return list(accumulate(map(len, sentences), initial=0)), [False, *asks]
 
 
 def pair_sentences(
@@ -30,14 +31,25 @@ def pair_sentences(
     if not source or not target:
         return []
     shapes = _SHAPES | {(1, 0): _OMISSION} if omissions else _SHAPES
+    (source_length, source_asks), (target_length, target_asks) = _measure(source), _measure(target)
+
+    def mismatch(i: int, j: int, m: int, n: int) -> float:
+        expected, actual = source_length[i] - source_length[i - m], (target_length[j] - target_length[j - n]) / ratio
+        length = (expected - actual) ** 2 / (_VARIANCE_PER_CHARACTER * (expected + actual))
+        return length + _QUESTION_MISMATCH * (source_asks[i] != target_asks[j])
+
+    drift = max(1, min(_MAX_DRIFT, _MAX_DRIFT_TIMES_SENTENCES // len(source)))
     best: dict[tuple[int, int], tuple[float, int, int]] = {(0, 0): (0.0, 0, 0)}
     for i in range(1, len(source) + 1):
         diagonal = i * len(target) // len(source)
-        for j in range(max(0, diagonal - _MAX_DRIFT), min(len(target), diagonal + _MAX_DRIFT) + 1):
-            for (m, n), cost in shapes.items():
-                if (i - m, j - n) in best:
-                    cost += best[i - m, j - n][0] + (_mismatch(source[i - m : i], target[j - n : j], ratio) if n else 0)
-                    best[i, j] = min(best.get((i, j), (math.inf, 0, 0)), (cost, m, n))
+        for j in range(max(0, diagonal - drift), min(len(target), diagonal + drift) + 1):
+            options = [
+                (cost + (before[0] + (mismatch(i, j, m, n) if n else 0)), m, n)
+                for (m, n), cost in shapes.items()
+                if (before := best.get((i - m, j - n)))
+            ]
+            if options:
+                best[i, j] = min(options)
     i, j = len(source), len(target)
     if (i, j) not in best:
         return [(range(i), range(j))]

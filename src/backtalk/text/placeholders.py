@@ -7,14 +7,25 @@ from typing import Literal
 import regex
 
 from backtalk.text.contacts import EMAIL, PHONE
+from backtalk.text.words import GRAPHEME
+
+# Without a limit, a run of opening braces would be read to its end from each of them.
+_MAX_BRACE_DEPTH = 12
+
+
+def _braces(depth: int) -> str:
+    """Return a pattern for balanced braces that are nested up to `depth` deep."""
+    inner = f"|{_braces(depth - 1)}" if depth > 1 else ""
+    return r"\{(?:[^{}]{1,200}+" + inner + r"){0,20}+\}"
+
 
 _TAG = r"</?(?:[A-Za-z][\w:.-]*(?:\s[^<>]*)?|\d+)/?>|<!--[^<>]*-->"
-_EMOJI = r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\uFE0F?\u20E3)\X"
+_EMOJI = r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\uFE0F?\u20E3)" + GRAPHEME
 _VALUE = "|".join(
     [
         r"""(?:\b[a-z]{2,8}://|\bwww\.)(?:\([^\s<>()]*\)|[^\s<>"“”()])+(?<![.,;:!?'’\]»。，])""",
         r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
-        r"[$%#]?(?P<braces>\{(?:[^{}]{1,200}+|(?&braces)){0,20}+\})",
+        "[$%#]?" + _braces(_MAX_BRACE_DEPTH),
         r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?l{0,2}[sdifuxXeEgGc@]",
         r"(?<!\d)%\d\b",
         r"&(?:[A-Za-z]\w{1,9}|#\d+|#x[0-9A-Fa-f]+);",
@@ -23,7 +34,7 @@ _VALUE = "|".join(
     ]
 )
 # A name that the model cannot spell is kept whole; in scripts without spaces, only the one character.
-_WORD_OR_SIGN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]+|(?![\s\p{Pi}\p{Pf}\p{Pd}\p{C}])\X")
+_WORD_OR_SIGN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]+|(?![\s\p{Pi}\p{Pf}\p{Pd}\p{C}])" + GRAPHEME)
 
 
 @dataclass(frozen=True)

@@ -76,19 +76,22 @@ def split_sentences(line: str, language: str, placeholders: Sequence[Placeholder
 
 
 def split_to_fit(
-    line: str, sentence: Stretch, placeholders: Sequence[Placeholder], fits: Callable[[Stretch], bool]
+    line: str, sentences: Sequence[Stretch], placeholders: Sequence[Placeholder], fits: Callable[[Stretch], bool]
 ) -> list[Stretch]:
-    """Halve a sentence until each piece fits: at a clause if possible, else between words, else anywhere."""
-    if fits(sentence):
-        return [sentence]
-    start, end = sentence
+    """Halve each sentence until its pieces fit: at a clause if possible, else between words, else anywhere."""
     outline = _outline(line, placeholders)
     inside = {place for placeholder in placeholders for place in range(placeholder.start + 1, placeholder.end)}
-    quarter = (end - start) // 4
-    for boundary, margin in ((r"[;:,](?=\s)|[，、；]", quarter), (r"\s", quarter), (r"(?s).", 0)):
-        matches = regex.finditer(boundary, outline, pos=start + margin, endpos=end - margin - 1)
-        if places := [match.end() for match in matches if match.end() not in inside]:
-            middle = min(places, key=lambda place: abs(2 * place - start - end))
-            halves = _bodies(outline, [start, middle, end])
-            return [piece for half in halves for piece in split_to_fit(line, half, placeholders, fits)]
-    return [sentence]
+
+    def pieces(sentence: Stretch) -> list[Stretch]:
+        if fits(sentence):
+            return [sentence]
+        start, end = sentence
+        quarter = (end - start) // 4
+        for boundary, margin in ((r"[;:,](?=\s)|[，、；]", quarter), (r"\s", quarter), (r"(?s).", 0)):
+            matches = regex.finditer(boundary, outline, pos=start + margin, endpos=end - margin - 1)
+            if places := [match.end() for match in matches if match.end() not in inside]:
+                middle = min(places, key=lambda place: abs(2 * place - start - end))
+                return [piece for half in _bodies(outline, [start, middle, end]) for piece in pieces(half)]
+        return [sentence]
+
+    return [piece for sentence in sentences for piece in pieces(sentence)]

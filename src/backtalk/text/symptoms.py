@@ -17,9 +17,11 @@ _LANGUAGE_MARGIN = 20.0
 
 
 def _prose(text: str) -> str:
-    for placeholder in reversed(_placeholders(text)):
-        text = f"{text[: placeholder.start]} {text[placeholder.end :]}"
-    return text
+    pieces, done = [], 0
+    for placeholder in _placeholders(text):
+        pieces.append(text[done : placeholder.start])
+        done = placeholder.end
+    return " ".join([*pieces, text[done:]])
 
 
 def is_empty(source: str, translation: str) -> bool:

@@ -1,15 +1,19 @@
 """The words of a text, in scripts with and without spaces."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import regex
 
 Stretch = tuple[int, int]
 """A start and an end in a text."""
 
+GRAPHEME = r"(?:\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X)"
+"""A pattern that matches what `\\X` does. At each flag, `\\X` alone counts all the flags before it."""
+
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*|[\p{L}\p{M}\p{N}]+")
-_WORD_OR_SIGN = regex.compile(rf"{_WORD.pattern}|(?!\s)\X")
+_WORD_OR_SIGN = regex.compile(rf"{_WORD.pattern}|(?!\s){GRAPHEME}")
 
 
 def find_words(text: str, *, signs: bool = False) -> list[regex.Match[str]]:
@@ -23,8 +27,11 @@ def has_words(text: str) -> bool:
 
 def mark_words(text: str, stretches: Sequence[Stretch]) -> list[tuple[regex.Match[str], bool]]:
     """Return each word and sign, with whether one of the stretches reaches into it."""
-    words = find_words(text, signs=True)
-    return [(word, any(start < word.end() and end > word.start() for start, end in stretches)) for word in words]
+    ordered = sorted(stretches)
+    starts = [start for start, _ in ordered]
+    # For each count of stretches from the left, the furthest that one of them reaches.
+    reach = list(accumulate((end for _, end in ordered), max, initial=0))
+    return [(word, reach[bisect_left(starts, word.end())] > word.start()) for word in find_words(text, signs=True)]
 
 
 def join_marked(words: Sequence[tuple[regex.Match[str], bool]]) -> list[Stretch]:

@@ -1,7 +1,8 @@
 """From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -101,9 +102,11 @@ class ExampleBuilder:
     def __call__(self, target: Target) -> list[Example]:
         """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
         examples, reasons = [], []
-        for source, text, _ in self.sentences(target.source, target.text, target.by_model):
+        pairs = self.sentences(target.source, target.text, target.by_model)
+        errors = _errors_by_sentence(target.errors or (), [place for *_, place in pairs])
+        for (source, text, _), near in zip(pairs, errors, strict=True):
             try:
-                examples.append(self.example(target, source, text))
+                examples.append(self.example(replace(target, errors=near) if target.errors else target, source, text))
             except Unusable as reason:
                 reasons.append(str(reason))
         if not examples:
@@ -115,8 +118,8 @@ class ExampleBuilder:
         policy = self.policy
         if len(text.masks) < len(source.masks):
             raise Unusable("lacks a placeholder of the source")
-        tokens = policy.vocabulary.encode_target(text.text)
-        if not policy.fits(source.text) or len(tokens.ids) >= policy.max_target_tokens:
+        tokens = policy.vocabulary.encode_target(text.text) if policy.fits(source.text) else None
+        if tokens is None or len(tokens.ids) >= policy.max_target_tokens:
             raise Unusable("is too long for the model")
         self.unwritable.update(tokens.unwritable)
         self.unlearnable_tokens += tokens.learnable.count(False)
@@ -130,16 +133,38 @@ class ExampleBuilder:
         return Example(target.records, policy.prompt(source.text), output, learnable, span, severity, signs, lowered)
 
 
+def _weight(error: Span) -> float:
+    return SEVERITIES.get((error.severity or "").lower(), 1.0)
+
+
+def _errors_by_sentence(errors: Sequence[Span], places: Sequence[Stretch]) -> Iterator[tuple[Span, ...]]:
+    """Yield the errors that may touch each sentence. The sentences are in order.
+
+    Of the errors that start before a sentence, only the one that ends last counts for each severity.
+    """
+    ordered = sorted(errors, key=lambda error: error.start)
+    starts = [error.start for error in ordered]
+    earlier: dict[float, Span] = {}
+    done = 0
+    for start, end in places:
+        first = bisect_left(starts, start)
+        for error in ordered[done:first]:
+            if error.end > earlier.setdefault(_weight(error), error).end:
+                earlier[_weight(error)] = error
+        done = first
+        yield (*earlier.values(), *ordered[first : bisect_right(starts, end)])
+
+
 def _mark(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
     """Move the line's errors onto one sentence's tokens. Errors that share a token become one."""
     span, severity = [0] * (len(tokens.ids) + 1), [0.0] * (len(tokens.ids) + 1)
     first, last = text.origins[0], text.origins[-1] + 1
     for error in sorted(errors, key=lambda error: error.start):
-        weight = SEVERITIES.get((error.severity or "").lower(), 1.0)
+        weight = _weight(error)
         omission = error.start == error.end and first <= error.start <= last
         if not weight or not (omission or (error.start < last and error.end > first)):
             continue
-        start, end = (sum(origin < place for origin in text.origins) for place in (error.start, error.end))
+        start, end = (bisect_left(text.origins, place) for place in (error.start, error.end))
         covered = tokens.covering(start, end)
         number = span[covered[0]] or max(span) + 1
         for token in covered:

@@ -1,7 +1,9 @@
 """Writing a better translation of a line than the one that was shown, guided by the votes on its words."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 
 import torch
@@ -21,6 +23,9 @@ PROPOSALS = [(0.0, 0.0, 0.0), (1.5, 4.0, 0.0), (4.0, 8.0, 0.0), (1.0, 3.0, 0.8),
 # What a proposal's merits are worth, in nats.
 VOTE, WANTED, CONSENSUS, LENGTH, FAULT = 4.0, 15.0, 10.0, 10.0, 20.0
 
+# Steering costs time for each word at every token. No ordinary line or query comes near these limits.
+_MAX_VOTED, _MAX_WANTED, _MAX_WORD_LENGTH = 1000, 100, 100
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -36,8 +41,10 @@ def steers_for(vocabulary: Vocabulary, votes: Votes) -> list[Steer]:
         spellings = [vocabulary.encode_target(space + word) for word in words for space in ("", " ")]
         return tuple(dict.fromkeys(tuple(tokens.ids) for tokens in spellings if tokens.ids and all(tokens.learnable)))
 
-    voted = [(spell(word), vote) for word, vote in votes.words.items() if vote and word.isalnum()]
-    wanted = [spell(word, word.capitalize()) for word in sorted(votes.wanted)]
+    usable = (word for word, vote in votes.words.items() if vote and word.isalnum() and len(word) <= _MAX_WORD_LENGTH)
+    voted = [(spell(word), votes.words[word]) for word in islice(usable, _MAX_VOTED)]
+    searched = sorted(word for word in votes.wanted if len(word) <= _MAX_WORD_LENGTH)
+    wanted = [spell(word, word.capitalize()) for word in searched[:_MAX_WANTED]]
     return [
         Steer(
             [Pull(spellings, nats * vote) for spellings, vote in voted if nats]
@@ -82,15 +89,20 @@ def _merit(policy: Policy, sentence: str, output: Output, text: str, others: Seq
 
 def choose(proposals: Sequence[Sequence[Proposal]], votes: Votes) -> list[Proposal]:
     """Return one proposal for each sentence of a line. A word's vote counts once, whichever sentence holds it."""
-
-    def worth(line: Sequence[Proposal]) -> float:
-        text = " ".join(proposal.text for proposal in line)
-        voted = sum(votes.words.get(word, 0.0) for word in sorted(words_of(text)))
-        return (
-            sum(proposal.merit for proposal in line) + VOTE * voted + WANTED * len(votes.wanted & distinct_words(text))
-        )
-
     line = [max(own, key=lambda proposal: proposal.merit) for own in proposals]
+    # For each word, how many of the line's other sentences hold it.
+    written = Counter(word for proposal in line for word in words_of(proposal.text))
+    found = Counter(word for proposal in line for word in distinct_words(proposal.text))
+
+    def worth(proposal: Proposal) -> float:
+        voted = sum(votes.words.get(word, 0.0) for word in sorted(words_of(proposal.text)) if not written[word])
+        wanted = sum(not found[word] for word in votes.wanted & distinct_words(proposal.text))
+        return proposal.merit + VOTE * voted + WANTED * wanted
+
     for index, own in enumerate(proposals):
-        line[index] = max(own, key=lambda proposal: worth([*line[:index], proposal, *line[index + 1 :]]))
+        written.subtract(words_of(line[index].text))
+        found.subtract(distinct_words(line[index].text))
+        line[index] = max(own, key=worth)
+        written.update(words_of(line[index].text))
+        found.update(distinct_words(line[index].text))
     return line
