@@ -149,3 +149,18 @@ def test_unknown_metric_lists_the_known_ones():
 def test_import_loads_no_heavy_library():
     code = "import sys, backtalk.metrics; assert not {'nltk', 'scipy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_ter_counts_a_very_long_segment_without_shifts_and_says_so():
+    metric = get_metric("TER", "de")
+
+    def count(length):
+        words = [f"w{number}" for number in range(length)]
+        moved = " ".join([*words[1:4], words[0], *words[4:]]).upper()
+        return metric.statistics([moved], [[" ".join(words), " ".join(["x"] * (length - 2))]]).tolist()
+
+    assert count(256) == [[1, 255]]
+    assert "noshifts" not in metric.signature
+    assert count(257) == [[2, 256]]
+    assert count(8000) == [[2, 7999]]
+    assert metric.signature.count("|long:noshifts") == 1

@@ -1,13 +1,19 @@
 """BLEU, chrF and TER. sacrebleu counts; its formulas are restated here for whole arrays of totals."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 import sacrebleu
+from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics.base import Metric as Counter
 
 from backtalk.metrics.metric import Floats, Metric, ratio
 from backtalk.metrics.tokenisation import tokeniser, tokeniser_name
+
+# At this length, the search for shifts takes several seconds for one segment.
+_MAX_WORDS_TO_SHIFT = 256
+_NO_SHIFTS = "|long:noshifts"
 
 
 class _SacrebleuMetric(Metric):
@@ -74,6 +80,9 @@ class Chrf(_SacrebleuMetric):
 class Ter(_SacrebleuMetric):
     """Edits per 100 reference words, so it can pass 100.
 
+    If either side has over 256 words, no shifts are searched for, so a moved phrase counts word by word. The
+    signature says so once such a segment has been counted.
+
     Statistics: fewest edits to any reference, mean reference length.
     """
 
@@ -92,7 +101,11 @@ class Ter(_SacrebleuMetric):
     def _count(self, translation: str, references: Sequence[str]) -> Sequence[float]:
         if self._split:
             translation, *references = (" ".join(self._split(text)) for text in (translation, *references))
-        return super()._count(translation, references)
+        words, *expected = (self._counter._preprocess_segment(text).split() for text in (translation, *references))
+        if max(map(len, [words, *expected])) <= _MAX_WORDS_TO_SHIFT:
+            return super()._count(translation, references)
+        self._settings = self._settings.removesuffix(_NO_SHIFTS) + _NO_SHIFTS
+        return min(Levenshtein.distance(words, each) for each in expected), fmean(map(len, expected))
 
     def score(self, totals: Floats) -> Floats:
         edits, length = totals[..., 0], totals[..., 1]
