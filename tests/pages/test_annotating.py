@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-CAR = {"source": "The red car.", "translation": "Das rot Auto."}
-BIKE = {"source": "The bike.", "translation": "Rad."}
+from .actions import BIKE, CAR, click, press, spans, stored, word
+
 # Each text, with the word to mark.
 F1 = [
     ("💩This is an annotation.", "annotation"),
@@ -12,42 +12,6 @@ F1 = [
     ("Eins\r\n\r\nzwei  drei", "drei"),
     ("<script>alert(1)</script> <b>fett</b>", "fett"),
 ]
-
-
-@pytest.fixture
-def start(project, serve, jsonl, visit):
-    def begin(mode, *rows, phone=False, **options):
-        project.campaigns.create(
-            "c", jsonl("a.jsonl", rows), mode=mode, annotators=["anna"], repeat=0, seed=1, **options
-        )
-        page = visit(project.campaigns.links("c", url=serve(project).url)[0].url, phone)
-        expect(page.get_by_role("heading")).to_have_text("Welcome, anna")
-        page.keyboard.press("Enter")
-        return page
-
-    return begin
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def click(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def word(page, text):
-    return page.get_by_role("checkbox", name=text, exact=True)
-
-
-def stored(page, project):
-    expect(page.locator("#saved")).to_have_text("Saved")
-    return list(project.records())
-
-
-def spans(record):
-    return [(span.start, span.end) for span in record.errors]
 
 
 @pytest.mark.parametrize("phone", [False, True])

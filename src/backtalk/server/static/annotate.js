@@ -1,41 +1,70 @@
 // The annotator's page: an introduction, the tasks, and the end with its survey.
 
 import { call } from "./api.js";
-import { byId, captioned, h, language, present, tell, text } from "./dom.js";
+import { correctionProblem } from "./controls.js";
+import { button, byId, captioned, h, language, present, tell, text } from "./dom.js";
+import { ignoreSecondClick } from "./double_click.js";
 import { effort, measure } from "./effort.js";
-import { MODES } from "./modes.js";
-import { Kept, Outbox } from "./outbox.js";
+import { MODES, isUnedited } from "./modes.js";
+import { Session, same } from "./session.js";
+import { survey } from "./survey.js";
 
-const EFFORT = ["revision", "seconds", "keystrokes", "clicks"];
-const ASKING_MS = 1500;
+const POLL_MS = 1500;
 const secret = location.hash.slice(1);
 const stage = byId("stage");
-let campaign, tasks, drafts, outbox;
-/** What keys do on the screen that is shown: `next`, `back`, `pause` and `press`. Also `keep`, to save a draft. */
+let session, campaign, tasks;
+/**
+ * The screen that is shown. Keys call `next`, `back`, `pause` and `press`. `update` is called when the session
+ * changes, and `leave` before the screen goes. A `final` screen stays when the campaign closes.
+ */
 let screen = {};
+/** The code of the last key pressed, if that key started an action. */
+let actingKey;
 
-const saidIn = (answer) => Object.fromEntries(Object.entries(answer).filter(([name]) => !EFFORT.includes(name)));
-const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
-const firstOpen = () => (tasks.every((task) => task.answer) ? tasks.length : tasks.findIndex((task) => !task.answer));
+const refresh = () => session.refresh().catch(() => {});
+const countOf = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function show(actions, ...content) {
-  screen.keep?.();
+  screen.leave?.();
   screen = actions;
   measure(null);
+  ignoreSecondClick();
   stage.replaceChildren(...present(content));
   stage.focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
-function showStatus(failure) {
-  const done = tasks.filter((task) => task.answer).length;
-  const waiting = outbox.waiting.size;
+/** The words and tone of the badge. It says "Saved" only if the server has everything that the annotator entered. */
+function savedState({ drafts, waiting, refused }) {
+  const { outbox } = session;
+  const queued = outbox.waiting.keys().length;
+  const lost = (screen.final ? new Set([...drafts, ...waiting]).size : refused.length) + (outbox.refusal("survey") ? 1 : 0);
+  if (lost) return [`${lost} not saved`, "bad"];
+  if (queued && outbox.offline) return [outbox.waiting.inMemoryOnly ? "Not sent yet. Keep this page open." : `${queued} kept on this device`, "open"];
+  if (queued) return ["Saving…", ""];
+  return drafts.length || session.surveyDraft ? ["Not sent yet", "open"] : ["Saved", "good"];
+}
+
+function showStatus() {
+  const unstored = session.unstored();
+  const pending = screen.final ? [] : unstored.waiting.filter((position) => !unstored.refused.includes(position));
+  const done = tasks.filter((task, position) => task.answer || pending.includes(position)).length;
+  const [words, tone] = savedState(unstored);
   Object.assign(byId("progress"), { max: tasks.length || 1, value: done });
   byId("count").textContent = `${done} of ${tasks.length} done`;
-  byId("saved").textContent = !waiting ? "Saved" : failure ? `${waiting} kept on this device` : "Saving…";
-  byId("saved").className = `badge ${!waiting ? "good" : failure ? "open" : ""}`;
-  const task = failure?.path.match(/\d+$/);
-  tell(failure && !failure.passing ? `${task ? `Task ${+task[0] + 1}` : "The survey"} was not saved. ${failure.message}` : null);
+  if (byId("saved").textContent !== words) Object.assign(byId("saved"), { textContent: words, className: `badge ${tone}` });
+  const [refused] = unstored.refused;
+  if (screen.final) tell(null);
+  else if (refused !== undefined) tell(`Task ${refused + 1} was not saved. ${session.refusal(refused)}`);
+  else if (session.superseded !== null) tell(`Task ${session.superseded + 1} has a newer answer from another tab or device, which is kept. Go back if you want to change it.`, "open");
+  else tell(null);
+}
+
+function update() {
+  if (session.linkRefusal && !screen.final) show({ final: true }, h("h1", {}, "Sorry"), h("p", {}, session.linkRefusal), h("p", {}, "Answers that are not saved stay in this browser, and are sent when you open the new link here."));
+  else if (campaign.closed && !screen.final) showClosed();
+  screen.update?.();
+  showStatus();
 }
 
 function guidance(mode) {
@@ -60,106 +89,128 @@ function showPause(position) {
 }
 
 function showTask(position) {
-  const task = tasks[position];
-  const mode = MODES[task.mode ?? campaign.mode];
-  const earlier = drafts.get(`${position}`) ?? task.answer ?? {};
-  let said = { ...(Object.keys(saidIn(earlier)).length ? saidIn(earlier) : mode.blank?.(task)) };
+  const [task, mode] = [tasks[position], session.mode(position)];
+  let said = session.said(position);
+  const problem = () => correctionProblem(task.translation, said.correction);
+  const refusal = h("p", { class: "notice bad", role: "alert", hidden: true });
 
-  const isNew = () => !task.answer || JSON.stringify(said) !== JSON.stringify(saidIn(task.answer));
-  const keep = () => (isNew() ? drafts.set(`${position}`, { ...said, ...effort() }) : drafts.delete(`${position}`));
+  function edit(now) {
+    said = now;
+    refusal.hidden = true;
+    session.edit(position, said);
+  }
 
   function next() {
-    if (!Object.keys(said).length) return;
-    if (isNew()) {
-      task.answer = { ...said, ...effort(), revision: Math.max(Date.now(), (task.answer?.revision ?? 0) + 1) };
-      outbox.put(`tasks/${position}`, task.answer);
-    }
+    if (same(said, {})) return;
+    if (problem()) return Object.assign(refusal, { textContent: problem(), hidden: false });
+    session.superseded = null;
+    session.submit(position, effort());
     go(position + 1);
   }
 
-  const back = () => (position ? go(position - 1) : showIntroduction());
+  /** Leaving submits a change to an earlier answer. In `choice`, a mere look at the other way is no such change. */
+  function leaveFor(destination) {
+    const answer = session.answer(position);
+    const onlyLooked = isUnedited(task, said) && !Object.keys(said).some((name) => name in (answer ?? {}));
+    if (answer && !same(said, answer) && !onlyLooked && !problem()) session.submit(position, effort());
+    go(destination);
+  }
+
+  function update() {
+    if (!same(said, session.said(position))) return go(position);
+    onward.disabled = same(said, {});
+    outdated.hidden = !session.draft(position)?.outdated;
+  }
+
+  const back = () => leaveFor(position - 1);
   const pause = () => showPause(position);
+  const leave = () => session.keepEffort(position, effort());
   const onward = button(["Next ", h("kbd", {}, "Enter")], next, "primary");
-  const control = mode.build(task, said, (now) => {
-    said = now;
-    onward.disabled = false;
-    keep();
-  });
-  onward.disabled = !Object.keys(said).length;
+  const restore = button("Show the unsent change", () => session.edit(position, session.draft(position).said));
+  const outdated = h("p", { class: "notice open" }, "This is your latest answer. This browser also has a change that was never sent, which Next discards. ", restore);
+  const alternative = { get: () => session.alternatives.get(position), set: (other) => (other ? session.alternatives.set(position, other) : session.alternatives.delete(position)) };
+  const control = mode.build(task, said, edit, alternative);
   const around = (sources) => sources.map((source) => h("p", { class: "context", ...language("source") }, source));
-  const skip = position < firstOpen() - 1 && button("To the end", () => go(firstOpen()), "quiet");
+  const skip = position < session.firstOpen() - 1 && button("To the end", () => leaveFor(session.firstOpen()), "quiet");
   show(
-    { next, back, pause, keep, press: control.press },
+    { next, back, pause, update, leave, press: control.press },
     h("div", { class: "stack tight" }, h("span", { class: "soft" }, `Task ${position + 1}`), h("h1", {}, mode.question)),
     captioned("Original", h("div", { class: "source" }, around(task.before), text("source", task.source), around(task.after))),
     task.proposed.length > 0 && h("p", { class: "soft" }, "A model has proposed marks. It is often wrong, so check each of them."),
     control.element,
+    outdated,
+    refusal,
     h("details", {}, h("summary", {}, "Instructions"), guidance(mode), h("p", { class: "soft keys" }, "Enter goes on, Shift + Enter makes a new line, Page Up goes back, and Escape pauses.")),
     h("div", { class: "actions footer" }, button("Back", back), button("Pause", pause, "quiet"), skip, onward),
   );
   control.focus?.();
-  measure(earlier);
+  measure(session.effort(position));
 }
 
-function survey() {
-  const answers = { ...campaign.survey, ...outbox.waiting.get("survey"), ...drafts.get("survey") };
-  const fields = campaign.questions.map(({ name, text, options }) => {
-    const field = options.length ? h("select", { name }, ["", ...options].map((option) => h("option", {}, option))) : h("textarea", { name, dir: "auto", maxlength: 5000 });
-    field.value = answers[name] ?? "";
-    return h("label", { class: "stack tight" }, text, field);
-  });
-  const read = () => Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
-  const form = h("form", { class: "stack", oninput: () => drafts.set("survey", read()) }, fields, h("div", { class: "actions" }, h("button", { class: "primary" }, "Send")));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    outbox.put("survey", (campaign.survey = read()));
-    drafts.delete("survey");
-    form.replaceWith(h("p", { class: "notice good", role: "status" }, "Thank you for your answers."));
-  });
-  return [h("p", {}, "Would you answer a few questions about the task? Each is optional."), form];
-}
+/** After the last task. A live campaign's next tasks come as its learner makes them. */
+function showEnd() {
+  const position = tasks.length;
+  const back = position > 0 && (() => go(position - 1));
+  const [heading, advice] = [h("h1"), h("p")];
+  const questions = campaign.questions.length > 0 ? survey(session) : null;
+  let unfinished;
+  const finish = button("", () => go(unfinished), "primary");
 
-/** A live campaign's tasks come as its learner makes them. */
-async function awaitTask(position, back) {
-  const waiting = { back };
-  show(waiting, h("h1", {}, "No task is waiting"), h("p", {}, "The next one will appear here by itself. You can also come back later."), back && h("div", { class: "actions start" }, button("Back to the tasks", back)));
-  while (screen === waiting) {
-    const now = await call("GET", "/v1/annotation", undefined, secret).catch(() => null);
-    tasks.push(...(now?.tasks.slice(tasks.length) ?? []));
-    campaign.closed = now?.closed;
-    if (screen === waiting && (campaign.closed || position < tasks.length)) {
-      showStatus();
-      return go(position);
-    }
-    await new Promise((wake) => setTimeout(wake, ASKING_MS));
+  function update() {
+    if (position < tasks.length) return go(position);
+    const { drafts, refused } = session.unstored();
+    unfinished = Math.min(session.firstOpen(), ...drafts, ...refused);
+    Object.assign(finish, { textContent: `Go to task ${unfinished + 1}`, hidden: unfinished === position });
+    if (unfinished < position) [heading.textContent, advice.textContent] = ["Not finished yet", `Task ${unfinished + 1} has an answer or a change that is not saved.`];
+    else if (campaign.live) [heading.textContent, advice.textContent] = ["No task is waiting", "The next one will appear here by itself. You can also come back later."];
+    else [heading.textContent, advice.textContent] = ["All done. Thank you!", "You can close this page when it says “Saved” above."];
+    questions?.update();
   }
+
+  const end = { back, update };
+  show(end, heading, advice, questions?.element, h("div", { class: "actions start" }, finish, back && button("Back to the tasks", back)));
+  const poll = () => screen === end && refresh().then(() => setTimeout(poll, POLL_MS));
+  if (campaign.live) poll();
+}
+
+/** A live campaign also ends by closing. */
+function showClosed() {
+  const [heading, loss] = [h("h1"), h("p", { class: "notice bad", role: "alert" })];
+
+  function update() {
+    const { drafts, waiting } = session.unstored();
+    const lost = new Set([...drafts, ...waiting]).size;
+    const complete = campaign.live && !lost && tasks.every((task) => task.answer);
+    const missed = [lost > 0 && countOf(lost, "answer"), (session.outbox.waiting.get("survey") || session.surveyDraft) && "your survey"].filter(Boolean);
+    heading.textContent = complete ? "All done. Thank you!" : "This campaign is closed";
+    Object.assign(loss, { textContent: `It closed before ${missed.join(" and ")} could be saved.`, hidden: !missed.length });
+  }
+
+  show({ final: true, update }, heading, loss, h("p", {}, "Thank you for your help."));
 }
 
 function go(position) {
-  if (position < tasks.length && !campaign.closed) return showTask(position);
-  const back = tasks.length > 0 && !campaign.closed && (() => go(tasks.length - 1));
-  if (campaign.live && !campaign.closed) return awaitTask(position, back);
-  show(
-    { back },
-    h("h1", {}, "All done. Thank you!"),
-    h("p", {}, "You can close this page when it says “Saved” above."),
-    campaign.questions.length > 0 && survey(),
-    back && h("div", { class: "actions start" }, button("Back to the tasks", back)),
-  );
+  if (position < 0) showIntroduction();
+  else if (position < tasks.length) showTask(position);
+  else showEnd();
+  update();
 }
 
 function onKey(event) {
-  if (event.isComposing || event.repeat || event.altKey) return;
+  if (event.isComposing || event.altKey) return;
   const typing = event.target.closest("textarea, select");
   // Enter belongs to a button or a summary in focus, unless that is an answer which is already chosen.
-  const owned = event.target.closest("button:not([aria-pressed=true]), summary, a");
+  const owned = event.target.closest("button:not(.answer[aria-pressed=true]), summary, a");
   let action = { PageUp: screen.back, Escape: screen.pause }[event.key];
   if (event.key === "Enter" && !event.shiftKey && !owned) action = screen.next;
-  const digit = /^(?:Digit|Numpad)?([1-5])$/.exec(event.code) ?? /^([1-5])$/.exec(event.key);
+  // By the key's place too, for layouts whose digits need Shift.
+  const digit = /^([1-5])$/.exec(event.key) ?? /^Digit([1-5])$/.exec(event.code);
   if (digit && !typing && !event.ctrlKey && !event.metaKey && screen.press) action = () => screen.press(+digit[1]);
-  if (!action) return;
-  event.preventDefault();
-  action();
+  // A key that is held down must neither act again nor type into the editor that it has just opened.
+  if (action || (event.repeat && event.code === actingKey)) event.preventDefault();
+  if (event.repeat) return;
+  actingKey = action && event.code;
+  if (action) action();
 }
 
 async function start() {
@@ -170,19 +221,18 @@ async function start() {
     return show({}, h("h1", {}, failure.passing ? "Waiting for the server…" : "Sorry"), h("p", {}, failure.message));
   }
   byId("who").textContent = `${campaign.campaign} · ${campaign.annotator}`;
-  tasks = campaign.tasks;
-  drafts = new Kept(`${campaign.id} draft`);
-  outbox = new Outbox(campaign.id, secret, showStatus);
-  tasks.forEach((task, position) => (task.answer = outbox.waiting.get(`tasks/${position}`) ?? task.answer));
   byId("bar").hidden = false;
-  outbox.flush();
-  if (campaign.closed) return show({}, h("h1", {}, "This campaign is closed"), h("p", {}, "Thank you for your help."));
+  tasks = campaign.tasks;
+  session = new Session(campaign, secret, update);
   addEventListener("keydown", onKey);
-  addEventListener("pagehide", () => screen.keep?.());
+  addEventListener("pagehide", () => screen.leave?.());
+  // The annotator may have worked on another device meanwhile.
+  for (const name of ["visibilitychange", "focus", "online"]) addEventListener(name, () => document.hidden || refresh());
+  const { drafts } = session.unstored();
   // An answer that was being changed comes before the first that is missing.
-  const position = Math.min(firstOpen(), ...[...drafts.keys()].map(Number).filter(Number.isInteger));
-  if (position || drafts.size) go(position);
-  else showIntroduction();
+  const position = Math.min(session.firstOpen(), ...drafts);
+  go(position > 0 || drafts.length > 0 || session.wasOpened(0) ? position : -1);
+  session.outbox.flush();
 }
 
 addEventListener("hashchange", () => location.reload());

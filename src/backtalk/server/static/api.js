@@ -5,7 +5,7 @@ export class Failure extends Error {
     super(message);
     this.status = status;
     /** Whether the same request may work later. */
-    this.passing = !status || status === 429 || status >= 500;
+    this.passing = !status || status === 408 || status === 429 || status >= 500;
   }
 }
 

@@ -4,9 +4,20 @@ import { h, language } from "./dom.js";
 
 const GRADES = ["Very bad", "Bad", "Neither good nor bad", "Good", "Very good"];
 
+/** Enter acts on the button in focus, so the focus must follow an answer that a digit key chose. */
+function focusAnswer(button) {
+  button.focus({ preventScroll: true });
+}
+
+/** Why a correction cannot be sent, or null. */
+export function correctionProblem(translation, correction = translation) {
+  const empty = correction !== translation && !/[^\s\p{C}]/u.test(correction);
+  return empty ? "The correction is empty. Write the translation as it should be, or press “Start over”." : null;
+}
+
 export function stars(rating, changed) {
   const said = h("output");
-  const buttons = GRADES.map((grade, at) => h("button", { type: "button", "aria-label": `${at + 1} of 5: ${grade}`, onclick: () => press(at + 1) }));
+  const buttons = GRADES.map((grade, at) => h("button", { type: "button", class: "answer", "aria-label": `${at + 1} of 5: ${grade}`, onclick: () => press(at + 1) }));
 
   function show(count) {
     buttons.forEach((button, at) => {
@@ -20,6 +31,7 @@ export function stars(rating, changed) {
   function press(count) {
     if (!GRADES[count - 1]) return;
     show(count);
+    focusAnswer(buttons[count - 1]);
     changed(count);
   }
 
@@ -30,12 +42,13 @@ export function stars(rating, changed) {
 /** Each option has a `value` and `content`, and may have a `class`. */
 export function options(list, chosen, changed) {
   const buttons = list.map((option, at) =>
-    h("button", { type: "button", class: option.class, "aria-pressed": option.value === chosen, onclick: () => press(at + 1) }, option.content),
+    h("button", { type: "button", class: `answer ${option.class ?? ""}`, "aria-pressed": option.value === chosen, onclick: () => press(at + 1) }, option.content),
   );
 
   function press(number) {
     if (!list[number - 1]) return;
     buttons.forEach((button, at) => button.setAttribute("aria-pressed", at + 1 === number));
+    focusAnswer(buttons[number - 1]);
     changed(list[number - 1].value);
   }
 

@@ -13,6 +13,8 @@ export function h(tag, attributes = {}, ...children) {
 
 export const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
+export const button = (label, onclick, kind) => h("button", { type: "button", class: kind, onclick }, label);
+
 export const byId = (id) => document.getElementById(id);
 
 /** The language and direction of "source" or "target" text. */
@@ -31,7 +33,9 @@ export const withCode = (message) => message.split("`").map((part, at) => (at % 
 
 export function tell(message, tone = "bad") {
   const notice = byId("message");
-  notice.replaceChildren(...withCode(message ?? ""));
+  const content = h("p", {}, withCode(message ?? ""));
+  // A screen reader announces each change, even one to the same words.
+  if (notice.textContent !== content.textContent) notice.replaceChildren(...content.childNodes);
   notice.className = `notice ${tone}`;
   notice.hidden = !message;
 }

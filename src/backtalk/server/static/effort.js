@@ -25,5 +25,6 @@ export function effort() {
 }
 
 addEventListener("keydown", (event) => tally && !MODIFIERS.has(event.key) && tally.keystrokes++, true);
-addEventListener("mousedown", () => tally && tally.clicks++, true);
+// On the document, so that a click which the window filters out is not counted.
+document.addEventListener("mousedown", () => tally && tally.clicks++, true);
 for (const name of ["keydown", "pointerdown", "pointermove", "scroll", "visibilitychange"]) addEventListener(name, tick, true);

@@ -50,7 +50,11 @@ export function marker(translation, errors, changed) {
   function addGap(start, label) {
     const on = errors.some((span) => span.start === start && span.end === start);
     const gap = { start, element: h("span", { class: "gap", role: "checkbox", "aria-checked": on, "aria-label": label }) };
-    gap.element.addEventListener("click", () => set(gap, !isOn(gap)));
+    const before = Math.max(0, words.length - 1);
+    gap.element.addEventListener("click", () => {
+      moveTo(before);
+      set(gap, !isOn(gap));
+    });
     gaps.push(gap);
     line.append(gap.element);
   }

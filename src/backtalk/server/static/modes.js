@@ -1,5 +1,6 @@
 // What each mode of a campaign asks, and its control.
-// `build` gets the task, what was said so far, and a function to call with what is said now.
+// `build` gets the task, what was said so far, and a function to call with what is said now. In `choice` it
+// also gets `alternative`, with `get` and `set` for the work in the way that is not chosen.
 
 import { editor, options, stars } from "./controls.js";
 import { captioned, h, text } from "./dom.js";
@@ -24,10 +25,14 @@ const correction = {
   build: (task, said, changed) => labelled("Translation", editor(task.translation, said.correction, (text) => changed({ correction: text }))),
 };
 
-function eitherWay(task, said, changed) {
+/** Whether the marks or the correction are still as the task began. */
+export const isUnedited = (task, said) => said.correction === task.translation || JSON.stringify(said.errors) === JSON.stringify(task.proposed);
+
+function eitherWay(task, said, changed, alternative) {
   const ways = { errors: marking, correction };
-  // Kept for both ways, so that a look at the other loses nothing.
+  const wayOf = (answer) => Object.keys(ways).find((way) => way in answer);
   const drafts = { errors: marking.blank(task), correction: correction.blank(task) };
+  for (const earlier of [alternative.get() ?? {}, said]) if (wayOf(earlier)) drafts[wayOf(earlier)] = earlier;
   const place = h("div", {}, translation(task));
   let control = null;
 
@@ -36,16 +41,15 @@ function eitherWay(task, said, changed) {
     place.replaceChildren(control.element);
   }
 
-  const first = Object.keys(ways).find((way) => way in said);
-  if (first) {
-    drafts[first] = said;
-    take(first);
-  }
+  const first = wayOf(said);
+  if (first) take(first);
   const list = [
     { value: "errors", content: h("span", {}, "Mark the errors ", key("1")) },
     { value: "correction", content: h("span", {}, "Correct it ", key("2")) },
   ];
   const choice = options(list, first, (way) => {
+    const other = drafts[way === "errors" ? "correction" : "errors"];
+    alternative.set(isUnedited(task, other) ? null : other);
     take(way);
     changed(drafts[way]);
     control.focus();

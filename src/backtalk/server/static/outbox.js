@@ -1,52 +1,24 @@
-// What an annotator has done, kept in the browser until the server has it. Each entry has a storage key of
-// its own, so that two tabs do not overwrite each other's.
+// Answers that the annotator has submitted. Each stays in the browser until the server has it, or has a newer one.
 
-import { call } from "./api.js";
+import { BrowserStore } from "./storage.js";
 
 const RETRY_MS = 3000;
 
-/** A map that outlives the page. If the browser stores nothing, it lasts as long as the page. */
-export class Kept extends Map {
-  constructor(prefix) {
-    super();
-    this.prefix = `backtalk ${prefix} `;
-    this.#tryTo((storage) => {
-      for (const key of Object.keys(storage)) {
-        if (key.startsWith(this.prefix)) super.set(key.slice(this.prefix.length), JSON.parse(storage[key]));
-      }
-    });
-  }
-
-  set(key, value) {
-    this.#tryTo((storage) => storage.setItem(this.prefix + key, JSON.stringify(value)));
-    return super.set(key, value);
-  }
-
-  delete(key) {
-    this.#tryTo((storage) => storage.removeItem(this.prefix + key));
-    return super.delete(key);
-  }
-
-  #tryTo(action) {
-    try {
-      action(localStorage);
-    } catch {
-      this.fleeting = true;
-    }
-  }
-}
-
-/** `changed` is called after each attempt, with its failure if it had one. */
+/** `send(path, body)` delivers an entry, or throws a `Failure`. `changed()` is called when the state changes. */
 export class Outbox {
+  /** Whether the last attempt failed for a reason that may pass. */
+  offline = false;
+  #refusals = new Map();
   #sending = false;
   #timer;
 
-  constructor(annotator, secret, changed) {
-    this.waiting = new Kept(`${annotator} outbox`);
-    this.secret = secret;
+  constructor(annotator, send, changed) {
+    this.waiting = new BrowserStore(`${annotator} outbox`);
+    this.send = send;
     this.changed = changed;
     addEventListener("online", () => this.flush());
-    addEventListener("beforeunload", (event) => this.waiting.size && this.waiting.fleeting && event.preventDefault());
+    // The tab that added an entry may be closed before the entry is delivered.
+    this.waiting.watch(() => this.#flushLater());
   }
 
   put(path, body) {
@@ -54,26 +26,48 @@ export class Outbox {
     this.flush();
   }
 
+  /** The server's reason, if it refused the entry that waits at `path`. */
+  refusal(path) {
+    return this.#refusals.get(this.#identity(path));
+  }
+
   async flush() {
+    this.changed();
     if (this.#sending) return;
     this.#sending = true;
-    clearTimeout(this.#timer);
     const tried = new Set();
-    let failure, next;
-    this.changed();
-    // What the server refuses stays too, and does not hold up the rest.
-    while (!failure?.passing && (next = [...this.waiting].find(([, body]) => !tried.has(body)))) {
-      const [path, body] = next;
-      tried.add(body);
-      try {
-        await call("PUT", `/v1/annotation/${path}`, body, this.secret);
-        if (this.waiting.get(path) === body) this.waiting.delete(path);
-      } catch (error) {
-        failure = Object.assign(error, { path });
-      }
+    let path;
+    // A refused entry stays too, and does not hold up the rest.
+    while ((path = this.waiting.keys().find((key) => !tried.has(this.#identity(key))))) {
+      tried.add(this.#identity(path));
+      await this.#deliver(path);
+      this.changed();
+      if (this.offline) break;
     }
     this.#sending = false;
-    this.changed(failure);
-    if (failure?.passing) this.#timer = setTimeout(() => this.flush(), RETRY_MS);
+    if (path) this.#flushLater();
+    else this.offline = false;
+  }
+
+  async #deliver(path) {
+    const identity = this.#identity(path);
+    try {
+      await this.send(path, this.waiting.get(path));
+      this.offline = false;
+      // Meanwhile, this tab or another may have put a newer answer in its place.
+      if (this.#identity(path) === identity) this.waiting.delete(path);
+    } catch (failure) {
+      this.offline = failure.passing;
+      if (!failure.passing) this.#refusals.set(identity, failure.message);
+    }
+  }
+
+  #identity(path) {
+    return JSON.stringify([path, this.waiting.get(path)]);
+  }
+
+  #flushLater() {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.flush(), RETRY_MS);
   }
 }
