@@ -1,76 +1,37 @@
-// The translate page: a translation, and three ways to say what is wrong with it.
+// The translate page.
 
-import { call, newId } from "./api.js";
-import { editor, stars } from "./controls.js";
-import { byId, h, tell, text } from "./dom.js";
-import { effort, measure } from "./effort.js";
-import { marker } from "./marker.js";
+import { call } from "./api.js";
+import { byId, tell } from "./dom.js";
+import { feedbackForm } from "./feedback_form.js";
 
-const form = byId("ask");
+const [form, input, result] = ["ask", "text", "result"].map(byId);
+const submit = form.querySelector("button");
+let shown = null;
 
-function showResult({ id, source, translation, version }) {
-  const place = h("div");
-  const thanks = h("p", { class: "notice good", role: "status", hidden: true }, "Thank you. Your feedback is stored.");
-  // One id for each thing said, so that sending it again after a failure stores it once.
-  const ids = new Map();
-  let said = {};
-
-  async function send() {
-    const what = JSON.stringify(said);
-    if (!ids.has(what)) ids.set(what, { id: newId(), ...said, ...effort() });
-    const post = (about) => call("POST", "/v1/feedback", { ...ids.get(what), ...about });
-    submit.disabled = true;
-    try {
-      // The server may keep no log of what it showed.
-      await post({ translation_id: id }).catch((failure) =>
-        failure.status === 404 ? post({ source, translation, system: `version ${version}` }) : Promise.reject(failure),
-      );
-      tell(null);
-      byId("result").replaceChildren(text("target", said.correction ?? translation), thanks);
-      thanks.hidden = false;
-    } catch (failure) {
-      tell(`Your feedback was not stored. ${failure.message}`);
-      submit.disabled = false;
-    }
-  }
-
-  function say(fields) {
-    said = { ...said, ...fields };
-    submit.disabled = false;
-  }
-
-  function open(button, build) {
-    const on = button.getAttribute("aria-pressed") !== "true";
-    for (const each of ways) each.setAttribute("aria-pressed", on && each === button);
-    const control = on ? build() : { element: text("target", said.correction ?? translation) };
-    place.replaceChildren(control.element);
-    control.focus?.();
-  }
-
-  const way = (label, build) => h("button", { type: "button", "aria-pressed": false, onclick: (event) => open(event.currentTarget, build) }, label);
-  const ways = [
-    way("Mark errors", () => marker(translation, said.errors ?? [], (errors) => say({ errors }))),
-    way("Correct it", () => editor(translation, said.correction ?? translation, (correction) => say({ correction }))),
-  ];
-  const submit = h("button", { type: "button", class: "primary", disabled: true, onclick: send }, "Send feedback");
-  place.append(text("target", translation));
-  byId("version").textContent = `version ${version}`;
-  byId("result").replaceChildren(place, stars(null, (rating) => say({ rating })).element, h("div", { class: "actions footer" }, ways, submit));
-  measure({});
+/** The server counts code points. */
+function lengthProblem() {
+  const [length, limit] = [[...input.value].length, Number(input.dataset.limit)];
+  return length > limit ? `This text has ${length.toLocaleString("en")} characters; the limit is ${limit.toLocaleString("en")}. Translate it in parts.` : null;
 }
 
-form.addEventListener("submit", async (event) => {
+async function translate(event) {
   event.preventDefault();
-  const button = form.querySelector("button");
-  if (button.disabled || !byId("text").value.trim()) return;
-  button.disabled = true;
+  tell(lengthProblem());
+  if (submit.disabled || !input.value.trim() || lengthProblem()) return;
+  if (shown?.unsent() && !confirm(`You have not sent your ${shown.unsent()}. Discard this feedback, and translate?`)) return;
+  submit.disabled = result.inert = true;
   try {
-    const { translations } = await call("POST", "/v1/translate", { text: byId("text").value });
-    tell(null);
-    showResult(translations[0]);
+    const { translations } = await call("POST", "/v1/translate", { text: input.value });
+    shown = feedbackForm(translations[0]);
+    byId("version").textContent = `version ${translations[0].version}`;
+    result.replaceChildren(shown.element);
   } catch (failure) {
     tell(failure.message);
   }
-  button.disabled = false;
-});
+  submit.disabled = result.inert = false;
+}
+
+form.addEventListener("submit", translate);
 form.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit());
+input.addEventListener("input", () => tell(lengthProblem()));
+addEventListener("beforeunload", (event) => shown?.unsent() && event.preventDefault());

@@ -4,7 +4,15 @@
 
 (() => {
   const endpoint = new URL("../v1/feedback", document.currentScript.src);
-  const WORDS = { ask: "Rate this translation", suggest: "Suggest a better one", send: "Send", thanks: "Thank you!", failed: "Not sent. Please try again." };
+  const TIMEOUT_MS = 20_000;
+  const LABELS = {
+    ask: "Rate this translation",
+    suggest: "Suggest a better one",
+    send: "Send",
+    thanks: "Thank you!",
+    failed: "Not sent. Please try again.",
+    unchanged: "Change the text first.",
+  };
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`
     :host { display: block; }
@@ -24,52 +32,190 @@
     return element;
   }
 
+  // A correction of HTML is learned from only if it has the translation's tags. The visitor edits plain text, and
+  // each tag is then put back beside the words that it stood beside.
+
+  const TOKEN = /(?:(?![\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}])[\p{L}\p{M}\p{N}])+|\n|\S/gu;
+  const MAX_ALIGNMENT_CELLS = 4_000_000;
+  const tokenise = (text) => [...text.matchAll(TOKEN)].map(({ 0: word, index }) => ({ word, start: index, end: index + word.length }));
+  const escape = (text) => make("span", {}, text).innerHTML;
+
+  /**
+   * Return the element's visible text, and its tags with their offsets in that text. A tag is attached to the
+   * `next` word or to the previous one. Line breaks in the text stand for `<br>` and for the ends of blocks.
+   */
+  function readContent(host) {
+    if (!host.children.length) return { text: host.textContent.trim(), tags: [] };
+    const tags = [];
+    let text = "";
+    const breakLine = () => (text += /(^|\n) ?$/.test(text) ? "" : "\n");
+
+    function read(node) {
+      if (node instanceof Text) text += node.data.replace(/[ \t\r\n]+/g, " ").replace(/(^|[ \n])$/.test(text) ? /^ / : /^/, "");
+      else if (node instanceof Comment) tags.push({ html: `<!--${node.data}-->`, offset: text.length, next: true });
+      else if (!node.hasChildNodes() || node.matches("script, style, pre, textarea, svg")) {
+        tags.push({ html: node.outerHTML, offset: text.length, next: true });
+        if (node.matches("br, hr, pre")) text += "\n";
+      } else {
+        const block = !/^(inline|contents|none|$)/.test(getComputedStyle(node).display);
+        const closing = node.outerHTML.slice(node.outerHTML.lastIndexOf("<"));
+        if (block) breakLine();
+        tags.push({ html: node.outerHTML.slice(0, -(node.innerHTML + closing).length), offset: text.length, next: !block, depth: block ? 0 : 1 });
+        node.childNodes.forEach(read);
+        tags.push({ html: closing, offset: text.length, next: block, depth: block ? 0 : -1 });
+        if (block) breakLine();
+      }
+    }
+
+    host.childNodes.forEach(read);
+    return { text: text.trimEnd(), tags };
+  }
+
+  /** Return the index pairs of the common subsequence with the highest total weight. */
+  function align(before, after, weights) {
+    if (before.length * after.length > MAX_ALIGNMENT_CELLS) {
+      // Too long for the table: match the common start and the common end only.
+      const limit = Math.min(before.length, after.length);
+      const pairs = [];
+      for (let at = 0; at < limit && before[at].word === after[at].word; at++) pairs.push([at, at]);
+      for (let at = 1; pairs.length < limit && before.at(-at).word === after.at(-at).word; at++) pairs.push([before.length - at, after.length - at]);
+      return pairs.sort(([first], [second]) => first - second);
+    }
+    const best = Array.from({ length: before.length + 1 }, () => new Uint32Array(after.length + 1));
+    const matched = (i, j) => (before[i].word === after[j].word ? best[i + 1][j + 1] + weights[i] : -1);
+    for (let i = before.length - 1; i >= 0; i--) {
+      for (let j = after.length - 1; j >= 0; j--) best[i][j] = Math.max(matched(i, j), best[i + 1][j], best[i][j + 1]);
+    }
+    const pairs = [];
+    for (let i = 0, j = 0; i < before.length && j < after.length; ) {
+      if (best[i][j] === matched(i, j)) pairs.push([i++, j++]);
+      else if (best[i][j] === best[i + 1][j]) i++;
+      else j++;
+    }
+    return pairs;
+  }
+
+  /** Return the edited text as HTML: escaped, and with every tag of the content, in the same order. */
+  function restoreTags({ text, tags }, edited) {
+    if (!tags.length) return edited;
+    const [before, after] = [tokenise(text), tokenise(edited)];
+    // Words inside a link or an emphasis weigh more, so that the element follows them when they move.
+    const depthAt = (offset) => tags.reduce((depth, tag) => depth + (tag.offset <= offset ? (tag.depth ?? 0) : 0), 0);
+    const pairs = align(before, after, before.map(({ word, start }) => (word === "\n" ? 100 : 1 + 10 * depthAt(start))));
+    const anchors = [[-1, -1], ...pairs, [before.length, after.length]];
+
+    function place({ offset, next }) {
+      const index = next ? before.findIndex(({ end }) => end > offset) : before.findLastIndex(({ start }) => start < offset);
+      if (index < 0) return next ? edited.length : 0;
+      const following = anchors.findIndex(([i]) => i >= index);
+      const [[i0, j0], [i1, j1]] = [anchors[following - 1], anchors[following]];
+      if (i1 === index) return Math.min(after[j1].start + Math.max(0, offset - before[index].start), after[j1].end);
+      // The word was replaced: take the word that is as far into the replacement.
+      const share = ((index - i0 - (next ? 1 : 0)) * (j1 - j0 - 1)) / (i1 - i0 - 1);
+      return next ? (after[j0 + 1 + Math.floor(share)]?.start ?? edited.length) : (after[j0 + Math.ceil(share)]?.end ?? 0);
+    }
+
+    const breaks = new Set(pairs.filter(([i]) => before[i].word === "\n").map(([, j]) => after[j].start));
+    const between = (start, end) => escape(edited.slice(start, end).replace(/\n/g, (mark, at) => (breaks.has(start + at) ? "" : mark)));
+    let [html, done] = ["", 0];
+    for (const tag of tags) {
+      const offset = Math.max(done, place(tag));
+      html += between(done, offset) + tag.html;
+      done = offset;
+    }
+    return html + between(done);
+  }
+
+  const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const words = (text) => text.normalize().trim().replace(/\s+/g, " ");
+
+  /** Return the reply's status, which is 0 if none came, and its receipt if the record is stored. */
+  async function post(record) {
+    try {
+      const body = JSON.stringify(record, (_, value) => value?.toWellFormed?.() ?? value);
+      const response = await fetch(endpoint, { method: "POST", headers: { "Content-Type": "application/json" }, credentials: "omit", body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      return { status: response.status, receipt: response.ok && (await response.json()) };
+    } catch {
+      return { status: 0 };
+    }
+  }
+
+  /** Build the controls for one translation. A late reply changes only the controls that sent the request. */
+  function controls(host) {
+    const about = { translation_id: host.getAttribute("translation-id") };
+    const label = (name, fallback = LABELS[name]) => host.getAttribute(`label-${name}`) ?? fallback;
+    const status = make("span", { role: "status", textContent: label("ask") });
+    const area = make("textarea", { dir: "auto", rows: 2, required: true, ariaLabel: label("suggest") });
+    const submit = make("button", { textContent: label("send") });
+    const form = make("form", { hidden: true }, area, submit);
+    const suggest = make("button", { className: "link", textContent: label("suggest") });
+    const stars = [1, 2, 3, 4, 5].map((count) => make("button", { textContent: "☆", ariaLabel: `${count} / 5`, onclick: () => rate(count) }));
+    const [ratingId, ratingsTried, correctionIds] = [newId(), new Set(), new Map()];
+    let content = null;
+
+    async function send(record) {
+      status.textContent = "…";
+      const reply = await post({ ...about, ...record });
+      if (reply.receipt) status.textContent = label("thanks", reply.receipt.awaits_approval ? "Thank you. A reviewer will check your suggestion." : undefined);
+      else status.textContent = label("failed", [404, 413, 422].includes(reply.status) ? "Sorry, this feedback cannot be stored." : undefined);
+      return reply;
+    }
+
+    function light(count) {
+      stars.forEach((star, at) => Object.assign(star, { textContent: at < count ? "★" : "☆", className: at < count ? "lit" : "", disabled: count > 0 }));
+    }
+
+    /** A conflict means that an earlier attempt was stored, though its reply was lost. Show that rating. */
+    async function rate(count) {
+      light(count);
+      for (const rating of new Set([count, ...ratingsTried.add(count)])) {
+        const reply = await send({ id: ratingId, rating });
+        if (reply.receipt) return light(rating);
+        if (reply.status !== 409) break;
+      }
+      light(0);
+    }
+
+    suggest.addEventListener("click", (event) => {
+      if (event.detail > 1) return;
+      if (!content || !area.value || words(area.value) === words(content.text)) area.value = (content = readContent(host)).text;
+      form.hidden = !form.hidden;
+      area.focus();
+    });
+    form.addEventListener("submit", async (event) => {
+      event.preventDefault();
+      if (!/[^\s\p{C}]/u.test(area.value)) {
+        // The browser says, in the visitor's language, that the field is required.
+        area.value = "";
+        return area.reportValidity();
+      }
+      // The unchanged text would be stored as a correct translation.
+      if (words(area.value) === words(content.text)) return (status.textContent = label("unchanged"));
+      const correction = restoreTags(content, area.value);
+      if (!correctionIds.has(correction)) correctionIds.set(correction, newId());
+      area.readOnly = submit.disabled = true;
+      const { receipt } = await send({ id: correctionIds.get(correction), correction });
+      area.readOnly = submit.disabled = false;
+      if (receipt) form.hidden = suggest.hidden = true;
+    });
+    return [make("div", { className: "row" }, make("span", { className: "stars" }, ...stars), status, suggest), form];
+  }
+
   customElements.define("backtalk-feedback", class extends HTMLElement {
-    #ids = new Map();
+    static observedAttributes = ["translation-id"];
 
     connectedCallback() {
       if (this.shadowRoot) return;
-      const word = (name) => this.getAttribute(`label-${name}`) ?? WORDS[name];
-      const status = make("span", { role: "status", textContent: word("ask") });
-      const area = make("textarea", { dir: "auto", rows: 2, required: true, ariaLabel: word("suggest") });
-      const form = make("form", { hidden: true }, area, make("button", { textContent: word("send") }));
-      const suggest = make("button", { className: "link", textContent: word("suggest") });
-      const stars = [1, 2, 3, 4, 5].map((count) => make("button", { textContent: "☆", ariaLabel: `${count} / 5` }));
-
-      const send = async (feedback) => {
-        const sent = await this.#post(feedback);
-        status.textContent = word(sent ? "thanks" : "failed");
-        return sent;
-      };
-      const light = (count) =>
-        stars.forEach((star, at) => Object.assign(star, { textContent: at < count ? "★" : "☆", className: at < count ? "lit" : "", disabled: count > 0 }));
-      stars.forEach((star, at) =>
-        star.addEventListener("click", async () => {
-          light(at + 1);
-          if (!(await send({ rating: at + 1 }))) light(0);
-        }),
-      );
-      suggest.addEventListener("click", () => {
-        area.value ||= this.textContent.trim();
-        form.hidden = !form.hidden;
-        area.focus();
-      });
-      form.addEventListener("submit", async (event) => {
-        event.preventDefault();
-        form.hidden = suggest.hidden = await send({ correction: area.value });
-      });
-
-      const root = this.attachShadow({ mode: "open" });
-      root.adoptedStyleSheets = [sheet];
-      root.append(make("slot"), make("div", { className: "row" }, make("span", { className: "stars" }, ...stars), status, suggest), form);
+      this.attachShadow({ mode: "open" }).adoptedStyleSheets = [sheet];
+      this.#startAfresh();
     }
 
-    async #post(feedback) {
-      const what = JSON.stringify({ translation_id: this.getAttribute("translation-id"), ...feedback });
-      if (!this.#ids.has(what)) this.#ids.set(what, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-      const body = JSON.stringify({ ...JSON.parse(what), id: this.#ids.get(what) });
-      const request = fetch(endpoint, { method: "POST", headers: { "Content-Type": "application/json" }, credentials: "omit", body });
-      return request.then((response) => response.ok, () => false);
+    attributeChangedCallback(name, oldValue, newValue) {
+      if (this.shadowRoot && oldValue !== newValue) this.#startAfresh();
+    }
+
+    #startAfresh() {
+      this.shadowRoot.replaceChildren(make("slot"), ...controls(this));
     }
   });
 })();
