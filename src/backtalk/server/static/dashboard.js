@@ -4,14 +4,18 @@ import { call } from "./api.js";
 import { byId, h, tell, withCode } from "./dom.js";
 
 for (const button of document.querySelectorAll("[data-post]")) {
-  button.addEventListener("click", async () => {
+  button.addEventListener("click", async (event) => {
+    // The second click of a double click could hit the page that the first has reloaded.
+    if (event.detail > 1) return;
     if (button.dataset.confirm && !confirm(button.dataset.confirm)) return;
     button.disabled = true;
     try {
       await call("POST", button.dataset.post);
       location.reload();
     } catch (failure) {
-      tell(failure.message);
+      (button.closest("li > .actions, h2") ?? button).after(byId("message"));
+      tell(failure.status ? failure.message : "The server did not answer. Reload the page to see whether this took effect.");
+      byId("message").append(h("button", { type: "button", onclick: () => location.reload() }, "Reload the page"));
       button.disabled = false;
     }
   });
