@@ -101,7 +101,7 @@ def test_links_are_private_and_can_be_revoked(project, serve, jsonl):
     new = project.campaigns.links("c", annotator="anna", revoke=True)
     assert old[0].url.startswith("https://mt.example/annotate#")
     assert [Person(client, link).page.status_code for link in (*old, *new)] == [401, 200, 200]
-    assert Person(client, old[0]).answer(0, rating=1).status_code == 401
+    assert [Person(client, old[0]).answer(0, rating=rating).status_code for rating in (1, 99)] == [401, 401]
 
 
 def test_a_blind_campaign_between_versions_decides_the_verdict(new_project, formal_model, serve, tmp_path):

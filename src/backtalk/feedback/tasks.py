@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from backtalk.feedback.record import Span, Text
+from backtalk.feedback.record import Count, Seconds, Span, Spans, Text
 from backtalk.feedback.teachers import Question
 
 Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
@@ -22,8 +22,6 @@ ANSWERS: dict[str, tuple[str, ...]] = {
     "verify": ("agrees",),
 }
 """The fields of which an answer in each mode has exactly one."""
-
-_Tally = Annotated[int, Field(ge=0, le=10**7)]
 
 
 class _Frozen(BaseModel):
@@ -86,9 +84,9 @@ class Answer(_Frozen):
     revision: Annotated[int, Field(ge=1, lt=2**53)]
     rating: Annotated[int, Field(ge=1, le=5)] | None = None
     preferred: Literal["translation", "other", "tie"] | None = None
-    errors: tuple[Span, ...] | None = None
+    errors: Spans | None = None
     correction: Text | None = None
     agrees: bool | None = None
-    seconds: Annotated[float, Field(ge=0, le=10**7)] | None = None
-    keystrokes: _Tally | None = None
-    clicks: _Tally | None = None
+    seconds: Seconds | None = None
+    keystrokes: Count | None = None
+    clicks: Count | None = None

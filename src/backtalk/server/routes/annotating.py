@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Path, Request
+from fastapi import APIRouter, Depends, HTTPException, Path, Request
 from sqlalchemy import Connection
 
 from backtalk.feedback.record import Text
@@ -26,11 +26,19 @@ def _annotator(connection: Connection, request: Request) -> campaigns.Annotator:
     return annotator
 
 
+def _link_holder(request: Request, service: Server) -> campaigns.Annotator:
+    """As a dependency, this refuses a stranger before the body is validated and before the writers' lock is taken."""
+    with service.workspace.database.reading() as connection:
+        return _annotator(connection, request)
+
+
+_LINK = Depends(_link_holder)
+
+
 @router.get("")
-def tasks(request: Request, service: Server) -> dict[str, Any]:
+def tasks(annotator: Annotated[campaigns.Annotator, _LINK], service: Server) -> dict[str, Any]:
     """Return the annotator's campaign and all of their tasks, with the answers so far."""
     with service.workspace.database.reading() as connection:
-        annotator = _annotator(connection, request)
         own = campaigns.load_tasks(connection, annotator)
     plan = annotator.plan
     questions = survey_questions(plan.mode) if plan.survey else {}
@@ -53,21 +61,16 @@ def tasks(request: Request, service: Server) -> dict[str, Any]:
     }
 
 
-@router.put("/tasks/{position}")
+@router.put("/tasks/{position}", dependencies=[_LINK])
 def answer(
     position: Annotated[int, Path(ge=0, le=10**6)], body: Answer, request: Request, service: Server
 ) -> dict[str, int]:
     """Answer a task, or change the answer. Returns the revision that holds, once it is on disk."""
-    with service.workspace.database.reading() as connection:
-        # A stranger must not get as far as the writers' lock.
-        _annotator(connection, request)
     with service.workspace.database.writing() as connection:
         return {"revision": answer_task(connection, _annotator(connection, request), position, body)}
 
 
-@router.put("/survey", status_code=204)
+@router.put("/survey", status_code=204, dependencies=[_LINK])
 def survey(body: dict[str, Text], request: Request, service: Server) -> None:
-    with service.workspace.database.reading() as connection:
-        annotator = _annotator(connection, request)
     with service.workspace.database.writing() as connection:
-        answer_survey(connection, annotator, body)
+        answer_survey(connection, _annotator(connection, request), body)
