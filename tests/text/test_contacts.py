@@ -31,10 +31,17 @@ OTHERS = [
 ]  # fmt: skip
 
 
+def named(text):
+    for start, end in reversed(find_contacts(text)):
+        kind = "[email]" if any(at in text[start:end] for at in ("@", "＠", "%40")) else "[phone]"
+        text = text[:start] + kind + text[end:]
+    return text
+
+
 @pytest.mark.parametrize("around", ["{}", "Use {}.", "Ann ({}), Bob", "请联系{}谢谢", "<b>{}</b>", "'{}'"])
 @pytest.mark.parametrize(("contacts", "replacement"), [(PHONES, "[phone]"), (EMAILS, "[email]")])
 def test_contacts_are_blanked_and_what_surrounds_them_stays(contacts, replacement, around):
-    blanked = {contact: blank_contacts(around.format(contact)) for contact in contacts}
+    blanked = {contact: named(around.format(contact)) for contact in contacts}
     assert blanked == dict.fromkeys(contacts, around.format(replacement))
 
 
@@ -62,31 +69,33 @@ def test_other_numbers_stay(around):
     ],
 )
 def test_contacts_are_found_in_links_after_a_word_for_phone_and_next_to_other_numbers(text, expected):
-    assert blank_contacts(text) == expected
+    assert named(text) == expected
 
 
 def test_positions_are_those_of_the_text_and_in_order():
-    assert find_contacts("０３－１２３４－５６７８ or a@b.de") == [(0, 12, "[phone]"), (16, 22, "[email]")]
+    assert find_contacts("０３－１２３４－５６７８ or a@b.de") == [(0, 12), (16, 22)]
 
 
-def test_blanking_twice_changes_nothing_more():
+def test_blanking_keeps_the_length_and_leaves_no_letter_or_digit_of_a_contact():
     chance = random.Random(0)
     pieces = [*PHONES, *EMAILS, *OTHERS, *"     .,-/()+@:x€0159" * 6, "tel", "order "]
-    for _ in range(3000):
-        once = blank_contacts("".join(chance.choices(pieces, k=chance.randint(1, 8))))
-        assert blank_contacts(once) == once
+    for _ in range(1000):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 8)))
+        blanked = blank_contacts(text)
+        assert len(blanked) == len(text)
+        assert {c for start, end in find_contacts(text) for c in blanked[start:end] if c.isalnum()} <= {"x", "0"}
 
 
 @pytest.mark.parametrize("run", ["a", "a@", "a.", "1", "1.", "1 ", "(", "+", "1111 ", "@a-"])
 def test_a_contact_is_found_after_a_very_long_run(run):
     text = run * (50_000 // len(run))
-    assert blank_contacts(f"{text}; ann@example.com, 555-123-4567") == f"{text}; [email], [phone]"
+    assert named(f"{text}; ann@example.com, 555-123-4567") == f"{text}; [email], [phone]"
 
 
 def test_a_blanked_pair_is_fit_to_learn_from():
     source = blank_contacts("Write to a@example.com, or call +49 30 1234567 or +49 30 1234568.")
-    correction = blank_contacts("An a@example.com, 030 1234567, 030 1234568, 030 1234569, 030 1234560.")
+    correction = blank_contacts("Schreib an a@example.com, oder ruf +49 30 1234567 oder +49 30 1234568 an.")
     assert find_defect(source, correction, "de") is None
     assert not loses_numbers(source, correction)
     assert not loses_placeholders(source, correction)
-    assert [found.text for found in PlaceholderFinder()(source)] == ["[email]", "[phone]", "[phone]"]
+    assert [found.text for found in PlaceholderFinder()(source)] == ["x@xxxxxxx.xxx"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from backtalk.feedback.record import Record
-from backtalk.text.contacts import find_contacts
+from backtalk.text.contacts import blank_contacts, find_contacts
 
 _TEXTS = ("source", "translation", "other", "correction", "query", "query_translation")
 _NAMES = ("rater", "document")
@@ -25,16 +25,11 @@ class Privacy:
         return digest[:16].translate(str.maketrans("0123456789", "ghijklmnop"))
 
     def text(self, text: str) -> str:
-        """Write x for each letter of a contact and 0 for each digit. The length stays, so error spans still fit."""
-        pieces, done = [], 0
-        for start, end, *_ in find_contacts(text) if self.blanking else ():
-            pieces += [text[done:start], *("0" if c.isdigit() else "x" if c.isalpha() else c for c in text[start:end])]
-            done = end
-        return "".join(pieces) + text[done:]
+        return blank_contacts(text) if self.blanking else text
 
     def name(self, name: str) -> str:
         """Replace each contact in a name by a pseudonym, so that different people stay apart."""
-        for start, end, *_ in reversed(find_contacts(name) if self.blanking else ()):
+        for start, end in reversed(find_contacts(name) if self.blanking else ()):
             name = f"{name[:start]}{self.pseudonym(name[start:end])[: end - start]}{name[end:]}"
         return name
 

@@ -1,5 +1,6 @@
 """Text to token ids and back, with the position of each token in the text."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -9,6 +10,7 @@ import regex
 from rapidfuzz.distance import Levenshtein
 
 from backtalk.models.spelling import Spelling
+from backtalk.text.words import GRAPHEME
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ class Vocabulary(Spelling):
 
     def encode_target(self, text: str) -> Tokens:
         ids, offsets = self._encode_with_offsets(text)
-        lost = [match for match in regex.finditer(r"\X", text) if not self._survives(match[0], True)]
+        lost = [match for match in regex.finditer(GRAPHEME, text) if not self._survives(match[0], True)]
+        starts, ends = [match.start() for match in lost], [match.end() for match in lost]
         learnable = [
-            token not in self.control_ids and not any(left < m.end() and right > m.start() for m in lost)
+            token not in self.control_ids and bisect_right(ends, left) >= bisect_left(starts, right)
             for token, (left, right) in zip(ids, offsets, strict=True)
         ]
         stand_in = self.unknown_id

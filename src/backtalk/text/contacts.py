@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import regex
 
-EMAIL, PHONE = "[email]", "[phone]"
 # Of two phone numbers that touch, one may be recognised only when the other is gone.
 _MOST_PASSES = 8
 
@@ -125,24 +124,24 @@ def _to_ascii(match: regex.Match[str]) -> str:
     return unicodedata.normalize("NFKC", character) if "！" <= character <= "～" else "-"
 
 
-def _find_emails(text: str) -> Iterator[tuple[int, int, str]]:
+def _find_emails(text: str) -> Iterator[tuple[int, int]]:
     done = 0
     for at in _AT.finditer(text):
         domain = _DOMAIN.match(text, at.end())
         if domain and (local_part := _LOCAL_PART.match(text, done, at.start())):
             done = domain.end()
-            yield local_part.start(), done, EMAIL
+            yield local_part.start(), done
 
 
-def find_contacts(text: str) -> list[tuple[int, int, str]]:
-    """Return the start, end and replacement of each e-mail address and phone number, in order and without overlaps."""
+def find_contacts(text: str) -> list[tuple[int, int]]:
+    """Return the start and end of each e-mail address and phone number, in order and without overlaps."""
     # One character stands for one, so the positions are those of the text.
     text = _NOT_ASCII.sub(_to_ascii, text)
     found = list(_find_emails(text))
     for _ in range(_MOST_PASSES):
-        gaps = zip([0, *(end for _, end, _ in found)], [*(start for start, _, _ in found), len(text)], strict=True)
+        gaps = zip([0, *(end for _, end in found)], [*(start for start, _ in found), len(text)], strict=True)
         phones = [
-            (start + number.start(), start + number.end(), PHONE)
+            (start + number.start(), start + number.end())
             for start, end in gaps
             for number in _NUMBER.finditer(text[start:end])
             if number["phone"]
@@ -154,9 +153,9 @@ def find_contacts(text: str) -> list[tuple[int, int, str]]:
 
 
 def blank_contacts(text: str) -> str:
-    """Return the text with "[email]" for each e-mail address and "[phone]" for each phone number."""
+    """Write x for each letter of a contact and 0 for each digit. The length stays, so error spans still fit."""
     pieces, done = [], 0
-    for start, end, replacement in find_contacts(text):
-        pieces += [text[done:start], replacement]
+    for start, end in find_contacts(text):
+        pieces += [text[done:start], *("0" if c.isdigit() else "x" if c.isalpha() else c for c in text[start:end])]
         done = end
     return "".join(pieces) + text[done:]

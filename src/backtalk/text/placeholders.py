@@ -6,7 +6,6 @@ from typing import Literal
 
 import regex
 
-from backtalk.text.contacts import EMAIL, PHONE
 from backtalk.text.words import GRAPHEME
 
 # Without a limit, a run of opening braces would be read to its end from each of them.
@@ -29,8 +28,6 @@ _VALUE = "|".join(
         r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+0#]?\d*(?:\.\d+)?l{0,2}[sdifuxXeEgGc@]",
         r"(?<!\d)%\d\b",
         r"&(?:[A-Za-z]\w{1,9}|#\d+|#x[0-9A-Fa-f]+);",
-        regex.escape(EMAIL),
-        regex.escape(PHONE),
     ]
 )
 # A name that the model cannot spell is kept whole; in scripts without spaces, only the one character.

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.types import Message
 
+from backtalk.feedback.record import Storable
 from backtalk.server.access import Caller
 from backtalk.server.service import Server
 from backtalk.settings import ServeSettings
@@ -18,6 +19,8 @@ _MAX_FIELDS = 1000
 
 # Only so that the OpenAPI docs offer a field for the key.
 KEY = Depends(HTTPBearer(auto_error=False, description="A key from `backtalk key add`, or an annotator's secret."))
+
+Texts = Storable | Annotated[list[Storable], Field(fail_fast=True)]
 
 
 class Error(BaseModel):

@@ -6,11 +6,11 @@ from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
 
 from backtalk.errors import InputError, explain
-from backtalk.feedback.record import Storable, Text
+from backtalk.feedback.record import Text
 from backtalk.formats.values import parse_json
 from backtalk.results.serving import Right
 from backtalk.server.access import Caller
-from backtalk.server.routes.common import ERRORS, read_form, require_few_values
+from backtalk.server.routes.common import ERRORS, Texts, read_form, require_few_values
 from backtalk.server.service import Server, Service
 from backtalk.text.languages import base_language, language_name
 from backtalk.workflows.collecting import Submission
@@ -25,7 +25,7 @@ class _Call(BaseModel):
 
 
 class _Translate(_Call):
-    q: Storable | list[Storable]
+    q: Texts
     format: Literal["text", "html"] = "text"
     alternatives: int = 0
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model
 
-from backtalk.feedback.record import Record, Storable, Text
+from backtalk.feedback.record import Record, Text
 from backtalk.results.serving import Fate
-from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY, Who, json_body
+from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY, Texts, Who, json_body
 from backtalk.server.service import Server
 from backtalk.workflows import fates
 from backtalk.workflows.collecting import Receipt, Submission
@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ER
 class TranslateRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    text: Storable | list[Storable] = Field(validation_alias=AliasChoices("text", "texts"), examples=["Good morning."])
+    text: Texts = Field(validation_alias=AliasChoices("text", "texts"), examples=["Good morning."])
     format: Literal["text", "html"] = "text"
 
 
