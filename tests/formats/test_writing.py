@@ -11,7 +11,18 @@ from backtalk.feedback.record import Record
 from backtalk.formats import WRITE_FORMATS, write, writing
 from backtalk.formats.writing import WHOLE
 
-PIECES = [*"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff", "<v>", "_x000D_", "\x01", "<r>", "</r>", "source", "correction", "NA"]
+PIECES = [
+    *"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff",
+    "<v>",
+    "_x000D_",
+    "_x0041",
+    "\x01",
+    "<r>",
+    "</r>",
+    "source",
+    "correction",
+    "NA",
+]
 texts = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
 values = st.none() | st.booleans() | st.integers() | st.floats(-9, 9) | texts | st.lists(texts, max_size=2)
 OPTIONAL = {

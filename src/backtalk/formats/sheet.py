@@ -22,6 +22,9 @@ ESCAPED = "backtalk_escaped"
 # apostrophe.
 _EXCEL_UNITS = 32_767
 _CONTINUED = re.compile(rf"backtalk_({'|'.join(Record.model_fields)})_([0-9]{{1,4}})")
+# A workbook writes a control character as `_x0001_`. XlsxWriter garbles text that looks like this if another follows
+# it, so such a value gets an apostrophe after each underscore, and `ESCAPED` names it as `source_`.
+_GARBLED_IN_WORKBOOKS = re.compile(r"_x[0-9a-fA-F]{4}(?:_x|[\0-\x1f\ufffe\uffff])")
 _COLUMNS = dict.fromkeys([*Record.model_fields, ESCAPED])
 _NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 FORMULA_OR_BLANK = re.compile(r"[\t\r\n]|\s*(?:[-=+@－＝＋＠]|\Z)")
@@ -71,6 +74,8 @@ def read(file: TextFile, options: ReadOptions, *, always_quoted: bool) -> Iterat
         for name in dict.fromkeys(cells.pop(ESCAPED, "").split()):
             if name in cells:
                 cells[name] = cells[name].removeprefix("'")
+            elif name.endswith("_") and name[:-1] in cells:
+                cells[name[:-1]] = cells[name[:-1]].replace("_'", "_")
         seen.update(cells)
         yield named.row(place, cells, field_of)
     file.notes.extend(names.notes(file.name, seen))
@@ -113,6 +118,9 @@ def _cells(record: Record, typed: bool) -> dict[str, str]:
     escaped = []
     for name, value in record.to_dict().items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if typed and _GARBLED_IN_WORKBOOKS.search(text):
+            text = text.replace("_", "_'")
+            escaped.append(f"{name}_")
         first, *rest = _excel_parts(text) if typed else [text]
         if isinstance(value, str) and _needs_apostrophe(name, first, typed):
             first = f"'{first}"

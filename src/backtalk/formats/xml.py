@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from secrets import token_hex
 from typing import Any
 
 from lxml import etree
@@ -17,8 +18,9 @@ Element = Any
 _ROOT = re.compile(r"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\])?\s*>)*+<(?:\w+:)?(\w+)")
 _AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(?:x([0-9a-fA-F]{1,20})|([0-9]{1,20}));)?")
 _UNFINISHED_REFERENCE = re.compile(r"&[#\w]{0,22}\Z")
-# What the parser would stop at is replaced by two noncharacters, which XML allows and text does not hold.
-_MARK, _MARK_AS_REFERENCES = "\ufdd0\ufdd1", "&#xFDD0;&#xFDD1;"
+# What the parser would stop at gets this mark, which XML allows and no file holds.
+_MARK = f"\ufdd0{token_hex(8)}"
+_MARK_AS_REFERENCE = _MARK.replace("\ufdd0", "&#xFDD0;")
 
 
 def root_of(file: TextFile) -> str | None:
@@ -53,7 +55,7 @@ def checked(text: str | None) -> str:
             raise ValueError(f"has the character &{reference[0]}, which XML forbids; remove it")
         raise ValueError(f"has the unknown entity &{reference[0]}; write the character itself")
     # In a CDATA section an ampersand is ordinary text, and references are not resolved.
-    return (text or "").replace(_MARK_AS_REFERENCES, "&")
+    return (text or "").replace(_MARK_AS_REFERENCE, "&")
 
 
 def _stream(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element]:
@@ -112,4 +114,4 @@ def _marked(pieces: Iterable[str]) -> Iterator[str]:
 def _marked_reference(found: re.Match[str]) -> str:
     number = int(found[1], 16) if found[1] else int(found[2] or 0)
     allowed = number <= 0x10FFFF and not FORBIDDEN.match(chr(number))
-    return found[0] if allowed else _MARK_AS_REFERENCES + found[0][1:]
+    return found[0] if allowed else _MARK_AS_REFERENCE + found[0][1:]
