@@ -7,6 +7,7 @@ import pytest
 import toy
 
 from backtalk import BacktalkError, InputError
+from backtalk.feedback.privacy import Privacy
 from backtalk.feedback.tasks import Answer
 from backtalk.store import campaigns
 from backtalk.training.descent import Descent
@@ -43,7 +44,8 @@ def work(project, secret, most=None):
                 "stars": {"rating": 1 + task.position % 5},
                 "ab": {"preferred": "translation" if item.translation == item.question.translation else "other"},
             }[item.mode]
-            answer_task(connection, annotator, task.position, Answer(revision=1, keystrokes=9, clicks=1, **said))
+            answer = Answer(revision=1, keystrokes=9, clicks=1, **said)
+            answer_task(connection, annotator, task.position, answer, Privacy(blanking=False, secret=""))
 
 
 def manifest(project):

@@ -39,6 +39,13 @@ HTML = [
         "Rad & <img src=x onerror=alert(1)>",
         "<b>Rad</b> &amp; &lt;img src=x onerror=alert(1)&gt;",
     ),
+    (
+        "<A HREF='/x'>Hier</A> geht&rsquo;s<br/>weiter",
+        "Hier geht’s\nweiter",
+        "Dort geht’s\nweiter",
+        "<A HREF='/x'>Dort</A> geht&rsquo;s<br/>weiter",
+    ),
+    ("Rad &amp; Auto", "Rad & Auto", "Räder & Autos", "Räder &amp; Autos"),
     ("请点击<b>这里</b>付款", "请点击这里付款", "请您点击这里支付", "请您点击<b>这里</b>支付"),
     ("<b>F</b>ahrrad ist da", "Fahrrad ist da", "Das Fahrrad ist da", "Das <b>F</b>ahrrad ist da"),
     ("Rad & Auto", "Rad & Auto", "Räder & Autos < 5", "Räder & Autos < 5"),

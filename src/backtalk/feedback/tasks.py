@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from backtalk.feedback.record import Count, Seconds, Span, Spans, Text
+from backtalk.feedback.record import Count, Seconds, Span, Text
 from backtalk.feedback.teachers import Question
 
 Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
@@ -84,7 +84,8 @@ class Answer(_Frozen):
     revision: Annotated[int, Field(ge=1, lt=2**53)]
     rating: Annotated[int, Field(ge=1, le=5)] | None = None
     preferred: Literal["translation", "other", "tie"] | None = None
-    errors: Spans | None = None
+    # Their number is limited when the answer becomes a record. An answer that is stored already must still load.
+    errors: Annotated[tuple[Span, ...], Field(fail_fast=True)] | None = None
     correction: Text | None = None
     agrees: bool | None = None
     seconds: Seconds | None = None

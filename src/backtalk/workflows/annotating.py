@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
+from backtalk.feedback.privacy import Privacy
 from backtalk.feedback.tasks import ANSWERS, Answer
+from backtalk.feedback.traces import ERASED
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.store import campaigns, records, retractions
 from backtalk.store.campaigns import Annotator, Task
@@ -31,7 +33,7 @@ def survey_questions(mode: str) -> dict[str, tuple[str, list[str]]]:
     return questions | {"hardest": ("What was hardest?", []), "suggestions": ("What should we improve?", [])}
 
 
-def answer_task(connection: Connection, annotator: Annotator, position: int, answer: Answer) -> int:
+def answer_task(connection: Connection, annotator: Annotator, position: int, answer: Answer, privacy: Privacy) -> int:
     """Store an answer in place of any earlier one, and return the revision that holds. A retry changes nothing."""
     task = next(iter(campaigns.load_tasks(connection, annotator, position)), None)
     if task is None:
@@ -45,7 +47,8 @@ def answer_task(connection: Connection, annotator: Annotator, position: int, ans
     )
     if len(given) != 1 or given[0] not in wanted:
         raise InputError(f"An answer to this task has `{'` or `'.join(wanted)}`, and no other judgement.")
-    record = None if answer.agrees is not None else _store_record(connection, annotator, task, answer)
+    is_feedback = answer.agrees is None and task.item.source != ERASED
+    record = _store_record(connection, annotator, task, answer, privacy) if is_feedback else None
     campaigns.save_answer(connection, annotator, position, answer, record)
     return answer.revision
 
@@ -64,7 +67,7 @@ def _require_open(annotator: Annotator) -> None:
         raise ConflictError("This campaign is closed, and takes no more answers.")
 
 
-def _store_record(connection: Connection, annotator: Annotator, task: Task, answer: Answer) -> int:
+def _store_record(connection: Connection, annotator: Annotator, task: Task, answer: Answer, privacy: Privacy) -> int:
     name = f"{annotator.id}-{task.position}"
     # A changed answer keeps its place in time, so a repeat never counts as the first showing.
     earlier = records.find_by_id(connection, [f"{name}-{task.revision}"]).values()
@@ -76,7 +79,7 @@ def _store_record(connection: Connection, annotator: Annotator, task: Task, answ
         "extra": {"campaign": annotator.campaign, "campaign_mode": task.item.mode or annotator.plan.mode}
         | ({"proposed_by": task.item.proposer} if task.item.proposer else {}),
     }
-    row = make_row("The answer", fields)
+    row = make_row("The answer", privacy.fields(fields))
     if isinstance(row, BadRow):
         raise InputError(f"{row.place}: {row.cause}.")
     Import.continued(connection, f"campaign {annotator.campaign}").add([row.record])

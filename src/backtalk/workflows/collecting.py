@@ -15,6 +15,7 @@ from backtalk.store import records
 from backtalk.store.database import now
 from backtalk.store.importing import Import
 from backtalk.store.shown import Shown, find_shown, last_shown, shown_translations
+from backtalk.text.html_spelling import respell_markup
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,13 @@ class Submission:
     Attributes:
         about: the id of the shown translation that supplies the rest.
         suggestion: it is about the translation of its source that was shown last, if there is one.
+        from_html: the correction was made on that translation as a browser rewrote it.
     """
 
     fields: dict[str, Any]
     about: str | None = None
     suggestion: bool = False
+    from_html: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ def _complete(connection: Connection, submission: Submission, known: dict[str, S
         if differing := [name for name, text in given.items() if fields.get(name, text) != text]:
             raise InputError(f"`{differing[0]}` is not that of the translation with this id. Leave it out.")
         fields |= given | {"system": system_name(shown.version), "log_prob": shown.log_prob}
+        if submission.from_html and fields.get("correction"):
+            fields["correction"] = respell_markup(fields["correction"], shown.translation)
     elif submission.about is not None:
         raise NotFoundError(
             "No translation has this `translation_id`, or it is past its retention. "

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from backtalk.feedback.record import Text
 from backtalk.feedback.tasks import Answer
 from backtalk.server.access import bearer
-from backtalk.server.routes.common import ERRORS, KEY
+from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY
 from backtalk.server.service import Server
 from backtalk.store import campaigns
 from backtalk.workflows.annotating import answer_survey, answer_task, survey_questions
@@ -61,16 +61,18 @@ def tasks(annotator: Annotated[campaigns.Annotator, _LINK], service: Server) -> 
     }
 
 
-@router.put("/tasks/{position}", dependencies=[_LINK])
+@router.put("/tasks/{position}", dependencies=[_LINK, FEW_VALUES])
 def answer(
     position: Annotated[int, Path(ge=0, le=10**6)], body: Answer, request: Request, service: Server
 ) -> dict[str, int]:
     """Answer a task, or change the answer. Returns the revision that holds, once it is on disk."""
+    body = body.model_copy(update=service.privacy.fields({"correction": body.correction}))
     with service.workspace.database.writing() as connection:
-        return {"revision": answer_task(connection, _annotator(connection, request), position, body)}
+        return {"revision": answer_task(connection, _annotator(connection, request), position, body, service.privacy)}
 
 
-@router.put("/survey", status_code=204, dependencies=[_LINK])
+@router.put("/survey", status_code=204, dependencies=[_LINK, FEW_VALUES])
 def survey(body: dict[str, Text], request: Request, service: Server) -> None:
+    body = {name: service.privacy.text(text) for name, text in body.items()}
     with service.workspace.database.writing() as connection:
         answer_survey(connection, _annotator(connection, request), body)

@@ -38,6 +38,10 @@ class TranslateResponse(BaseModel):
 
 _FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Record.model_fields.items()}
 _FIELDS.update(source=(Text | None, None), translation_id=(Text | None, None))
+_FIELDS["from_html"] = (
+    bool,
+    Field(False, description="Spell the correction's tags and entities as the translation does. The widget sets it."),
+)
 FeedbackRequest = create_model(
     "FeedbackRequest",
     __doc__="A record. With `translation_id`, the server supplies `source`, `translation` and `system`.",
@@ -86,8 +90,8 @@ async def feedback(
     It is trusted if the key has the right `annotate`, and else anonymous. With a `translation_id` it needs no key.
     """
     fields = BaseModel.model_dump(body, exclude_defaults=True)
-    about = fields.pop("translation_id", None)
-    receipt = await service.submit(request, caller, Submission(fields, about))
+    about, from_html = fields.pop("translation_id", None), fields.pop("from_html", False)
+    receipt = await service.submit(request, caller, Submission(fields, about, from_html=from_html))
     response.status_code = 200 if receipt.duplicate else 201
     return receipt
 

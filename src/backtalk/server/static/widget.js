@@ -194,7 +194,7 @@
       const correction = restoreTags(content, area.value);
       if (!correctionIds.has(correction)) correctionIds.set(correction, newId());
       area.readOnly = submit.disabled = true;
-      const { receipt } = await send({ id: correctionIds.get(correction), correction });
+      const { receipt } = await send({ id: correctionIds.get(correction), correction, from_html: true });
       area.readOnly = submit.disabled = false;
       if (receipt) form.hidden = suggest.hidden = true;
     });
