@@ -90,7 +90,7 @@ def test_damaged_bytes_raise_only_our_errors(save, read_as, kind):
     assert outcomes == {True, False}
 
 
-# A reader whose time grows with the square of the input would take minutes on each of these.
+# A reader whose time grows with the square of the input would hang visibly on these.
 COUNT = 60_000
 LONG = {
     "quotes that never close": ("a.csv", lambda: "source,correction\na,b\n" + 'c","d\n' * COUNT),
@@ -103,7 +103,12 @@ LONG = {
     "many questions": (
         "argilla.json",
         lambda: json.dumps(
-            [{"fields": {"source": "a", "ref": "b"}, "responses": {at: [{"value": "c"}] for at in range(COUNT)}}]
+            [
+                {
+                    "fields": {"source": "a", "ref": "b"},
+                    "responses": {f"note {at}": [{"value": 4}] for at in range(COUNT)},
+                }
+            ]
         ),
     ),
     "many strings": ("a.po", lambda: 'msgid "a"\nmsgstr "b"' + ' ""' * 5 * COUNT),
