@@ -106,7 +106,7 @@ LONG = {
             [
                 {
                     "fields": {"source": "a", "ref": "b"},
-                    "responses": {f"note {at}": [{"value": 4}] for at in range(COUNT)},
+                    "responses": {f"note {at}": [{"value": 4}] for at in range(50_000)},
                 }
             ]
         ),
