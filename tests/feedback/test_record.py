@@ -21,7 +21,7 @@ from backtalk.errors import explain
         ({"correction": "a" * 50_001}, "the limit is 50,000"),
         ({"time": "yesterday"}, "must be a time"),
         ({"log_prob": 0.5}, "`log_prob`"),
-        ({"extra": {"x": "\ud83d"}}, "surrogates"),
+        ({"extra": {"x": "\ud83d"}}, "broken Unicode"),
     ],
 )
 def test_a_wrong_record_names_its_cause(fields, cause):

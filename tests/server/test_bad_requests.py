@@ -57,7 +57,7 @@ def test_key_rate_and_size_are_checked_before_validation_and_errors_are_short(pr
         post(client, "/v1/feedback", names, **key),
         post(client, "/v1/translate", {"text": [1] * 300_000}, **key),
         post(client, "/translate", numbers, **key),
-        post(client, "/suggest", numbers, **key),
+        post(client, "/suggest", numbers | {"s": "a"}, **key),
         post(client, "/v1/feedback", spans, **key),
         client.put("/v1/annotation/tasks/0", json={"revision": 1, "correction": "a", "errors": [{}] * 200_000}),
         client.put("/v1/annotation/survey", json={"hardest": "a"}),

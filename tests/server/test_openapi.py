@@ -26,4 +26,5 @@ def test_schemathesis_finds_no_server_error(project, serve, jsonl, monkeypatch, 
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.url}/openapi.json", *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert project.status().records > 0
+    # It may erase the records that it has sent, but their import stays.
+    assert project.status().imports

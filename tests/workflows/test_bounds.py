@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 import toy
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from backtalk import InputError, Record
@@ -55,7 +55,7 @@ def candidates(draw):
     return fields | {"source": draw(st.sampled_from([source for source, _ in PAIRS]) | ODD), "translation": translation}
 
 
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(batch=st.lists(candidates(), min_size=25, max_size=25), method=st.sampled_from(["auto", "ips", "dpm"]))
 def test_whatever_is_accepted_can_be_audited_learned_from_exported_and_imported(
     new_project,

@@ -259,3 +259,14 @@ def test_no_command_lets_the_last_of_two_values_win(new_project, run):
     assert "--id takes one value" in run(f"erase -C {folder} --id a --id b --yes", status=2).err
     assert "-C takes one value" in run(f"key list -C {folder} -C elsewhere", status=2).err
     assert run(f"status -C {folder} -C {folder} --json --json").json()["records"] == 0
+
+
+@pytest.mark.parametrize("name", ["copy.zip", "copy.tar.gz", "copy.jsonl"])
+def test_another_projects_backup_or_export_is_not_replaced(new_project, tmp_path, name):
+    first = new_project("m", *toy.corrections("du", 0, 2))
+    second = new_project("m", *toy.corrections("du", 2, 6, rater="anna"), name="second")
+    second.erase(rater="anna")
+    write = Project.export if name.endswith("jsonl") else Project.backup
+    write(first, tmp_path / name)
+    with pytest.raises(InputError, match="of this project"):
+        write(second, tmp_path / name)

@@ -100,6 +100,8 @@ def test_reports_and_sheets_lose_only_the_data_and_versions_are_named(new_projec
     assert project.fate("new").learned_in == []
     third = project.learn(from_version=2, settings=QUICK)
     assert (project.versions()[3].parent, "starts from version 0" in notes) == (0, True)
+    with pytest.raises(InputError, match="learned from erased"):
+        project.learn(base=str(second.report.parent))
     project.promote(third.version)
     assert project.prune().versions == [1, 2]
     assert (learned_from_erased(project._workspace).versions, project.rollback().current) == ([], 0)
@@ -205,3 +207,15 @@ def test_contacts_are_blanked_as_they_are_stored(new_project, formal_model, serv
     assert project.erase(rater=mail).erased == 1
     project.export(exported := io.StringIO())
     assert len(list(map(json.loads, exported.getvalue().splitlines()))) == 3
+
+
+def test_erasing_harms_nothing_that_does_not_hold_the_data(new_project, formal_model, jsonl):
+    project = new_project(formal_model)
+    project.import_files(jsonl("batch-7.jsonl", [{"source": "version 0", "correction": "x", "id": "odd"}]))
+    project.campaigns.create("c", jsonl("items.jsonl", [{"source": "You see."}]), mode="stars", annotators=["anna"])
+    report = project.audit().report
+    assert (project.erase(rater="7").other_rows, report.exists()) == (0, True)
+    (shutil.copytree(formal_model, project.path / "versions" / "1") / "report.html").write_bytes(b"")
+    project.backup(project.path / "copy.zip")
+    result = project.erase(id="odd")
+    assert (result.erased, result.other_rows, "copy.zip" in result.warnings[-1]) == (1, 0, True)

@@ -95,7 +95,7 @@ def test_a_visitors_text_waits_in_whichever_field_it_comes(either_database, new_
     ]
     counted = [shown | {"rating": 2}, {"source": SOURCE, "translation": FORMAL, "errors": []}, unlogged | {"rating": 5}]
     receipts = [client.post("/v1/feedback", json=body).json() for body in waiting + counted]
-    assert [receipt.get("awaits_approval", False) for receipt in receipts] == [True] * 6 + [False, False, True]
+    assert [receipt.get("awaits_approval", False) for receipt in receipts] == [True, False, False, True] + [False] * 5
     assert refused(project) == dict.fromkeys(range(1, 7), PENDING)
     assert [project.fate(receipt["id"]).moderation for receipt in receipts] == ["pending"] * 6 + [None] * 3
     assert client.post(f"/v1/feedback/{receipts[0]['id']}/approve").status_code == 403
@@ -213,3 +213,38 @@ def test_without_a_key_new_names_do_not_raise_the_cap(new_project, formal_model,
         client.post("/v1/feedback", json=body, headers=sender).raise_for_status()
     assert sorted(refused(project, max_per_visitor=2)) == [1, 2, 3]
     assert not any(address in json.dumps(r.to_dict()) for r in project.records() for address in ("db8", "192.0"))
+
+
+def test_texts_that_are_not_approved_keep_no_source_from_being_judged(new_project, jsonl):
+    spam = toy.corrections("Sie", 0, 100, origin="anonymous")
+    project = new_project("m", *spam[:50], *(row | {"moderation": "rejected"} for row in spam[50:]))
+    assert len(refused(project)) == 100
+    project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 100)))
+    assert len(partition(project._workspace).evidence.judged) == 30
+
+
+def test_a_source_that_a_closed_community_taught_is_never_judged_on(new_project, jsonl):
+    project = new_project("m", *toy.corrections("Sie", 0, 100, origin="anonymous"))
+    assert refused(project, trust_visitors=True) == {}
+    project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 100)))
+    assert partition(project._workspace).evidence.judged == []
+
+
+def test_a_visitors_id_blocks_no_trusted_record(either_database, new_project, jsonl):
+    project = new_project("m", visitor(correction=WRONG, id="t-1"))
+    assert project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 1, id="t-1"))).imported == 1
+    assert [project.retract(id="t-1", undo=undo).changed for undo in (False, True)] == [2, 2]
+    assert project.reject("t-1").changed == 1
+    for origin in ("anonymous", "trusted"):
+        with pytest.raises(InputError, match="known with other content"):
+            project.import_files(jsonl("more.jsonl", toy.corrections("du", 1, 2, id="t-1", origin=origin)))
+
+
+def test_review_shows_what_an_approval_would_teach(new_project):
+    choices = [visitor(translation=FORMAL, other=WRONG, preferred=side) for side in ("translation", "other")]
+    project = new_project("m", *choices, visitor(translation=WRONG, rating=5, errors=[{"start": 0, "end": 3}]))
+    assert [item.reasons[1:] for item in project.review().items] == [
+        ["rated 5 on a scale from 1 to 5", "marked as wrong: 'Sie'"],
+        ["preferred: other"],
+        ["preferred: translation"],
+    ]

@@ -27,7 +27,8 @@ def review(
 
 
 def _item_lines(item: ReviewItem) -> Iterator[str]:
-    yield item.reasons[0].capitalize() + (f" ({len(item.ids):,} records)" if len(item.ids) > 1 else "")
+    reasons = "; ".join(item.reasons)
+    yield reasons[0].upper() + reasons[1:] + (f" ({len(item.ids):,} records)" if len(item.ids) > 1 else "")
     texts = {name: text for name, text in vars(item).items() if isinstance(text, str)}
     # One line for each field, so that a visitor's line break cannot imitate another field.
     rows = [[f"  {name}", " ".join(text.splitlines())] for name, text in (texts | {"id": shlex.join(item.ids)}).items()]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from backtalk.feedback.record import Record
-from backtalk.text.contacts import blank_contacts, find_contacts
 
 _TEXTS = ("source", "translation", "other", "correction", "query", "query_translation")
 _NAMES = ("rater", "document")
@@ -25,11 +24,20 @@ class Privacy:
         return digest[:16].translate(str.maketrans("0123456789", "ghijklmnop"))
 
     def text(self, text: str) -> str:
-        return blank_contacts(text) if self.blanking else text
+        if not self.blanking:
+            return text
+        # The patterns are slow to compile, and most projects never need them.
+        from backtalk.text.contacts import blank_contacts
+
+        return blank_contacts(text)
 
     def name(self, name: str) -> str:
         """Replace each contact in a name by a pseudonym, so that different people stay apart."""
-        for start, end in reversed(find_contacts(name) if self.blanking else ()):
+        if not self.blanking:
+            return name
+        from backtalk.text.contacts import find_contacts
+
+        for start, end in reversed(find_contacts(name)):
             name = f"{name[:start]}{self.pseudonym(name[start:end])[: end - start]}{name[end:]}"
         return name
 

@@ -47,6 +47,6 @@ class Traces:
     def has_term(self, value: object) -> bool:
         return self.term is not None and any(self.term in fold(text) for text in strings_in(value))
 
-    def found_in(self, value: object) -> bool:
-        """Whether a JSON value contains the term, or has one of the sources as a whole text."""
-        return self.has_term(value) or not self.sources.isdisjoint(strings_in(value))
+    def covers(self, source: str, *other_texts: str) -> bool:
+        """Whether the source is one of `sources`, or any of the texts contains the term."""
+        return source in self.sources or self.has_term([source, *other_texts])

@@ -21,19 +21,20 @@ def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
 
     Raises InputError on any bad row: scores on part of a test set would pass for scores on the whole.
     """
-    pairs = []
-    for row in _rows(path, options):
+    pairs, file = [], File(path)
+    for row in _rows(path, file, options):
         if isinstance(row, BadRow):
             raise InputError(f"{row.place}: {row.cause}.")
         if row.record.correction is not None and row.record.correction.strip():
             pairs.append((row.record.source, row.record.correction))
     if not pairs:
         raise InputError(f"{path} holds no references; each `source` needs a `reference` or `correction`.")
+    for note in file.notes:
+        options.note(note)
     return pairs
 
 
-def _rows(path: Path, options: ReadOptions) -> Iterable[Row | BadRow]:
-    raw = File(path)
+def _rows(path: Path, raw: File, options: ReadOptions) -> Iterable[Row | BadRow]:
     if spreadsheet.recognises(raw) or libretranslate.recognises(raw):
         return read_any(path, raw, options).rows
     file = TextFile(raw, options.encoding)

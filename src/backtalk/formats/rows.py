@@ -1,6 +1,6 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,7 +16,7 @@ Need = Literal["feedback", "translation", "source"]
 class ReadOptions:
     """How to read files. `columns` maps a file's own names to the record's fields.
 
-    `needs` is what a file must have beside sources, if anything.
+    `needs` is what a file must have beside sources, if anything. `note` is told how a test set was read.
     """
 
     source_language: str
@@ -26,6 +26,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     encoding: str | None = None
     needs: Need = "feedback"
+    note: Callable[[str], None] = lambda message: None
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,9 @@ def pretrain(
     from backtalk.workflows.pretraining import pretrain
 
     request = Request.of(seed=seed, minutes=minutes, overrides=settings)
-    options = ReadOptions(source_language, target_language, encoding=encoding)
-    return pretrain(list(map(Path, paths)), Path(out), options, optional_path(dev), request, progress or Progress())
+    progress = progress or Progress()
+    options = ReadOptions(source_language, target_language, encoding=encoding, note=progress.note)
+    return pretrain(list(map(Path, paths)), Path(out), options, optional_path(dev), request, progress)
 
 
 @plain_errors()

@@ -34,10 +34,6 @@ class Deleted:
     campaigns: set[str] = field(default_factory=set)
 
 
-def erased_numbers(connection: Connection) -> list[int]:
-    return list(connection.scalars(select(schema.erased_records.c.number)))
-
-
 def find_records(connection: Connection, traces: Traces, condition: ColumnElement[bool] | None) -> None:
     """Add to `traces` the records that meet the condition, or without one those that contain its term."""
     query = select(records.c.number, records.c.id, records.c.data)
@@ -47,7 +43,7 @@ def find_records(connection: Connection, traces: Traces, condition: ColumnElemen
     ):
         fields = _parse(data)
         # The names of the fields are ours, and no part of anyone's data.
-        if condition is not None or traces.has_term(list(fields.values())):
+        if condition is not None or fields.get("rater") in traces.raters or traces.has_term(list(fields.values())):
             traces.numbers.add(number)
             traces.ids |= {id} - {None}
             traces.texts |= {fields[name] for name in _TEXTS if name in fields}
@@ -70,7 +66,7 @@ def delete_traces(connection: Connection, traces: Traces) -> Deleted:
         _erase_campaigns(connection, traces, deleted, has_streams=schema.streams.name in present)
         shown = schema.shown.c
         rows = _rows(connection, shown.id, shown.source, shown.translation)
-        deleted.rows += _delete(connection, shown.id, [id for id, *texts in rows if _is_shown(traces, *texts)])
+        deleted.rows += _delete(connection, shown.id, [id for id, *texts in rows if traces.covers(*texts)])
     lines = schema.test_lines.c
     rows = _rows(connection, lines.number, lines.source, lines.reference)
     deleted.rows += _delete(connection, lines.number, [number for number, *texts in rows if traces.has_term(texts)])
@@ -92,14 +88,11 @@ def finish_erasure(connection: Connection, traces: Traces) -> None:
         _delete(connection, schema.parts.c.key, keys)
 
 
-def _is_shown(traces: Traces, source: str, translation: str) -> bool:
-    return source in traces.sources or traces.has_term([source, translation])
-
-
 def _names_data(traces: Traces, name: str) -> bool:
     """Whether the name of a file or an import has the term in it, or the rater's name as a word."""
     words = f" {normalise(name)} "
-    return traces.has_term(name) or any(f" {normalise(rater)} " in words for rater in traces.raters)
+    raters = traces.raters if traces.numbers else ()
+    return traces.has_term(name) or any(f" {normalise(rater)} " in words for rater in raters)
 
 
 def _delete_records(connection: Connection, traces: Traces, present: set[str]) -> None:
@@ -168,11 +161,12 @@ def _clean_item(traces: Traces, data: str) -> dict[str, Any] | None:
     """Return a task's item without the data; None if it has none of it."""
     item = _parse(data)
     context = {name: item.pop(name, []) for name in ("before", "after")}
-    if traces.found_in([value for name, value in item.items() if name not in ("mode", "question")]):
+    shown = [value for name, value in item.items() if name not in ("mode", "question")]
+    if item.get("source") in traces.sources or traces.has_term(shown):
         return {name: ERASED for name in ("source", "translation", "other") if name in item} | {
             "mode": item.get("mode")
         }
-    kept = {name: [source for source in own if not traces.found_in(source)] for name, own in context.items()}
+    kept = {name: [source for source in own if not traces.covers(source)] for name, own in context.items()}
     return None if kept == context else item | kept
 
 

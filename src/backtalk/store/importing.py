@@ -16,7 +16,7 @@ from backtalk.feedback.record import Record, parse_time
 from backtalk.store.database import now
 from backtalk.store.records import IS_RETRACTED
 from backtalk.store.schema import erased_records, imports, records
-from backtalk.store.visitors import add_visitor_records
+from backtalk.store.visitors import IS_VISITORS, add_visitor_records
 from backtalk.text.identity import source_key
 
 Fate = Literal["new", "duplicate", "retracted duplicate", "conflict"]
@@ -67,6 +67,7 @@ class Import:
 
     A record without an `id` is known by its content and by how many equal rows came before it in its file.
     So a file imported twice adds nothing, while two equal votes in one file are two records.
+    An id that only a visitor's record has is free for a trusted one, so that no visitor can block an import.
     """
 
     def __init__(self, connection: Connection, name: str):
@@ -93,7 +94,8 @@ class Import:
             self._tally = self._tally or _Tally()
         copies = self._tally.load(fingerprints) if self._tally else {}
         copies |= self._count(set(fingerprints) - copies.keys())
-        taken = set(self._connection.scalars(select(records.c.id).where(records.c.id.in_(ids), ~IS_RETRACTED)))
+        holders = select(records.c.id, IS_VISITORS).where(records.c.id.in_(ids), ~IS_RETRACTED)
+        taken = {(id, by_visitor) for id, by_visitor in self._connection.execute(holders)}
         fates: list[Fate] = []
         new, rows = [], []
         for record, data, fingerprint in zip(batch, fields, fingerprints, strict=True):
@@ -102,13 +104,13 @@ class Import:
             own.seen += record.id is None
             if occurrence < own.stored:
                 fates.append("duplicate" if occurrence < own.active else "retracted duplicate")
-            elif record.id is not None and record.id in taken:
+            elif (record.id, False) in taken or (record.id, record.origin == "anonymous") in taken:
                 fates.append("conflict")
             else:
                 fates.append("new")
                 if record.id is not None:
                     own.stored = own.active = 1
-                    taken.add(record.id)
+                    taken.add((record.id, record.origin == "anonymous"))
                 new.append(record)
                 rows.append(
                     _row(record) | {"fingerprint": fingerprint, "occurrence": occurrence, "data": _stored(data)}

@@ -1,9 +1,10 @@
 """Reading a log of any size in bounded portions. Source keys are hashes, so a range of them is a fair sample."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, literal, select
 
@@ -14,9 +15,10 @@ from backtalk.store.visitors import has_status
 
 # Far more sources than are ever held out, or counted to decide how many are.
 _CANDIDATES = 10_000
+_NUMBERS_AT_ONCE = 500
 
 _OWN_PART = parts.c.key == records.c.source_key
-_IS_VISITORS = has_status("exempt", "unverified", "pending", "rejected")
+_IS_UNTRUSTED = has_status("exempt", "unverified", "pending", "rejected")
 HAS_PART = exists().where(_OWN_PART)
 IS_HELD_OUT = records.c.source_key.in_(select(parts.c.key).where(parts.c.part.in_(["select", "judge"])))
 
@@ -62,7 +64,7 @@ def training_sources(connection: Connection, *conditions: ColumnElement[bool]) -
 
 def candidates(connection: Connection) -> Iterator[tuple[int, Record]]:
     """Yield the records that decide what is held out: those with the lowest keys, of each sort that counts there."""
-    sorts = [records.c.kinds.contains("correction"), _IS_VISITORS, parts.c.part]
+    sorts = [records.c.kinds.contains("correction"), _IS_UNTRUSTED, parts.c.part]
     rank = func.dense_rank().over(partition_by=sorts, order_by=records.c.source_key).label("rank")
     ranked = select(records.c.number, rank).outerjoin(parts, _OWN_PART).where(~IS_RETRACTED).subquery()
     return active_records(connection, records.c.number.in_(select(ranked.c.number).where(ranked.c.rank <= _CANDIDATES)))
@@ -74,6 +76,18 @@ def new_preferences(connection: Connection) -> Iterator[Record]:
 
 
 def bind_the_rest(connection: Connection, newest: int) -> None:
-    """Give the train part to every source, of the records up to `newest`, that has none."""
-    rest = select(records.c.source_key, literal("train")).where(~IS_RETRACTED, ~HAS_PART, records.c.number <= newest)
+    """Give the train part to every source, of the records up to `newest`, that has none.
+
+    A visitor's text that is not approved binds nothing, so it cannot keep trusted feedback from being judged on.
+    """
+    binding = ~IS_RETRACTED, ~has_status("pending", "rejected"), records.c.number <= newest
+    rest = select(records.c.source_key, literal("train")).where(*binding, ~HAS_PART)
     connection.execute(insert(parts).from_select(["key", "part"], rest.distinct()))
+
+
+def bind_records(connection: Connection, numbers: Iterable[int]) -> None:
+    """Give the train part to these records' sources, unless they have a part."""
+    left = iter(numbers)
+    while some := list(islice(left, _NUMBERS_AT_ONCE)):
+        unbound = select(records.c.source_key, literal("train")).where(records.c.number.in_(some), ~HAS_PART)
+        connection.execute(insert(parts).from_select(["key", "part"], unbound.distinct()))

@@ -14,7 +14,7 @@ from backtalk.errors import explain
 from backtalk.feedback.record import KINDS, MAX_TEXT_LENGTH, Record, is_storable
 from backtalk.results import ImportInfo
 from backtalk.store.database import warn
-from backtalk.store.schema import counts, imports, records, retractions
+from backtalk.store.schema import counts, erased_records, imports, records, retractions
 
 STREAMED = {"yield_per": 1000}
 IS_RETRACTED = exists().where(retractions.c.record == records.c.number)
@@ -92,6 +92,10 @@ def record_numbers(connection: Connection, *conditions: ColumnElement[bool]) -> 
     """Return the numbers of the records that are not retracted, in import order."""
     query = select(records.c.number).where(~IS_RETRACTED, *conditions).order_by(records.c.number)
     return list(connection.scalars(query))
+
+
+def erased_numbers(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(erased_records.c.number)))
 
 
 def retracted_numbers(connection: Connection) -> Iterator[int]:

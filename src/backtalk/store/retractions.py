@@ -12,6 +12,7 @@ from backtalk.feedback.record import VISITOR_PREFIX, is_storable, parse_time
 from backtalk.results import RetractResult
 from backtalk.store.records import IS_RETRACTED, has_handle
 from backtalk.store.schema import records, retractions
+from backtalk.store.visitors import IS_VISITORS
 
 _SUPERSEDED = "superseded"
 
@@ -94,7 +95,9 @@ def restore(connection: Connection, selection: Selection) -> RetractResult:
         connection.execute(
             delete(retractions).where(retractions.c.record.in_(matching), retractions.c.selection != _SUPERSEDED)
         )
-    twice = select(records.c.id).where(records.c.id.is_not(None), ~IS_RETRACTED).group_by(records.c.id)
+    named = select(records.c.id, IS_VISITORS.label("by_visitor")).where(records.c.id.is_not(None), ~IS_RETRACTED)
+    holders = named.subquery().c
+    twice = select(holders.id).group_by(holders.id, holders.by_visitor)
     if (clash := connection.scalar(twice.having(func.count() > 1).limit(1))) is not None:
         raise InputError(
             f"Nothing was restored: the id {clash!r} was imported again with other content. "

@@ -12,6 +12,7 @@ from backtalk.store.records import IS_RETRACTED, STREAMED
 from backtalk.store.schema import records, retractions, visitor_records
 
 _NUMBERS_AT_ONCE = 500
+IS_VISITORS = exists().where(visitor_records.c.record == records.c.number)
 
 
 def has_status(*statuses: Status) -> Exists:

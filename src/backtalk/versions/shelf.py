@@ -31,6 +31,11 @@ class Shelf(Generic[ManifestT]):
     def numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self.folder.glob("[1-9]*") if path.name.isdecimal())
 
+    def number_of(self, folder: str) -> int | None:
+        """Return the number that a path names, if it is one of these folders."""
+        path = Path(folder)
+        return int(path.name) if path.parent == self.folder and path.name.isdecimal() else None
+
     def has(self, number: int) -> bool:
         return (number == 0 and self._noun == "version") or number in self.numbers()
 

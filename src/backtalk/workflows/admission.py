@@ -15,7 +15,7 @@ from backtalk.feedback.visitors import (
 )
 from backtalk.settings import LearnSettings
 from backtalk.store import visitors
-from backtalk.store.pages import IS_HELD_OUT, Page
+from backtalk.store.pages import IS_HELD_OUT, Page, bind_records
 from backtalk.text.identity import source_key
 from backtalk.workflows.switching import current_version
 from backtalk.workflows.workspace import Workspace
@@ -37,6 +37,10 @@ def refuse_visitors(
         counted = and_(Page(page.newest).condition, ~IS_HELD_OUT)
         past_cap = visitors.past_cap(connection, settings.max_per_visitor, counted, page.condition)
     reasons = {number: REJECTED for number in anonymous if statuses.get(number, "rejected") == "rejected"}
+    admitted = ("approved", "pending") if settings.trust_visitors else ("approved",)
+    with workspace.database.writing() as connection:
+        # `partition` binds no source of a waiting text, and whatever is trained on must never be judged on.
+        bind_records(connection, [number for number, status in statuses.items() if status in admitted])
     if settings.trust_visitors:
         return reasons
     reasons |= {number: PENDING for number in anonymous if statuses.get(number) == "pending"}

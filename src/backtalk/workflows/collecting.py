@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
 from backtalk.feedback.record import Record, system_name
-from backtalk.feedback.visitors import ADDRESS, UNDECIDED, initial_status, translations_of
+from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.store import records
 from backtalk.store.database import now
@@ -36,7 +36,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class Receipt:
-    """`duplicate`: the record was stored before. `awaits_approval`: it has a visitor's text that is not decided on."""
+    """`duplicate`: the record was stored before. `awaits_approval`: it has a visitor's correction or query."""
 
     id: str
     duplicate: bool
@@ -57,7 +57,8 @@ def receive(
             name = record.id or ""
             content = _as_sent(record, submission)
             repeated = [each.record for each in known.get(name, ()) if _as_sent(each.record, submission) == content]
-            if not repeated and any(not each.retracted for each in known.get(name, ())):
+            holders = {each.record.origin for each in known.get(name, ()) if not each.retracted}
+            if not repeated and (holders if record.origin == "anonymous" else holders - {"anonymous"}):
                 raise ConflictError(f"The id {name[:80]!r} is known with other content. Give this record a new one.")
         except InputError as error:
             results.append(error)
@@ -66,7 +67,7 @@ def receive(
             known.setdefault(name, []).append(records.Stored(0, record, retracted=False))
             new.append(record)
         stored = repeated[-1] if repeated else record
-        waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) in UNDECIDED
+        waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) == "pending"
         results.append(Receipt(name, bool(repeated), waits))
     if new:
         Import.continued(connection, f"serve {now()[:10]}").add(new)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -10,7 +11,7 @@ from itertools import islice
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-from lxml import html
+from lxml import etree, html
 
 from backtalk.errors import InputError
 from backtalk.feedback.traces import Traces, fold
@@ -28,6 +29,7 @@ from backtalk.workflows.workspace import AUDIT_REPORT, LEARN_LOG, Workspace
 # Reports shorten long texts, so a text is recognised there by its beginning.
 _BEGINNING = 200
 _FILES_NAMED = 10
+_PACKED = (".zip", ".gz", ".tgz", ".xlsx", ".ods")
 
 
 def erase(workspace: Workspace, id: str | None, rater: str | None, containing: str | None, dry_run: bool) -> Erased:
@@ -37,6 +39,9 @@ def erase(workspace: Workspace, id: str | None, rater: str | None, containing: s
         raise InputError("--containing needs a text, and this one is blank.")
     stored_rater = None if rater is None else workspace.privacy.name(rater)
     traces = Traces(containing and fold(containing), rater_names(rater, stored_rater or "") if rater else [])
+    if containing and (pseudonym := workspace.privacy.name(containing)) != containing:
+        traces.raters = rater_names(pseudonym)
+        workspace.progress.note("Contacts are blanked as they are stored, so a text that had this one cannot be found.")
     condition = None if containing else Selection(id=id, rater=rater, stored_rater=stored_rater).condition
     with ExitStack() as locks:
         if not dry_run:
@@ -53,8 +58,9 @@ def erase(workspace: Workspace, id: str | None, rater: str | None, containing: s
                 erasing.finish_erasure(connection, traces)
                 # The transaction ends last. If anything fails before, the same command still finds the records.
                 workspace.database.change_copies(partial(erasing.delete_traces, traces=traces))
-                if traces.numbers or traces.term or traces.raters:
-                    _erase_files(workspace, traces, bool(traces.numbers or deleted.rows))
+                if traces.numbers or deleted.rows:
+                    _remove_derived_files(workspace)
+                _erase_files(workspace, traces)
         if not dry_run:
             workspace.database.purge()
     models = learned_from(workspace, traces.numbers)
@@ -64,19 +70,28 @@ def erase(workspace: Workspace, id: str | None, rater: str | None, containing: s
     return Erased(len(traces.numbers), deleted.rows, **asdict(models), warnings=warnings, dry_run=dry_run)
 
 
-def _erase_files(workspace: Workspace, traces: Traces, was_stored: bool) -> None:
-    """What can be made again is removed. Reports and sheets lose only the examples and rows with the data."""
-    if was_stored and RunPlan.exists(workspace.run_folder):
+def _remove_derived_files(workspace: Workspace) -> None:
+    if RunPlan.exists(workspace.run_folder):
         workspace.progress.note("The unfinished run of `learn` is removed, since it may hold the data.")
         clear_run(workspace.run_folder)
+    for path in (workspace.root / AUDIT_REPORT, workspace.root / LEARN_LOG):
+        remove(path)
+
+
+def _erase_files(workspace: Workspace, traces: Traces) -> None:
+    """These can have a text that the database no longer has. Reports and sheets lose only the parts with the data."""
+    if not (traces.texts or traces.term):
+        return
     translations = [path for path in cached_files(workspace) if path.name.endswith((".json", ".json.draft"))]
-    for path in (*translations, *drafts(workspace), workspace.root / AUDIT_REPORT, workspace.root / LEARN_LOG):
+    for path in (*translations, *drafts(workspace)):
         remove(path)
     for folder in map(workspace.shelf.path, workspace.shelf.numbers()):
-        if (folder / REPORT).is_file():
-            _erase_examples(folder / REPORT, traces)
-        for sheet in folder.glob("*-choices-against-*.csv"):
-            _erase_rows(sheet, traces)
+        for path in (*folder.glob(REPORT), *folder.glob("*-choices-against-*.csv")):
+            try:
+                (_erase_examples if path.name == REPORT else _erase_rows)(path, traces)
+            except (InputError, csv.Error, etree.LxmlError):
+                workspace.progress.note(f"{path} cannot be read. It is removed, since it may hold the data.")
+                path.unlink()
 
 
 def _erase_examples(path: Path, traces: Traces) -> None:
@@ -101,7 +116,7 @@ def _erase_rows(path: Path, traces: Traces) -> None:
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     header, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     # Export puts an apostrophe before a text that a spreadsheet would run as a formula.
-    kept = [row for row in rows if not traces.found_in([*row, *(cell.removeprefix("'") for cell in row)])]
+    kept = [row for row in rows if not (row and (traces.covers(*row) or traces.covers(row[0].removeprefix("'"))))]
     if len(kept) < len(rows):
         with replacing(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as stream:
             csv.writer(stream, delimiter=delimiter).writerows([header, *kept])
@@ -120,7 +135,7 @@ def _warnings(workspace: Workspace, models: Models, current: int) -> Iterator[st
 
 
 def _other_files(workspace: Workspace, texts: Collection[str]) -> list[str]:
-    """Name the files in the project's folder that Backtalk does not manage, and that have one of the texts."""
+    """Name the files in the project's folder that Backtalk does not manage, and that are packed or have a text."""
     needles = [text.encode(errors="replace") for text in islice(texts, _FILES_NAMED)]
 
     def has_one(path: Path) -> bool:
@@ -128,7 +143,8 @@ def _other_files(workspace: Workspace, texts: Collection[str]) -> list[str]:
             return any(data.find(needle) >= 0 for needle in needles)
         return False
 
-    files = (path for path in sorted(workspace.root.iterdir()) if not path.name.startswith(database.FILE_NAME))
-    found = [path.name for path in files if path.is_file() and has_one(path)]
+    ours = re.compile(rf"{re.escape(database.FILE_NAME)}(\.\d{{4}}\.backup)?(-wal|-shm)?")
+    files = [path for path in sorted(workspace.root.iterdir()) if path.is_file() and not ours.fullmatch(path.name)]
+    found = [path.name for path in files if needles and (path.suffix.lower() in _PACKED or has_one(path))]
     listed = ", ".join(found[:_FILES_NAMED])
-    return [f"These files of yours in the project's folder still have the data: {listed}."] if found else []
+    return [f"These files of yours in the project's folder may still have the data: {listed}."] if found else []

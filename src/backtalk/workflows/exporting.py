@@ -18,14 +18,13 @@ from sqlalchemy import select
 from backtalk import formats, settings
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.feedback.visitors import initial_status
+from backtalk.feedback.visitors import UNDECIDED, initial_status
 from backtalk.formats import Row
 from backtalk.formats.detect import EXTENSIONS
 from backtalk.formats.file import unzipped_name
 from backtalk.store import database, schema
-from backtalk.store.erasing import erased_numbers
 from backtalk.store.importing import fingerprint_of
-from backtalk.store.records import OUT_OF_BOUNDS
+from backtalk.store.records import OUT_OF_BOUNDS, erased_numbers
 from backtalk.text.identity import source_key
 from backtalk.versions.atomic import replacing
 from backtalk.workflows.workspace import Workspace
@@ -38,9 +37,9 @@ def export(workspace: Workspace, records: Iterable[Record], to: TextIO | Path, f
     if isinstance(to, Path) and (format := format or EXTENSIONS.get(unzipped_name(to).suffix.lower())) is None:
         raise InputError(f"Cannot tell a format from the name {to}. Give --format.")
     format, withheld = format or "jsonl", list[Record]()
-    if format in _NEEDED and not workspace.settings.learn.trust_visitors:
+    if format in _NEEDED:
         # Other programs take all that such a file holds as right.
-        records = _without_unapproved(records, withheld)
+        records = _without_unapproved(records, withheld, workspace.settings.learn.trust_visitors)
     if isinstance(to, Path):
         _check_target(workspace, to, format)
         left_out = _write_file(workspace, records, to, format)
@@ -56,9 +55,10 @@ def _languages(workspace: Workspace) -> tuple[str, str]:
     return workspace.settings.source_language, workspace.settings.target_language
 
 
-def _without_unapproved(records: Iterable[Record], withheld: list[Record]) -> Iterator[Record]:
+def _without_unapproved(records: Iterable[Record], withheld: list[Record], trust_visitors: bool) -> Iterator[Record]:
+    unapproved = ("rejected",) if trust_visitors else ("rejected", *UNDECIDED)
     for record in records:
-        if record.origin != "anonymous" or initial_status(record) in ("approved", "exempt"):
+        if record.origin != "anonymous" or initial_status(record) not in unapproved:
             yield record
         elif record.correction is not None or record.preferred is not None:
             withheld.append(record)
@@ -124,14 +124,15 @@ def _content(path: Path, format: str) -> object:
 
 
 def _are_stored(workspace: Workspace, records: Iterator[Record], format: str) -> bool:
-    """As many records may be unknown as have been erased. Of a format that drops fields, only sources are compared."""
+    """Up to half of them may be unknown, if that many were erased. Of `preferences`, only sources are compared."""
     whole = (record for record in records if OUT_OF_BOUNDS not in (record.extra or {}))
     if format == "preferences":
         column, keys = schema.records.c.source_key, (source_key(record.source) for record in whole)
     else:
         column, keys = schema.records.c.fingerprint, (fingerprint_of(record.to_dict()) for record in whole)
     with workspace.database.reading() as connection:
-        allowed = len(erased_numbers(connection))
-        while allowed >= 0 and (some := set(islice(keys, _KEYS_AT_ONCE))):
-            allowed -= len(some.difference(connection.scalars(select(column).where(column.in_(some)))))
-    return allowed >= 0
+        erased, known, unknown = len(erased_numbers(connection)), 0, 0
+        while unknown <= erased and (some := set(islice(keys, _KEYS_AT_ONCE))):
+            missing = len(some.difference(connection.scalars(select(column).where(column.in_(some)))))
+            known, unknown = known + len(some) - missing, unknown + missing
+    return unknown <= min(erased, known)

@@ -32,7 +32,9 @@ _CACHED = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked")
 def backup(workspace: Workspace, path: Path) -> Backup:
     """The archive is a project on SQLite, whichever database this one has."""
     if path.is_dir() or (path.exists() and path.stat().st_size and not _is_backup(workspace, path)):
-        raise InputError(f"{path} exists and is no earlier backup. Choose another name, such as backup.zip.")
+        raise InputError(
+            f"{path} exists and is no earlier backup of this project. Choose another name, such as backup.zip."
+        )
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Make it, or choose another.")
     if damage := workspace.damage(thorough=True):
@@ -55,32 +57,45 @@ def backup(workspace: Workspace, path: Path) -> Backup:
         folders = [shelf.path(number) for shelf in workspace.shelves for number in shelf.numbers()]
         files |= {file.relative_to(workspace.root).as_posix(): file for folder in folders for file in _files(folder)}
         with replacing(path) as archive:
-            _pack(files, archive, path.name.lower())
+            _pack(files, archive, path.name.lower(), _label(workspace))
     return Backup(path.resolve(), count, versions)
 
 
+def _label(workspace: Workspace) -> str:
+    """Return the archive's comment, which tells this project's backups from another's."""
+    return f"Backtalk project {workspace.privacy.pseudonym('backup')}"
+
+
 def _is_backup(workspace: Workspace, path: Path) -> bool:
-    """A backup has the settings and the database, and nothing else but the files of numbered models."""
+    """A backup has the settings and the database, and nothing else but the files of numbered models.
+
+    Backups of the first release have no comment.
+    """
     try:
         if tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
-                names = tar.getnames()
+                names, label = tar.getnames(), tar.pax_headers.get("comment")
         else:
             with zipfile.ZipFile(path) as packed:
-                names = packed.namelist()
+                names, label = packed.namelist(), packed.comment.decode(errors="replace")
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error):
+        return False
+    if label and label != _label(workspace):
         return False
     of_a_model = re.compile(rf"({'|'.join(shelf.folder.name for shelf in workspace.shelves)})/\d+/.+")
     return {name for name in names if not of_a_model.fullmatch(name)} == {settings.FILE_NAME, database.FILE_NAME}
 
 
-def _pack(files: dict[str, Path], archive: BinaryIO, name: str) -> None:
+def _pack(files: dict[str, Path], archive: BinaryIO, name: str, label: str) -> None:
     if name.endswith((".tar", ".tar.gz", ".tgz")):
-        with tarfile.open(fileobj=archive, mode="w" if name.endswith(".tar") else "w:gz") as tar:
+        with tarfile.open(
+            fileobj=archive, mode="w" if name.endswith(".tar") else "w:gz", pax_headers={"comment": label}
+        ) as tar:
             for inner, file in files.items():
                 tar.add(file, inner)
         return
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as packed:
+        packed.comment = label.encode()
         for inner, file in files.items():
             # Weights hardly shrink.
             packed.write(file, inner, zipfile.ZIP_STORED if file.suffix == ".safetensors" else zipfile.ZIP_DEFLATED)

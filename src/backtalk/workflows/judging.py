@@ -22,9 +22,8 @@ from backtalk.metrics import METRICS, get_metric
 from backtalk.reports.verdict import Report, write_report
 from backtalk.results import Choices, Judgement, Score
 from backtalk.store import history
-from backtalk.store.erasing import erased_numbers
 from backtalk.store.parts import MIN_JUDGED
-from backtalk.store.records import retracted_numbers
+from backtalk.store.records import erased_numbers, retracted_numbers
 from backtalk.versions.atomic import replacing
 from backtalk.versions.manifest import FeedbackUse, Manifest, Ranges, count_ranges, holds
 from backtalk.versions.shelf import REPORT

@@ -51,7 +51,9 @@ def learn(
     )
     if plan is None:
         _check_request(workspace, request, recipe)
-        origin = origin_of_model(request.base) if request.base else starting_origin(workspace, request.parent)
+        origin = (
+            origin_of_model(workspace, request.base) if request.base else starting_origin(workspace, request.parent)
+        )
     else:
         origin = plan.origin
         for number in workspace.shelf.numbers()[-1:]:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from backtalk.store.erasing import erased_numbers
+from backtalk.store.records import erased_numbers
 from backtalk.versions.manifest import Ranges
 from backtalk.workflows.workspace import Workspace
 
@@ -31,7 +31,7 @@ def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> Models:
         existed, estimator = numbers[0] <= manifest.feedback.newest, manifest.settings.get("estimator")
         versions[number] = (
             includes_one(manifest.feedback.learned)
-            or versions.get(manifest.parent, existed)
+            or versions.get(manifest.parent or workspace.shelf.number_of(manifest.base_model), existed)
             or (estimator is not None and estimators.get(estimator, existed))
         )
     correctors = workspace.correctors.readable_manifests().items()

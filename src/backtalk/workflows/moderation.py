@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection
 
 from backtalk.errors import InputError, NotFoundError
+from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import PENDING, REJECTED, UNDECIDED, Status
 from backtalk.results.audit import Visitors
 from backtalk.results.serving import Decided, Review, ReviewItem
@@ -31,7 +32,7 @@ def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved
                 raise NotFoundError(f"No record has the id {id[:80]!r}. `backtalk review` lists those that wait.")
             if not (active := [each for each in found if not each.retracted]):
                 raise InputError(f"The record {id[:80]!r} is retracted. Restore it first, with `retract --undo`.")
-            if any(each.record.origin != "anonymous" for each in active):
+            if not (active := [each for each in active if each.record.origin == "anonymous"]):
                 raise InputError(f"The record {id[:80]!r} is not a visitor's. To set it aside, use `retract --id`.")
             changed += [each.number for each in active if each.record.moderation != decision]
         for number in changed:
@@ -53,17 +54,30 @@ def review(workspace: Workspace, top: int) -> Review:
     for each in found:
         own = each.record
         texts = own.translation, own.correction, own.other, own.query, own.query_translation
-        if own.correction is not None:
-            reason = "a visitor suggests this correction"
-        elif own.query is not None:
-            reason = "a visitor searched for this query"
-        else:
-            reason = "a visitor judged a translation that no version is known to have written"
-        ids = items.setdefault((own.source, *texts), ReviewItem(own.source, *texts, [reason], [])).ids
+        reasons = _reasons(own)
+        ids = items.setdefault((own.source, *texts, *reasons), ReviewItem(own.source, *texts, reasons, [])).ids
         if each.handle not in ids[-1:]:
             ids.append(each.handle)
     ordered = sorted(items.values(), key=lambda item: (item.correction is None, -len(item.ids)))
     return Review(ordered[:top], waiting)
+
+
+def _reasons(record: Record) -> list[str]:
+    """Say why the record waits, and what else an approval would let `learn` use."""
+    if record.correction is not None:
+        reasons = ["a visitor suggests this correction"]
+    elif record.query is not None:
+        reasons = ["a visitor searched for this query"]
+    else:
+        reasons = ["a visitor judged a translation that no version is known to have written"]
+    if record.rating is not None and record.scale is not None:
+        reasons.append(f"rated {record.rating} on a scale from {record.scale[0]} to {record.scale[1]}")
+    if record.preferred is not None:
+        reasons.append(f"preferred: {record.preferred}")
+    if record.errors is not None:
+        marked = (repr((record.translation or "")[span.start : span.end][:40]) for span in record.errors[:10])
+        reasons.append(f"marked as wrong: {', '.join(marked) or 'nothing'}")
+    return reasons
 
 
 def count_awaiting(workspace: Workspace, connection: Connection) -> int:

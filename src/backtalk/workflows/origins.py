@@ -44,8 +44,10 @@ def starting_origin(workspace: Workspace, version: int) -> Origin:
     return origin_of_version(workspace, start)
 
 
-def origin_of_model(model: str) -> Origin:
+def origin_of_model(workspace: Workspace, model: str) -> Origin:
     name = str(Path(model).resolve()) if Path(model).is_dir() else model
+    if workspace.shelf.number_of(name) in learned_from_erased(workspace).versions:
+        raise InputError(f"The version in {model} learned from erased records. Start from another.")
     return Origin(parent=None, base_model=name, base_revision=_find_revision(name), prompt=None)
 
 

@@ -18,7 +18,7 @@ from backtalk.store.pages import Page
 from backtalk.store.records import active_records, newest_record, record_numbers
 from backtalk.text.identity import source_key
 from backtalk.text.sentences import split_sentences
-from backtalk.workflows.moderation import is_learnable
+from backtalk.workflows.moderation import is_learnable, newly_approved
 from backtalk.workflows.workspace import Workspace
 
 # With fewer, so few are held out that a verdict can spare none of them.
@@ -92,6 +92,9 @@ def partition(
         training: if off, new sources are not yet bound to the train part.
         page: the first page of an earlier run, or how many records a page may have.
     """
+    with workspace.database.writing() as connection:
+        # A reviewer who approves a text that `learn` left out expects the next run to learn it.
+        pages.bind_records(connection, newly_approved(workspace, connection))
     with workspace.database.reading() as connection:
         dev, keep = parts.load_test_set(connection, "dev"), parts.load_test_set(connection, "keep")
         newest, new = newest_record(connection), _hold_out(workspace, connection, dev, keep, compared)

@@ -64,7 +64,9 @@ class Workspace:
         self.correctors = Shelf(self.root, "corrector", CorrectorManifest)
         self.shelves: list[Shelf[Any]] = [self.shelf, self.estimators, self.markers, self.correctors]
         self.run_folder, self.cache_folder = self.root / "run", self.root / CACHE
-        self.read_options = ReadOptions(self.settings.source_language, self.settings.target_language, encoding=encoding)
+        self.read_options = ReadOptions(
+            self.settings.source_language, self.settings.target_language, encoding=encoding, note=progress.note
+        )
 
     def _check_database_file(self) -> None:
         """Opening an empty or missing file would start a new database, and so hide the loss."""

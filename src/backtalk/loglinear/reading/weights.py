@@ -25,8 +25,8 @@ class Weights(BaseModel):
     weights: dict[str, Annotated[float, Field(allow_inf_nan=False)]]
 
     @classmethod
-    def read(cls, path: Path, encoding: str | None = None) -> Self:
-        file = textfile.load(path, encoding)
+    def read(cls, path: Path) -> Self:
+        file = textfile.load(path, None)
         if not file.head.lstrip().startswith("{"):
             return cls(weights=_read_lines(file))
         try:

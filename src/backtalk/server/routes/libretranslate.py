@@ -43,7 +43,7 @@ def _body(call: type[_Call]) -> dict[str, Any]:
     return {"requestBody": {"content": {kind: {"schema": call.model_json_schema()} for kind in kinds}}}
 
 
-async def _values(request: Request, service: Service) -> dict[str, Any]:
+async def _values(request: Request) -> dict[str, Any]:
     """LibreTranslate takes JSON, or else a form and the query string."""
     if not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json"):
         return {**request.query_params, **await read_form(request)}
@@ -56,7 +56,10 @@ async def _values(request: Request, service: Service) -> dict[str, Any]:
 
 async def _read(request: Request, service: Service, call: type[CallT], *rights: Right) -> tuple[CallT, Caller]:
     """Check the key, the rate and the size before validating. The statuses 400 and 403 are LibreTranslate's."""
-    values = await _values(request, service)
+    values = await _values(request)
+    required = (name for name, field in call.model_fields.items() if field.is_required())
+    if missing := [name for name in required if values.get(name) in (None, "")]:
+        raise HTTPException(400, f"Invalid request: missing {'q' if 'q' in missing else missing[-1]} parameter")
     try:
         key = values.get("api_key")
         caller = await service.access.identify(request, key if isinstance(key, str) else None)
@@ -69,9 +72,7 @@ async def _read(request: Request, service: Service, call: type[CallT], *rights: 
     try:
         parsed = call.model_validate({name: value for name, value in values.items() if value not in (None, "")})
     except ValidationError as error:
-        missing = [mistake["loc"][0] for mistake in error.errors() if mistake["type"] == "missing"]
-        cause = f"missing {missing[-1] if 'q' not in missing else 'q'} parameter" if missing else explain(error)
-        raise HTTPException(400, f"Invalid request: {cause}") from None
+        raise HTTPException(400, f"Invalid request: {explain(error)}") from None
     settings = service.workspace.settings
     source = settings.source_language if parsed.source == "auto" else parsed.source
     for given, own in ((source, settings.source_language), (parsed.target, settings.target_language)):
