@@ -60,6 +60,12 @@ def test_a_scale_is_read_in_its_usual_spellings(read_text, scale):
     assert record.scale == (-1, 10)
 
 
+@pytest.mark.parametrize("scale", ["[-5, -1]", "[-5,-1]", "-5:-1"])
+def test_a_scale_may_end_below_zero(read_text, scale):
+    (record,) = read_text("a.csv", f"source;translation;rating;scale\na;b;-3;{scale}\n").records
+    assert record.scale == (-5, -1)
+
+
 @pytest.mark.parametrize(
     ("header", "message"),
     [

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 NUMBER = r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
-SCALE = re.compile(rf"\[?\s*({NUMBER})\s*(?:[-–:;,]|to)\s*({NUMBER})\s*\]?")
+SCALE = re.compile(rf"\[?\s*({NUMBER})(?<!,)\s*(?:[-–:;,]|to)\s*({NUMBER})\s*\]?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _UP, _DOWN = ("up", "👍", "1", "+1", "true", "yes", "like"), ("down", "👎", "0", "-1", "false", "no", "dislike")
 _SIDES = {"translation": ("a", "left", "first"), "other": ("b", "right", "second"), "tie": ("equal", "same")}
