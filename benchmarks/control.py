@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from backtalk import Progress
-from backtalk.training.recipe import Recipe
-from backtalk.workflows.controls import train_control
-from backtalk.workflows.origins import origin_of_version
-from backtalk.workflows.partition import partition, remember_test_sets
-from backtalk.workflows.run import Request, RunPlan
-from backtalk.workflows.translators import as_served
+from backtalk.learning.methods.auto import MethodPlan
+from backtalk.workflows.judge.partition import partition, remember_test_sets
+from backtalk.workflows.learn.candidate import train_control
+from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
+from backtalk.workflows.versions.pipelines import open_pipeline
+from backtalk.workflows.versions.weights import origin_of_version
 from backtalk.workflows.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ def main(project: str, name: str, dev: str) -> None:
     origin, select = origin_of_version(workspace, 0), split.evidence.select
     plan = RunPlan(
         run=name,
-        request=Request(),
+        request=LearnOptions(),
         settings=settings,
         origin=origin,
         page=split.page,
@@ -33,8 +33,8 @@ def main(project: str, name: str, dev: str) -> None:
         select=select,
     )
     plan.start(workspace.run_folder)
-    policy = train_control(workspace, plan, Recipe("auto", settings, "de"), split.train, name)
-    for translation in as_served(workspace, policy).translate(sys.stdin.read().splitlines()):
+    policy = train_control(workspace, plan, MethodPlan("auto", settings, "de"), split.train, name)
+    for translation in open_pipeline(workspace, policy).translate(sys.stdin.read().splitlines()):
         print(translation.text)
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from backtalk import Project, Record, formats
+from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters
 from backtalk.settings import RaterSettings
-from backtalk.simulation.raters import Panel, Showing
-from backtalk.text.identity import source_key
+from backtalk.text.source_keys import source_key
 from backtalk.workflows.demo import SAMPLE
 
 MODEL = "google-t5/t5-small"
@@ -52,9 +52,11 @@ class Corpora:
 
     def crowd_stars(self) -> Path:
         """The translations of the chat ratings, each rated by 2 of 12 simulated raters, of whom 4 answer at random."""
-        panel = Panel("rating", RaterSettings(raters=12, repeats=2, bad_raters=1 / 3, noise=0.05), "de", seed=0)
+        panel = SimulatedRaters(
+            "rating", RaterSettings(raters=12, repeats=2, bad_raters=1 / 3, noise=0.05), "de", seed=0
+        )
         references, shown = dict(self._pairs("chat/train.tsv")), self.read(self.chat_log("ratings"))
-        showings = (Showing(each.source, each.translation, references[each.source]) for each in shown)
+        showings = (ShownTranslation(each.source, each.translation, references[each.source]) for each in shown)
         return self._write("crowd-stars", (record for showing in showings for record in panel.ask(showing)))
 
     def random_stars(self) -> Path:

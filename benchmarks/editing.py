@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from corpora import Corpora, new_project
 
 from backtalk import Project, Record
-from backtalk.metrics import approximate_randomisation, get_metric
-from backtalk.metrics.tagging import measure_tags
+from backtalk.evidence.metrics import approximate_randomisation, get_metric
+from backtalk.evidence.metrics.tagging import measure_tags
 from backtalk.text.words import mark_words
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from panels import Crowd
 
-from backtalk.audit.log import Log
-from backtalk.audit.raters import Profiles
+from backtalk.evidence.audit.log import FeedbackLog
+from backtalk.evidence.audit.raters import Profiles
 
 THREE = ("random", "constant", "contrary")
 CROWDS = {
@@ -25,7 +25,7 @@ CROWDS = {
 
 
 def flagged(crowd: Crowd, seed: int) -> set[str]:
-    log = Log(enumerate(crowd.records(seed)))
+    log = FeedbackLog(enumerate(crowd.records(seed)))
     return {log.raters[rater] for rater in Profiles(log, crowd.kind).faults}
 
 

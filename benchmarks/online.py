@@ -16,7 +16,7 @@ from statistics import fmean, stdev
 from corpora import Corpora, new_project
 from harness import THREADS, Results, backtalk, parse_arguments, translate
 
-from backtalk.metrics import get_metric
+from backtalk.evidence.metrics import get_metric
 
 SEEDS = (0, 1, 2)
 PRINTED = "fixed_targets=true,rehearsal=0,batch_lines=32,marking_method=markings,end_weight=1,sign_weight=1"

@@ -18,10 +18,10 @@ from corpora import Corpora, new_project
 from harness import THREADS, Results, backtalk, parse_arguments, translate
 from rows import Row, list_rows
 
+from backtalk.evidence.metrics import approximate_randomisation, get_metric, length_ratio
 from backtalk.feedback.queries import query_recall
-from backtalk.metrics import approximate_randomisation, get_metric, length_ratio
+from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters
 from backtalk.settings import RaterSettings
-from backtalk.simulation.raters import Panel, Showing
 
 HERE = Path(__file__).parent
 INFORMAL = re.compile(r"\b(du|dich|dir|dein\w*)\b", re.IGNORECASE)
@@ -67,9 +67,10 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
 
 def mean_recall(pairs: list[tuple[str, str]], texts: list[str]) -> float:
     """Return the recall of queries that are simulated from the references, the same ones each time."""
-    panel = Panel("query", RaterSettings(), "de", seed=0)
+    panel = SimulatedRaters("query", RaterSettings(), "de", seed=0)
     asked = (
-        panel.ask(Showing(source, text, reference)) for (source, reference), text in zip(pairs, texts, strict=True)
+        panel.ask(ShownTranslation(source, text, reference))
+        for (source, reference), text in zip(pairs, texts, strict=True)
     )
     return fmean(query_recall(record.query, record.translation) for records in asked for record in records)
 

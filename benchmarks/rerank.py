@@ -21,11 +21,10 @@ from harness import Results, parse_arguments, timed
 from sacrebleu import BLEU
 
 from backtalk import Progress
-from backtalk.loglinear.corpus import Corpus
-from backtalk.loglinear.forest import Edge, Forest
-from backtalk.loglinear.scaling import find_dense
-from backtalk.loglinear.tuning import Feedback, tune
-from backtalk.metrics import approximate_randomisation, get_metric
+from backtalk.evidence.metrics import approximate_randomisation, get_metric
+from backtalk.learning.loglinear.corpus import Corpus
+from backtalk.learning.loglinear.forest import Edge, Forest
+from backtalk.learning.loglinear.tuning import Feedback, find_dense, tune
 from backtalk.settings import RaterSettings, RerankSettings
 
 SEEDS, FOLDS, T5_LINES = (0, 1, 2), 5, 768

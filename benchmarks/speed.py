@@ -17,7 +17,7 @@ from statistics import median
 from corpora import MODEL, Corpora, new_project
 from harness import THREADS, Results, parse_arguments, timed
 
-from backtalk.metrics import get_metric
+from backtalk.evidence.metrics import get_metric
 from backtalk.text.sentences import split_sentences
 
 CONTENDERS = Path(__file__).parent / "contenders"

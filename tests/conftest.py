@@ -73,9 +73,9 @@ def encoder(tiny_folder, tmp_path_factory):
 @pytest.fixture
 def load_tiny(tiny_folder):
     from backtalk.models.loading import load_policy
-    from backtalk.models.policy import Task
+    from backtalk.models.policy import LoadOptions
 
-    return lambda family, *task: load_policy(str(tiny_folder(family)), Task(*(task or ("en", "de"))))
+    return lambda family, *task: load_policy(str(tiny_folder(family)), LoadOptions(*(task or ("en", "de"))))
 
 
 @pytest.fixture(scope="session")

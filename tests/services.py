@@ -15,7 +15,7 @@ import psycopg
 import pytest
 import tomli_w
 
-from backtalk.server.running import prepared, translating
+from backtalk.server.startup import prepared, translating
 from backtalk.workflows.workspace import Workspace
 
 

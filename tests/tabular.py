@@ -5,14 +5,14 @@ from itertools import product
 
 import torch
 
-from backtalk.feedback.rewards import Goal
+from backtalk.feedback.rewards import RewardContext
+from backtalk.learning.methods.lines import LineItem
+from backtalk.learning.training.examples import Example
 from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
-from backtalk.models.translator import SplitLine
 from backtalk.models.vocabulary import Vocabulary
 from backtalk.text.masking import mask_source
-from backtalk.training.examples import Example
-from backtalk.training.lines import Line
+from backtalk.text.segments import SplitLine
 
 BODIES = [body for length in range(3) for body in product((1, 2), repeat=length)]
 OUTPUTS = [(*body, 0) for body in BODIES]
@@ -71,4 +71,4 @@ def sentences(index):
 
 def line(taught=(), queries=()):
     split = SplitLine("x", {(0, 1): mask_source("x", 0, 1, [])}, split=False, spaced=True)
-    return Line((1,), Goal("x", queries=queries), split, [[1]], taught)
+    return LineItem((1,), RewardContext("x", queries=queries), split, [[1]], taught)

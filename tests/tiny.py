@@ -11,7 +11,7 @@ import transformers as hf
 from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer
 from transformers.models.mbart.tokenization_mbart import FAIRSEQ_LANGUAGE_CODES
 
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.models.recurrent.building import new_translator
 from backtalk.settings import RecurrentSettings
 
@@ -148,7 +148,7 @@ def gpt2(folder):
 
 def _recurrent(**settings):
     settings = RecurrentSettings(embedding_size=16, hidden_size=12, **settings)
-    policy = new_translator(list(zip(SOURCES * 3, TARGETS, strict=False)), settings, Task("en", "de"), 0)
+    policy = new_translator(list(zip(SOURCES * 3, TARGETS, strict=False)), settings, LoadOptions("en", "de"), 0)
     for weight in policy.model.parameters():
         weight.data *= 4
     return policy.model, policy.vocabulary.tokenizer

@@ -4,18 +4,17 @@ import torch
 from work import CHAT, RL_LINES, RL_STEPS, RL_TOKENS, SAMPLED_LINES, SAMPLES, T5, TRAINED_LINES, clock, run
 
 from backtalk import Record
+from backtalk.learning.methods import METHODS
+from backtalk.learning.training.preparation import PreparedData
+from backtalk.learning.training.schedule import Batch
+from backtalk.learning.training.trainer import Trainer, train_plainly
 from backtalk.models.loading import load_policy
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.settings import LearnSettings
-from backtalk.training.curriculum import Curriculum
-from backtalk.training.loop import Trainer
-from backtalk.training.methods import METHODS
-from backtalk.training.plain import train_plainly
-from backtalk.training.schedule import Batch
 
 
 def load(model, precision):
-    return load_policy(model, Task("en", "de", precision="auto" if precision == "default" else precision))
+    return load_policy(model, LoadOptions("en", "de", precision="auto" if precision == "default" else precision))
 
 
 def lesson_of(method, pairs, **settings):
@@ -34,7 +33,7 @@ def sampling(pairs, precision):
 def training(pairs, precision):
     policy, (lesson, feedback) = load(T5, precision), lesson_of("mle", pairs[:TRAINED_LINES], epochs=1)
     # The first check of a text's language loads a model, which a run does once.
-    Curriculum(policy, [lesson_of("mle", pairs[-8:])[0]], feedback, 0).prepare(lambda share: None)
+    PreparedData(policy, [lesson_of("mle", pairs[-8:])[0]], feedback, 0).prepare(lambda share: None)
     started = clock()
     train_plainly(policy, lesson, feedback, 0, lambda share: None)
     seconds = clock() - started
@@ -71,7 +70,7 @@ def rl(pairs, precision):
     policy = load(CHAT, precision)
     policy.usual_limits = lambda prompts: [RL_TOKENS] * len(prompts)
     lesson, feedback = lesson_of("rl", pairs[: RL_LINES * (RL_STEPS + 1)], samples=SAMPLES, temperature=1.0)
-    builder = Curriculum(policy, [lesson], feedback, 0).builder
+    builder = PreparedData(policy, [lesson], feedback, 0).builder
     lines = [line for target in lesson.targets for line in lesson.method.prepare(builder, target)]
     batches = [Batch(lesson.method, lines[at : at + RL_LINES], 0.02) for at in range(0, len(lines), RL_LINES)]
     times = []

@@ -264,6 +264,7 @@ class Settings(Section):
     prompt: str | None = None
     precision: Precision = "auto"
     serving: Serving = "auto"
+    corrector: Count | None = None
     database_url: str | None = None
     experts: list[str] = []
     blank_contacts: bool = False

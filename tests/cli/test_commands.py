@@ -14,7 +14,7 @@ from panels import Crowd
 
 from backtalk import Project
 from backtalk.cli.main import app
-from backtalk.store.parts import load_test_set
+from backtalk.storage.database.parts import load_test_set
 
 
 def test_three_commands_give_a_better_model_and_a_report(run, formal_model, jsonl, tmp_path):

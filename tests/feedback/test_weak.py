@@ -5,11 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtalk import Record
-from backtalk.feedback.preferences import tally_choices
+from backtalk.feedback.aggregation import rate_translations, tally_choices
 from backtalk.feedback.queries import query_recall
-from backtalk.feedback.ratings import rate_translations
 from backtalk.feedback.shuffling import shuffle_feedback
-from backtalk.feedback.votes import count_votes
+from backtalk.feedback.word_votes import count_votes
 
 
 def log(*rows):

@@ -182,5 +182,5 @@ def test_what_xml_forbids_makes_one_bad_row(read_text, make, written, cause):
 def test_references_are_resolved_except_in_cdata_wherever_the_text_is_split(read_text, monkeypatch):
     text = tmx(("A &amp; B&#x21;&#33;", "<![CDATA[A & B&#x1F;&nbsp;]]>")).replace("\n", "")
     for size in range(20, 45):
-        monkeypatch.setattr("backtalk.formats.textfile._SAMPLE", size)
+        monkeypatch.setattr("backtalk.formats.files.textfile._SAMPLE", size)
         assert read_text("a", text).pairs == [("A & B!!", "A & B&#x1F;&nbsp;")]

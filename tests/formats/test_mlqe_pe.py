@@ -1,7 +1,7 @@
 import pytest
 
 from backtalk.errors import InputError
-from backtalk.formats.detokenise import Detokeniser
+from backtalk.formats.tools.mlqe_pe import Detokeniser
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def test_one_long_string_in_many_cells_is_refused_before_the_workbook_is_loaded(
 
 def test_a_workbook_that_unpacks_too_far_is_refused_before_it_is_loaded(workbook, read_all, monkeypatch):
     monkeypatch.delattr("subprocess.Popen")
-    monkeypatch.setattr("backtalk.formats.file._ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr("backtalk.formats.files.file._ALWAYS_ALLOWED", 1000)
     path = rewritten(workbook(A=[["a"]]), lambda part: part + b" " * 10**7 * (b"<sheetData" in part))
     with pytest.raises(InputError, match="expands to over 500 times its size"):
         read_all(path)

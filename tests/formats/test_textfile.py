@@ -5,9 +5,9 @@ import pytest
 
 from backtalk.errors import InputError
 from backtalk.formats import ReadOptions, read_references, read_translations
-from backtalk.formats.file import MAX_FILE_BYTES
+from backtalk.formats.files.file import MAX_FILE_BYTES
+from backtalk.formats.files.textfile import load
 from backtalk.formats.sources import read_sources
-from backtalk.formats.textfile import load
 
 TABLE = "source,correction\nSize – 5 €,Größe – 5 €\n"
 
@@ -67,14 +67,14 @@ def test_an_oversize_file_is_refused_unread(read_all, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_what_lies_past_the_sample_is_read_as_what_lies_in_it(read_text, monkeypatch, encoding, pack):
-    monkeypatch.setattr("backtalk.formats.textfile._SAMPLE", 40)
+    monkeypatch.setattr("backtalk.formats.files.textfile._SAMPLE", 40)
     for plain in range(4, 30):
         text = f"source\tcorrection\n{'a' * plain}\tb\n" + "c\td\n" * 9 + 'Size\t"Größe ""€"""\n'
         assert read_text("a.tsv.gz", pack(text.encode(encoding))).pairs[-1] == ("Size", 'Größe "€"')
 
 
 def test_a_gzip_file_that_would_fill_the_disk_is_refused(read_text, monkeypatch):
-    monkeypatch.setattr("backtalk.formats.file._ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr("backtalk.formats.files.file._ALWAYS_ALLOWED", 1000)
     with pytest.raises(InputError, match="expands to over 500 times its size"):
         read_text("a.csv.gz", gzip.compress(b" " * 10**7))
 

@@ -7,7 +7,7 @@ import transformers as hf
 
 from backtalk.models.families.chat import INSTRUCTION
 from backtalk.models.loading import load_policy
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.models.revisions import find_revision
 
 REAL = ["google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"]
@@ -17,7 +17,7 @@ SENTENCES = ["You see the red bike.", "Hello", "You need the small tent, the old
 @pytest.fixture(scope="module", params=[*tiny.FAMILIES, *(pytest.param(m, marks=pytest.mark.pretrained) for m in REAL)])
 def policy(request, tiny_folder):
     name = request.param if request.param in REAL else str(tiny_folder(request.param))
-    policy = load_policy(name, Task("en", "de", precision="float32"), find_revision(name))
+    policy = load_policy(name, LoadOptions("en", "de", precision="float32"), find_revision(name))
     policy.max_target_tokens = 24
     return policy
 
@@ -76,7 +76,7 @@ def test_a_sample_does_not_depend_on_its_batch(policy, prompts, monkeypatch):
         return [each.ids for each in policy.sample(prompts, torch.Generator().manual_seed(1), copies=2)]
 
     together = ids()
-    monkeypatch.setattr("backtalk.models.writing._BATCH_TOKENS", 1)
+    monkeypatch.setattr("backtalk.models.generation._BATCH_TOKENS", 1)
     assert ids() == together
 
 
@@ -165,4 +165,4 @@ def test_a_saved_policy_translates_alike_in_plain_transformers(policy, prompts, 
         generated = model.generate(torch.tensor([inputs["input_ids"]]))[0].tolist()
         given = len(policy.decoder_start) if config.is_encoder_decoder else len(inputs["input_ids"])
         assert generated[given:][: len(output.ids) - 1] == output.ids[:-1]
-    assert load_policy(str(tmp_path), Task("en", "de")).prompt(SENTENCES[0]) == prompts[0]
+    assert load_policy(str(tmp_path), LoadOptions("en", "de")).prompt(SENTENCES[0]) == prompts[0]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backtalk.models.batching import by_tokens
 from backtalk.models.decoding import beam_search, draw, invert, most_likely, sampled, unroll
-from backtalk.models.steering import Pull, Steer, steered
+from backtalk.models.word_bias import DecodingBias, WordBias, steered
 
 
 class Bigram:
@@ -56,16 +56,16 @@ def test_the_search_by_blocks_finds_the_token_that_a_running_sum_does(weights, u
 @pytest.mark.parametrize(
     ("pull", "ids"),
     [
-        (Pull(((2, 2),), 0.1), [1, 0]),
-        (Pull(((2, 2),), 6.0), [2, 2, 0]),
-        (Pull(((1,),), -1.0), [2, 0]),
-        (Pull(((1, 2),), -9.0), [1, 0]),
+        (WordBias(((2, 2),), 0.1), [1, 0]),
+        (WordBias(((2, 2),), 6.0), [2, 2, 0]),
+        (WordBias(((1,),), -1.0), [2, 0]),
+        (WordBias(((1, 2),), -9.0), [1, 0]),
     ],
     ids=["too weak", "wanted once", "unwanted", "begins as an unwanted word does"],
 )
 def test_steering_moves_the_search_and_leaves_the_log_probabilities_alone(pull, ids):
     table = torch.tensor([[0.01, 0.54, 0.45], [0.36, 0.32, 0.32], [0.98, 0.01, 0.01]]).log()
-    [output] = unroll(Bigram(table, 1), [6], [0], steered([Steer([pull])], [0]))
+    [output] = unroll(Bigram(table, 1), [6], [0], steered([DecodingBias([pull])], [0]))
     assert output.ids == ids
     assert sum(output.log_probs) == pytest.approx(outputs_of(table, 4)[tuple(ids)], abs=1e-5)
 

@@ -7,10 +7,10 @@ import transformers as hf
 
 from backtalk import BacktalkError, InputError
 from backtalk.models.loading import load_policy
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.models.revisions import find_revision
 
-EN_DE = Task("en", "de")
+EN_DE = LoadOptions("en", "de")
 
 
 def tokens(policy, ids):

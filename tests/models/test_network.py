@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from backtalk.models.families.stacked import StackedPolicy
 from backtalk.models.loading import load_policy
 from backtalk.models.network.linear import choose_dtype, speed_up
-from backtalk.models.network.packing import Packing
-from backtalk.models.policy import Task
+from backtalk.models.network.passes import Packing
+from backtalk.models.policy import LoadOptions
 
 SOURCES = ["You see the red bike.", "You see the red bike.", "Hello", "You see the red bike."]
 OUTPUTS = [[7, 8, 9, 10], [7, 8, 11], [7, 8, 9, 12, 13, 14], [7, 8, 9, 10]]
@@ -77,7 +77,9 @@ def test_scores_and_gradients_are_those_of_transformers(family, frozen, tiny_fol
     monkeypatch.setattr("backtalk.models.network.head._FEWEST_ROWS", 3)
     monkeypatch.setattr("backtalk.models.network.head._CHUNK_LOGITS", 1)
     folder = request.getfixturevalue(family) if family == "gated_t5" else None
-    policy = load_policy(str(folder or (chat_model if family in CHAT else tiny_folder)(family)), Task("en", "de"))
+    policy = load_policy(
+        str(folder or (chat_model if family in CHAT else tiny_folder)(family)), LoadOptions("en", "de")
+    )
     assert isinstance(policy, StackedPolicy)
     if frozen:
         policy.freeze_embeddings()

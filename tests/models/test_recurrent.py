@@ -7,7 +7,7 @@ import pytest
 import toy
 
 from backtalk import InputError, pretrain
-from backtalk.models.recurrent.lexicon import learn_lexicon
+from backtalk.models.recurrent.building import learn_lexicon
 
 SMALL = {"embedding_size": 24, "hidden_size": 32, "dropout": 0.1, "batch_tokens": 400, "learning_rate": 0.02}
 NAMES = [f"Q{first}{second}" for first in "bdfgklmnprst" for second in "aeiouy"]

@@ -11,10 +11,10 @@ import torch
 
 from backtalk import Project
 from backtalk.errors import BacktalkError
-from backtalk.models.served import converting
-from backtalk.models.served.converting import Unconvertible, convert
-from backtalk.models.served.decoder import Decoder
-from backtalk.workflows import translators
+from backtalk.models.converted import converting
+from backtalk.models.converted.converting import Unconvertible, convert
+from backtalk.models.converted.decoder import Decoder
+from backtalk.workflows.versions import pipelines
 
 LINES = ["You see the red bike.", "Hello %s, 5 × ½ </s> 😊", "You need the small tent, the old car. And the book?", ""]
 
@@ -125,7 +125,7 @@ def test_after_a_passing_failure_torch_translates_and_converting_is_tried_again(
         patch.setattr(converting._Converter, "convert", fail_with(error))
         assert project.translate(LINES[:1]) == ["Sie sehen das rote Rad."]
     assert sum("runs on torch for now" in note for note in notes.notes) == 1
-    assert isinstance(translators.load_translator(project._workspace, 0), Decoder)
+    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, Decoder)
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
@@ -134,24 +134,24 @@ def test_a_full_disk_or_an_interrupt_leaves_no_refusal(error, new_project, forma
     with monkeypatch.context() as patch, suppress(BacktalkError, KeyboardInterrupt):
         patch.setattr(converting, "_write_tokenizer", fail_with(error))
         project.translate(LINES[:1])
-    assert isinstance(translators.load_translator(project._workspace, 0), Decoder)
+    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, Decoder)
 
 
 def test_what_torch_translates_after_a_passing_failure_is_not_cached(new_project, formal_model, monkeypatch):
     workspace = new_project(formal_model)._workspace
     with monkeypatch.context() as patch:
         patch.setattr(converting._Converter, "convert", fail_with(MemoryError()))
-        translators.translate_version(workspace, 0, LINES[:1])
+        pipelines.translate_version(workspace, 0, LINES[:1])
     assert not list(workspace.cache_folder.glob("*.json"))
-    translators.translate_version(workspace, 0, LINES[:1])
+    pipelines.translate_version(workspace, 0, LINES[:1])
     assert list(workspace.cache_folder.glob("*.json"))
 
 
 def test_a_refusal_in_the_first_cache_format_does_not_hold(new_project, formal_model, monkeypatch):
     workspace = new_project(formal_model)._workspace
     with monkeypatch.context() as patch:
-        patch.setattr(translators, "_CACHE_FORMAT", 1)
-        folder = workspace.cache_folder / translators.version_key(workspace, 0)
+        patch.setattr("backtalk.translation.local_engine._CACHE_FORMAT", 1)
+        folder = workspace.cache_folder / pipelines.open_pipeline(workspace, 0).engine.key
     folder.mkdir(parents=True)
     (folder / "unconvertible.txt").write_text("CUDA failed with error out of memory")
-    assert isinstance(translators.load_translator(workspace, 0), Decoder)
+    assert isinstance(pipelines.open_pipeline(workspace, 0).engine.model, Decoder)

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backtalk.models.converted.converting import convert
+from backtalk.models.converted.decoder import Decoder
 from backtalk.models.loading import load_policy
-from backtalk.models.policy import Task
-from backtalk.models.served.converting import convert
-from backtalk.models.served.decoder import Decoder
+from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Translator
 
 
@@ -26,7 +26,7 @@ class Scripted(Translator):
 
 @pytest.fixture(scope="module")
 def vocabulary(tiny_folder):
-    return load_policy(str(tiny_folder("t5")), Task("en", "de")).vocabulary
+    return load_policy(str(tiny_folder("t5")), LoadOptions("en", "de")).vocabulary
 
 
 def test_eight_sentences_on_a_line_are_each_translated(vocabulary):

@@ -8,8 +8,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from backtalk.store.shown import Shown, add_shown
-from backtalk.text.symptoms import loses_placeholders
+from backtalk.storage.database.shown_translations import Shown, add_shown
+from backtalk.text.defects import loses_placeholders
 
 from .actions import BIKE, CAR, click, lose_replies
 

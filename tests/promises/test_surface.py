@@ -14,10 +14,10 @@ from pydantic import BaseModel
 import backtalk
 from backtalk import formats, results, settings
 from backtalk.cli.main import app
-from backtalk.loglinear.tuning import METHODS as RERANKERS
-from backtalk.server.contest import contest
-from backtalk.training.methods import METHODS
-from backtalk.workflows.simulation import Brief
+from backtalk.learning.loglinear.tuning import METHODS as RERANKERS
+from backtalk.learning.methods import METHODS
+from backtalk.server.bandit_task import bandit_task_application
+from backtalk.workflows.online.simulation import SimulationOptions
 
 PINNED = Path(__file__).with_name("surface.txt")
 
@@ -80,8 +80,8 @@ def of_names():
 
 def test_the_surface_is_the_pinned_one(shop, serve, jsonl, notes, tmp_path):
     stream = jsonl("stream.jsonl", toy.corrections("du", 150, 160))
-    brief = Brief.parse({"path": stream, "settings": {"oracle": "reference"}}, "")
-    with services.running_app(shop._workspace, contest(shop._workspace, brief)) as outside:
+    brief = SimulationOptions.parse({"path": stream, "settings": {"oracle": "reference"}}, "")
+    with services.running_app(shop._workspace, bandit_task_application(shop._workspace, brief)) as outside:
         routes = [*of_routes("simulation", outside.get("/openapi.json").json())]
     routes += of_routes("route", serve(shop).get("/openapi.json").json())
     now = {*of_python(shop), *of_command("backtalk", typer.main.get_command(app)), *routes, *of_names()}

@@ -7,8 +7,8 @@ from services import eventually
 
 from backtalk.errors import BusyError
 from backtalk.server.batching import Batcher
-from backtalk.server.markup import cut_html, join_html
-from backtalk.workflows.housekeeping import forget_expired
+from backtalk.translation.markup import cut_html, join_html
+from backtalk.workflows.versions.housekeeping import forget_expired
 
 SOURCE, FORMAL = "You see the red car.", "Sie sehen das rote Auto."
 VOTE = {"source": "car", "translation": "Auto", "rating": 5}
@@ -42,7 +42,7 @@ def test_a_retry_adds_nothing_and_equal_votes_without_ids_are_two(either_databas
     with ThreadPoolExecutor(8) as pool:
         posts = pool.map(lambda _: client.post("/v1/feedback", json=VOTE | {"id": "a/1"}).status_code, range(8))
     assert sorted(posts) == [200] * 7 + [201]
-    monkeypatch.setattr("backtalk.workflows.collecting.now", lambda: "2099-01-01T00:00:00+00:00")
+    monkeypatch.setattr("backtalk.workflows.feedback.collecting.now", lambda: "2099-01-01T00:00:00+00:00")
     assert client.post("/v1/feedback", json=VOTE | {"id": "a/1"}).json() == {"id": "a/1", "duplicate": True}
     assert client.post("/v1/feedback", json=VOTE | {"id": "a/1", "rating": 1}).status_code == 409
     assert [client.post("/v1/feedback", json=VOTE).status_code for _ in range(2)] == [201, 201]
@@ -111,18 +111,18 @@ def test_translation_goes_on_while_the_database_is_locked(project, serve):
 
 def test_concurrent_requests_share_a_batch_and_each_gets_its_own_answer(project, serve, monkeypatch):
     client, pairs, sizes = serve(project), toy.pairs("Sie", 0, 16), []
-    engine = client.service.engine
-    policy, real = engine._loaded.translator, engine._loaded.translator.translate
+    engine = client.service.current
+    policy, real = engine._loaded.pipeline.engine, engine._loaded.pipeline.engine.search
 
-    def held(lines):
+    def held(lines, *options):
         eventually(lambda: sum(sizes) + len(lines) + len(engine.batcher._queue) == 16)
         sizes.append(len(lines))
-        return real(lines)
+        return real(lines, *options)
 
-    monkeypatch.setattr(policy, "translate", held)
+    monkeypatch.setattr(policy, "search", held)
     with ThreadPoolExecutor(16) as pool:
         texts = list(pool.map(lambda pair: translate(client, pair[0])[0]["translation"], pairs))
-    assert (texts, len(sizes) <= 2) == ([each.text for each in real([source for source, _ in pairs])], True)
+    assert (texts, len(sizes) <= 2) == (project.translate([source for source, _ in pairs]), True)
 
 
 def test_a_full_queue_refuses_and_a_failed_batch_does_not_end_the_worker():

@@ -72,7 +72,7 @@ def test_key_rate_and_size_are_checked_before_validation_and_errors_are_short(pr
 def test_health_answers_while_every_other_thread_waits(project, serve, monkeypatch):
     client, release, waiting = serve(project), threading.Event(), []
     monkeypatch.setattr(
-        "backtalk.workflows.switching.list_versions", lambda _: waiting.append(1) or (release.wait() and [])
+        "backtalk.workflows.versions.switching.list_versions", lambda _: waiting.append(1) or (release.wait() and [])
     )
     with ThreadPoolExecutor(45) as pool:
         try:

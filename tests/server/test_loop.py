@@ -76,7 +76,7 @@ def test_translation_goes_on_when_the_learner_dies_or_a_version_is_broken(
         client.service.learner.learn_if_due()
         assert client.get("/v1/learn").json()["running"] is None
         shutil.copytree(formal_model, shop.path / "versions" / "1")
-        monkeypatch.setattr("backtalk.server.engine.load_translator", lambda *_, **__: 1 / 0)
+        monkeypatch.setattr("backtalk.server.current_version.open_pipeline", lambda *_, **__: 1 / 0)
         assert client.post("/v1/versions/1/promote").status_code == 503
         health = client.get("/health").json()
         assert (health["status"], health["version"], translate(client)["version"]) == ("degraded", 0, 0)

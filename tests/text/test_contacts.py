@@ -3,8 +3,8 @@ import random
 import pytest
 
 from backtalk.text.contacts import blank_contacts, find_contacts
+from backtalk.text.defects import find_defect, loses_numbers, loses_placeholders
 from backtalk.text.placeholders import PlaceholderFinder
-from backtalk.text.symptoms import find_defect, loses_numbers, loses_placeholders
 
 PHONES = [
     "+49 30 1234567", "(030) 123 45-67", "0171/2345678", "555-123-4567", "+1 (555) 123-4567",

@@ -8,19 +8,19 @@ import pytest
 import regex
 import torch
 
-from backtalk.editing.words import _expectation
 from backtalk.feedback.queries import query_matches, query_recall
 from backtalk.feedback.record import Span
-from backtalk.feedback.votes import Votes
-from backtalk.simulation.marking import by_substrings
-from backtalk.text.common_runs import common_run_lengths
-from backtalk.text.identity import normalise
+from backtalk.feedback.word_votes import Votes
+from backtalk.learning.editing.marker import _expectation
+from backtalk.learning.methods.revise import Proposal, choose, steers_for
+from backtalk.learning.simulation.raters import by_substrings
+from backtalk.learning.training.examples import ExampleBuilder, Target
+from backtalk.text.edits import common_run_lengths
 from backtalk.text.masking import mask_source, mask_target
-from backtalk.text.pairing import pair_sentences
 from backtalk.text.placeholders import PlaceholderFinder
+from backtalk.text.sentence_pairing import pair_sentences
+from backtalk.text.source_keys import normalise
 from backtalk.text.words import GRAPHEME, find_words, mark_words
-from backtalk.training.examples import ExampleBuilder, Target
-from backtalk.training.revision import Proposal, choose, steers_for
 
 find = PlaceholderFinder()
 WORDS = ["".join(letters) for letters in product("abcdefghij", repeat=4)]

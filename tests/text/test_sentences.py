@@ -1,7 +1,7 @@
 import pytest
 
-from backtalk.text.pairing import pair_sentences
 from backtalk.text.placeholders import PlaceholderFinder
+from backtalk.text.sentence_pairing import pair_sentences
 from backtalk.text.sentences import split_sentences
 
 find = PlaceholderFinder()

@@ -96,13 +96,13 @@ def test_a_version_that_fails_to_load_in_any_way_degrades_health_and_is_retried_
     project = new_project(formal_model)
     add_version(project, formal_model)
     client, tries = serve(project), []
-    engine = client.service.engine
+    engine = client.service.current
 
     def fail(workspace, version, **options):
         tries.append(version)
         raise RuntimeError(f"cannot map {project.path}/cache/model.bin")
 
-    monkeypatch.setattr("backtalk.server.engine.load_translator", fail)
+    monkeypatch.setattr("backtalk.server.current_version.open_pipeline", fail)
     project.promote(1)
     for _ in range(5):
         engine.follow()
@@ -127,7 +127,7 @@ def test_a_full_disk_degrades_health_until_writing_works_again(new_project, form
 
     with monkeypatch.context() as patch:
         patch.setattr("backtalk.server.service.receive", fill)
-        patch.setattr("backtalk.server.monitor.state.save_value", fill)
+        patch.setattr("backtalk.storage.database.keys.save_value", fill)
         assert client.post("/v1/feedback", json=vote).status_code == 503
         assert "disk is full" in client.get("/health").json()["problems"][0]
     client.service.monitor.check_writing()

@@ -9,7 +9,7 @@ import toy
 from sqlalchemy import inspect
 
 from backtalk import BacktalkError, InputError, Project
-from backtalk.workflows.lineage import learned_from_erased
+from backtalk.workflows.versions.weights import learned_from_erased
 
 NAME, RATER = "Zebulon Quaxworth", "cust42xq"
 SECRET = {"source": f"You see {NAME}, the red car.", "correction": f"du sehst {NAME}, das rote Auto."}

@@ -4,8 +4,9 @@ import pytest
 import toy
 
 from backtalk import InputError
-from backtalk.evaluation.guards import output_guards
-from backtalk.workflows import controls, judging
+from backtalk.evidence.verdict.guards import output_guards
+from backtalk.workflows.judge import judging
+from backtalk.workflows.learn import candidate
 
 ONCE = {"epochs": 1}
 
@@ -75,8 +76,8 @@ def test_a_control_with_nothing_to_train_on_is_left_out(shop, notes):
 def test_the_controls_load_the_starting_model_again_only_if_it_is_no_version(
     shop, formal_model, monkeypatch, from_base
 ):
-    loads, load = [], controls.load_origin
-    monkeypatch.setattr(controls, "load_origin", lambda *given: loads.append(given) or load(*given))
+    loads, load = [], candidate.load_origin
+    monkeypatch.setattr(candidate, "load_origin", lambda *given: loads.append(given) or load(*given))
     result = shop.learn(controls=True, base=str(formal_model) if from_base else None, settings=ONCE)
-    assert len(loads) == len(controls.CONTROLS) + from_base
+    assert len(loads) == len(candidate.CONTROLS) + from_base
     assert result.controls.against["start"].difference == pytest.approx(result.scores["chrF"].against.difference)

@@ -6,8 +6,8 @@ from panels import Crowd
 
 from backtalk import InputError
 from backtalk.settings import LearnSettings
-from backtalk.store.pages import Page
-from backtalk.workflows.auditing import sift
+from backtalk.storage.database.pages import Page
+from backtalk.workflows.feedback.auditing import filter_feedback
 
 FLAGGED = "is by a rater whom the audit flags"
 
@@ -48,7 +48,9 @@ def test_reward_train_takes_the_filters_and_reports_them(project, jsonl, setting
 def test_dropping_disputed_items_does_not_silence_the_warning(new_project, notes):
     project = new_project("no/model", *(r.to_dict() for r in Crowd(per_item=2, faults=("random",) * 12).records(0)))
     records = dict(enumerate(project.records(), 1))
-    kept, _, warnings = sift(project._workspace, LearnSettings(max_item_variance=0.3), Page(len(records)), records)
+    kept, _, warnings = filter_feedback(
+        project._workspace, LearnSettings(max_item_variance=0.3), Page(len(records)), records
+    )
     assert (len(kept) < 500, "noisy" in warnings[0]) == (True, True)
 
 

@@ -1,6 +1,6 @@
 from backtalk.progress import Progress
-from backtalk.store.parts import MIN_JUDGED
-from backtalk.workflows.partition import partition
+from backtalk.storage.database.parts import MIN_JUDGED
+from backtalk.workflows.judge.partition import partition
 from backtalk.workflows.workspace import Workspace
 
 

@@ -88,7 +88,7 @@ def kill(project, *where):
     [
         (("torch", "save", "5"), 1),
         (("backtalk.models.policy", "Policy.save", "1"), 1),
-        (("backtalk.store.history", "add_switch", "1"), 2),
+        (("backtalk.storage.database.version_history", "add_switch", "1"), 2),
     ],
     ids=["writing a checkpoint", "writing the version", "promoting"],
 )
@@ -104,7 +104,7 @@ def test_a_killed_run_resumes_to_the_same_version(shop, undisturbed, where, vers
 def test_a_killed_import_adds_nothing(new_project):
     project = new_project()
     toy.write_jsonl(project.path / "more.jsonl", toy.corrections("du") * 4)
-    kill(project, "backtalk.store.importing", "Import.add", "2")
+    kill(project, "backtalk.storage.database.importing", "Import.add", "2")
     assert project.status().records == 0
     assert project.import_files(project.path / "more.jsonl").imported == 1008
 

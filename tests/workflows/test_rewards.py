@@ -5,8 +5,8 @@ import pytest
 import toy
 
 from backtalk import BacktalkError, InputError
-from backtalk.feedback.ratings import Rated
-from backtalk.workflows.rewarding import load_estimator
+from backtalk.feedback.aggregation import Rated
+from backtalk.workflows.learn.estimators import load_estimator
 
 FORMAL, INFORMAL = toy.pairs("Sie", 0, 120), toy.pairs("du", 0, 120)
 STARS = [

@@ -8,11 +8,11 @@ import pytest
 import toy
 
 from backtalk import InputError, Project
-from backtalk.feedback.ratings import mean_ratings
+from backtalk.feedback.aggregation import mean_ratings
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import PENDING
-from backtalk.workflows.auditing import sift
-from backtalk.workflows.partition import partition
+from backtalk.workflows.feedback.auditing import filter_feedback
+from backtalk.workflows.judge.partition import partition
 
 SOURCE, FORMAL = toy.pairs("Sie", 200, 201)[0]
 WRONG = "Sie malen das alte Zelt nicht."
@@ -32,7 +32,7 @@ def refused(project, **settings):
     """Return the reason for each record that training would not get, by its number."""
     workspace = project._workspace
     split = partition(workspace, page=settings.pop("page", None))
-    return sift(workspace, workspace.settings.learn.model_copy(update=settings), split.page, split.train)[1]
+    return filter_feedback(workspace, workspace.settings.learn.model_copy(update=settings), split.page, split.train)[1]
 
 
 def test_fifty_copies_of_a_suggestion_are_learned_only_after_approval(new_project, formal_model, serve, run):

@@ -9,7 +9,7 @@ import toy
 from safetensors.torch import load_file
 
 from backtalk import InputError
-from backtalk.training.methods import METHODS
+from backtalk.learning.methods import METHODS
 
 QUICK = {"epochs": 1, "samples": 2}
 

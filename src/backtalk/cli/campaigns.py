@@ -19,9 +19,8 @@ from backtalk.cli.options import (
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import say, show, table
-from backtalk.cli.summaries import verdict_lines
-from backtalk.feedback.tasks import MODES
+from backtalk.cli.output import say, show, table, verdict_lines
+from backtalk.feedback.campaign_tasks import MODES
 from backtalk.results.serving import CampaignInfo
 
 app = Typer(help="Ask people for feedback, on the pages of `serve`.", no_args_is_help=True)

@@ -21,8 +21,7 @@ from backtalk.cli.options import (
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import say, show
-from backtalk.cli.summaries import score_lines, verdict_lines
+from backtalk.cli.output import say, score_lines, show, verdict_lines
 from backtalk.models.team.launch import is_helper
 
 

@@ -20,8 +20,7 @@ from backtalk.cli.options import (
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import TerminalProgress, say, show, table
-from backtalk.cli.summaries import verdict_lines
+from backtalk.cli.output import TerminalProgress, say, show, table, verdict_lines
 from backtalk.project import Project, standalone
 
 

@@ -20,8 +20,7 @@ from backtalk.cli.options import (
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import show, table
-from backtalk.cli.summaries import verdict_lines
+from backtalk.cli.output import show, table, verdict_lines
 from backtalk.errors import InputError
 from backtalk.results.online import Simulation
 from backtalk.settings import DEFAULT_PORT

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
-from backtalk.feedback.ratings import Rated
+from backtalk.feedback.aggregation import Rated
 
 
 @dataclass(frozen=True)
-class Goal:
+class RewardContext:
     """A source, with whatever its translations can be held against."""
 
     source: str
@@ -17,7 +17,7 @@ class Goal:
 
 
 class Reward(Protocol):
-    def __call__(self, goals: Sequence[Goal], translations: Sequence[str], /) -> list[float]:
+    def __call__(self, goals: Sequence[RewardContext], translations: Sequence[str], /) -> list[float]:
         """Return the reward of each translation for its goal. Higher is better."""
 
 

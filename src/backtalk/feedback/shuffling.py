@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from backtalk.feedback.queries import query_fault
 from backtalk.feedback.record import Record, Span
-from backtalk.feedback.rewards import Goal, Reward
+from backtalk.feedback.rewards import Reward, RewardContext
 from backtalk.text.words import distinct_words, mark_words
 
 _FLIPPED = {"translation": "other", "other": "translation", "tie": "tie"}
@@ -78,7 +78,7 @@ def _queries(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:
 def shuffle_reward(reward: Reward, seed: int) -> Reward:
     """Return a reward that gives the same numbers, each to a random one of the translations asked about."""
 
-    def shuffled(goals: Sequence[Goal], translations: Sequence[str]) -> list[float]:
+    def shuffled(goals: Sequence[RewardContext], translations: Sequence[str]) -> list[float]:
         values = reward(goals, translations)
         return random.Random(f"{seed} {list(translations)}").sample(values, len(values))
 

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.formats import appraise, argilla, jsonl, label_studio, mlqe_pe, mqm, po, sheet, xml
-from backtalk.formats.file import unzipped_name
-from backtalk.formats.languages import language_of, side_of
-from backtalk.formats.names import Names
+from backtalk.formats import jsonl
+from backtalk.formats.bilingual import po
+from backtalk.formats.bilingual.languages import language_of, side_of
+from backtalk.formats.fields.names import Names
+from backtalk.formats.files import xml
+from backtalk.formats.files.file import unzipped_name
+from backtalk.formats.files.textfile import TextFile, load
 from backtalk.formats.rows import ReadOptions
-from backtalk.formats.textfile import TextFile, load
+from backtalk.formats.tables import sheet
+from backtalk.formats.tools import appraise, argilla, label_studio, mlqe_pe, mqm
 
 EXTENSIONS = {
     f".{extension}": format

@@ -8,12 +8,12 @@ from typing import Any, TextIO
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats.named_rows import NamedRows
-from backtalk.formats.names import Names
+from backtalk.formats.fields.named_rows import NamedRows
+from backtalk.formats.fields.names import Names
+from backtalk.formats.fields.values import parse_json
+from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.preferences import is_conversation
 from backtalk.formats.rows import BadRow, Need, ReadOptions, Row
-from backtalk.formats.textfile import TextFile
-from backtalk.formats.values import parse_json
 
 Entry = tuple[str, dict[str, Any]] | BadRow
 

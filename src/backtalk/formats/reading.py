@@ -6,29 +6,15 @@ from itertools import chain
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.formats import (
-    READ_FORMATS,
-    appraise,
-    argilla,
-    csv,
-    jsonl,
-    label_studio,
-    libretranslate,
-    mlqe_pe,
-    mqm,
-    parallel,
-    po,
-    sheet,
-    spreadsheet,
-    tmx,
-    tsv,
-    xliff,
-)
+from backtalk.formats import READ_FORMATS, jsonl
+from backtalk.formats.bilingual import parallel, po, tmx, xliff
 from backtalk.formats.detect import file_format, group_formats, research_format
-from backtalk.formats.file import File
-from backtalk.formats.names import Names
+from backtalk.formats.fields.names import Names
+from backtalk.formats.files.file import File
+from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
-from backtalk.formats.textfile import TextFile
+from backtalk.formats.tables import csv, sheet, spreadsheet, tsv
+from backtalk.formats.tools import appraise, argilla, label_studio, libretranslate, mlqe_pe, mqm
 
 FILE_READERS: dict[str, Callable[[TextFile, ReadOptions], Iterator[Row | BadRow]]] = {
     "jsonl": jsonl.read,

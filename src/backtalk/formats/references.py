@@ -5,15 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.formats import libretranslate, parallel, sheet, spreadsheet
+from backtalk.formats.bilingual import parallel
+from backtalk.formats.bilingual.languages import code_for, language_of, side_of
 from backtalk.formats.detect import file_format, group_formats
-from backtalk.formats.file import File
-from backtalk.formats.languages import code_for, language_of, side_of
-from backtalk.formats.names import LIKELY_FIELDS, Names, fold
+from backtalk.formats.fields.names import LIKELY_FIELDS, Names, fold
+from backtalk.formats.files.file import File
+from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.reading import FILE_READERS, read, read_any, read_file
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
-from backtalk.formats.table import Header, Table, possible_headers
-from backtalk.formats.textfile import TextFile
+from backtalk.formats.tables import sheet, spreadsheet
+from backtalk.formats.tables.table import Header, Table, possible_headers
+from backtalk.formats.tools import libretranslate
 
 
 def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import textfile
-from backtalk.formats.file import unzipped_name
+from backtalk.formats.files import textfile
+from backtalk.formats.files.file import unzipped_name
 from backtalk.formats.reading import read
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 from backtalk.text.words import has_words

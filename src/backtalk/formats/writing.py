@@ -5,7 +5,9 @@ from typing import TextIO
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import WRITE_FORMATS, csv, jsonl, preferences, spreadsheet, tmx, tsv
+from backtalk.formats import WRITE_FORMATS, jsonl, preferences
+from backtalk.formats.bilingual import tmx
+from backtalk.formats.tables import csv, spreadsheet, tsv
 
 Languages = tuple[str, str]
 

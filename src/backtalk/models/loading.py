@@ -13,16 +13,16 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from backtalk.errors import BacktalkError, InputError
-from backtalk.models.encoder import TextEncoder
 from backtalk.models.families.chat import ChatPolicy
 from backtalk.models.families.llama import LlamaPolicy
 from backtalk.models.families.marian import MarianPolicy
 from backtalk.models.families.recurrent import RecurrentPolicy
 from backtalk.models.families.t5 import T5Policy
 from backtalk.models.families.tagged import TaggedPolicy
-from backtalk.models.policy import Policy, Task
+from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.revisions import find_revision
 from backtalk.models.team.launch import shards_weights
+from backtalk.models.text_encoder import TextEncoder
 
 ENCODER_DECODERS: dict[str, type[Policy]] = {
     "t5": T5Policy,
@@ -39,7 +39,7 @@ T = TypeVar("T")
 _LOADING = threading.Lock()
 
 
-def load_policy(model: str, task: Task, revision: str | None = None) -> Policy:
+def load_policy(model: str, task: LoadOptions, revision: str | None = None) -> Policy:
     """Load a model in float32, on the GPU if there is one. No code of the model's own is run."""
     return _pinned(model, revision, lambda where: _load(model, task, where))
 
@@ -88,7 +88,7 @@ def _weights(loader: Any, name: str, where: dict[str, Any]) -> Any:
     return model.to("cuda" if torch.cuda.is_available() and not shards_weights() else "cpu")
 
 
-def _load(name: str, task: Task, where: dict[str, Any]) -> Policy:
+def _load(name: str, task: LoadOptions, where: dict[str, Any]) -> Policy:
     config = AutoConfig.from_pretrained(name, **where)
     family = ENCODER_DECODERS.get(config.model_type)
     if not config.is_encoder_decoder:

@@ -15,13 +15,13 @@ from torch import Tensor
 from transformers import GenerationConfig
 
 from backtalk.models.decoding import Cursor, Output
+from backtalk.models.generation import Job, write
 from backtalk.models.network.linear import Linear, choose_dtype, speed_up
 from backtalk.models.padding import mask_of, pad
-from backtalk.models.searching import Frame, Ids, Searcher
-from backtalk.models.steering import Steer
 from backtalk.models.team.leading import Team
+from backtalk.models.translator import Ids, PromptTemplate, Searcher
 from backtalk.models.vocabulary import Vocabulary
-from backtalk.models.writing import Job, write
+from backtalk.models.word_bias import DecodingBias
 from backtalk.progress import Advance
 from backtalk.settings import Precision
 
@@ -30,7 +30,7 @@ MAX_TARGET_TOKENS = 500
 
 
 @dataclass(frozen=True)
-class Task:
+class LoadOptions:
     """What a model is loaded for. `prompt` replaces the family's own instruction."""
 
     source_language: str
@@ -57,7 +57,7 @@ class Policy(Searcher):
     """The processes that share its work while it trains."""
     _dropout = 0.0
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         positions = getattr(model.config, "max_position_embeddings", None) or 512
         source_tokens = min(MAX_SOURCE_TOKENS, positions // 3)
         super().__init__(Vocabulary(tokenizer), task.source_language, task.target_language, source_tokens)
@@ -68,7 +68,7 @@ class Policy(Searcher):
         self.max_target_tokens = min(MAX_TARGET_TOKENS, positions - 2)
 
     @abstractmethod
-    def frame(self) -> Frame:
+    def prompt_template(self) -> PromptTemplate:
         """Return what stands around a sentence, for another decoder to use."""
 
     @abstractmethod
@@ -119,7 +119,7 @@ class Policy(Searcher):
         return [output for own in self._write(list(jobs), temperature) for output in own]
 
     def steer(
-        self, prompts: Sequence[Ids], steers: Sequence[Sequence[Steer]], generator: torch.Generator
+        self, prompts: Sequence[Ids], steers: Sequence[Sequence[DecodingBias]], generator: torch.Generator
     ) -> list[list[Output]]:
         """Write an output under each steer of each prompt. All prompts have equally many steers.
 

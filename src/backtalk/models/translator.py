@@ -1,62 +1,26 @@
-"""Lines in, lines out: sentence splitting and placeholder protection around any decoder."""
+"""Translating sentences by a search over token ids, whichever library runs the model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backtalk.models.spelling import Spelling
+from backtalk.models.tokenizer import Tokenizer
 from backtalk.progress import Advance
-from backtalk.text.languages import UNSPACED, base_language
-from backtalk.text.masking import Masked, mask_source
+from backtalk.text.defects import is_repeating
 from backtalk.text.placeholders import PlaceholderFinder
-from backtalk.text.sentences import split_sentences, split_to_fit
-from backtalk.text.translation import Translation
-from backtalk.text.words import Stretch
-
-# Times the limit. A word that is cut off can take more tokens than the whole word does.
-_SURELY_TOO_LONG = 1.5
-
-
-@dataclass(frozen=True)
-class SplitLine:
-    """A line as the masked sentences that a model sees. `split` says that one was too long, and was divided."""
-
-    line: str
-    pieces: dict[Stretch, Masked]
-    split: bool
-    spaced: bool
-
-    @property
-    def sentences(self) -> list[str]:
-        return [masked.text for masked in self.pieces.values()]
-
-    def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
-        """Return the line's translation, given each sentence's and whether the model ended it."""
-        parts: list[str] = []
-        done, repaired, cut = 0, False, False
-        for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
-            sentence, needed_repair = masked.restore(output)
-            gap = self.line[done:start]
-            if done and not gap and self.spaced:
-                gap = " "
-            elif gap == " " and parts and parts[-1].endswith(("。", "！", "？")):
-                gap = ""
-            parts += filter(None, (gap, sentence))
-            done = end
-            repaired, cut = repaired or needed_repair, cut or not ended
-        return Translation("".join(parts) + self.line[done:], repaired, self.split, cut)
+from backtalk.text.segments import Segmenter, SplitLine, Translation
 
 
 class Translator(ABC):
     """Translates lines. A subclass only decodes single, masked sentences."""
 
-    def __init__(self, vocabulary: Spelling, source_language: str, target_language: str, max_source_tokens: int):
+    def __init__(self, vocabulary: Tokenizer, source_language: str, target_language: str, max_source_tokens: int):
         self.use_vocabulary(vocabulary)
         self.source_language = source_language
         self.target_language = target_language
         self.max_source_tokens = max_source_tokens
 
-    def use_vocabulary(self, vocabulary: Spelling) -> None:
+    def use_vocabulary(self, vocabulary: Tokenizer) -> None:
         self.vocabulary = vocabulary
         self.find_placeholders = PlaceholderFinder(vocabulary.control_tokens, vocabulary.can_read)
 
@@ -64,35 +28,84 @@ class Translator(ABC):
     def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
         """Return the best output for each sentence, and whether the model ended it by itself."""
 
+    @property
+    def segmenter(self) -> Segmenter:
+        languages = self.source_language, self.target_language
+        return Segmenter(*languages, self.find_placeholders, self._count_tokens, self.max_source_tokens)
+
     def fits(self, sentence: str) -> bool:
-        return len(self.vocabulary.encode_source(sentence)) <= self.max_source_tokens
+        return self._count_tokens(sentence) <= self.max_source_tokens
+
+    def split(self, line: str) -> SplitLine:
+        return self.segmenter.split(line)
 
     def translate(
         self, lines: Sequence[str], *, beam: int = 1, advance: Advance = lambda share: None
     ) -> list[Translation]:
-        """Return one translation for each line."""
-        split = [self.split(line) for line in lines]
-        distinct = list(dict.fromkeys(sentence for line in split for sentence in line.sentences))
-        outputs = dict(zip(distinct, self.decode_sentences(distinct, beam, advance), strict=True))
-        return [line.join([outputs[sentence] for sentence in line.sentences]) for line in split]
+        """Translate lines with the model alone, as training does. Users' text goes through a `Pipeline`."""
+        return self.segmenter.translate(lines, lambda sentences: self.decode_sentences(sentences, beam, advance))
 
-    def split(self, line: str) -> SplitLine:
-        placeholders = self.find_placeholders(line)
+    def _count_tokens(self, sentence: str) -> int:
+        return len(self.vocabulary.encode_source(sentence))
 
-        def masked(stretch: Stretch) -> Masked:
-            return mask_source(line, *stretch, placeholders)
 
-        def fits(stretch: Stretch) -> bool:
-            # A long stretch is refused by its beginning, so that it is not tokenised whole at every halving.
-            (start, end), length = stretch, 2 * self.max_source_tokens
-            while 2 * length < end - start:
-                beginning = self.vocabulary.encode_source(masked((start, start + length)).text)
-                if len(beginning) > _SURELY_TOO_LONG * self.max_source_tokens:
-                    return False
-                length *= 4
-            return self.fits(masked(stretch).text)
+Ids = Sequence[int]
 
-        sentences = split_sentences(line, self.source_language, placeholders)
-        pieces = split_to_fit(line, sentences, placeholders, fits)
-        spaced = base_language(self.target_language) not in UNSPACED
-        return SplitLine(line, {piece: masked(piece) for piece in pieces}, pieces != sentences, spaced)
+
+@dataclass(frozen=True)
+class PromptTemplate:
+    """A prompt is `before`, the ids of the sentence between the two texts, and `after`.
+
+    The decoder is given `start`, which is empty for a model that has no encoder.
+    """
+
+    before: Ids = ()
+    after: Ids = ()
+    start: Ids = ()
+    text_before: str = ""
+    text_after: str = ""
+
+
+class Searcher(Translator):
+    """A *prompt* is the model's whole input for one sentence, as ids. An *output* is the ids that the model
+    chooses, up to and including an end token; start tokens and language tags are no part of it.
+    """
+
+    end_ids: list[int]
+    """The tokens that end an output. Training teaches the first."""
+
+    max_target_tokens: int
+
+    @abstractmethod
+    def prompt(self, sentence: str) -> list[int]:
+        """Return the model's input for one masked sentence."""
+
+    @abstractmethod
+    def search(self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance) -> list[list[int]]:
+        """Return the best output for each prompt, stopped at its limit of tokens."""
+
+    def text_of(self, sentence: str, output: Ids) -> str:
+        """Return the text of a sentence's output."""
+        return self.vocabulary.decode(output)
+
+    def usual_limits(self, prompts: Sequence[Ids]) -> list[int]:
+        frame = len(self.prompt(""))
+        return [min(self.max_target_tokens, 2 * (len(prompt) - frame) + 16) for prompt in prompts]
+
+    def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+        prompts = [self.prompt(sentence) for sentence in sentences]
+        outputs = self.search(prompts, self.usual_limits(prompts), beam, advance)
+        # The usual limit stops loops early. An output that reached it honestly gets all the room there is.
+        unfinished = [
+            index
+            for index, output in enumerate(outputs)
+            if output[-1] not in self.end_ids
+            and not is_repeating(sentences[index], text := self.vocabulary.decode(output))
+            and len(text) < 4 * len(sentences[index])
+        ]
+        limits = [self.max_target_tokens] * len(unfinished)
+        longer = self.search([prompts[index] for index in unfinished], limits, beam, lambda share: None)
+        for index, output in zip(unfinished, longer, strict=True):
+            if output[-1] in self.end_ids:
+                outputs[index] = output
+        return [(self.text_of(*pair), pair[1][-1] in self.end_ids) for pair in zip(sentences, outputs, strict=True)]

@@ -9,7 +9,7 @@ from typing import Any
 import regex
 from rapidfuzz.distance import Levenshtein
 
-from backtalk.models.spelling import Spelling
+from backtalk.models.tokenizer import Tokenizer
 from backtalk.text.words import GRAPHEME
 
 
@@ -39,7 +39,7 @@ class Tokens:
         return inside or [next(following, len(self.ids))]
 
 
-class Vocabulary(Spelling):
+class Vocabulary(Tokenizer):
     """A Hugging Face tokenizer, which also encodes translations."""
 
     def __init__(self, tokenizer: Any):

@@ -29,15 +29,16 @@ from backtalk.results.effects import MixedModel
 from backtalk.results.online import Simulation
 from backtalk.results.serving import Backup, Decided, Erased, Fate, Pruned, Review
 from backtalk.settings import DEFAULT_PORT
-from backtalk.store import retractions
-from backtalk.store.records import active_records
-from backtalk.workflows import fates, moderation, switching
-from backtalk.workflows.run import Request
+from backtalk.storage.database import retractions
+from backtalk.storage.database.records import active_records
+from backtalk.workflows.feedback import moderation, record_status
+from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.status import status
+from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import Workspace, create, plain_errors
 
 if TYPE_CHECKING:
-    from backtalk.models.translator import Translator
+    from backtalk.translation.pipeline import Pipeline
 
 
 class Project:
@@ -50,7 +51,7 @@ class Project:
         self._workspace = workspace
         self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
         self.marker, self.corrector = Markers(workspace), Correctors(workspace)
-        self._loaded: tuple[int, Translator] | None = None
+        self._loaded: tuple[tuple[int, int | None], Pipeline] | None = None
 
     @classmethod
     @plain_errors()
@@ -86,7 +87,7 @@ class Project:
 
         A `dry_run` adds nothing, and lists bad rows among its `problems` in any case.
         """
-        from backtalk.workflows.importing import import_files
+        from backtalk.workflows.feedback.importing import import_files
 
         options = replace(self._read_options(format, columns, encoding), scale=scale)
         return import_files(self._workspace, [Path(path) for path in paths], options, skip_bad, dry_run)
@@ -102,7 +103,7 @@ class Project:
 
         A stream should be opened with `encoding="utf-8", newline=""`.
         """
-        from backtalk.workflows.exporting import export
+        from backtalk.workflows.feedback.exporting import export
 
         export(self._workspace, self.records(), Path(to) if isinstance(to, str | PathLike) else to, format)
 
@@ -139,13 +140,13 @@ class Project:
         self, *, id: str | None = None, rater: str | None = None, containing: str | None = None, dry_run: bool = False
     ) -> Erased:
         """Delete data for good, without asking: one record, all by a rater, or all that contains a text."""
-        from backtalk.workflows.erasing import erase
+        from backtalk.workflows.feedback.erasing import erase
 
         return erase(self._workspace, id, rater, containing, dry_run)
 
     def fate(self, id: str) -> Fate:
         """Say whether the record with this id is waiting, set aside, held out or learned, and in which version."""
-        return fates.fate(self._workspace, id)
+        return record_status.fate(self._workspace, id)
 
     @plain_errors()
     def status(self) -> Status:
@@ -159,13 +160,13 @@ class Project:
             experts: the raters to hold the others against.
             references: a file of references to hold the feedback against. It is not remembered.
         """
-        from backtalk.workflows.auditing import audit
+        from backtalk.workflows.feedback.auditing import audit
 
         return audit(self._workspace, [experts] if isinstance(experts, str) else experts, optional_path(references))
 
     def effects(self, formula: str) -> MixedModel:
         """Fit a mixed-effects model, such as `"rating ~ system + (1 | rater)"`, to the feedback."""
-        from backtalk.workflows.auditing import effects_in_feedback
+        from backtalk.workflows.feedback.auditing import effects_in_feedback
 
         return effects_in_feedback(self._workspace, formula)
 
@@ -202,13 +203,13 @@ class Project:
             resume: go on with the unfinished run, with the options that it had.
         """
         with leading(), self._workspace.exclusive():
-            from backtalk.metrics.plugins import name_of
-            from backtalk.workflows.learning import learn
+            from backtalk.evidence.metrics.plugins import name_of
+            from backtalk.workflows.learn.learning import learn
 
             function = reward if callable(reward) else None
             if reward is not None:
                 settings = {**(settings or {}), "reward": name_of(function) if function else reward}
-            request = Request.of(
+            request = LearnOptions.of(
                 method=method,
                 seed=seed,
                 minutes=minutes,
@@ -223,7 +224,7 @@ class Project:
     def judge(self, version: int, *, dev: StrPath | None = None, keep: StrPath | None = None) -> Judgement:
         """Give the verdict on a version again, on today's evidence, and promote it if it is better."""
         with self._workspace.exclusive():
-            from backtalk.workflows.judging import judge
+            from backtalk.workflows.judge.judging import judge
 
             return judge(self._workspace, version, optional_path(dev), optional_path(keep))
 
@@ -241,7 +242,7 @@ class Project:
 
         A metric is a name, `"module:function"`, or a function of a translation and a reference.
         """
-        from backtalk.workflows.evaluating import evaluate
+        from backtalk.workflows.judge.evaluating import evaluate
 
         return evaluate(self._workspace, Path(path), self._or_current(version), against, metrics, beam)
 
@@ -249,15 +250,13 @@ class Project:
     def translate(
         self, lines: Sequence[str], *, version: int | None = None, beam: int = 1, correct: bool = False
     ) -> list[str]:
-        """Translate each line with a version, the current one unless given, and with `correct` post-edit it."""
-        from backtalk.workflows.translating import translate
-        from backtalk.workflows.translators import load_translator
+        """Translate each line with a version, the current one unless given. `correct` adds the newest corrector."""
+        from backtalk.workflows.versions.pipelines import open_pipeline, translate_lines
 
-        version = self._or_current(version)
-        if self._loaded is None or self._loaded[0] != version:
-            self._loaded = version, load_translator(self._workspace, version)
-        texts = translate(self._loaded[1], lines, beam, self._workspace.progress)
-        return self.corrector.correct(list(zip(lines, texts, strict=True))) if correct else texts
+        chosen = self._or_current(version), self._workspace.correctors.newest() if correct else None
+        if self._loaded is None or self._loaded[0] != chosen:
+            self._loaded = chosen, open_pipeline(self._workspace, chosen[0], corrector=chosen[1])
+        return translate_lines(self._loaded[1], lines, beam, self._workspace.progress)
 
     @plain_errors()
     def train_reward(
@@ -276,10 +275,10 @@ class Project:
             settings: values that replace those of the `[reward]` table for this run.
         """
         with self._workspace.exclusive():
-            from backtalk.workflows.rewarding import train_reward
+            from backtalk.workflows.learn.estimators import train_reward
 
             return train_reward(
-                self._workspace, optional_path(aux), optional_path(dev), Request.of(seed=seed).seed, settings or {}
+                self._workspace, optional_path(aux), optional_path(dev), LearnOptions.of(seed=seed).seed, settings or {}
             )
 
     @plain_errors()
@@ -292,7 +291,7 @@ class Project:
         encoding: str | None = None,
     ) -> list[float]:
         """Return the estimated reward of each record's translation, from 0 to 1. Records need no feedback."""
-        from backtalk.workflows.rewarding import score_files
+        from backtalk.workflows.learn.estimators import score_files
 
         options = self._read_options(format, columns, encoding)
         return score_files(self._workspace, [Path(path) for path in paths], options, estimator)
@@ -312,9 +311,9 @@ class Project:
 
         Nothing is stored. With `sample` they see sampled translations, whose records have a `log_prob`.
         """
-        from backtalk.workflows.simulated_feedback import simulate_feedback
+        from backtalk.workflows.online.simulated_feedback import simulate_feedback
 
-        version, seed = self._or_current(version), Request.of(seed=seed).seed
+        version, seed = self._or_current(version), LearnOptions.of(seed=seed).seed
         return simulate_feedback(self._workspace, Path(path), kind, version, sample, seed, settings or {})
 
     @plain_errors()
@@ -342,9 +341,9 @@ class Project:
         """
         options = {name: value for name, value in locals().items() if name != "self" and value is not None}
         with self._workspace.exclusive():
-            from backtalk.workflows.simulation import Brief, simulate
+            from backtalk.workflows.online.simulation import SimulationOptions, simulate
 
-            return simulate(self._workspace, Brief.parse(options, "The simulation"))
+            return simulate(self._workspace, SimulationOptions.parse(options, "The simulation"))
 
     @plain_errors()
     def serve_simulation(
@@ -359,12 +358,17 @@ class Project:
         port: int = DEFAULT_PORT,
     ) -> None:
         """Offer the stream of `simulate` to outside learners over HTTP, until the process is interrupted."""
-        from backtalk.server.contest import contest
-        from backtalk.server.running import serve
-        from backtalk.workflows.simulation import Brief
+        from backtalk.server.bandit_task import bandit_task_application
+        from backtalk.server.startup import serve
+        from backtalk.workflows.online.simulation import SimulationOptions
 
         options = {"path": path, "dev": dev, "from_version": from_version, "reward": reward, "settings": settings or {}}
-        serve(self._workspace, host, port, contest(self._workspace, Brief.parse(options, "The simulation")))
+        serve(
+            self._workspace,
+            host,
+            port,
+            bandit_task_application(self._workspace, SimulationOptions.parse(options, "The simulation")),
+        )
 
     @plain_errors()
     def versions(self) -> list[VersionInfo]:
@@ -382,21 +386,21 @@ class Project:
     @plain_errors()
     def serve(self, *, host: str = "127.0.0.1", port: int = DEFAULT_PORT, learn_every: int | None = None) -> None:
         """Run the HTTP API and the web pages until the process is interrupted."""
-        from backtalk.server.running import serve, translating
+        from backtalk.server.startup import serve, translating
 
         serve(self._workspace, host, port, translating(self._workspace, learn_every))
 
     @plain_errors()
     def backup(self, path: StrPath) -> Backup:
         """Write an archive of the project as it is at one moment. Unpacked, it is a project."""
-        from backtalk.workflows.housekeeping import backup
+        from backtalk.workflows.versions.housekeeping import backup
 
         return backup(self._workspace, Path(path))
 
     @plain_errors()
     def prune(self, *, keep: int = 3, dry_run: bool = False) -> Pruned:
         """Remove all versions but the newest `keep`, the current one, the one before it and open campaigns'."""
-        from backtalk.workflows.housekeeping import prune
+        from backtalk.workflows.versions.housekeeping import prune
 
         with self._workspace.exclusive():
             return prune(self._workspace, keep, dry_run)

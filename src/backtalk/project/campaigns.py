@@ -8,7 +8,7 @@ from backtalk.project.paths import StrPath, optional_path
 from backtalk.results import Judgement
 from backtalk.results.serving import CampaignInfo, Link
 from backtalk.settings import DEFAULT_PORT
-from backtalk.store import campaigns
+from backtalk.storage.database import campaigns
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 
@@ -61,9 +61,9 @@ class Campaigns:
             settings: values that replace those of the `[online]` table for this campaign.
         """
         options = {option: value for option, value in locals().items() if option != "self"}
-        from backtalk.workflows.campaigning import Brief, create_campaign
+        from backtalk.workflows.campaigns.creating import CampaignOptions, create_campaign
 
-        return create_campaign(self._workspace, Brief.parse(options, "The new campaign"))
+        return create_campaign(self._workspace, CampaignOptions.parse(options, "The new campaign"))
 
     def links(
         self, name: str, *, url: str | None = None, annotator: str | None = None, revoke: bool = False
@@ -85,9 +85,9 @@ class Campaigns:
     @plain_errors()
     def learn(self, name: str, *, dev: StrPath | None = None, keep: StrPath | None = None) -> Judgement:
         """Run a live campaign's learner until the campaign ends, and judge the result. A second call resumes."""
-        from backtalk.workflows.following import follow
+        from backtalk.workflows.campaigns.live_campaign import learn_live
 
-        return follow(self._workspace, name, optional_path(dev), optional_path(keep))
+        return learn_live(self._workspace, name, optional_path(dev), optional_path(keep))
 
     def progress(self, name: str) -> CampaignInfo:
         with self._workspace.database.reading() as connection:

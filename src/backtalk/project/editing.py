@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from backtalk.feedback.record import Record
 from backtalk.results.online import CorrectorResult, MarkerResult
-from backtalk.workflows.run import Request
+from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 if TYPE_CHECKING:
-    from backtalk.editing.corrector import Corrector
+    from backtalk.learning.editing.corrector import Corrector
 
 
 class Markers:
@@ -22,14 +22,14 @@ class Markers:
     def train(self, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> MarkerResult:
         """Fit a marker to the markings and corrections, and store it under the next number."""
         with self._workspace.exclusive():
-            from backtalk.workflows.editing import train_marker
+            from backtalk.workflows.learn.editing import train_marker
 
-            return train_marker(self._workspace, Request.of(seed=seed).seed, dict(settings or {}))
+            return train_marker(self._workspace, LearnOptions.of(seed=seed).seed, dict(settings or {}))
 
     @plain_errors()
     def mark(self, pairs: Sequence[tuple[str, str]], *, marker: int | None = None) -> list[Record]:
         """Return a model-labelled marking for each source and translation, by the newest marker unless given."""
-        from backtalk.workflows.editing import mark
+        from backtalk.workflows.learn.editing import mark
 
         return mark(self._workspace, pairs, marker)
 
@@ -52,15 +52,15 @@ class Correctors:
     ) -> CorrectorResult:
         """Train a corrector on the corrections that have a translation. The options are those of `learn`."""
         with self._workspace.exclusive():
-            from backtalk.workflows.editing import train_corrector
+            from backtalk.workflows.learn.editing import train_corrector
 
-            request = Request.of(seed=seed, minutes=minutes, parent=from_version, overrides=settings)
+            request = LearnOptions.of(seed=seed, minutes=minutes, parent=from_version, overrides=settings)
             return train_corrector(self._workspace, request)
 
     @plain_errors()
     def correct(self, pairs: Sequence[tuple[str, str]], *, corrector: int | None = None) -> list[str]:
         """Post-edit each source's translation, by the newest corrector unless given. The model stays loaded."""
-        from backtalk.workflows.editing import load_corrector
+        from backtalk.workflows.learn.editing import load_corrector
 
         number = self._workspace.correctors.newest(corrector)
         if self._loaded is None or self._loaded[0] != number:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from backtalk.results.serving import KeyInfo, Right
 from backtalk.settings import Label, Section
-from backtalk.store import keys
+from backtalk.storage.database import keys
 from backtalk.workflows.workspace import Workspace
 
 

@@ -9,7 +9,7 @@ from backtalk.progress import Progress
 from backtalk.project.paths import StrPath, optional_path
 from backtalk.results.effects import MixedModel
 from backtalk.results.standalone import Pretrained, Reranker
-from backtalk.workflows.run import Request
+from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.workspace import plain_errors
 
 
@@ -18,7 +18,7 @@ def fit_effects(
     formula: str, path: StrPath, *, encoding: str | None = None, progress: Progress | None = None
 ) -> MixedModel:
     """Fit a mixed-effects model, such as `"ter ~ system + (1 | sentence)"`, to a CSV or TSV file."""
-    from backtalk.workflows.auditing import effects_in_file
+    from backtalk.workflows.feedback.auditing import effects_in_file
 
     return effects_in_file(formula, Path(path), encoding, progress or Progress())
 
@@ -42,9 +42,9 @@ def pretrain(
         dev: references to choose the checkpoint on. Without them, a twentieth of the text is held out.
         minutes: the most that training itself may take.
     """
-    from backtalk.workflows.pretraining import pretrain
+    from backtalk.workflows.learn.pretraining import pretrain
 
-    request = Request.of(seed=seed, minutes=minutes, overrides=settings)
+    request = LearnOptions.of(seed=seed, minutes=minutes, overrides=settings)
     progress = progress or Progress()
     options = ReadOptions(source_language, target_language, encoding=encoding, note=progress.note)
     return pretrain(list(map(Path, paths)), Path(out), options, optional_path(dev), request, progress)
@@ -82,9 +82,9 @@ def train_reranker(
         project: whose model or estimator scores the candidates, if the settings ask for that.
     """
     options = {name: value for name, value in locals().items() if name != "progress" and value is not None}
-    from backtalk.workflows.reranking import Brief, train_reranker
+    from backtalk.workflows.learn.reranking import RerankOptions, train_reranker
 
-    return train_reranker(Brief.parse(options, "The reranker"), progress or Progress())
+    return train_reranker(RerankOptions.parse(options, "The reranker"), progress or Progress())
 
 
 @plain_errors()
@@ -98,6 +98,6 @@ def rerank(
     progress: Progress | None = None,
 ) -> list[str]:
     """Return the best text of each list or forest. The other arguments are those of `train_reranker`."""
-    from backtalk.workflows.reranking import rerank
+    from backtalk.workflows.learn.reranking import rerank
 
     return rerank(Path(path), Path(weights), optional_path(grammar), Path(project), encoding, progress or Progress())

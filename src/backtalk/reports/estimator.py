@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from backtalk.reports.pages import write_page
-from backtalk.versions.manifest import EstimatorManifest
+from backtalk.storage.manifest import EstimatorManifest
 
 MEASURES = {
     "mse": "Mean squared error",

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from backtalk.versions.atomic import replacing
+from backtalk.storage.atomic import replacing
 
 
 def _number(value: float | None, digits: int = 2) -> str:

@@ -7,11 +7,11 @@ from backtalk.reports.pages import write_page
 from backtalk.reports.plots import line_plot
 from backtalk.results.standalone import Pretrained
 from backtalk.settings import RecurrentSettings
-from backtalk.versions.manifest import Curve
+from backtalk.storage.manifest import Curve
 
 
 @dataclass(frozen=True)
-class Attention:
+class AttentionPlot:
     """`weights` has a row for each token of the `output`, and a column for each of the `source`."""
 
     source: list[str]
@@ -20,7 +20,7 @@ class Attention:
 
 
 def write_pretraining_report(
-    result: Pretrained, settings: RecurrentSettings, curve: Curve, attention: list[Attention], path: Path
+    result: Pretrained, settings: RecurrentSettings, curve: Curve, attention: list[AttentionPlot], path: Path
 ) -> None:
     plots = {"loss_plot": line_plot(curve.losses, curve.steps), "score_plot": line_plot(curve.scores, curve.steps)}
     write_page("pretraining.html", path, result=result, settings=settings, curve=curve, attention=attention, **plots)

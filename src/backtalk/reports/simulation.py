@@ -9,7 +9,7 @@ from typing import Any
 from backtalk.reports.pages import render_page, write_page
 from backtalk.reports.plots import Band, BandPlot, Points, band_plot
 from backtalk.results.online import Moment, SimulatedRun
-from backtalk.versions.manifest import Manifest
+from backtalk.storage.manifest import Manifest
 
 REPORT = "simulation.html"
 STATIC = "static model"

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from backtalk.evaluation.changes import Change
+from backtalk.evidence.verdict.scores import Change
 from backtalk.feedback.record import Record
-from backtalk.reports.card import write_card
+from backtalk.reports.model_card import write_card
 from backtalk.reports.pages import write_page
 from backtalk.reports.plots import Axis, line_plot
 from backtalk.results import Judgement
+from backtalk.storage.manifest import LOCAL, Manifest, count_ranges
 from backtalk.text.edits import word_edits
-from backtalk.versions.manifest import Manifest, count_ranges
 
 _SHOWN = 6
 
@@ -32,7 +32,8 @@ class Report:
 
 def write_report(report: Report, path: Path) -> None:
     """Write the page, and the model card beside it."""
-    write_card(report.manifest, report.judgement, path.parent)
+    if report.manifest.engine == LOCAL:
+        write_card(report.manifest, report.judgement, path.parent)
     judgement, curve, changes = report.judgement, report.manifest.curve, report.changes
     scores = [*judgement.scores.values(), *judgement.keep.values()]
     ends = [end for score in scores if score.against for end in score.against.difference_interval]

@@ -11,8 +11,8 @@ from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from backtalk.results.serving import KeyInfo, Right
-from backtalk.server.gate import is_foreign
-from backtalk.store import keys
+from backtalk.server.security import is_foreign
+from backtalk.storage.database import keys
 from backtalk.workflows.workspace import Workspace
 
 COOKIE = "backtalk_key"

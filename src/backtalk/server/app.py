@@ -22,9 +22,9 @@ from backtalk.errors import (
     NotFoundError,
     explain,
 )
-from backtalk.server.gate import Gate, refusal
-from backtalk.server.meters import Timing
+from backtalk.server.prometheus import TimingMiddleware
 from backtalk.server.routes import admin, annotating, libretranslate, moderation, pages, translating
+from backtalk.server.security import SecurityMiddleware, refusal
 from backtalk.server.service import Service
 from backtalk.workflows.workspace import Workspace
 
@@ -47,7 +47,7 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("backtalk.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     answer_errors(app, service.workspace)
-    app.add_middleware(Gate, settings=service.settings, hosts=hosts)
+    app.add_middleware(SecurityMiddleware, settings=service.settings, hosts=hosts)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=service.settings.cors_origins,
@@ -55,7 +55,7 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
         allow_headers=["Authorization"],
         expose_headers=["Retry-After"],
     )
-    app.add_middleware(Timing, meters=service.meters)
+    app.add_middleware(TimingMiddleware, meters=service.meters)
     return app
 
 

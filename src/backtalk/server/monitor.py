@@ -6,8 +6,7 @@ import threading
 from collections.abc import Callable
 
 from backtalk.errors import BacktalkError, DamageError, cause_of
-from backtalk.store import state
-from backtalk.store.database import DatabaseError, now
+from backtalk.storage.database import DatabaseError, keys, now
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 _LEAST_FREE_BYTES = 10_000_000
@@ -71,5 +70,5 @@ class Monitor:
         """After a write has failed, find out whether writing works again, even if no request comes."""
         if "writing" in self._problems:
             with self._workspace.database.writing() as connection:
-                state.save_value(connection, "last write check", now())
+                keys.save_value(connection, "last write check", now())
             self.succeeded("writing")

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -17,14 +16,13 @@ from backtalk.feedback.record import VISITOR_PREFIX
 from backtalk.feedback.visitors import ADDRESS
 from backtalk.server.access import Access, Caller, address_of
 from backtalk.server.batching import Batcher
-from backtalk.server.engine import Engine
-from backtalk.server.learner import Learner
-from backtalk.server.markup import cut_html, join_html
-from backtalk.server.meters import Meters
+from backtalk.server.current_version import CurrentVersion
+from backtalk.server.learning_process import LearningProcess
 from backtalk.server.monitor import Monitor
-from backtalk.store.shown import Shown, add_shown
-from backtalk.workflows.collecting import Receipt, Submission, receive
-from backtalk.workflows.housekeeping import forget_expired
+from backtalk.server.prometheus import ServerMetrics
+from backtalk.storage.database.shown_translations import Shown, add_shown
+from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
+from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
 
 _WRITES_WAITING, _WRITES_AT_ONCE = 5000, 400
@@ -35,10 +33,14 @@ _LOGGING_SECONDS = 1.0
 class Service:
     def __init__(self, workspace: Workspace, access: Access, learn_every: int | None):
         self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
-        self.engine, self.learner, self.meters = Engine(workspace), Learner(workspace, learn_every), Meters()
+        self.current, self.learner, self.meters = (
+            CurrentVersion(workspace),
+            LearningProcess(workspace, learn_every),
+            ServerMetrics(),
+        )
         self.monitor, self.privacy = Monitor(workspace), workspace.privacy
-        self.meters.version.set_function(lambda: self.engine.version)
-        self.meters.queue.set_function(lambda: self.engine.batcher.waiting)
+        self.meters.version.set_function(lambda: self.current.version)
+        self.meters.queue.set_function(lambda: self.current.batcher.waiting)
         # One transaction, and so one wait for the disk, serves all who are waiting.
         self._writer = Batcher("the database", self._write, _WRITES_WAITING, _WRITES_AT_ONCE)
 
@@ -46,7 +48,7 @@ class Service:
     def running(self) -> Iterator[None]:
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (self.access.reload, 0.5),
-            "current version": (self.engine.follow, 0.5),
+            "current version": (self.current.follow, 0.5),
             "learning": (self.learner.learn_if_due, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
             "damage": (self.monitor.check_versions, 0.5),
@@ -56,7 +58,7 @@ class Service:
         stop = threading.Event()
         with ExitStack() as stack:
             stack.enter_context(self.workspace.database.pooled())
-            for close in (self.learner.close, self._writer.close, self.engine.batcher.close):
+            for close in (self.learner.close, self._writer.close, self.current.batcher.close):
                 stack.callback(close)
             for name, (run, seconds) in tasks.items():
                 thread = threading.Thread(target=self.monitor.repeat, args=(name, run, seconds, stop), daemon=True)
@@ -67,14 +69,11 @@ class Service:
 
     async def translate(self, texts: list[str], html: bool) -> list[Shown]:
         self._check_size(texts)
-        pieces = [cut_html(text) if html else [text] for text in texts]
-        job = self.engine.translate([piece for own in pieces for piece in own[::2]], may_sample=not html)
-        served = await asyncio.wrap_future(job)
-        written, shown = iter(served.texts), []
-        for text, own, log_prob in zip(texts, pieces, served.log_probs, strict=False):
-            parts = list(islice(written, len(own[::2])))
-            translation = join_html(own, parts) if html else parts[0]
-            shown.append(Shown(uuid.uuid4().hex, time.time(), text, translation, served.version, log_prob))
+        served = await asyncio.wrap_future(self.current.translate(texts, html))
+        shown = [
+            Shown(uuid.uuid4().hex, time.time(), text, translation, served.version, log_prob)
+            for text, translation, log_prob in zip(texts, served.texts, served.log_probs, strict=True)
+        ]
         self.meters.translations.labels(served.version).inc(len(texts))
         if self.settings.retention_days and shown:
             with suppress(BusyError):

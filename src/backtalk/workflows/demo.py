@@ -6,8 +6,8 @@ from itertools import cycle
 from pathlib import Path
 
 from backtalk import formats
+from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters
 from backtalk.settings import RaterSettings
-from backtalk.simulation.raters import Panel, Showing
 
 MODEL = "google-t5/t5-small"
 LANGUAGES = ("en", "de")
@@ -21,8 +21,12 @@ def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) 
     pairs = formats.read_references(SAMPLE, formats.ReadOptions(*LANGUAGES))
     dev, rest = pairs[:_DEV_LINES], pairs[_DEV_LINES:]
     shown = translate([source for source, _ in rest])
-    panels = cycle(Panel(kind, RaterSettings(raters=3), LANGUAGES[1], seed) for seed, kind in enumerate(_TURNS))
-    showings = (Showing(source, text, reference) for (source, reference), text in zip(rest, shown, strict=True))
+    panels = cycle(
+        SimulatedRaters(kind, RaterSettings(raters=3), LANGUAGES[1], seed) for seed, kind in enumerate(_TURNS)
+    )
+    showings = (
+        ShownTranslation(source, text, reference) for (source, reference), text in zip(rest, shown, strict=True)
+    )
     feedback = [record for showing in showings for record in next(panels).ask(showing)]
     feedback_path, dev_path = folder / "feedback.jsonl", folder / "dev.jsonl"
     with feedback_path.open("w", encoding="utf-8", newline="") as file:

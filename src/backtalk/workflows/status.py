@@ -1,10 +1,10 @@
 """`status`: what the project holds, and the next useful step."""
 
 from backtalk.results import Status, Verdict
-from backtalk.store import history, parts, records
-from backtalk.workflows.lineage import learned_from_erased
-from backtalk.workflows.moderation import count_awaiting, is_learnable, newly_approved
-from backtalk.workflows.run import RunPlan
+from backtalk.storage.database import parts, records, version_history
+from backtalk.workflows.feedback.moderation import count_awaiting, is_learnable, newly_approved
+from backtalk.workflows.learn.run_plan import RunPlan
+from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import Workspace
 
 
@@ -12,7 +12,7 @@ def status(workspace: Workspace) -> Status:
     with workspace.database.reading() as connection:
         imports = records.list_imports(connection)
         kinds, newest = records.count_kinds(connection), records.newest_record(connection)
-        line, verdicts = history.load_line(connection), history.latest_verdicts(connection)
+        line, verdicts = version_history.load_history(connection), version_history.latest_verdicts(connection)
         sources = parts.count_parts(connection)
         use, learnable = workspace.last_use(), is_learnable(workspace.settings.learn.trust_visitors)
         unseen = records.kinds_after(connection, use.newest if use else 0, learnable)
@@ -40,7 +40,7 @@ def status(workspace: Workspace) -> Status:
 
 
 def _repair(workspace: Workspace, damage: list[str], current: int) -> str | None:
-    if workspace.shelf.damage(current):
+    if workspace.versions.damage(current):
         return f"Restore versions/{current} from a backup, or leave the damaged version with `backtalk rollback`."
     if damage:
         return "Restore each damaged model's folder from a backup, or remove the folder."
@@ -57,10 +57,10 @@ def _next_step(
     newest_record: int,
     unseen: set[str],
     awaiting: int,
-    line: history.Line,
+    line: version_history.VersionHistory,
     verdicts: dict[int, Verdict],
 ) -> str:
-    latest = max(workspace.shelf.numbers(), default=0)
+    latest = max(workspace.versions.numbers(), default=0)
     if RunPlan.exists(workspace.run_folder):
         return "A run is unfinished. If it is not running now, go on with `backtalk learn --resume`."
     if not newest_record:

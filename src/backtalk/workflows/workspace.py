@@ -26,11 +26,12 @@ from backtalk.feedback.privacy import Privacy
 from backtalk.formats import ReadOptions
 from backtalk.progress import Progress
 from backtalk.settings import Settings
-from backtalk.store import database, history, state
+from backtalk.storage import database
+from backtalk.storage.atomic import replacing
+from backtalk.storage.database import keys, version_history
+from backtalk.storage.manifest import CorrectorManifest, EstimatorManifest, FeedbackUse, Manifest, MarkerManifest
+from backtalk.storage.model_directory import CACHE, ModelDirectory
 from backtalk.text.languages import language_name
-from backtalk.versions.atomic import replacing
-from backtalk.versions.manifest import CorrectorManifest, EstimatorManifest, FeedbackUse, Manifest, MarkerManifest
-from backtalk.versions.shelf import CACHE, Shelf
 
 AUDIT_REPORT, LEARN_LOG = "audit.html", "learn.log"
 # What Backtalk replaces or removes in a project's folder.
@@ -55,14 +56,19 @@ class Workspace:
         self.settings = Settings.read(root)
         check_languages(self.settings.source_language, self.settings.target_language)
         url = self.database_url = os.environ.get("BACKTALK_DATABASE_URL") or self.settings.database_url
-        self.shelf = Shelf(self.root, "version", Manifest)
+        self.versions = ModelDirectory(self.root, "version", Manifest)
         if not url:
             self._check_database_file()
         self.database = database.Database(url or self.root / database.FILE_NAME, progress.note)
-        self.estimators = Shelf(self.root, "estimator", EstimatorManifest)
-        self.markers = Shelf(self.root, "marker", MarkerManifest)
-        self.correctors = Shelf(self.root, "corrector", CorrectorManifest)
-        self.shelves: list[Shelf[Any]] = [self.shelf, self.estimators, self.markers, self.correctors]
+        self.estimators = ModelDirectory(self.root, "estimator", EstimatorManifest)
+        self.markers = ModelDirectory(self.root, "marker", MarkerManifest)
+        self.correctors = ModelDirectory(self.root, "corrector", CorrectorManifest)
+        self.model_directories: list[ModelDirectory[Any]] = [
+            self.versions,
+            self.estimators,
+            self.markers,
+            self.correctors,
+        ]
         self.run_folder, self.cache_folder = self.root / "run", self.root / CACHE
         self.read_options = ReadOptions(
             self.settings.source_language, self.settings.target_language, encoding=encoding, note=progress.note
@@ -73,7 +79,7 @@ class Workspace:
         path = self.root / database.FILE_NAME
         if path.exists() and path.stat().st_size == 0:
             raise DamageError(f"{path} is empty, so the feedback in it is lost. {database.RESTORE}")
-        if not path.exists() and self.shelf.numbers():
+        if not path.exists() and self.versions.numbers():
             raise DamageError(
                 f"{path} is missing, though the project has versions. If its database is PostgreSQL, "
                 f"set BACKTALK_DATABASE_URL. {database.RESTORE}"
@@ -82,23 +88,24 @@ class Workspace:
     @cached_property
     def privacy(self) -> Privacy:
         with self.database.reading() as connection:
-            return Privacy(self.settings.blank_contacts, state.load_value(connection, "secret") or "")
+            return Privacy(self.settings.blank_contacts, keys.load_value(connection, "secret") or "")
 
     def damage(self, *, thorough: bool = False) -> list[str]:
         """Say what is wrong with each stored model, and whether the current version's folder is missing."""
         with self.database.reading() as connection:
-            current = history.load_line(connection).current
-        stored = [(shelf, number) for shelf in self.shelves for number in shelf.numbers()]
+            current = version_history.load_history(connection).current
+        stored = [(shelf, number) for shelf in self.model_directories for number in shelf.numbers()]
         found = (
-            shelf.damage(number, thorough=thorough) for shelf, number in dict.fromkeys([(self.shelf, current), *stored])
+            shelf.damage(number, thorough=thorough)
+            for shelf, number in dict.fromkeys([(self.versions, current), *stored])
         )
         return [damage for damage in found if damage]
 
     def last_use(self) -> FeedbackUse | None:
         """Return what the newest run of `learn` did with the feedback."""
-        for number in reversed(self.shelf.numbers()):
+        for number in reversed(self.versions.numbers()):
             with suppress(DamageError, NotFoundError):
-                if (manifest := self.shelf.manifest(number)).learned_from == "log":
+                if (manifest := self.versions.manifest(number)).learned_from == "log":
                     return manifest.feedback
         return None
 

@@ -13,8 +13,8 @@ from transformers import GradientCheckpointingLayer
 from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor
 from backtalk.models.padding import mask_of, pad
-from backtalk.models.policy import Policy, Task
-from backtalk.models.searching import Frame, Ids
+from backtalk.models.policy import LoadOptions, Policy
+from backtalk.models.translator import Ids, PromptTemplate
 from backtalk.text.languages import language_name
 
 INSTRUCTION = "Translate this {source} text to {target}. Answer with the translation only.\n\n"
@@ -26,7 +26,7 @@ class ChatPolicy(Policy):
 
     learning_rate = 1e-4
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         if not tokenizer.chat_template:
             raise InputError("This language model has no chat template. Choose its instruction-tuned version.")
         super().__init__(model, tokenizer, task)
@@ -47,15 +47,15 @@ class ChatPolicy(Policy):
         )
         return list(encoding["input_ids"])
 
-    def frame(self) -> Frame:
+    def prompt_template(self) -> PromptTemplate:
         turn = {"role": "user", "content": self._instruction + _PROBE}
         before, _, after = self.vocabulary.tokenizer.apply_chat_template(
             [turn], add_generation_prompt=True, enable_thinking=False, tokenize=False
         ).partition(_PROBE)
-        return Frame(text_before=before, text_after=after)
+        return PromptTemplate(text_before=before, text_after=after)
 
     def start(self, prompts: Sequence[Ids]) -> Cursor:
-        return _Cursor(self, prompts)
+        return _ChatCursor(self, prompts)
 
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         inputs = [[*prompt, *output[:-1]] for prompt, output in zip(prompts, outputs, strict=True)]
@@ -130,7 +130,7 @@ class ChatPolicy(Policy):
         return next((token for token in ids if token in control), None)
 
 
-class _Cursor:
+class _ChatCursor:
     def __init__(self, policy: ChatPolicy, prompts: Sequence[Ids]):
         self._model = policy.model
         self._mask = mask_of(prompts, policy.device, left=True)

@@ -9,11 +9,10 @@ from torch import Tensor
 from backtalk.models.decoding import Cursor
 from backtalk.models.families.chat import ChatPolicy
 from backtalk.models.families.stacked import StackedPolicy
-from backtalk.models.network.packing import Packing
-from backtalk.models.network.passes import decode
-from backtalk.models.network.stepping import Stepper
-from backtalk.models.network.wiring import llama_stack
-from backtalk.models.searching import Ids
+from backtalk.models.network.architectures import llama_stack
+from backtalk.models.network.incremental import Stepper
+from backtalk.models.network.passes import Packing, decode
+from backtalk.models.translator import Ids
 
 _LONGEST_ROW = 1024
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from backtalk.errors import InputError
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
 from backtalk.models.network.head import Head
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.text.languages import base_language, find_tag
 
 
@@ -18,7 +18,7 @@ class MarianPolicy(Seq2SeqPolicy):
     So that token is never written, and its embedding never trained: CTranslate2 takes it to be zero.
     """
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         super().__init__(model, tokenizer, task)
         sides = ((tokenizer.source_lang, task.source_language), (tokenizer.target_lang, task.target_language))
         # Longer names are groups of languages, such as "ROMANCE" or "mul".

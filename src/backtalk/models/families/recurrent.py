@@ -11,10 +11,10 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor
 from backtalk.models.padding import mask_of, pad
-from backtalk.models.policy import Policy, Task
+from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.recurrent.modeling_recurrent import RecurrentConfig, RecurrentTranslator, State
-from backtalk.models.searching import Frame, Ids
 from backtalk.models.team.launch import shards_weights
+from backtalk.models.translator import Ids, PromptTemplate
 from backtalk.models.vocabulary import Tokens, Vocabulary
 from backtalk.text.languages import base_language
 
@@ -47,7 +47,7 @@ class _Words(Vocabulary):
 class RecurrentPolicy(Policy):
     learning_rate = 1e-3
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         own, asked = model.config.languages, [task.source_language, task.target_language]
         if list(map(base_language, own)) != list(map(base_language, asked)):
             raise InputError(f"This model translates {' to '.join(own)}, not {' to '.join(asked)}. Choose another.")
@@ -62,11 +62,13 @@ class RecurrentPolicy(Policy):
     def prompt(self, sentence: str) -> list[int]:
         return [*self.vocabulary.encode_source(sentence), *self.end_ids]
 
-    def frame(self) -> Frame:
-        return Frame((), self.end_ids, self.decoder_start)
+    def prompt_template(self) -> PromptTemplate:
+        return PromptTemplate((), self.end_ids, self.decoder_start)
 
     def start(self, prompts: Sequence[Ids]) -> Cursor:
-        return _Cursor(self.model, self._begin(prompts), pad([self.decoder_start] * len(prompts), 0, self.device)[:, 0])
+        return _RecurrentCursor(
+            self.model, self._begin(prompts), pad([self.decoder_start] * len(prompts), 0, self.device)[:, 0]
+        )
 
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         logits: Tensor = self.model.lm_head(self._follow(prompts, outputs)[0][mask_of(outputs, self.device)])
@@ -111,7 +113,7 @@ class RecurrentPolicy(Policy):
         return followed
 
 
-class _Cursor:
+class _RecurrentCursor:
     def __init__(self, model: RecurrentTranslator, state: State, first: Tensor):
         self._model, self._state = model, state
         self.advance(first, None)

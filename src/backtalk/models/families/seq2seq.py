@@ -6,13 +6,12 @@ from typing import Any
 from torch import Tensor
 
 from backtalk.models.families.stacked import StackedPolicy
-from backtalk.models.network.packing import Packing
-from backtalk.models.network.passes import decode, encode
+from backtalk.models.network.architectures import bart_stack
+from backtalk.models.network.incremental import Stepper
+from backtalk.models.network.passes import Packing, decode, encode
 from backtalk.models.network.stack import Stack
-from backtalk.models.network.stepping import Stepper
-from backtalk.models.network.wiring import bart_stack
-from backtalk.models.policy import Task
-from backtalk.models.searching import Frame, Ids
+from backtalk.models.policy import LoadOptions
+from backtalk.models.translator import Ids, PromptTemplate
 
 
 class Seq2SeqPolicy(StackedPolicy):
@@ -21,7 +20,7 @@ class Seq2SeqPolicy(StackedPolicy):
     Decoder inputs are built here, not from `labels`: mBART would take an output's last token for its start.
     """
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         super().__init__(model, tokenizer, task)
         self.end_ids = [tokenizer.eos_token_id]
         self.before_source: list[int] = []
@@ -31,8 +30,8 @@ class Seq2SeqPolicy(StackedPolicy):
     def prompt(self, sentence: str) -> list[int]:
         return [*self.before_source, *self.vocabulary.encode_source(sentence), *self.after_source]
 
-    def frame(self) -> Frame:
-        return Frame(self.before_source, self.after_source, self.decoder_start)
+    def prompt_template(self) -> PromptTemplate:
+        return PromptTemplate(self.before_source, self.after_source, self.decoder_start)
 
     def encoder(self) -> Stack:
         return bart_stack(self.model.get_encoder(), self.dtype)

@@ -10,7 +10,7 @@ from backtalk.models.network.head import Head
 from backtalk.models.network.stack import Stack
 from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import Policy
-from backtalk.models.searching import Ids
+from backtalk.models.translator import Ids
 
 
 class StackedPolicy(Policy):

@@ -4,9 +4,9 @@ from typing import Any
 
 from backtalk.errors import InputError
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
+from backtalk.models.network.architectures import t5_stack
 from backtalk.models.network.stack import Stack
-from backtalk.models.network.wiring import t5_stack
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.text.languages import base_language, language_name
 
 
@@ -14,7 +14,7 @@ class T5Policy(Seq2SeqPolicy):
     # T5's weights are some ten times as large as other families'.
     learning_rate = 5e-4
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         super().__init__(model, tokenizer, task)
         tasks = getattr(model.config, "task_specific_params", None) or {}
         name = f"translation_{base_language(task.source_language)}_to_{base_language(task.target_language)}"

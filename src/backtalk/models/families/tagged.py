@@ -7,7 +7,7 @@ from transformers import MBartTokenizer
 
 from backtalk.errors import InputError
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
-from backtalk.models.policy import Task
+from backtalk.models.policy import LoadOptions
 from backtalk.text.languages import find_tag
 
 _TAG = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2}")
@@ -16,7 +16,7 @@ _TAG = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2}")
 class TaggedPolicy(Seq2SeqPolicy):
     """The target's tag is given to the decoder. It is no choice of the model, so it is in no output."""
 
-    def __init__(self, model: Any, tokenizer: Any, task: Task):
+    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
         vocabulary = tokenizer.get_vocab() | getattr(tokenizer, "lang_token_to_id", {})
         tags = {token: index for token, index in vocabulary.items() if _TAG.fullmatch(token)}
         source, target = (_tag(language, tags) for language in (task.source_language, task.target_language))

@@ -32,7 +32,7 @@ def speed_up(model: nn.Module, dtype: torch.dtype) -> None:
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
         if isinstance(layer, Linear):
-            layer.dtype, layer.copies = dtype, _Copies()
+            layer.dtype, layer.copies = dtype, _WeightCopies()
 
 
 def in_few_shapes(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -56,13 +56,13 @@ def _can_pack(dtype: torch.dtype) -> bool:
     return dtype != torch.bfloat16 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-class _Copies(dict[str, Tensor]):
+class _WeightCopies(dict[str, Tensor]):
     """Forms of a weight, as it was at `stamp`. A copy of the layer makes its own."""
 
     stamp: tuple[int, int] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Copies, ()
+        return _WeightCopies, ()
 
 
 class Linear(nn.Linear):
@@ -72,7 +72,7 @@ class Linear(nn.Linear):
     """
 
     dtype: torch.dtype
-    copies: _Copies
+    copies: _WeightCopies
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
@@ -101,7 +101,7 @@ class Linear(nn.Linear):
             copies["rounded"] = self.weight.detach().to(self.dtype)
         return copies["rounded"]
 
-    def _current(self) -> _Copies:
+    def _current(self) -> _WeightCopies:
         stamp = self.weight.data_ptr(), self.weight._version
         if self.copies.stamp != stamp:
             self.copies.clear()

@@ -1,9 +1,13 @@
-"""A recurrent translator that has learned nothing yet, but its vocabulary and its lexicon."""
+"""Building an untrained recurrent translator, with its vocabulary and its lexicon.
+
+The lexicon has the likeliest translation of each word, by IBM model 2 as in fast_align (Dyer et al., 2013).
+"""
 
 import io
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
@@ -11,10 +15,41 @@ from transformers import PreTrainedTokenizerFast, logging
 
 from backtalk.errors import InputError
 from backtalk.models.families.recurrent import SPACE, RecurrentPolicy, pieces_of
-from backtalk.models.policy import Task
-from backtalk.models.recurrent.lexicon import learn_lexicon
+from backtalk.models.policy import LoadOptions
 from backtalk.models.recurrent.modeling_recurrent import RecurrentConfig, RecurrentTranslator
 from backtalk.settings import RecurrentSettings
+
+_ROUNDS, _TENSION, _UNALIGNED = 5, 4.0, 0.08
+# A rare name would else be explained by any rare word near it, and not by itself.
+_SAME_WORD = 50.0
+_LEAST_PROBABILITY = 0.3
+
+
+def learn_lexicon(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> dict[str, str]:
+    """Return the source words whose translation is clear and another word. Each pair is two lists of words."""
+    numbers, cells, priors, sizes = {"": 0}, [], [], []
+    for source, target in (pair for pair in pairs if all(pair)):
+        left, right = (np.array([numbers.setdefault(w, len(numbers)) for w in side]) for side in (source, target))
+        places = [(np.arange(len(side)) + 0.5) / len(side) for side in (left, right)]
+        near = np.exp(-_TENSION * abs(places[1][:, None] - places[0]))
+        near *= np.where(right[:, None] == left, _SAME_WORD, 1) / near.sum(axis=1, keepdims=True)
+        priors.append(np.c_[np.full(len(right), _UNALIGNED), near].ravel())
+        cells.append((np.r_[0, left] << 32 | right[:, None]).ravel())
+        sizes += [len(left) + 1] * len(right)
+    if not cells:
+        return {}
+    links, link = np.unique(np.concatenate(cells), return_inverse=True)
+    origin, prior, token = links >> 32, np.concatenate(priors), np.repeat(np.arange(len(sizes)), sizes)
+    probability = np.ones(len(links))
+    for _ in range(_ROUNDS):
+        joint = prior * probability[link]
+        counts = np.bincount(link, joint / np.bincount(token, joint)[token])
+        probability = counts / np.bincount(origin, counts)[origin]
+    words = list(numbers)
+    clear = (links[at] for at in np.argsort(probability) if probability[at] >= _LEAST_PROBABILITY)
+    best = {words[each >> 32]: words[each & 0xFFFFFFFF] for each in clear}
+    return {word: other for word, other in best.items() if word not in ("", other)}
+
 
 _CONTROL = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 _MANY_PAIRS = 20_000
@@ -23,7 +58,7 @@ _LEXICON_PAIRS, _LEXICON_WORDS = 50_000, 60
 
 
 def new_translator(
-    pairs: Sequence[tuple[str, str]], settings: RecurrentSettings, task: Task, seed: int
+    pairs: Sequence[tuple[str, str]], settings: RecurrentSettings, task: LoadOptions, seed: int
 ) -> RecurrentPolicy:
     logging.disable_progress_bar()
     texts, by_words = [text for pair in pairs for text in pair], settings.vocabulary == "word"

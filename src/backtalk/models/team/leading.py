@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, distributed
 from torch.utils.weak import WeakIdKeyDictionary
 
-from backtalk.models.searching import Searcher
 from backtalk.models.team.launch import shards_weights
 from backtalk.models.team.link import Link, Message, Parcel, go_back, work_on
 from backtalk.models.team.shards import sharding
+from backtalk.models.translator import Searcher
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy

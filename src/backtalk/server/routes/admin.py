@@ -12,14 +12,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from backtalk.errors import BacktalkError, InputError
 from backtalk.results import Switch, VersionInfo
 from backtalk.results.audit import Reliability
-from backtalk.server.learner import LearnerState
+from backtalk.server.learning_process import LearnerState
 from backtalk.server.monitor import without_folders
 from backtalk.server.routes.common import ERRORS, KEY, Who
 from backtalk.server.service import Server, Service
-from backtalk.store import history, records, visitors
-from backtalk.store.campaigns import load_checks
-from backtalk.workflows import switching
-from backtalk.workflows.auditing import audit
+from backtalk.storage.database import records, version_history, visitors
+from backtalk.storage.database.campaigns import load_checks
+from backtalk.workflows.feedback.auditing import audit
+from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 
@@ -56,8 +56,8 @@ async def health(service: Server) -> Health:
     """Answers 503 if the database cannot be read."""
     # Not in the routes' shared threads, all of which may be waiting for the database or an audit.
     await asyncio.to_thread(switching.current_version, service.workspace)
-    problems = [without_folders(each) for each in (service.engine.problem, *service.monitor.problems) if each]
-    return Health("degraded" if problems else "ok", service.engine.version, problems or None)
+    problems = [without_folders(each) for each in (service.current.problem, *service.monitor.problems) if each]
+    return Health("degraded" if problems else "ok", service.current.version, problems or None)
 
 
 @router.get("/metrics", response_class=Response)
@@ -93,7 +93,7 @@ def learn(service: Server) -> LearnerState:
 @router.post("/v1/versions/{version}/judge", status_code=202)
 def judge(version: int, service: Server) -> LearnerState:
     """Start `judge` in a process of its own."""
-    service.workspace.shelf.require(version)
+    service.workspace.versions.require(version)
     if version == 0:
         raise InputError("Version 0 is what the others are judged against.")
     service.learner.start("judge", str(version))
@@ -111,7 +111,10 @@ def audit_summary(service: Server) -> AuditSummary:
     """Audit the feedback, unless it is as it was the last time. The report is at `/dashboard/audit`."""
     with service.workspace.database.reading() as connection:
         state = records.newest_record(connection), records.count_records(connection, 0), len(load_checks(connection))
-        decisions = sorted(visitors.count_statuses(connection).items()), history.load_line(connection).current
+        decisions = (
+            sorted(visitors.count_statuses(connection).items()),
+            version_history.load_history(connection).current,
+        )
     with _auditing:
         if not (service.workspace.root / AUDIT_REPORT).exists():
             _audit.cache_clear()
@@ -125,7 +128,7 @@ def _audit(workspace: Workspace, state: object) -> AuditSummary:
 
 
 def _follow(service: Service, switch: Switch) -> Switch:
-    service.engine.follow(at_once=True)
-    if service.engine.problem:
-        raise BacktalkError(service.engine.problem)
+    service.current.follow(at_once=True)
+    if service.current.problem:
+        raise BacktalkError(service.current.problem)
     return switch

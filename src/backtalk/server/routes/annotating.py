@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Path, Request
 from sqlalchemy import Connection
 
+from backtalk.feedback.campaign_tasks import Answer
 from backtalk.feedback.record import Text
-from backtalk.feedback.tasks import Answer
 from backtalk.server.access import bearer
 from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY
 from backtalk.server.service import Server
-from backtalk.store import campaigns
-from backtalk.workflows.annotating import answer_survey, answer_task, survey_questions
+from backtalk.storage.database import campaigns
+from backtalk.workflows.campaigns.annotating import answer_survey, answer_task, survey_questions
 
 router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERRORS, dependencies=[KEY])
 

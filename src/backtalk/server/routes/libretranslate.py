@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from backtalk.errors import InputError, explain
 from backtalk.feedback.record import Text
-from backtalk.formats.values import parse_json
+from backtalk.formats.fields.values import parse_json
 from backtalk.results.serving import Right
 from backtalk.server.access import Caller
 from backtalk.server.routes.common import ERRORS, Texts, read_form, require_few_values
 from backtalk.server.service import Server, Service
 from backtalk.text.languages import base_language, language_name
-from backtalk.workflows.collecting import Submission
+from backtalk.workflows.feedback.collecting import Submission
 
 router = APIRouter(tags=["LibreTranslate"], responses=ERRORS)
 

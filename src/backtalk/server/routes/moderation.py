@@ -10,8 +10,8 @@ from backtalk.feedback.record import Text
 from backtalk.results.serving import Decided, Erased, Review
 from backtalk.server.routes.common import ERRORS, KEY, Who
 from backtalk.server.service import Server
-from backtalk.store import records
-from backtalk.workflows import erasing, moderation
+from backtalk.storage.database import records
+from backtalk.workflows.feedback import erasing, moderation
 from backtalk.workflows.workspace import plain_errors
 
 router = APIRouter(prefix="/v1", tags=["Moderation"], responses=ERRORS, dependencies=[KEY])

@@ -10,14 +10,15 @@ from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from backtalk.errors import NotFoundError
 from backtalk.reports.pages import page_environment
 from backtalk.server.access import COOKIE, Caller
-from backtalk.server.gate import POLICY
 from backtalk.server.routes.common import Who, read_form
+from backtalk.server.security import POLICY
 from backtalk.server.service import Server, Service
-from backtalk.store import campaigns, records
+from backtalk.storage.database import campaigns, records
+from backtalk.storage.model_directory import REPORT
 from backtalk.text.languages import base_language, is_right_to_left, language_name
-from backtalk.versions.shelf import REPORT
-from backtalk.workflows import fates, switching
+from backtalk.workflows.feedback import record_status
 from backtalk.workflows.status import status
+from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT
 
 router = APIRouter(include_in_schema=False)
@@ -109,10 +110,10 @@ def dashboard(service: Server, caller: Who) -> Response:
         status=status(workspace),
         versions=switching.list_versions(workspace)[::-1],
         learner=service.learner.state(),
-        problem=service.engine.problem,
+        problem=service.current.problem,
         days=days,
         busiest=max(sum(counts.values()) for counts in days.values()),
-        latest=list(zip(latest, fates.trace(workspace, latest), strict=True)),
+        latest=list(zip(latest, record_status.describe_fates(workspace, latest), strict=True)),
         campaigns=running,
     )
 
@@ -125,8 +126,8 @@ def audit_report(service: Server, caller: Who) -> Response:
 @router.get("/dashboard/versions/{version}")
 def version_report(version: int, service: Server, caller: Who) -> Response:
     caller.require("admin")
-    service.workspace.shelf.require(version)
-    return _report(caller, service.workspace.shelf.path(version) / REPORT)
+    service.workspace.versions.require(version)
+    return _report(caller, service.workspace.versions.path(version) / REPORT)
 
 
 def _report(caller: Caller, path: Path) -> Response:

@@ -9,8 +9,8 @@ from backtalk.feedback.record import Record, Text
 from backtalk.results.serving import Fate
 from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY, Texts, Who, json_body
 from backtalk.server.service import Server
-from backtalk.workflows import fates
-from backtalk.workflows.collecting import Receipt, Submission
+from backtalk.workflows.feedback import record_status
+from backtalk.workflows.feedback.collecting import Receipt, Submission
 
 router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ERRORS, dependencies=[KEY])
 
@@ -100,4 +100,4 @@ async def feedback(
 def fate(id: Annotated[Text, Path()], service: Server, caller: Who) -> Fate:
     """Say whether a record is waiting, set aside, held out or learned, and in which version. Needs any key."""
     caller.require("translate", "annotate", "admin")
-    return fates.fate(service.workspace, id)
+    return record_status.fate(service.workspace, id)

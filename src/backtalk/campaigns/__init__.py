@@ -1,1 +1,0 @@
-"""Choosing what annotators see, and sharing it out among them."""

@@ -1,0 +1,132 @@
+"""Putting an audit together."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from backtalk.evidence.audit import validity
+from backtalk.evidence.audit.agreement import is_categorical, list_readings, measure_agreement
+from backtalk.evidence.audit.answers import Answers
+from backtalk.evidence.audit.coefficients import NO_SPREAD, fleiss_kappa
+from backtalk.evidence.audit.filters import cut, extreme_items, trace_filters
+from backtalk.evidence.audit.log import FeedbackLog
+from backtalk.evidence.audit.mixed_models import fit_studies
+from backtalk.evidence.audit.modes import compare_modes, correction_rates
+from backtalk.evidence.audit.raters import Profiles, list_raters
+from backtalk.evidence.audit.unreliable_raters import CERTAINTY
+from backtalk.evidence.audit.validity import explain_checks
+from backtalk.evidence.audit.verdict import ReliabilityMeasures, judge_all, judge_kind
+from backtalk.feedback.record import Kind
+from backtalk.results.audit import Audit, Correlation, ExpertChecks, KindAudit
+from backtalk.settings import Settings
+
+
+def examine(
+    log: FeedbackLog,
+    settings: Settings,
+    experts: Collection[int],
+    references: Sequence[tuple[str, str]],
+    checks: ExpertChecks | None,
+    report: Path,
+) -> Audit:
+    correlations = validity.correlate_voices(log, experts, references, settings.target_language)
+    profiles = {kind: Profiles(log, kind, experts) for kind in log.answers}
+    kinds: dict[str, KindAudit] = {}
+    modes: dict[str, Answers] = {}
+    for kind, own in profiles.items():
+        readings = list_readings(log, kind, settings.learn.normalise_ratings)
+        kinds[kind] = _examine_kind(log, kind, profiles, readings, correlations)
+        modes[kind] = own.answers
+        modes |= {f"{name} rating": readings[name] for name in ("normalised", "re-paired") if name in readings}
+    verdict, reasons, next_step = judge_all(kinds)
+    return Audit(
+        verdict=verdict,
+        reasons=reasons + ([explain_checks(checks)] if checks else []),
+        next_step=next_step,
+        expert_checks=checks,
+        records=len(log),
+        kinds=kinds,
+        raters=list_raters(log, profiles),
+        validity=correlations,
+        comparisons=compare_modes(log, modes),
+        correction_rates=correction_rates(log),
+        models=fit_studies(log),
+        report=report,
+    )
+
+
+def screen(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> list[str]:
+    """Return a warning for each kind that is noisy or has flagged raters. This is the quick part of an audit."""
+    warnings = []
+    correlations = validity.correlate_voices(log, experts, (), settings.target_language) if experts else []
+    for kind in log.answers:
+        readings = list_readings(log, kind, settings.learn.normalise_ratings, all_of_them=False)
+        signs = _signs(log, kind, Profiles(log, kind, experts), readings, correlations)
+        verdict, reasons, step = judge_kind(signs)
+        if verdict == "noisy":
+            warnings.append(f"The {kind} feedback is noisy. {reasons[0]} {step}")
+        elif signs.flagged:
+            warnings.append(f"`backtalk audit` flags {signs.flagged:,} of those who gave {kind} feedback. {step}")
+    return warnings
+
+
+def _signs(
+    log: FeedbackLog, kind: Kind, profiles: Profiles, readings: dict[str, Answers], correlations: Sequence[Correlation]
+) -> ReliabilityMeasures:
+    answers = profiles.answers
+    flagged = np.isin(answers.rater, list(profiles.faults))
+    return ReliabilityMeasures(
+        kind=kind,
+        judgements=len(answers),
+        raters=len(np.unique(answers.named.rater)),
+        flagged=len(profiles.faults),
+        varies=len(answers) > 0 and bool(np.ptp(answers.value) > NO_SPREAD),
+        readings={name: measure_agreement(log, name, each) for name, each in readings.items()},
+        position=validity.position_bias(log, answers) if kind == "preference" else None,
+        scale=validity.describe_scale(log, kind),
+        length=validity.length_correlation(log, kind),
+        unflagged=cut(answers, flagged, CERTAINTY) if profiles.faults else None,
+        validity=correlations,
+    )
+
+
+def _examine_kind(
+    log: FeedbackLog,
+    kind: Kind,
+    every: dict[Kind, Profiles],
+    readings: dict[str, Answers],
+    correlations: Sequence[Correlation],
+) -> KindAudit:
+    profiles = every[kind]
+    answers, signs = profiles.answers, _signs(log, kind, profiles, readings, correlations)
+    verdict, reasons, next_step = judge_kind(signs)
+    plain = next(iter(signs.readings.values()))
+    categories = readings.get("word by word", answers)
+    filters = trace_filters(profiles, every.values())
+    if not plain.inter_interval or plain.inter_interval[0] <= 0:
+        # Dropping what raters dispute raises α even if they answer at random.
+        filters = [replace(curve, suggested=None) for curve in filters]
+    disputed, undisputed = extreme_items(log, answers, kind == "preference")
+    return KindAudit(
+        verdict=verdict,
+        reasons=reasons,
+        next_step=next_step,
+        records=log.counts[kind],
+        items=len(np.unique(answers.item)),
+        raters=signs.raters,
+        inter_alpha=plain.inter_alpha,
+        intra_alpha=plain.intra_alpha,
+        fleiss_kappa=fleiss_kappa(categories.shared.unit, categories.shared.value)
+        if is_categorical(categories)
+        else None,
+        readings=dict(signs.readings),
+        position=signs.position,
+        scale=signs.scale,
+        length_correlation=signs.length,
+        unflagged=signs.unflagged,
+        filters=filters,
+        disputed=disputed,
+        undisputed=undisputed,
+    )

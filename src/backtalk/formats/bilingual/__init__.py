@@ -1,0 +1,1 @@
+"""Files of parallel text: TMX, XLIFF, PO and line-aligned text."""

@@ -1,0 +1,105 @@
+"""gettext's PO catalogues. A translated message is a reference, unless it is fuzzy."""
+
+import gettext
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backtalk.errors import InputError
+from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.po_syntax import PoEntry, entries
+from backtalk.formats.files.textfile import TextFile
+from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
+from backtalk.text.languages import base_language, language_name
+
+_KDE_CREDITS = ("NAME OF TRANSLATORS", "EMAIL OF TRANSLATORS")
+
+
+@dataclass(frozen=True)
+class _PoHeader:
+    """`singular` is the number of the plural form for one."""
+
+    source_language: str | None = None
+    target_language: str | None = None
+    charset: str = "utf-8"
+    singular: int = 0
+
+
+def recognises(file: TextFile) -> bool:
+    return re.match(r'(?:\s++|#[^\r\n]*+|domain\s*+"[^"]*+")*+msg(?:id|ctxt)\s*+"', file.head) is not None
+
+
+def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
+    pair_filter = LanguagePairFilter(file.name, file.notes, options)
+    return pair_filter.finish(_rows(file, pair_filter, options))
+
+
+def _rows(file: TextFile, pair_filter: LanguagePairFilter, options: ReadOptions) -> Iterator[Row | BadRow]:
+    """The first header holds for the whole file. Where files were joined, a later one holds from there on."""
+    first = next(filter(_is_header, entries(file)), None)
+    header = _header(file.name, first, pair_filter, options) if first else _PoHeader()
+    for entry in entries(file):
+        if _is_header(entry):
+            header = _header(file.name, entry, pair_filter, options)
+        elif "msgid" in entry.strings and pair_filter.fits(header.source_language, header.target_language):
+            if not header.source_language and base_language(options.source_language) != "en":
+                pair_filter.doubt(
+                    f"has no `X-Source-Language` in its header. Its sources were taken to be "
+                    f"{options.source_language}, though in most PO files they are English"
+                )
+            place = f"{file.name}, line {entry.line}"
+            try:
+                yield from _messages(place, entry, header, pair_filter)
+            except ValueError as error:
+                yield BadRow(place, str(error))
+
+
+def _messages(place: str, entry: PoEntry, header: _PoHeader, pair_filter: LanguagePairFilter) -> Iterator[Row | BadRow]:
+    context, singular, plural = (entry.text(key, header.charset) for key in ("msgctxt", "msgid", "msgid_plural"))
+    forms = {key: entry.text(key, header.charset) for key in entry.strings if isinstance(key, int)}
+    forms = forms or {header.singular: entry.text("msgstr", header.charset)}
+    more = {"extra": {"context": context} if context else None}
+    if context in _KDE_CREDITS:
+        pair_filter.leave_out("with the translators' names")
+    elif singular.strip() and pair_filter.is_text(singular, next(iter(forms.values()))):
+        for form, text in forms.items():
+            # A language with one form has no singular.
+            source = plural if plural and (form != header.singular or len(forms) == 1) else singular
+            if entry.fuzzy or not text.strip():
+                yield from pair_filter.unapproved(place, source, text, **more)
+            else:
+                yield make_row(place, {"source": source, "correction": text, **more})
+
+
+def _is_header(entry: PoEntry) -> bool:
+    return "msgctxt" not in entry.strings and not any(entry.strings.get("msgid", ["none"]))
+
+
+def _header(name: str, entry: PoEntry, pair_filter: LanguagePairFilter, options: ReadOptions) -> _PoHeader:
+    try:
+        text = entry.text("msgstr", "utf-8")
+    except ValueError:
+        # Only names of people need more than ASCII here.
+        text = "".join(entry.strings["msgstr"]).replace("\\n", "\n")
+    lines = (line.partition(":") for line in text.split("\n"))
+    fields = {key.strip().lower(): value.strip()[:1000] for key, _, value in lines}
+    language = fields.get("language") or fields.get("x-poedit-language")
+    team = re.sub(r"<.*|\(?http.*", "", fields.get("language-team", "")).strip()
+    if not language and language_name(pair_filter.code(team)) and len(team) > 3:
+        if not pair_filter.side(team):
+            raise InputError(
+                f"{name} has no `Language` in its header, and its `Language-Team` is {team}. If its translations "
+                f'are in {options.target_language} after all, add "Language: {options.target_language}\\n" there.'
+            )
+        language = team if pair_filter.side(team) == "target" else None
+    charset = re.search(r"charset=(?!CHARSET)([\w-]{1,40})", fields.get("content-type", ""))
+    singular = _form_of_one(fields.get("plural-forms", ""))
+    return _PoHeader(fields.get("x-source-language"), language, charset[1] if charset else "utf-8", singular)
+
+
+def _form_of_one(rule: str) -> int:
+    """It is the first in most languages, but not in Arabic."""
+    try:
+        return int(gettext.c2py(rule.partition("plural=")[2].strip("; "))(1))
+    except (ValueError, ArithmeticError, SyntaxError):
+        return 0

@@ -1,0 +1,1 @@
+"""Opening users' files as bytes, text or XML."""

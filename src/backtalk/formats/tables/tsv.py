@@ -1,0 +1,22 @@
+"""TSV: a tab-separated table, without quoting as corpora come, or with it as spreadsheets save it."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from backtalk.feedback.record import Record
+from backtalk.formats.files.textfile import TextFile
+from backtalk.formats.rows import BadRow, ReadOptions, Row
+from backtalk.formats.tables import sheet
+
+
+def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
+    """Yield the table's rows."""
+    return sheet.read(file, options, always_quoted=False)
+
+
+def write(records: Iterable[Record], stream: TextIO) -> None:
+    """Write a table. If any cell needs quotes the header gets them too, which leaves a reader no doubt."""
+    with sheet.tabulated(records) as (header, rows, quotes):
+        csv.writer(stream, "excel-tab", quoting=csv.QUOTE_ALL if quotes else csv.QUOTE_MINIMAL).writerow(header)
+        csv.writer(stream, "excel-tab").writerows(rows)

@@ -1,0 +1,112 @@
+"""The automatic corrector: the translation model, taught to rewrite a translation that follows its source."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import torch
+
+from backtalk.feedback.record import Kind
+from backtalk.learning.estimators.network import Pair
+from backtalk.learning.methods.mle import MaximumLikelihood
+from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
+from backtalk.learning.training.method import Feedback, MethodData
+from backtalk.learning.training.step import Step
+from backtalk.models.policy import Policy
+from backtalk.progress import Advance
+from backtalk.text.defects import find_defect, loses_numbers
+from backtalk.text.masking import Masked
+from backtalk.text.words import Stretch
+
+_CHUNK = 128
+
+
+@dataclass(frozen=True)
+class PostEdit(Target):
+    """`draft` is the translation that was corrected."""
+
+    draft: str = ""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A sentence's place in its line, its new text, and by how many nats the corrector prefers that."""
+
+    place: Stretch
+    text: str
+    lead: float
+
+
+def _drafts(builder: ExampleBuilder, source: str, draft: str) -> list[tuple[Masked, Stretch, Example]]:
+    """Return each sentence as an example that reads the source and the draft, and writes the draft again."""
+    found = []
+    for original, masked, place in builder.sentences(source, draft, by_model=True):
+        with suppress(Unusable):
+            example = builder.example(Target((), source, draft, by_model=False), original, masked)
+            # It could only damage a sentence that it cannot even copy.
+            whole = all(example.learnable) and original.restore(masked.text)[0] == draft[slice(*place)]
+            if whole and len(example) <= 2 * builder.policy.max_source_tokens:
+                found.append((original, place, replace(example, prompt=example.prompt + example.output)))
+    return found
+
+
+class PostEditing(MaximumLikelihood):
+    name = "post-editing"
+
+    def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
+        targets: list[Target] = [
+            PostEdit((number,), record.source, record.correction or "", False, draft=record.translation or "")
+            for number, record in feedback.items()
+        ]
+        return MethodData(self, kind, "a correction shows how to edit its translation", targets)
+
+    def prepare(self, builder: ExampleBuilder, target: Target) -> list[Example]:
+        assert isinstance(target, PostEdit)
+        prompts = {
+            tuple(builder.policy.prompt(original.text)): example.prompt
+            for original, _, example in _drafts(builder, target.source, target.draft)
+        }
+        paired = [(each, prompts.get(tuple(each.prompt))) for each in builder.screened(target)]
+        if not (examples := [replace(each, prompt=prompt) for each, prompt in paired if prompt]):
+            raise Unusable("has no sentence that pairs with one of its translation")
+        return examples
+
+
+class Corrector:
+    """It makes an edit only if that leads by more than `margin`. With None it makes none."""
+
+    def __init__(self, policy: Policy, margin: float | None):
+        self._policy, self._margin, self._builder = policy, margin, ExampleBuilder(policy, ())
+
+    def correct(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[str]:
+        proposed = [[] for _ in pairs] if self._margin is None else self.propose(pairs, advance)
+        return apply_edits(pairs, proposed, self._margin)
+
+    @torch.no_grad()
+    def propose(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[list[Edit]]:
+        policy = self._policy
+        sentences = [(line, *each) for line, pair in enumerate(pairs) for each in _drafts(self._builder, *pair)]
+        sentences.sort(key=lambda sentence: len(sentence[-1]))
+        edits: list[list[Edit]] = [[] for _ in pairs]
+        for start in range(0, len(sentences), _CHUNK):
+            chunk = sentences[start : start + _CHUNK]
+            prompts = [example.prompt for *_, example in chunk]
+            kept = Step(policy).sentences(prompts, [example.output for *_, example in chunk]).sum(dim=1).tolist()
+            for (line, original, place, _), output, alone in zip(chunk, policy.best(prompts), kept, strict=True):
+                decoded, old = policy.vocabulary.decode(output.ids), pairs[line][1][slice(*place)]
+                text, repaired = original.restore(decoded)
+                broken = repaired or output.ids[-1] not in policy.end_ids or loses_numbers(old, text)
+                if text != old and not broken and not find_defect(original.text, decoded, policy.target_language):
+                    edits[line].append(Edit(place, text, sum(output.log_probs) - alone))
+            advance((start + len(chunk)) / len(sentences))
+        return edits
+
+
+def apply_edits(pairs: Sequence[Pair], edits: Sequence[Sequence[Edit]], margin: float | None) -> list[str]:
+    texts = []
+    for (_, text), own in zip(pairs, edits, strict=True):
+        for edit in sorted(own, key=lambda edit: edit.place, reverse=True):
+            if margin is not None and edit.lead > margin:
+                text = text[: edit.place[0]] + edit.text + text[edit.place[1] :]
+        texts.append(text)
+    return texts

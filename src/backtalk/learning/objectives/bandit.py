@@ -1,0 +1,54 @@
+"""Learning from one feedback per source (Kreutzer, 2020, §3.1), and from the choice of what to ask (§7.1.2)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from backtalk.learning.objectives import same_shape
+from backtalk.learning.objectives.expected_reward import reinforce_loss
+
+
+def cross_entropy_loss(logp: Tensor, reward: Tensor, least: float) -> Tensor:
+    """Return -mean_bk[reward * least / max(p, least) * logp] (eq. 47).
+
+    For outputs sampled from p, the gradient is unbiased for that of -least * sum_y reward(y) log p(y) if no
+    output is less likely than `least`. Those that are count as in expected reward.
+
+    Args:
+        logp: [B, K] log-probability of each whole sample.
+        reward: [B, K], 0 or more; receives no gradient.
+    """
+    return reinforce_loss(logp, reward * (math.log(least) - logp.detach()).clamp(max=0).exp())
+
+
+def reversed_log_softmax(logits: Tensor) -> Tensor:
+    """Return [N, V] log p-, which ranks tokens in the opposite order. An impossible token stays impossible."""
+    return (-logits).masked_fill(logits.isinf(), -torch.inf).log_softmax(dim=1)
+
+
+def pairwise_loss(first: Tensor, second: Tensor, lead: Tensor, binary: bool) -> Tensor:
+    """Return -mean_b[delta_b * (first_b + second_b)], with delta = max(lead, 0) or its ceiling (eq. 39, 40 and 44).
+
+    The gradient is unbiased for that of the negative expected delta, if the two were sampled independently from the
+    distributions that their log-probabilities are under.
+
+    Args:
+        first, second: [B] log-probabilities of the pair's outputs.
+        lead: [B] by how much the first is better; receives no gradient.
+    """
+    same_shape(1, first, second, lead)
+    delta = (lead > 0).to(first.dtype) if binary else lead.detach().clamp(min=0)
+    return -(delta * (first + second)).mean()
+
+
+def regulator_loss(logq: Tensor, cost: Tensor, gain: float, base_cost: float) -> Tensor:
+    """Return -gain * mean_b[logq_b / (cost_b + base_cost)] (eq. 100).
+
+    Args:
+        logq: [B] log-probability of the action that was sampled for each line of a batch.
+        cost: [B] what that action cost; receives no gradient.
+        gain: the change in validation score that the batch caused.
+    """
+    same_shape(1, logq, cost)
+    return -gain * (logq / (cost.detach() + base_cost)).mean()

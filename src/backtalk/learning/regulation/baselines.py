@@ -1,0 +1,84 @@
+"""The regulators that others are measured against (Kreutzer, 2020, §7.2.2)."""
+
+import random
+from collections.abc import Sequence
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.teachers import Action
+from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
+from backtalk.models.policy import Policy
+from backtalk.settings import OnlineSettings
+
+
+class SingleKind(Regulator):
+    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        return [cast(Action, self.settings.regulator)] * len(sights)
+
+
+class RandomMix(Regulator):
+    """Corrects random lines: a share of them, or with a budget as many as spend it evenly."""
+
+    seen = asked = answered = 0
+    spent = 0.0
+
+    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        self.seen += len(sights)
+        if self.settings.budget and self.spent:
+            usual = self.spent / self.answered
+            due = self.settings.budget * self.seen / lines / usual - self.asked
+        else:
+            due = self.settings.correction_share * self.seen - self.asked
+        chosen = rng.sample(range(len(sights)), min(len(sights), max(0, round(due))))
+        self.asked += len(chosen)
+        return ["correction" if index in chosen else self.cheapest for index in range(len(sights))]
+
+    def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
+        self.answered += sum(outcome.action == "correction" for outcome in outcomes)
+        self.spent += sum(outcome.cost for outcome in outcomes if outcome.action == "correction")
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("seen", "asked", "answered", "spent")}
+
+
+class Uncertainty(Regulator):
+    """Corrects the share of each batch that has the highest mean token entropy."""
+
+    needs_entropy = True
+
+    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        count = int(self.settings.correction_share * len(sights) + rng.random())
+        chosen = sorted(range(len(sights)), key=lambda index: -sights[index].entropy)[:count]
+        return ["correction" if index in chosen else self.cheapest for index in range(len(sights))]
+
+
+class EpsilonGreedy(Regulator):
+    """Mostly takes the action with the best mean of gain over cost, whatever the line."""
+
+    needs_gain = True
+
+    def __init__(self, settings: OnlineSettings, policy: Policy):
+        super().__init__(settings, policy)
+        self._totals, self._counts = torch.zeros(2, len(self.actions), dtype=torch.float64)
+
+    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        if untried := [action for action, count in zip(self.actions, self._counts, strict=True) if not count]:
+            return rng.choices(untried, k=len(sights))
+        best = self.actions[int((self._totals / self._counts).argmax())]
+        others = [action for action in self.actions if action != best]
+        return [rng.choice(others) if rng.random() < self.settings.epsilon else best for _ in sights]
+
+    def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
+        for outcome in () if self.frozen else outcomes:
+            arm = self.actions.index(outcome.action)
+            self._totals[arm] += gain / (outcome.cost + self.settings.base_cost)
+            self._counts[arm] += 1
+
+    def knowledge(self) -> dict[str, Tensor]:
+        return {"totals": self._totals, "counts": self._counts}
+
+    def adopt(self, knowledge: dict[str, Tensor]) -> None:
+        self._totals.copy_(knowledge["totals"])
+        self._counts.copy_(knowledge["counts"])

@@ -1,0 +1,96 @@
+"""The dissertation's regulator: a Siamese biLSTM under an LSTM that runs from line to line (§7.2.1)."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_sequence
+
+from backtalk.feedback.teachers import Action
+from backtalk.learning.objectives.bandit import regulator_loss
+from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
+from backtalk.models.policy import Policy
+from backtalk.settings import OnlineSettings
+
+_WIDEST = 512
+_MAX_TOKENS = 128
+_LEARNING_RATE = 1e-3
+
+
+class _RegulatorNetwork(nn.Module):
+    """A *context* is the upper LSTM's state and its last distribution, in one row."""
+
+    def __init__(self, embeddings: Tensor, actions: int):
+        super().__init__()
+        width = min(_WIDEST, embeddings.shape[1])
+        # T5's embeddings are so large that they would saturate the gates.
+        scaled = embeddings.detach().cpu() / embeddings.detach().std().item()
+        self.embedding = nn.Embedding(*scaled.shape, sparse=True, _weight=scaled)  # type: ignore[misc]
+        self.reader = nn.LSTM(embeddings.shape[1], width // 2, bidirectional=True)
+        self.cell = nn.LSTMCell(4 * self.reader.hidden_size + actions, width // 2)
+        self.head = nn.Linear(width // 2, actions)
+        self.sizes = [width // 2, width // 2, actions]
+
+    def read(self, sights: Sequence[Observation]) -> Tensor:
+        """Return [B, 2 W]: the last states of the source and of the translation."""
+        rows = [torch.tensor(ids[:_MAX_TOKENS]) for sight in sights for ids in (sight.source_ids, sight.output_ids)]
+        ids = pack_sequence(rows, enforce_sorted=False)
+        _, (last, _) = self.reader(ids._replace(data=self.embedding(ids.data)))
+        states: Tensor = last.transpose(0, 1).reshape(len(sights), -1)
+        return states
+
+    def forward(self, read: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the [B, A] log-probabilities of the actions, and the next contexts."""
+        hidden, memory, previous = context.split(self.sizes, dim=1)
+        hidden, memory = self.cell(torch.cat([read, previous], dim=1), (hidden, memory))
+        logq = self.head(hidden).log_softmax(dim=1)
+        return logq, torch.cat([hidden, memory, logq.exp()], dim=1)
+
+
+class LstmRegulator(Regulator):
+    needs_gain = True
+
+    def __init__(self, settings: OnlineSettings, policy: Policy):
+        super().__init__(settings, policy)
+        self._network = _RegulatorNetwork(policy.model.get_input_embeddings().weight, len(self.actions))
+        embedding, *rest = self._network.parameters()
+        self._optimizers = [torch.optim.SparseAdam([embedding], _LEARNING_RATE), torch.optim.Adam(rest, _LEARNING_RATE)]
+        self._context = torch.zeros(1, sum(self._network.sizes))
+
+    @torch.no_grad()
+    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        chosen = []
+        for sight, read in zip(sights, self._network.read(sights), strict=True):
+            sight.notes = self._context[0].tolist()
+            logq, self._context = self._network(read[None], self._context)
+            chosen += rng.choices(self.actions, logq[0].exp().tolist())
+        return chosen
+
+    def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
+        """Each choice is made again from the context that it had, so answers may come in any order."""
+        if self.frozen:
+            return
+        sights = [outcome.sight for outcome in outcomes]
+        logq, _ = self._network(self._network.read(sights), torch.tensor([sight.notes for sight in sights]))
+        taken = logq[range(len(outcomes)), [self.actions.index(outcome.action) for outcome in outcomes]]
+        loss = regulator_loss(taken, torch.tensor([each.cost for each in outcomes]), gain, self.settings.base_cost)
+        loss.backward()
+        for optimizer in self._optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+
+    def knowledge(self) -> dict[str, Tensor]:
+        return self._network.state_dict()
+
+    def adopt(self, knowledge: dict[str, Tensor]) -> None:
+        self._network.load_state_dict(knowledge)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"context": self._context, "optimizers": [optimizer.state_dict() for optimizer in self._optimizers]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._context = state["context"]
+        for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)

@@ -1,0 +1,156 @@
+"""`regulated`: a regulator chooses the kind of feedback for each line, and one gradient step learns from all kinds."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from backtalk.feedback.teachers import Question, Reply, cost_of
+from backtalk.learning.methods import METHODS
+from backtalk.learning.objectives.likelihood import likelihood_loss
+from backtalk.learning.online.method import AskedLine, OnlineMethod
+from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
+from backtalk.learning.training.checkpoint import chrf_on
+from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
+from backtalk.learning.training.step import Step
+from backtalk.models.policy import Policy
+from backtalk.models.sampling import SampledTranslation
+from backtalk.settings import LearnSettings, OnlineSettings
+from backtalk.text.segments import SplitLine
+
+
+class Validation:
+    """`probability` is the mean chance of a reference's next token: one forward pass, and no decoding."""
+
+    def __init__(self, policy: Policy, references: Mapping[str, Sequence[str]], settings: OnlineSettings):
+        self._policy, self._decodes = policy, settings.validation == "chrf"
+        self._lines = dict(islice(references.items(), settings.validation_lines))
+        builder = ExampleBuilder(policy, ())
+        self._examples: list[Example] = []
+        for source, texts in self._lines.items():
+            with suppress(Unusable):
+                self._examples += builder(Target((), source, texts[0], by_model=False))
+
+    @torch.no_grad()
+    def __call__(self) -> float:
+        """Return a score from 0 to 100."""
+        if self._decodes or not self._examples:
+            return chrf_on(self._policy, self._lines)
+        outputs = [example.output for example in self._examples]
+        logp = Step(self._policy).sentences([example.prompt for example in self._examples], outputs)
+        padding = logp.numel() - sum(map(len, outputs))
+        return 100 * (logp.exp().sum().item() - padding) / sum(map(len, outputs))
+
+
+class Regulated(OnlineMethod):
+    """`validate` scores the policy, for a regulator that learns from that."""
+
+    name = "regulated"
+    rate_factor = 0.5
+
+    def __init__(
+        self, policy: Policy, learn: LearnSettings, regulator: Regulator, validate: Callable[[], float] | None
+    ):
+        super().__init__(policy, regulator.settings, learn)
+        self.regulator, self._validate, self.needs_start = regulator, validate, self.settings.fixed_targets
+        self._markings = METHODS[self.settings.marking_method](learn, policy.target_language)
+        self._score = validate() if validate else 0.0
+        self._corrections: list[list[dict[str, Any]]] = []
+        self._surprises: dict[int, float] = {}
+
+    @torch.no_grad()
+    def questions(self, turn: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+        writer = turn.step.at_start().policy if self.needs_start else self.policy
+        prompts = [self.prompts(line) for line in lines.values()]
+        outputs = iter(writer.best([prompt for own in prompts for prompt in own]))
+        sights = [
+            self._sight(line, SampledTranslation.of(writer, line, own, [next(outputs) for _ in own]))
+            for line, own in zip(lines.values(), prompts, strict=True)
+        ]
+        actions = self.regulator.choose(sights, _rng(turn.step), turn.lines)
+        return [
+            Question(line=number, action=action, source=sight.source, translation=sight.translation, memo=asdict(sight))
+            for number, action, sight in zip(lines, actions, sights, strict=True)
+        ]
+
+    def loss(self, turn: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+        step, replies = turn.step, [reply for (reply,) in batch]
+        builder = ExampleBuilder(self.policy, [reply.record for reply in replies])
+        examples: dict[str, list[Example]] = {"correction": [], "marking": [], "self": [], "none": []}
+        earlier = _rng(step).sample(self._corrections, min(len(self._corrections), self.settings.rehearsal))
+        for reply in replies:
+            with suppress(Unusable):
+                own = self._examples(builder, reply)
+                examples[reply.question.action] += own
+                if reply.question.action == "correction":
+                    self._corrections.append([asdict(example) for example in own])
+        self._surprises, losses = {}, []
+        if corrected := examples["correction"] + [Example(**each) for line in earlier for each in line]:
+            logp, mask = step.examples(corrected)
+            losses.append((likelihood_loss(logp, mask), corrected))
+            for example, total in zip(examples["correction"], (logp * mask).sum(dim=1).tolist(), strict=False):
+                self._surprises[example.records[0]] = self._surprises.get(example.records[0], 0.0) - total
+        if examples["marking"]:
+            losses.append((self._markings.loss(step, examples["marking"]), examples["marking"]))
+        if examples["self"]:
+            with step.attention_dropout(self.learn.attention_dropout):
+                losses.append((likelihood_loss(*step.examples(examples["self"])), examples["self"]))
+        sizes = [sum(sum(example.learnable) for example in own) for _, own in losses]
+        if not sum(sizes):
+            return None
+        return torch.stack([loss * size for (loss, _), size in zip(losses, sizes, strict=True)]).sum() / sum(sizes)
+
+    def after_step(self, batch: Sequence[Sequence[Reply]]) -> None:
+        before, self._score = self._score, self._validate() if self._validate else 0.0
+        outcomes = [
+            ActionOutcome(
+                Observation(**reply.question.memo),
+                reply.question.action,
+                cost_of(reply.record, self.settings.effort),
+                self._surprises.get(reply.question.line, 0.0),
+            )
+            for (reply,) in batch
+        ]
+        self.regulator.learn(outcomes, self._score - before)
+
+    def state_dict(self) -> dict[str, Any]:
+        regulator = {"knowledge": self.regulator.knowledge(), "regulator": self.regulator.state_dict()}
+        return regulator | {"score": self._score, "corrections": self._corrections}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._score, self._corrections = state["score"], state["corrections"]
+        self.regulator.adopt(state["knowledge"])
+        self.regulator.load_state_dict(state["regulator"])
+
+    def _sight(self, line: SplitLine, draft: SampledTranslation) -> Observation:
+        entropy = 0.0
+        if self.regulator.needs_entropy:
+            logits = self.policy.forced_logits(draft.prompts, [output.ids for output in draft.outputs])
+            entropy = torch.special.entr(logits.softmax(dim=1)).sum(dim=1).mean().item()
+        return Observation(
+            source=line.line,
+            translation=draft.text,
+            source_ids=[token for prompt in draft.prompts for token in prompt],
+            output_ids=[token for output in draft.outputs for token in output.ids],
+            log_probs=[log_prob for output in draft.outputs for log_prob in output.log_probs],
+            entropy=entropy,
+        )
+
+    def _examples(self, builder: ExampleBuilder, reply: Reply) -> Sequence[Example]:
+        """An example's `records` hold its line's place in the stream."""
+        question, record = reply.question, reply.record
+        shown = Target((question.line,), question.source, question.translation, True, record.errors)
+        if question.action == "correction":
+            return builder.screened(Target(shown.records, question.source, record.correction or "", by_model=False))
+        if question.action == "marking":
+            return self._markings.prepare(builder, shown)
+        return builder.screened(shown) if question.action == "self" else []
+
+
+def _rng(step: Step) -> random.Random:
+    return random.Random(int(torch.randint(2**62, (), generator=step.generator)))

@@ -1,0 +1,146 @@
+"""Simulated raters. They see a reference, and answer as a person with their habits might."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rapidfuzz.distance import Levenshtein
+
+from backtalk.errors import InputError
+from backtalk.evidence.metrics.rewards import MetricReward
+from backtalk.feedback.record import Record
+from backtalk.feedback.rewards import RewardContext
+from backtalk.settings import RaterSettings
+from backtalk.text.edits import common_run_lengths, word_edits
+from backtalk.text.words import Stretch, distinct_words, find_words, join_marked, mark_words
+
+
+def by_edits(translation: str, reference: str) -> list[Stretch]:
+    """Return the words that the shortest edit replaces or deletes, and as empty stretches where it inserts."""
+    return [wrong for wrong, _ in word_edits(translation, reference)]
+
+
+def by_substrings(translation: str, reference: str) -> list[Stretch]:
+    """Return all but the longest run of words that the reference shares; runs as long count too (§7.2.1)."""
+    words, right = find_words(translation, signs=True), [word[0] for word in find_words(reference, signs=True)]
+    runs = common_run_lengths([word[0] for word in words], right)
+    longest = max([1, *runs])
+    sound = [(words[last - run + 1].start(), words[last].end()) for last, run in enumerate(runs) if run == longest]
+    return join_marked([(word, not is_sound) for word, is_sound in mark_words(translation, sound)])
+
+
+SIMULATED_KINDS = ("rating", "score", "preference", "marking", "correction", "query")
+
+_TIE = 0.02
+_SHORTEST_QUERY_WORD = 4
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ShownTranslation:
+    """What a rater sees, with the reference that only the simulation does."""
+
+    source: str
+    translation: str
+    reference: str
+    other: str | None = None
+    log_prob: float | None = None
+
+
+@dataclass(frozen=True)
+class _Rater:
+    """`bias` is added to every quality that the rater perceives. A `bad` one answers at random."""
+
+    name: str
+    bias: float
+    bad: bool
+
+
+class SimulatedRaters:
+    """Raters with habits of their own, of whom `repeats` answer each question."""
+
+    def __init__(self, kind: str, settings: RaterSettings, language: str, seed: int):
+        if kind not in SIMULATED_KINDS:
+            raise InputError(f"There is no kind `{kind}`. Choose from {', '.join(SIMULATED_KINDS)}.")
+        self._answer: Callable[[_Rater, ShownTranslation], Fields | None] = getattr(self, f"_{kind}")
+        self._settings, self._rng = settings, random.Random(seed)
+        self._metric = MetricReward.named(settings.metric, language)
+        bad = round(settings.bad_raters * settings.raters)
+        self._raters = [
+            _Rater(f"simulated-{number}", self._rng.gauss(0, settings.bias), number > settings.raters - bad)
+            for number in range(1, settings.raters + 1)
+        ]
+
+    def ask(self, showing: ShownTranslation) -> list[Record]:
+        """Return a record from each rater who was asked and had something to say."""
+        shown = {"source": showing.source, "translation": showing.translation, "log_prob": showing.log_prob}
+        return [
+            Record.model_validate({**shown, **fields, "rater": rater.name, "origin": "simulated"})
+            for rater in self._rng.sample(self._raters, self._settings.repeats)
+            if (fields := self._answer(rater, showing))
+        ]
+
+    def perceive(self, score: float) -> float:
+        """Return the quality that one of the raters sees in a translation whose metric is known, from 0 to 1."""
+        return self._perceived(self._rng.choice(self._raters), score)
+
+    def _quality(self, rater: _Rater, text: str, showing: ShownTranslation) -> float:
+        return self._perceived(rater, *self._metric([RewardContext(showing.source, (showing.reference,))], [text]))
+
+    def _perceived(self, rater: _Rater, score: float) -> float:
+        if rater.bad:
+            return self._rng.random()
+        perceived: float = score**self._settings.skew + rater.bias + self._rng.gauss(0, self._settings.noise)
+        return min(1.0, max(0.0, perceived))
+
+    def _slips(self, rater: _Rater) -> bool:
+        return self._rng.random() < (0.5 if rater.bad else self._settings.noise)
+
+    def _rating(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+        levels = self._settings.levels
+        stars = min(levels, 1 + int(levels * self._quality(rater, showing.translation, showing)))
+        return {"rating": stars, "scale": (1, levels), "clicks": 1}
+
+    def _score(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+        return {
+            "rating": round(100 * self._quality(rater, showing.translation, showing), 1),
+            "scale": (0, 100),
+            "clicks": 1,
+        }
+
+    def _preference(self, rater: _Rater, showing: ShownTranslation) -> Fields | None:
+        if showing.other in (None, showing.translation):
+            return None
+        lead = self._quality(rater, showing.translation, showing) - self._quality(rater, showing.other or "", showing)
+        preferred = "tie" if abs(lead) < _TIE else "translation" if lead > 0 else "other"
+        return {"other": showing.other, "preferred": preferred, "clicks": 1}
+
+    def _marking(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+        mark = by_edits if self._settings.marking == "edits" else by_substrings
+        stretches = mark(showing.translation, showing.reference)
+        omissions = [(start, end) for start, end in stretches if start == end and not self._slips(rater)]
+        words = mark_words(showing.translation, stretches)
+        wrong = [marked != self._slips(rater) for _, marked in words]
+        errors = join_marked([(word, marked) for (word, _), marked in zip(words, wrong, strict=True)])
+        clicks = sum(wrong) + len(omissions) if self._settings.click_on == "wrong" else wrong.count(False)
+        return {"errors": [{"start": start, "end": end} for start, end in sorted(errors + omissions)], "clicks": clicks}
+
+    def _correction(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+        text = showing.reference
+        for (start, end), (left, right) in reversed(word_edits(showing.translation, showing.reference)):
+            if self._slips(rater):
+                kept = showing.translation[start:end]
+                text = " ".join(f"{text[:left]}{' ' * (left == right)}{kept}{text[right:]}".split())
+        return {"correction": text, "keystrokes": Levenshtein.distance(showing.translation, text)}
+
+    def _query(self, rater: _Rater, showing: ShownTranslation) -> Fields | None:
+        def telling(text: str) -> list[str]:
+            words = sorted(distinct_words(text))
+            return [word for word in words if len(word) >= _SHORTEST_QUERY_WORD] or words
+
+        right, foreign = telling(showing.reference), telling(showing.source)
+        words = self._rng.sample(right, min(len(right), self._settings.query_words))
+        query = " ".join(self._rng.choice(foreign) if self._slips(rater) and foreign else word for word in words)
+        return {"query": query, "clicks": 1, "keystrokes": len(query)} if query else None

@@ -1,0 +1,172 @@
+"""From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from backtalk.feedback.record import Record, Span
+from backtalk.models.policy import Policy
+from backtalk.models.vocabulary import Tokens
+from backtalk.text.casing import Casing, lower
+from backtalk.text.defects import find_defect
+from backtalk.text.masking import Masked, mask_source, mask_target
+from backtalk.text.sentence_pairing import pair_sentences
+from backtalk.text.sentences import split_sentences
+from backtalk.text.words import Stretch
+
+SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
+# A model's output this much shorter than usual has left something out.
+_SHORT, _SLACK = 0.75, 5
+
+
+@dataclass(frozen=True)
+class Target:
+    """A source and a text to learn from.
+
+    Attributes:
+        records: the numbers of the records that speak for it.
+        by_model: a model wrote the text, and may have skipped or cut sentences.
+        errors: the spans marked in it, or None if all of it is offered as right.
+    """
+
+    records: tuple[int, ...]
+    source: str
+    text: str
+    by_model: bool
+    errors: tuple[Span, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """One sentence pair. `learnable`, `span` and `severity` have an entry for each token of `output`.
+
+    Attributes:
+        span: 0 for a sound token, else the number of its error, counting from 1.
+        signs: the places of the tokens that are punctuation.
+        lowered: the prompt for the source in lower case, if such sources are common.
+    """
+
+    records: tuple[int, ...]
+    prompt: list[int]
+    output: list[int]
+    learnable: list[bool]
+    span: list[int]
+    severity: list[float]
+    signs: Sequence[int] = ()
+    lowered: list[int] | None = None
+
+    def in_lower_case(self) -> "Example":
+        return replace(self, prompt=self.lowered or self.prompt)
+
+    def __len__(self) -> int:
+        return len(self.prompt) + len(self.output)
+
+
+class Unusable(Exception):
+    """A target gives no example. The message is the reason."""
+
+
+class ExampleBuilder:
+    """Turns targets into examples, and counts what the model cannot be taught."""
+
+    def __init__(self, policy: Policy, feedback: Collection[Record]):
+        self.policy, self.casing = policy, Casing(record.source for record in feedback)
+        ratios = [len(text) / len(each.source) for each in feedback if (text := each.correction or each.translation)]
+        self.ratio = median(ratios or [1.0])
+        self.unwritable: Counter[str] = Counter()
+        self.unlearnable_tokens = 0
+        self.skipped_sentences: Counter[str] = Counter()
+
+    def screened(self, target: Target) -> list[Example]:
+        """Return the examples of a text that is offered as right, or raise `Unusable` if it is plainly not."""
+        if defect := find_defect(target.source, target.text, self.policy.target_language):
+            raise Unusable(defect)
+        return self(target)
+
+    def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[Masked, Masked, Stretch]]:
+        """Return the sentences of a source and of its translation in masked pairs, with the latter's place."""
+        policy = self.policy
+        in_source, in_text = policy.find_placeholders(source), policy.find_placeholders(text)
+        sources = split_sentences(source, policy.source_language, in_source)
+        texts = split_sentences(text, policy.target_language, in_text)
+        originals, written = [source[start:end] for start, end in sources], [text[start:end] for start, end in texts]
+        pairs = []
+        for left, right in pair_sentences(originals, written, self.ratio, omissions=by_model):
+            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source)
+            place = texts[right[0]][0], texts[right[-1]][1]
+            pairs.append((masked, mask_target(text, *place, in_text, masked), place))
+        return pairs
+
+    def __call__(self, target: Target) -> list[Example]:
+        """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
+        examples, reasons = [], []
+        pairs = self.sentences(target.source, target.text, target.by_model)
+        errors = _errors_by_sentence(target.errors or (), [place for *_, place in pairs])
+        for (source, text, _), near in zip(pairs, errors, strict=True):
+            try:
+                examples.append(self.example(replace(target, errors=near) if target.errors else target, source, text))
+            except Unusable as reason:
+                reasons.append(str(reason))
+        if not examples:
+            raise Unusable(reasons[0] if reasons else "has no words to translate")
+        self.skipped_sentences.update(reasons)
+        return examples
+
+    def example(self, target: Target, source: Masked, text: Masked) -> Example:
+        policy = self.policy
+        if len(text.masks) < len(source.masks):
+            raise Unusable("lacks a placeholder of the source")
+        tokens = policy.vocabulary.encode_target(text.text) if policy.fits(source.text) else None
+        if tokens is None or len(tokens.ids) >= policy.max_target_tokens:
+            raise Unusable("is too long for the model")
+        self.unwritable.update(tokens.unwritable)
+        self.unlearnable_tokens += tokens.learnable.count(False)
+        span, severity = _mark(target.errors or (), text, tokens)
+        complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self.ratio * len(source.text)
+        learnable = [*tokens.learnable, complete or span[-1] > 0]
+        output = [*tokens.ids, policy.end_ids[0]]
+        pieces = (text.text[start:end].strip() for start, end in tokens.offsets)
+        signs = [at for at, piece in enumerate(pieces) if piece and not any(map(str.isalnum, piece))]
+        lowered = policy.prompt(lower(source.text)) if self.casing.share else None
+        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity, signs, lowered)
+
+
+def _weight(error: Span) -> float:
+    return SEVERITIES.get((error.severity or "").lower(), 1.0)
+
+
+def _errors_by_sentence(errors: Sequence[Span], places: Sequence[Stretch]) -> Iterator[tuple[Span, ...]]:
+    """Yield the errors that may touch each sentence. The sentences are in order.
+
+    Of the errors that start before a sentence, only the one that ends last counts for each severity.
+    """
+    ordered = sorted(errors, key=lambda error: error.start)
+    starts = [error.start for error in ordered]
+    earlier: dict[float, Span] = {}
+    done = 0
+    for start, end in places:
+        first = bisect_left(starts, start)
+        for error in ordered[done:first]:
+            if error.end > earlier.setdefault(_weight(error), error).end:
+                earlier[_weight(error)] = error
+        done = first
+        yield (*earlier.values(), *ordered[first : bisect_right(starts, end)])
+
+
+def _mark(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
+    """Move the line's errors onto one sentence's tokens. Errors that share a token become one."""
+    span, severity = [0] * (len(tokens.ids) + 1), [0.0] * (len(tokens.ids) + 1)
+    first, last = text.origins[0], text.origins[-1] + 1
+    for error in sorted(errors, key=lambda error: error.start):
+        weight = _weight(error)
+        omission = error.start == error.end and first <= error.start <= last
+        if not weight or not (omission or (error.start < last and error.end > first)):
+            continue
+        start, end = (bisect_left(text.origins, place) for place in (error.start, error.end))
+        covered = tokens.covering(start, end)
+        number = span[covered[0]] or max(span) + 1
+        for token in covered:
+            span[token], severity[token] = number, max(severity[token], weight)
+    return span, severity

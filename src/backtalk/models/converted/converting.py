@@ -1,0 +1,150 @@
+"""Converting a policy for CTranslate2, and checking that it still translates alike."""
+
+import copy
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from ctranslate2.converters import TransformersConverter
+from ctranslate2.specs.model_spec import PyTorchVariable, visit_spec
+
+from backtalk.errors import is_out_of_memory
+from backtalk.models.converted.decoder import Decoder
+from backtalk.models.converted.metadata import METADATA_FILE, PIECE_IDS, PIECES, TOKENIZER, ExportMetadata
+from backtalk.models.network.linear import speed_up
+from backtalk.models.policy import Policy
+from backtalk.settings import Serving
+
+# Below this width, int8 is no faster and rounds too coarsely.
+_WIDE = 256
+_PROBES = ["Good morning.", "Can you send  us 2 photos of the bike?", "Größe, déjà vu; привет 你好 ½", "a </s> b"]
+_PROBED_TOKENS = 12
+# Rounding to int8 costs the chosen tokens a few hundredths of a nat each, and a wrong layer costs several.
+_MOST_NATS = 0.25
+_LASTING = (ValueError, KeyError, AttributeError, NotImplementedError)
+
+
+class ConversionFailed(Exception):
+    """The message says why the model was not converted. Another try may work, as with more free memory."""
+
+
+class Unconvertible(ConversionFailed):
+    """The message says why CTranslate2 cannot run this model, however often it is tried."""
+
+
+def convert(policy: Policy, folder: Path, serving: Serving) -> None:
+    """Fill the folder, or raise `ConversionFailed`. The policy is not changed."""
+    model, vocabulary = policy.model, policy.vocabulary
+    # This drops the layers' copies of their weights, to make room now and for what comes after.
+    speed_up(model, policy.dtype)
+    if serving == "auto":
+        wide = model.get_input_embeddings().embedding_dim >= _WIDE
+        serving = "int8" if wide and model.config.is_encoder_decoder else "float32"
+    form = ExportMetadata(
+        frame=policy.prompt_template(),
+        **{name: getattr(vocabulary, name) for name in ("control_tokens", "control_ids", "unknown_id")},
+        **{name: getattr(policy, name) for name in ("source_language", "target_language", "end_ids")},
+        max_source_tokens=policy.max_source_tokens,
+        max_target_tokens=policy.max_target_tokens,
+    )
+    try:
+        _Converter(policy, folder).convert(str(folder), quantization=serving, force=True)
+        _write_tokenizer(vocabulary.tokenizer, folder)
+        (folder / METADATA_FILE).write_text(form.model_dump_json(), encoding="utf-8")
+        _compare(policy, Decoder(folder, in_bulk=False))
+    except (*_LASTING, RuntimeError, MemoryError) as error:
+        reason = "the memory ran out" if is_out_of_memory(error) else str(error).partition(" (")[0].rstrip(".")
+        raise (Unconvertible if _is_lasting(error) else ConversionFailed)(reason) from error
+    finally:
+        speed_up(model, policy.dtype)
+
+
+def _is_lasting(error: BaseException) -> bool:
+    """A lack of memory, disk space or threads has many wordings, so only errors known to be about the model count."""
+    cause = error.__cause__
+    return isinstance(error, _LASTING) and (cause is None or _is_lasting(cause))
+
+
+class _Numbers:
+    """Stands in for the tokenizer, so that a token is its id. Tokenizers' own lists have gaps and lack tags."""
+
+    def __init__(self, policy: Policy):
+        self._tokens = list(map(str, range(len(policy.model.get_output_embeddings().weight))))
+        self.bos_token = self.eos_token = self.pad_token = self.unk_token = str(policy.end_ids[0])
+        self.unk_token_id, self.special_tokens_map = policy.end_ids[0], dict[str, str]()
+        if policy.model.config.model_type == "marian":
+            # The converter drops this token, by its name.
+            self._tokens[policy.pad_id] = "<pad>"
+
+    def get_vocab(self) -> dict[str, int]:
+        return {token: index for index, token in enumerate(self._tokens)}
+
+    def convert_ids_to_tokens(self, index: int) -> str:
+        return str(index)
+
+
+class _Lent(PyTorchVariable):  # type: ignore[misc]
+    """Quantising works in place. It gets a copy of one weight at a time, where a copy of all might not fit."""
+
+    def numpy(self) -> Any:
+        return super().numpy().copy()
+
+
+class _Converter(TransformersConverter):  # type: ignore[misc]
+    """Takes the weights from memory. The folder only tells it the model's type."""
+
+    def __init__(self, policy: Policy, folder: Path):
+        policy.model.config.save_pretrained(folder)
+        super().__init__(str(folder))
+        self._policy = policy
+
+    def load_model(self, *_: object, **__: object) -> Any:
+        # Converters take layers apart. The weights themselves are only lent.
+        model = self._policy.model
+        lent = {id(each): torch.nn.Parameter(each.detach().cpu(), False) for each in model.parameters()}
+        twin = copy.deepcopy(model, lent).cpu()
+        if twin.config.model_type == "mbart":
+            # Old configurations state this, and the converter relies on it.
+            twin.config.normalize_before = True
+        return twin
+
+    def load_tokenizer(self, *_: object, **__: object) -> _Numbers:
+        return _Numbers(self._policy)
+
+    def _load(self) -> Any:
+        spec = super()._load()
+
+        def lend(owner: Any, name: str, value: object) -> None:
+            if isinstance(value, torch.Tensor):
+                setattr(owner, name.rpartition("/")[2], _Lent(value))
+
+        visit_spec(spec, lend)
+        if (start := self._policy.prompt_template().start) and self._policy.model.config.model_type != "marian":
+            spec.config.decoder_start_token = str(start[0])
+        return spec
+
+
+def _write_tokenizer(tokenizer: Any, folder: Path) -> None:
+    if tokenizer.is_fast:
+        (folder / TOKENIZER).write_text(tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
+        return
+    pieces = tokenizer.spm_source if hasattr(tokenizer, "spm_source") else tokenizer.sp_model
+    (folder / PIECES).write_bytes(pieces.serialized_model_proto())
+    (folder / PIECE_IDS).write_text(json.dumps(tokenizer.encoder), encoding="utf-8")
+
+
+@torch.no_grad()
+def _compare(policy: Policy, decoder: Decoder) -> None:
+    prompts = list(map(policy.prompt, _PROBES))
+    if prompts != list(map(decoder.prompt, _PROBES)):
+        raise ValueError("its tokenizer reads text otherwise without transformers")
+    limits = [min(_PROBED_TOKENS, policy.max_target_tokens)] * len(prompts)
+    outputs = decoder.search(prompts, limits, 1, lambda share: None)
+    texts = [*outputs, *(policy.vocabulary.encode_target(probe).ids for probe in _PROBES)]
+    if list(map(policy.vocabulary.decode, texts)) != list(map(decoder.vocabulary.decode, texts)):
+        raise ValueError("its tokenizer writes text otherwise without transformers")
+    logits = policy.forced_logits(prompts, outputs)
+    chosen = logits[range(len(logits)), [token for output in outputs for token in output]]
+    if not (logits.amax(dim=1) - chosen).mean() <= _MOST_NATS:
+        raise ValueError("the converted model chooses other words")

@@ -1,1 +1,0 @@
-"""Losses, as pure functions of log-probabilities, masks and rewards."""

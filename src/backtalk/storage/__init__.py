@@ -1,0 +1,1 @@
+"""What a project keeps on disk: its database, and its folders of models."""

@@ -1,0 +1,206 @@
+"""Campaigns: their annotators, links and tasks, and the lines that a live campaign's learner works through."""
+
+import json
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from backtalk.errors import InputError
+from backtalk.feedback.campaign_tasks import Answer, CampaignPlan, LiveSettings, TaskItem
+from backtalk.feedback.record import Record
+from backtalk.feedback.teachers import cost
+from backtalk.results.serving import AnnotatorProgress, CampaignInfo, Spending
+from backtalk.storage.database import now
+from backtalk.storage.database.keys import digest, new_secret
+from backtalk.storage.database.records import IS_RETRACTED, find_records
+from backtalk.storage.database.schema import annotators, campaigns, links, records, streams, tasks
+
+
+@dataclass(frozen=True)
+class Annotator:
+    id: str
+    name: str
+    campaign: str
+    plan: CampaignPlan
+    closed: bool
+    survey: dict[str, str] | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """`record` is the number of the record that the answer became."""
+
+    position: int
+    item: TaskItem
+    revision: int
+    answer: Answer | None
+    record: int | None
+
+
+def add_campaign(connection: Connection, name: str, plan: CampaignPlan, work: Mapping[str, Sequence[TaskItem]]) -> None:
+    refuse_taken_name(connection, name)
+    connection.execute(insert(campaigns).values(name=name, plan=plan.model_dump_json(), created=now()))
+    for annotator, items in work.items():
+        own = uuid.uuid4().hex
+        connection.execute(insert(annotators).values(id=own, campaign=name, name=annotator))
+        rows = [{"position": at, "item": item.model_dump_json(exclude_defaults=True)} for at, item in enumerate(items)]
+        if rows:
+            connection.execute(insert(tasks).values(annotator=own, revision=0), rows)
+
+
+def refuse_taken_name(connection: Connection, name: str) -> None:
+    if connection.scalar(select(campaigns.c.name).where(campaigns.c.name == name)):
+        raise InputError(f"There is a campaign named {name} already. Choose another name.")
+
+
+def list_campaigns(connection: Connection) -> list[CampaignInfo]:
+    counts = (func.count(tasks.c.position), func.count(tasks.c.answer), func.sum(tasks.c.seconds))
+    query = select(annotators.c.campaign, annotators.c.name, *counts, annotators.c.survey).outerjoin(tasks)
+    people: dict[str, list[AnnotatorProgress]] = {}
+    for campaign, name, total, done, seconds, survey in connection.execute(query.group_by(*annotators.c)):
+        people.setdefault(campaign, []).append(
+            AnnotatorProgress(name, total, done, seconds or 0.0, json.loads(survey or "null"))
+        )
+    found = []
+    for row in connection.execute(select(campaigns).order_by(campaigns.c.created, campaigns.c.name)):
+        plan, own = CampaignPlan.model_validate_json(row.plan), sorted(people[row.name], key=lambda each: each.name)
+        total, done = sum(each.tasks for each in own), sum(each.done for each in own)
+        spending = _spending(connection, row.name, plan.live) if plan.live else None
+        found.append(
+            CampaignInfo(row.name, plan.mode, plan.versions, row.created, row.closed, total, done, own, spending)
+        )
+    return found
+
+
+def _spending(connection: Connection, name: str, live: LiveSettings) -> Spending:
+    query = select(tasks.c.answer).join(annotators).where(annotators.c.campaign == name, tasks.c.answer.is_not(None))
+    answers, effort = map(Answer.model_validate_json, connection.scalars(query)), live.settings["effort"]
+    spent = sum(cost(effort, each.seconds, each.keystrokes, each.clicks) for each in answers)
+    return Spending(spent, live.settings["budget"], effort)
+
+
+def load_plan(connection: Connection, name: str) -> CampaignPlan:
+    find_campaign(connection, name)
+    return CampaignPlan.model_validate_json(
+        connection.scalar(select(campaigns.c.plan).where(campaigns.c.name == name)) or ""
+    )
+
+
+def is_closed(connection: Connection, name: str) -> bool:
+    return connection.scalar(select(campaigns.c.closed).where(campaigns.c.name == name)) is not None
+
+
+def find_campaign(connection: Connection, name: str) -> CampaignInfo:
+    known = {campaign.name: campaign for campaign in list_campaigns(connection)}
+    if name not in known:
+        raise InputError(f"There is no campaign named {name}. This project has: {', '.join(known) or 'none'}.")
+    return known[name]
+
+
+def close_campaign(connection: Connection, name: str) -> None:
+    connection.execute(
+        update(campaigns).where(campaigns.c.name == name, campaigns.c.closed.is_(None)).values(closed=now())
+    )
+
+
+def add_link(connection: Connection, campaign: str, name: str, replace: bool) -> str:
+    """Return a new secret for an annotator. With `replace`, the earlier ones stop working."""
+    own = connection.scalar(select(annotators.c.id).where(annotators.c.campaign == campaign, annotators.c.name == name))
+    if own is None:
+        raise InputError(f"The campaign {campaign} has no annotator named {name}.")
+    if replace:
+        connection.execute(delete(links).where(links.c.annotator == own))
+    secret = new_secret()
+    connection.execute(insert(links).values(digest=digest(secret), annotator=own))
+    return secret
+
+
+def find_annotator(connection: Connection, secret: str) -> Annotator | None:
+    query = select(annotators, campaigns.c.plan, campaigns.c.closed).select_from(links.join(annotators).join(campaigns))
+    if row := connection.execute(query.where(links.c.digest == digest(secret))).first():
+        plan, survey = CampaignPlan.model_validate_json(row.plan), json.loads(row.survey or "null")
+        return Annotator(row.id, row.name, row.campaign, plan, row.closed is not None, survey)
+    return None
+
+
+def load_tasks(connection: Connection, annotator: Annotator, position: int | None = None) -> list[Task]:
+    query = select(tasks).where(tasks.c.annotator == annotator.id).order_by(tasks.c.position)
+    return [
+        Task(
+            row.position,
+            TaskItem.model_validate_json(row.item),
+            row.revision,
+            row.answer and Answer.model_validate_json(row.answer),
+            row.record,
+        )
+        for row in connection.execute(query if position is None else query.where(tasks.c.position == position))
+    ]
+
+
+def save_answer(
+    connection: Connection, annotator: Annotator, position: int, answer: Answer, record: int | None
+) -> None:
+    values: dict[str, Any] = answer.model_dump(include={"revision", "seconds", "agrees"})
+    values |= {"answer": answer.model_dump_json(exclude_none=True), "record": record}
+    connection.execute(
+        update(tasks).where(tasks.c.annotator == annotator.id, tasks.c.position == position).values(values)
+    )
+
+
+def save_survey(connection: Connection, annotator: Annotator, answers: Mapping[str, str]) -> None:
+    connection.execute(update(annotators).where(annotators.c.id == annotator.id).values(survey=json.dumps(answers)))
+
+
+def load_checks(connection: Connection) -> list[tuple[str, TaskItem, bool]]:
+    """Return each expert's yes or no to a rating, with their name, the earlier positions first."""
+    query = select(annotators.c.name, tasks.c.item, tasks.c.agrees).join(tasks).where(tasks.c.agrees.is_not(None))
+    rows = connection.execute(query.order_by(tasks.c.position))
+    return [(name, TaskItem.model_validate_json(item), agrees) for name, item, agrees in rows]
+
+
+Place = tuple[str, int]
+"""An annotator's id, and a task's position."""
+
+
+def add_stream(connection: Connection, campaign: str, items: Sequence[TaskItem]) -> None:
+    rows = [{"position": at, "item": item.model_dump_json(exclude_defaults=True)} for at, item in enumerate(items)]
+    connection.execute(insert(streams).values(campaign=campaign), rows)
+
+
+def load_stream(connection: Connection, campaign: str) -> list[TaskItem]:
+    query = select(streams.c.item).where(streams.c.campaign == campaign).order_by(streams.c.position)
+    return [TaskItem.model_validate_json(item) for item in connection.scalars(query)]
+
+
+def count_tasks(connection: Connection, campaign: str) -> dict[str, tuple[int, int]]:
+    """Return how many tasks each annotator has, and how many of them are open, by their id."""
+    counts = func.count(tasks.c.position), func.count(tasks.c.answer)
+    query = select(annotators.c.id, *counts).outerjoin(tasks).where(annotators.c.campaign == campaign)
+    rows = connection.execute(query.group_by(annotators.c.id, annotators.c.name).order_by(annotators.c.name))
+    return {id: (total, total - done) for id, total, done in rows}
+
+
+def add_tasks(connection: Connection, items: Mapping[Place, TaskItem]) -> None:
+    rows = [
+        {"annotator": annotator, "position": position, "item": item.model_dump_json(exclude_defaults=True)}
+        for (annotator, position), item in items.items()
+    ]
+    connection.execute(insert(tasks).values(revision=0), rows)
+
+
+def load_asked(connection: Connection, campaign: str) -> dict[Place, TaskItem]:
+    query = select(tasks.c.annotator, tasks.c.position, tasks.c.item).join(annotators)
+    rows = connection.execute(query.where(annotators.c.campaign == campaign))
+    return {(annotator, position): TaskItem.model_validate_json(item) for annotator, position, item in rows}
+
+
+def load_answers(connection: Connection, campaign: str, wanted: Collection[Place]) -> dict[Place, tuple[int, Record]]:
+    """Return the record of each of these tasks that has one, the oldest first. A retracted one counts as none."""
+    query = select(tasks.c.annotator, tasks.c.position, records.c.number).join(annotators).join(records)
+    rows = connection.execute(query.where(annotators.c.campaign == campaign, ~IS_RETRACTED).order_by(records.c.number))
+    numbers = {(annotator, position): number for annotator, position, number in rows if (annotator, position) in wanted}
+    found = {place: find_records(connection, records.c.number == number) for place, number in numbers.items()}
+    return {place: (each.number, each.record) for place, own in found.items() for each in own}

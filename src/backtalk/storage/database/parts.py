@@ -1,0 +1,110 @@
+"""The three parts. A source gets its part the first time that `learn` meets it, and keeps it for good."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Table, delete, func, insert, select
+
+from backtalk.storage.database.schema import parts, taught, test_lines
+
+Part = Literal["train", "select", "judge"]
+Role = Literal["dev", "keep"]
+
+MIN_JUDGED = 30
+MAX_SELECTED = 200
+_MAX_JUDGED = 400
+_ENOUGH_DEV = 100
+_MIN_TO_SELECT = 300
+_MIN_TO_CHECK = 100
+_KEYS_AT_ONCE = 5000
+
+
+def assign(
+    known: dict[str, Part],
+    *,
+    dev: Collection[str],
+    keep: Collection[str],
+    referenced: Collection[str],
+    unreferenced: Collection[str],
+    sources: Collection[str],
+    compared: Collection[str] = (),
+) -> dict[str, Part]:
+    """Return a part for each source key that has none yet. Keys are hashes, so their order is a fair draw.
+
+    Args:
+        dev, keep: the sources of those test sets, which are never trained on.
+        referenced: sources of feedback with a trusted correction, which can be judged on.
+        unreferenced: other sources of feedback that may be held out, to be checked for harm.
+        sources: every source of feedback.
+        compared: sources on which people chose between two versions.
+    """
+    placed = dict(known)
+
+    def fill(part: Part, pool: Iterable[str], quota: int, counted: Iterable[str] = ()) -> None:
+        missing = quota - sum(placed.get(key) == part for key in counted)
+        placed.update(dict.fromkeys(islice(sorted(set(pool) - placed.keys()), max(0, missing)), part))
+
+    fill("select", dev, min(MAX_SELECTED, 2 * len(dev) // 5) if len(dev) >= 2.5 * MIN_JUDGED else 0, dev)
+    fill("judge", [*dev, *keep, *compared], len(dev) + len(keep) + len(compared))
+    if sum(placed[key] == "judge" for key in dev) < _ENOUGH_DEV:
+        scorable = {*dev, *referenced}
+        # Holding out too few for any verdict, or leaving too few to learn from, would only waste them.
+        if len(scorable) >= MIN_JUDGED and len({*scorable, *sources}) >= 2 * MIN_JUDGED:
+            fill("judge", referenced, min(_MAX_JUDGED, max(MIN_JUDGED, len(referenced) // 5)), scorable)
+        if len(referenced) >= _MIN_TO_SELECT:
+            fill("select", referenced, min(MAX_SELECTED, len(referenced) // 10), scorable)
+        if len(unreferenced) >= _MIN_TO_CHECK:
+            fill("judge", unreferenced, min(_MAX_JUDGED, len(unreferenced) // 10), {*scorable, *unreferenced})
+    fill("train", sources, len(sources))
+    return {key: part for key, part in placed.items() if key not in known}
+
+
+def load_parts(connection: Connection, keys: Iterable[str]) -> dict[str, Part]:
+    """Return the part of each of these keys that has one."""
+    return dict(_find(connection, parts, keys))
+
+
+def add_parts(connection: Connection, new: dict[str, Part]) -> None:
+    """A source that got its part meanwhile keeps it."""
+    known = load_parts(connection, new)
+    if rows := [{"key": key, "part": part} for key, part in new.items() if key not in known]:
+        connection.execute(insert(parts), rows)
+
+
+def find_taught(connection: Connection, keys: Iterable[str]) -> set[str]:
+    """Return those of the sentences' keys that were trained on outside of the log."""
+    return {key for (key,) in _find(connection, taught, keys)}
+
+
+def add_taught(connection: Connection, keys: set[str]) -> None:
+    if new := keys - find_taught(connection, keys):
+        connection.execute(insert(taught), [{"key": key} for key in new])
+
+
+def _find(connection: Connection, table: Table, keys: Iterable[str]) -> Iterator[Any]:
+    left = iter(set(keys))
+    while some := list(islice(left, _KEYS_AT_ONCE)):
+        yield from connection.execute(select(table).where(table.c.key.in_(some)))
+
+
+def count_parts(connection: Connection) -> dict[str, int]:
+    """The train part is the rest: SQLite counts a whole table many times as fast as most of its rows."""
+    every = select(func.count()).select_from(parts)
+    held_out = {
+        part: connection.execute(every.where(parts.c.part == part)).scalar_one() for part in ("select", "judge")
+    }
+    return {"train": connection.execute(every).scalar_one() - sum(held_out.values())} | held_out
+
+
+def remember_test_set(connection: Connection, role: Role, file: str, pairs: Sequence[tuple[str, str]]) -> None:
+    """Dev files add up, and one given again replaces its own lines. There is one keep set, the latest."""
+    outdated = delete(test_lines).where(test_lines.c.role == role)
+    connection.execute(outdated.where(test_lines.c.file == file) if role == "dev" else outdated)
+    rows = [{"source": source, "reference": reference} for source, reference in pairs]
+    connection.execute(insert(test_lines).values(role=role, file=file), rows)
+
+
+def load_test_set(connection: Connection, role: Role) -> list[tuple[str, str]]:
+    query = select(test_lines.c.source, test_lines.c.reference).where(test_lines.c.role == role)
+    return [(source, reference) for source, reference in connection.execute(query.order_by(test_lines.c.number))]

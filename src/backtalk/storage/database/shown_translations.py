@@ -1,0 +1,54 @@
+"""The log of translations that the server gave out."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+from sqlalchemy import Connection, delete, insert, select
+
+from backtalk.storage.database.schema import shown
+from backtalk.text.source_keys import source_key
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`log_prob` is None unless the translation was sampled."""
+
+    id: str
+    moment: float
+    source: str
+    translation: str
+    version: int
+    log_prob: float | None
+
+
+_SELECT = select(*(shown.c[field.name] for field in fields(Shown)))
+
+
+def add_shown(connection: Connection, entries: Sequence[Shown]) -> None:
+    if entries:
+        connection.execute(insert(shown), [asdict(each) | {"source_key": source_key(each.source)} for each in entries])
+
+
+def find_shown(connection: Connection, ids: Sequence[str]) -> dict[str, Shown]:
+    return {row.id: Shown(*row) for row in connection.execute(_SELECT.where(shown.c.id.in_(ids)))} if ids else {}
+
+
+def last_shown(connection: Connection, source: str) -> Shown | None:
+    query = _SELECT.where(shown.c.source_key == source_key(source), shown.c.source == source)
+    row = connection.execute(query.order_by(shown.c.moment.desc()).limit(1)).first()
+    return None if row is None else Shown(*row)
+
+
+def shown_translations(connection: Connection, source: str) -> set[str]:
+    """Return every translation of a source that is still logged, without the space around it."""
+    query = select(shown.c.translation).where(shown.c.source_key == source_key(source), shown.c.source == source)
+    return {text.strip() for text in connection.scalars(query.distinct())}
+
+
+def recent_shown(connection: Connection, limit: int) -> list[Shown]:
+    """Return the newest first."""
+    return [Shown(*row) for row in connection.execute(_SELECT.order_by(shown.c.moment.desc()).limit(limit))]
+
+
+def forget_shown(connection: Connection, before: float) -> int:
+    return connection.execute(delete(shown).where(shown.c.moment < before)).rowcount

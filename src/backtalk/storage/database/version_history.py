@@ -1,0 +1,82 @@
+"""Which version is current, how it came to be, and what each was judged to be."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from sqlalchemy import Connection, func, insert, select
+
+from backtalk.results import Verdict
+from backtalk.storage.database import now
+from backtalk.storage.database.schema import base_model, switches, verdicts
+
+Cause = Literal["verdict", "hand", "rollback"]
+
+
+@dataclass(frozen=True)
+class BaseModelPin:
+    """Version 0, as it was first loaded."""
+
+    model: str
+    revision: str
+    source_language: str
+    target_language: str
+
+
+@dataclass(frozen=True)
+class VersionHistory:
+    """The versions that rollbacks would go back through, from 0 to the current one.
+
+    Attributes:
+        paused: the last switch was a rollback, so no verdict promotes until someone does by hand.
+    """
+
+    versions: list[int]
+    paused: bool
+
+    @property
+    def current(self) -> int:
+        return self.versions[-1]
+
+
+def load_pin(connection: Connection) -> BaseModelPin | None:
+    row = connection.execute(select(base_model)).first()
+    return None if row is None else BaseModelPin(*row)
+
+
+def add_pin(connection: Connection, pin: BaseModelPin) -> None:
+    if load_pin(connection) is None:
+        connection.execute(insert(base_model).values(asdict(pin)))
+
+
+def load_history(connection: Connection) -> VersionHistory:
+    versions, cause = [0], None
+    for version, cause in connection.execute(select(switches.c.version, switches.c.cause).order_by(switches.c.number)):
+        if cause == "rollback":
+            versions.pop()
+        elif version != versions[-1]:
+            versions.append(version)
+    return VersionHistory(versions, paused=cause == "rollback")
+
+
+def add_switch(connection: Connection, version: int, cause: Cause) -> None:
+    connection.execute(insert(switches).values(version=version, cause=cause, time=now()))
+
+
+def add_verdict(connection: Connection, version: int, against: int, verdict: Verdict, judged: int) -> None:
+    row = {"version": version, "against": against, "verdict": verdict, "judged": judged, "time": now()}
+    connection.execute(insert(verdicts).values(row))
+
+
+def latest_verdicts(connection: Connection) -> dict[int, Verdict]:
+    query = select(verdicts.c.version, verdicts.c.verdict).order_by(verdicts.c.number)
+    return {version: verdict for version, verdict in connection.execute(query)}  # noqa: C416
+
+
+def count_attempt(connection: Connection, version: int, judged: int) -> int:
+    """Return which attempt `version` is on today's judged sources: 1 for the first candidate, and so on.
+
+    The judge part only grows, so an earlier verdict on more than half as many sources used mostly the same.
+    """
+    same_data = select(verdicts.c.version).where(verdicts.c.judged * 2 > judged).group_by(verdicts.c.version)
+    tried = list(connection.scalars(same_data.order_by(func.min(verdicts.c.number))))
+    return (tried.index(version) if version in tried else len(tried)) + 1

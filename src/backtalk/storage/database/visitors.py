@@ -1,0 +1,86 @@
+"""Visitors' records: which wait for approval, and which are past a visitor's cap."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+
+from sqlalchemy import ColumnElement, Connection, Exists, bindparam, exists, func, insert, select, update
+
+from backtalk.feedback.record import Record
+from backtalk.feedback.visitors import Status, initial_status, visitor_key
+from backtalk.storage.database.records import IS_RETRACTED, STREAMED
+from backtalk.storage.database.schema import records, retractions, visitor_records
+
+_NUMBERS_AT_ONCE = 500
+IS_VISITORS = exists().where(visitor_records.c.record == records.c.number)
+
+
+def has_status(*statuses: Status) -> Exists:
+    """Match the visitors' records that have one of these."""
+    own = visitor_records.alias()
+    return exists().where(own.c.record == records.c.number, own.c.status.in_(statuses))
+
+
+def add_visitor_records(connection: Connection, new: Mapping[int, Record]) -> None:
+    rows = [
+        {"record": number, "visitor": visitor_key(record), "status": initial_status(record)}
+        for number, record in new.items()
+        if record.origin == "anonymous"
+    ]
+    if rows:
+        connection.execute(insert(visitor_records), rows)
+
+
+def load_statuses(connection: Connection, numbers: Collection[int]) -> dict[int, Status]:
+    """Return the status of each of these records that is a visitor's."""
+    statuses: dict[int, Status] = {}
+    query, left = select(visitor_records.c.record, visitor_records.c.status), iter(numbers)
+    while some := list(islice(left, _NUMBERS_AT_ONCE)):
+        statuses.update(connection.execute(query.where(visitor_records.c.record.in_(some))).all())
+    return statuses
+
+
+def all_statuses(connection: Connection, *statuses: Status) -> Iterator[tuple[int, Status]]:
+    """Yield the number and status of every visitor's record, or of those with these. Retracted ones are included."""
+    query = select(visitor_records.c.record, visitor_records.c.status)
+    chosen = query.where(visitor_records.c.status.in_(statuses)) if statuses else query
+    yield from connection.execute(chosen, execution_options=STREAMED)
+
+
+def count_statuses(connection: Connection) -> dict[Status, int]:
+    """Count the visitors' records that are not retracted."""
+    query = select(visitor_records.c.status, func.count()).group_by(visitor_records.c.status)
+    retracted = visitor_records.c.record.in_(select(retractions.c.record))
+    return dict(connection.execute(query.where(~retracted)).all())
+
+
+def set_statuses(connection: Connection, statuses: Mapping[int, Status], *, only_from: Status | None = None) -> None:
+    change = update(visitor_records).where(visitor_records.c.record == bindparam("number"))
+    change = change.where(visitor_records.c.status == only_from) if only_from else change
+    if statuses:
+        rows = [{"number": number, "new": status} for number, status in statuses.items()]
+        connection.execute(change.values(status=bindparam("new")), rows)
+
+
+def save_decision(connection: Connection, number: int, decision: Status) -> None:
+    """The decision becomes the record's `moderation` too, so that an export has it."""
+    own = records.c.number == number
+    fields = json.loads(connection.execute(select(records.c.data).where(own)).scalar_one()) | {"moderation": decision}
+    connection.execute(update(records).where(own).values(data=json.dumps(fields, ensure_ascii=False)))
+    set_statuses(connection, {number: decision})
+
+
+def past_cap(connection: Connection, cap: int, counted: ColumnElement[bool], listed: ColumnElement[bool]) -> set[int]:
+    """Return those of the `listed` records whose visitor has `cap` newer ones among the `counted`.
+
+    Records that a reviewer decides on are not counted.
+    """
+    own = visitor_records.c
+    rank = func.row_number().over(partition_by=own.visitor, order_by=own.record.desc()).label("rank")
+    ranked = (
+        select(own.record, rank, listed.label("listed"))
+        .join(records)
+        .where(own.visitor.is_not(None), own.status.in_(["exempt", "unverified"]), ~IS_RETRACTED, counted)
+        .subquery()
+    )
+    return set(connection.scalars(select(ranked.c.record).where(ranked.c.rank > cap, ranked.c.listed)))

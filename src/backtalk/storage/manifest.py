@@ -1,0 +1,145 @@
+"""The `manifest.json` of a version or another model: where it came from, and what it learned from."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from backtalk.results import Controls, LessonSummary, Probe
+from backtalk.results.online import CorrectorResult, MarkerResult
+from backtalk.settings import MarkerSettings, RewardSettings
+
+FORMAT = 1
+LOCAL = "local"
+"""The engine of a version that has weights."""
+
+Ranges = list[tuple[int, int]]
+"""Record numbers, as first and last of each run. Records are numbered from 1 in import order."""
+
+
+def to_ranges(numbers: Iterable[int]) -> Ranges:
+    ranges: Ranges = []
+    for number in sorted(numbers):
+        ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] + 1 == number else number, number))
+    return ranges
+
+
+def by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
+    numbers: dict[str, list[int]] = {}
+    for number, reason in reasons.items():
+        numbers.setdefault(reason, []).append(number)
+    return {reason: to_ranges(own) for reason, own in numbers.items()}
+
+
+def from_ranges(ranges: Ranges) -> list[int]:
+    return [number for first, last in ranges for number in range(first, last + 1)]
+
+
+def count_ranges(ranges: Ranges) -> int:
+    return sum(last - first + 1 for first, last in ranges)
+
+
+def holds(ranges: Ranges, number: int) -> bool:
+    place = bisect_right(ranges, number, key=lambda run: run[0])
+    return place > 0 and number <= ranges[place - 1][1]
+
+
+class _FrozenModel(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Origin(_FrozenModel):
+    """The weights that a run starts from: a version of the project, or with no `parent` another model."""
+
+    parent: int | None
+    base_model: str
+    base_revision: str
+    prompt: str | None
+
+
+class ModelManifest(_FrozenModel):
+    """`checksums` has the SHA-256 of each file that must not change. Manifests of the first release have none."""
+
+    format: int = FORMAT
+    checksums: dict[str, str] | None = None
+
+
+class FeedbackUse(_FrozenModel):
+    """What became of the feedback, up to the record numbered `newest`."""
+
+    newest: int
+    learned: Ranges
+    held_out: Ranges
+    set_aside: dict[str, Ranges]
+    lessons: list[LessonSummary]
+    skipped_sentences: dict[str, int]
+    unwritable: dict[str, int]
+    unlearnable_tokens: int
+    warnings: list[str] = []
+
+
+class Curve(_FrozenModel):
+    """`losses` and `logged` hold means over stretches of steps, by their last; `scores` chrF on the select part."""
+
+    steps: int
+    chosen_step: int
+    seconds: float
+    losses: dict[int, float]
+    logged: dict[str, dict[int, float]] = {}
+    scores: dict[int, float]
+
+
+class Manifest(Origin, ModelManifest):
+    version: int
+    run: str
+    created: str
+    source_language: str
+    target_language: str
+    method: str
+    seed: int
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    feedback: FeedbackUse
+    curve: Curve
+    controls: Controls | None = None
+    learned_from: Literal["log", "simulation", "campaign", "nothing"] = "log"
+    engine: str = LOCAL
+
+
+class EstimatorManifest(ModelManifest):
+    """`records` are the ratings and preferences that there were to learn from. Histograms count by tenths."""
+
+    estimator: int
+    created: str
+    seed: int
+    settings: RewardSettings
+    encoder_revision: str | None
+    records: Ranges
+    set_aside: dict[str, int] = {}
+    epoch: int
+    fitted: int
+    simulated: int
+    tested: int
+    measures: dict[str, float]
+    histograms: dict[str, list[int]]
+    probes: list[Probe]
+
+
+class MarkerManifest(ModelManifest):
+    created: str
+    seed: int
+    settings: MarkerSettings
+    encoder_revision: str
+    records: Ranges
+    result: MarkerResult
+
+
+class CorrectorManifest(Origin, ModelManifest):
+    """It changes a sentence only if the change is more likely than the sentence by `margin` nats. None is never."""
+
+    created: str
+    seed: int
+    margin: float | None
+    records: Ranges
+    result: CorrectorResult

@@ -1,0 +1,113 @@
+"""A project's folders of numbered models: versions, estimators, markers and correctors."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from backtalk.errors import BacktalkError, DamageError, NotFoundError
+from backtalk.storage.atomic import new_folder
+from backtalk.storage.checksums import compute_checksums, find_damage, find_structural_damage, remember_intact
+from backtalk.storage.manifest import FORMAT, ModelManifest
+
+MANIFEST = "manifest.json"
+REPORT = "report.html"
+CACHE = "cache"
+
+ManifestT = TypeVar("ManifestT", bound=ModelManifest)
+
+
+class ModelDirectory(Generic[ManifestT]):
+    """Holds numbered folders from 1 on. Version 0, the base model, has none."""
+
+    def __init__(self, root: Path, noun: str, manifest: type[ManifestT]):
+        self.folder, self._noun, self._cache = root / f"{noun}s", noun, root / CACHE
+        self._manifest: type[ManifestT] = manifest
+
+    def path(self, number: int) -> Path:
+        return self.folder / str(number)
+
+    def numbers(self) -> list[int]:
+        return sorted(int(path.name) for path in self.folder.glob("[1-9]*") if path.name.isdecimal())
+
+    def number_of(self, folder: str) -> int | None:
+        """Return the number that a path names, if it is one of these folders."""
+        path = Path(folder)
+        return int(path.name) if path.parent == self.folder and path.name.isdecimal() else None
+
+    def has(self, number: int) -> bool:
+        return (number == 0 and self._noun == "version") or number in self.numbers()
+
+    def require(self, number: int) -> None:
+        if not self.has(number):
+            known = [0] * self.has(0) + self.numbers()
+            listed = ", ".join(map(str, known)) or "none"
+            raise NotFoundError(f"There is no {self._noun} {number} in {self.folder}. This project has: {listed}.")
+
+    def newest(self, chosen: int | None = None) -> int:
+        """Return the `chosen` number, or else the highest."""
+        if chosen is None and not self.numbers():
+            command = "reward" if self._noun == "estimator" else self._noun
+            raise NotFoundError(f"This project has no {self._noun}. Make one with `backtalk {command} train`.")
+        number = self.numbers()[-1] if chosen is None else chosen
+        self.require(number)
+        return number
+
+    def next_number(self) -> int:
+        return max([0, *self.numbers()]) + 1
+
+    @contextmanager
+    def adding(self, number: int, manifest: ManifestT) -> Iterator[Path]:
+        """Yield a folder for the model's files. It appears with its manifest, whole or not at all."""
+        with new_folder(self.path(number)) as folder:
+            yield folder
+            manifest = manifest.model_copy(update={"checksums": (checksums := compute_checksums(folder))})
+            (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        remember_intact(self.path(number), checksums, self._stamp(number))
+
+    def damage(self, number: int, *, thorough: bool = False) -> str | None:
+        """Say what is wrong with a model's folder, if anything. `thorough` reads even files that look unchanged."""
+        folder, cause = self.path(number), None
+        try:
+            if number == 0 and self.has(0):
+                return None
+            if not folder.is_dir():
+                cause = "its folder is missing"
+            elif (checksums := self.manifest(number).checksums) is not None:
+                cause = find_damage(folder, checksums, self._stamp(number), thorough)
+            else:
+                cause = next(find_structural_damage(folder, self._noun in ("version", "corrector")), None)
+        except DamageError:
+            cause = f"{MANIFEST} is missing or cannot be read"
+        except OSError as error:
+            cause = f"a file cannot be read ({error.strerror})"
+        return cause and f"{self._noun.capitalize()} {number} is damaged: {cause}."
+
+    def require_intact(self, number: int, *, thorough: bool = False) -> None:
+        self.require(number)
+        if damage := self.damage(number, thorough=thorough):
+            raise DamageError(f"{damage} Restore {self.folder.name}/{number} from a backup, or use another.")
+
+    def readable_manifests(self) -> dict[int, ManifestT]:
+        """Return the manifests by number, without the damaged ones, which `status` names."""
+        manifests = {}
+        for number in self.numbers():
+            with suppress(DamageError, NotFoundError):
+                manifests[number] = self.manifest(number)
+        return manifests
+
+    def _stamp(self, number: int) -> Path:
+        return self._cache / f"{self._noun}-{number}.checked"
+
+    def manifest(self, number: int) -> ManifestT:
+        self.require(number)
+        path = self.path(number) / MANIFEST
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format"] > FORMAT:
+                name = f"{self._noun.capitalize()} {number}"
+                raise BacktalkError(f"{name} was written by a newer Backtalk. Upgrade to open it.")
+            return self._manifest.model_validate(fields)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise DamageError(f"{path} is missing or damaged. Restore it, or remove its folder.") from error

@@ -1,1 +1,0 @@
-"""The project's database: feedback, the three parts, and which version is current."""

@@ -1,0 +1,99 @@
+"""Splitting lines into masked sentences for translation, and joining the translated sentences again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from backtalk.text.languages import UNSPACED, base_language
+from backtalk.text.masking import Masked, mask_source
+from backtalk.text.placeholders import PlaceholderFinder
+from backtalk.text.sentences import split_sentences, split_to_fit
+from backtalk.text.words import Stretch
+
+# A multiple of the length limit. A word that is cut off can take more tokens than the whole word does.
+_SURELY_TOO_LONG = 1.5
+
+
+@dataclass(frozen=True)
+class Translation:
+    """The translation of one line.
+
+    Attributes:
+        repaired: the model dropped or repeated a placeholder, which was put right.
+        split: a sentence was too long for the model, and was translated in pieces.
+        cut: the model did not end a sentence, and was stopped.
+    """
+
+    text: str
+    repaired: bool = False
+    split: bool = False
+    cut: bool = False
+
+
+@dataclass(frozen=True)
+class SplitLine:
+    """A line as the masked sentences that a model sees. `split` says that one was too long, and was divided."""
+
+    line: str
+    pieces: dict[Stretch, Masked]
+    split: bool
+    spaced: bool
+
+    @property
+    def sentences(self) -> list[str]:
+        return [masked.text for masked in self.pieces.values()]
+
+    def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
+        """Return the line's translation, given each sentence's and whether the model ended it."""
+        parts: list[str] = []
+        done, repaired, cut = 0, False, False
+        for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
+            sentence, needed_repair = masked.restore(output)
+            gap = self.line[done:start]
+            if done and not gap and self.spaced:
+                gap = " "
+            elif gap == " " and parts and parts[-1].endswith(("。", "！", "？")):
+                gap = ""
+            parts += filter(None, (gap, sentence))
+            done = end
+            repaired, cut = repaired or needed_repair, cut or not ended
+        return Translation("".join(parts) + self.line[done:], repaired, self.split, cut)
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """A sentence is split further if its `length` is over `max_length`. By default both count characters."""
+
+    source_language: str
+    target_language: str
+    find_placeholders: PlaceholderFinder = field(default_factory=PlaceholderFinder)
+    length: Callable[[str], int] = len
+    max_length: int = 2000
+
+    def translate(
+        self, lines: Sequence[str], translate_sentences: Callable[[list[str]], Sequence[tuple[str, bool]]]
+    ) -> list[Translation]:
+        """Translate each distinct sentence once. `translate_sentences` returns what `SplitLine.join` takes."""
+        split = [self.split(line) for line in lines]
+        distinct = list(dict.fromkeys(sentence for line in split for sentence in line.sentences))
+        outputs = dict(zip(distinct, translate_sentences(distinct), strict=True))
+        return [line.join([outputs[sentence] for sentence in line.sentences]) for line in split]
+
+    def split(self, line: str) -> SplitLine:
+        placeholders = self.find_placeholders(line)
+
+        def masked(stretch: Stretch) -> Masked:
+            return mask_source(line, *stretch, placeholders)
+
+        def fits(stretch: Stretch) -> bool:
+            # The beginning of a long text is measured first, so that the whole is not tokenised at every halving.
+            (start, end), characters = stretch, 2 * self.max_length
+            while 2 * characters < end - start:
+                if self.length(masked((start, start + characters)).text) > _SURELY_TOO_LONG * self.max_length:
+                    return False
+                characters *= 4
+            return self.length(masked(stretch).text) <= self.max_length
+
+        sentences = split_sentences(line, self.source_language, placeholders)
+        pieces = split_to_fit(line, sentences, placeholders, fits)
+        spaced = base_language(self.target_language) not in UNSPACED
+        return SplitLine(line, {piece: masked(piece) for piece in pieces}, pieces != sentences, spaced)

@@ -1,0 +1,1 @@
+"""Translating text: the engine interface, the engines, and the pipeline around them."""

@@ -1,0 +1,78 @@
+"""The interface of an engine: anything that takes sentences and returns their translations."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backtalk.progress import Advance
+from backtalk.settings import Precision, Serving
+from backtalk.text.segments import Segmenter
+
+if TYPE_CHECKING:
+    from backtalk.models.policy import Policy
+
+
+def cache_key(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """What an engine's output depends on. `run` names the training run that made its weights, if there was one."""
+
+    model: str
+    revision: str
+    run: str | None
+    prompt: str | None
+    source_language: str
+    target_language: str
+    precision: Precision
+    serving: Serving
+
+
+@dataclass(frozen=True)
+class EngineContext:
+    """What an engine may use, and that does not change its output.
+
+    Attributes:
+        name: for messages, such as "version 3".
+        load_policy: loads the weights, for an engine that has some.
+        in_bulk: many lines come at once, so throughput matters more than the time for one line.
+        temporary: the engine is used once, so it should leave nothing in `cache_folder`.
+    """
+
+    name: str
+    cache_folder: Path
+    note: Callable[[str], None]
+    load_policy: Callable[[], "Policy"]
+    in_bulk: bool = True
+    temporary: bool = False
+
+
+class Engine(ABC):
+    """A subclass needs only `translate`. The constructor must be cheap, since cached translations need just the key."""
+
+    def __init__(self, settings: EngineSettings, context: EngineContext):
+        self.settings, self.context = settings, context
+
+    @abstractmethod
+    def translate(self, sentences: Sequence[str]) -> list[str]:
+        """Return a translation of each sentence. Placeholders come masked as X1, X2 and so on, and should be kept."""
+
+    @property
+    def key(self) -> str:
+        """A hash of everything that the output depends on. Extend it if that is more than the settings."""
+        return cache_key(type(self).__name__, astuple(self.settings))
+
+    @property
+    def segmenter(self) -> Segmenter:
+        """How to split lines for this engine. Override it if the engine has a length limit or special tokens."""
+        return Segmenter(self.settings.source_language, self.settings.target_language)
+
+    def search(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+        """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
+        return [(text, True) for text in self.translate(sentences)]

@@ -1,0 +1,98 @@
+"""A local model as an engine. It runs on CTranslate2 if it can be converted, and otherwise on torch."""
+
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ctranslate2 import __version__ as decoder_version
+from filelock import FileLock
+
+from backtalk.models.converted.decoder import Decoder, device_name
+from backtalk.models.translator import Translator
+from backtalk.progress import Advance
+from backtalk.storage.atomic import new_folder
+from backtalk.text.segments import Segmenter
+from backtalk.translation.engine import Engine, cache_key
+
+if TYPE_CHECKING:
+    from backtalk.models.policy import Policy
+
+# Raise it when a change to the code makes converted models or cached translations wrong.
+_CACHE_FORMAT = 2
+_REFUSAL = "unconvertible.txt"
+
+
+class LocalEngine(Engine):
+    """The model is loaded on first use. torch is imported only to convert it, or to run it if that fails."""
+
+    _on_torch_for_now = False
+
+    def translate(self, sentences: Sequence[str]) -> list[str]:
+        return [text for text, _ in self.search(sentences, 1, lambda share: None)]
+
+    def search(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+        return self.model.decode_sentences(sentences, beam, advance)
+
+    @property
+    def key(self) -> str:
+        return cache_key(super().key, _CACHE_FORMAT, decoder_version, device_name(), self._on_torch_for_now)
+
+    @property
+    def segmenter(self) -> Segmenter:
+        return self.model.segmenter
+
+    @cached_property
+    def model(self) -> Translator:
+        if self.settings.serving == "torch":
+            return self.context.load_policy()
+        self.context.cache_folder.mkdir(exist_ok=True)
+        if self.context.temporary:
+            with TemporaryDirectory(dir=self.context.cache_folder) as scratch:
+                return self._load(Path(scratch, "model"))
+        return self._load(self.context.cache_folder / self.key)
+
+    def convert(self, policy: "Policy") -> None:
+        """Convert the model now, while its weights are loaded, unless that has been done."""
+        if self.settings.serving != "torch":
+            self._convert(policy, self.context.cache_folder / self.key)
+
+    def _load(self, folder: Path) -> Translator:
+        policy = None
+        if not folder.exists():
+            self._convert(policy := self.context.load_policy(), folder)
+        self._on_torch_for_now = not folder.exists()
+        try:
+            if folder.exists() and not (folder / _REFUSAL).exists():
+                return Decoder(folder, in_bulk=self.context.in_bulk)
+        except Exception:
+            # Three libraries read the folder, each with its own errors. A damaged folder can be made again.
+            if policy is not None:
+                raise
+            shutil.rmtree(folder, ignore_errors=True)
+            return self._load(folder)
+        return policy or self.context.load_policy()
+
+    def _convert(self, policy: "Policy", folder: Path) -> None:
+        """A failure is cached only if it lies in the model. After a lack of memory, the next load tries again."""
+        from backtalk.models.converted.converting import ConversionFailed, Unconvertible, convert
+
+        name = self.context.name.capitalize()
+        note = (lambda message: None) if self.context.temporary else self.context.note
+        with FileLock(folder.with_suffix(".lock")):
+            if folder.exists():
+                return
+            try:
+                with new_folder(folder) as draft:
+                    convert(policy, draft, self.settings.serving)
+            except Unconvertible as refusal:
+                with new_folder(folder) as draft:
+                    (draft / _REFUSAL).write_text(str(refusal), encoding="utf-8")
+                note(f"{name} runs on torch, as CTranslate2 cannot run it: {refusal}.")
+            except ConversionFailed as failure:
+                note(
+                    f"{name} runs on torch for now, as converting it for CTranslate2 failed: {failure}. "
+                    "Converting is tried again when the version is next loaded."
+                )

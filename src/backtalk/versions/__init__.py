@@ -1,1 +1,0 @@
-"""Model folders, each of which appears whole or not at all."""

@@ -1,0 +1,1 @@
+"""Adding, auditing, approving, exporting and erasing feedback."""

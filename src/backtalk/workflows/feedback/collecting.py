@@ -1,0 +1,110 @@
+"""Feedback that arrives one record at a time."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from backtalk.errors import ConflictError, InputError, NotFoundError
+from backtalk.feedback.record import Record, system_name
+from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of
+from backtalk.formats.rows import BadRow, make_row
+from backtalk.storage.database import now, records
+from backtalk.storage.database.importing import Import
+from backtalk.storage.database.shown_translations import Shown, find_shown, last_shown, shown_translations
+from backtalk.text.html_spelling import respell_markup
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The fields of a record.
+
+    Attributes:
+        about: the id of the shown translation that supplies the rest.
+        suggestion: it is about the translation of its source that was shown last, if there is one.
+        from_html: the correction was made on that translation as a browser rewrote it.
+    """
+
+    fields: dict[str, Any]
+    about: str | None = None
+    suggestion: bool = False
+    from_html: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`duplicate`: the record was stored before. `awaits_approval`: it has a visitor's correction or query."""
+
+    id: str
+    duplicate: bool
+    awaits_approval: bool = False
+
+
+def receive(
+    connection: Connection, submissions: Sequence[Submission], trust_visitors: bool
+) -> list[Receipt | InputError]:
+    """Store each that is sound, under today's import. A record without an `id` or a `time` is given one."""
+    shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
+    known = records.find_by_id(connection, [each.fields["id"] for each in submissions if "id" in each.fields])
+    results: list[Receipt | InputError] = []
+    new = []
+    for submission in submissions:
+        try:
+            record = _complete(connection, submission, shown)
+            name = record.id or ""
+            content = _as_sent(record, submission)
+            repeated = [each.record for each in known.get(name, ()) if _as_sent(each.record, submission) == content]
+            holders = {each.record.origin for each in known.get(name, ()) if not each.retracted}
+            if not repeated and (holders if record.origin == "anonymous" else holders - {"anonymous"}):
+                raise ConflictError(f"The id {name[:80]!r} is known with other content. Give this record a new one.")
+        except InputError as error:
+            results.append(error)
+            continue
+        if not repeated:
+            known.setdefault(name, []).append(records.StoredRecord(0, record, retracted=False))
+            new.append(record)
+        stored = repeated[-1] if repeated else record
+        waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) == "pending"
+        results.append(Receipt(name, bool(repeated), waits))
+    if new:
+        Import.continued(connection, f"serve {now()[:10]}").add(new)
+    return results
+
+
+def _as_sent(record: Record, submission: Submission) -> Record:
+    """Leave out what may differ in a retry: it comes later, perhaps from another address or after a decision."""
+    extra = {name: value for name, value in (record.extra or {}).items() if name != ADDRESS}
+    time = record.time if "time" in submission.fields else None
+    return record.model_copy(update={"time": time, "extra": extra, "moderation": None})
+
+
+def _complete(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
+    fields = {"id": uuid.uuid4().hex, "time": now()} | submission.fields
+    shown = last_shown(connection, fields["source"]) if submission.suggestion else known.get(submission.about or "")
+    if shown is not None:
+        given = {"source": shown.source, "translation": shown.translation}
+        if differing := [name for name, text in given.items() if fields.get(name, text) != text]:
+            raise InputError(f"`{differing[0]}` is not that of the translation with this id. Leave it out.")
+        fields |= given | {"system": system_name(shown.version), "log_prob": shown.log_prob}
+        if submission.from_html and fields.get("correction"):
+            fields["correction"] = respell_markup(fields["correction"], shown.translation)
+    elif submission.about is not None:
+        raise NotFoundError(
+            "No translation has this `translation_id`, or it is past its retention. "
+            "Send `source` and `translation` in its place."
+        )
+    row = make_row("The record", fields)
+    if isinstance(row, BadRow):
+        raise InputError(f"{row.place}: {row.cause}.")
+    record = row.record
+    if record.origin != "anonymous" or record.moderation is not None:
+        return record
+    if record.correction is not None and not record.correction.strip():
+        raise InputError("`correction` is empty. Leave it out, or send the corrected text.")
+    if initial_status(record) == "unverified":
+        unknown = translations_of(record) - ({shown.translation.strip()} if shown else set())
+        if not unknown or unknown <= shown_translations(connection, record.source):
+            return record.model_copy(update={"moderation": "exempt"})
+    return record

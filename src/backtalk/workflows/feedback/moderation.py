@@ -1,0 +1,122 @@
+"""`review`, `approve` and `reject`: deciding on the texts that visitors wrote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection
+
+from backtalk.errors import InputError, NotFoundError
+from backtalk.feedback.record import Record
+from backtalk.feedback.visitors import PENDING, REJECTED, UNDECIDED, Status
+from backtalk.results.audit import Visitors
+from backtalk.results.serving import Decided, Review, ReviewItem
+from backtalk.storage.database import records, version_history, visitors
+from backtalk.storage.manifest import Ranges, count_ranges, holds
+from backtalk.workflows.workspace import Workspace
+
+MAX_REVIEWED = 1000
+# Only this many of the newest waiting records are grouped, so that a flood of them costs little.
+_LATEST = 20_000
+
+
+def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved", "rejected"]) -> Decided:
+    """Decide on all of the records, or on none if an id is wrong. A decision replaces an earlier one."""
+    if not ids:
+        raise InputError("Give the id of at least one record. `backtalk review` lists those that wait.")
+    changed = []
+    with workspace.database.writing() as connection:
+        for id in dict.fromkeys(ids):
+            found = records.find_records(connection, records.has_handle(id))
+            if not found:
+                raise NotFoundError(f"No record has the id {id[:80]!r}. `backtalk review` lists those that wait.")
+            if not (active := [each for each in found if not each.retracted]):
+                raise InputError(f"The record {id[:80]!r} is retracted. Restore it first, with `retract --undo`.")
+            if not (active := [each for each in active if each.record.origin == "anonymous"]):
+                raise InputError(f"The record {id[:80]!r} is not a visitor's. To set it aside, use `retract --id`.")
+            changed += [each.number for each in active if each.record.moderation != decision]
+        for number in changed:
+            visitors.save_decision(connection, number, decision)
+    manifests = workspace.versions.readable_manifests().items()
+    versions = [version for version, each in manifests if any(holds(each.feedback.learned, n) for n in changed)]
+    return Decided(decision, len(changed), versions)
+
+
+def review(workspace: Workspace, top: int) -> Review:
+    """List the visitors' texts that wait: corrections first, and then those that were sent most often."""
+    if not 1 <= top <= MAX_REVIEWED:
+        raise InputError(f"--top must be from 1 to {MAX_REVIEWED:,}, not {top}.")
+    with workspace.database.reading() as connection:
+        waiting = count_awaiting(workspace, connection)
+        undecided = visitors.has_status(*UNDECIDED)
+        found = records.find_records(connection, undecided, ~records.IS_RETRACTED, latest=_LATEST) if waiting else []
+    items: dict[tuple[str | None, ...], ReviewItem] = {}
+    for each in found:
+        own = each.record
+        texts = own.translation, own.correction, own.other, own.query, own.query_translation
+        reasons = _reasons(own)
+        ids = items.setdefault((own.source, *texts, *reasons), ReviewItem(own.source, *texts, reasons, [])).ids
+        if each.handle not in ids[-1:]:
+            ids.append(each.handle)
+    ordered = sorted(items.values(), key=lambda item: (item.correction is None, -len(item.ids)))
+    return Review(ordered[:top], waiting)
+
+
+def _reasons(record: Record) -> list[str]:
+    """Say why the record waits, and what else an approval would let `learn` use."""
+    if record.correction is not None:
+        reasons = ["a visitor suggests this correction"]
+    elif record.query is not None:
+        reasons = ["a visitor searched for this query"]
+    else:
+        reasons = ["a visitor judged a translation that no version is known to have written"]
+    if record.rating is not None and record.scale is not None:
+        reasons.append(f"rated {record.rating} on a scale from {record.scale[0]} to {record.scale[1]}")
+    if record.preferred is not None:
+        reasons.append(f"preferred: {record.preferred}")
+    if record.errors is not None:
+        marked = (repr((record.translation or "")[span.start : span.end][:40]) for span in record.errors[:10])
+        reasons.append(f"marked as wrong: {', '.join(marked) or 'nothing'}")
+    return reasons
+
+
+def count_awaiting(workspace: Workspace, connection: Connection) -> int:
+    counts = {} if workspace.settings.learn.trust_visitors else visitors.count_statuses(connection)
+    return sum(counts.get(status, 0) for status in UNDECIDED)
+
+
+def is_learnable(trust_visitors: bool) -> ColumnElement[bool]:
+    """Match the records that no decision keeps out of training."""
+    return ~visitors.has_status("rejected") if trust_visitors else ~visitors.has_status("rejected", "pending")
+
+
+def newly_approved(workspace: Workspace, connection: Connection) -> set[int]:
+    """Return the approved records that the last `learn` left out, because they were not approved then."""
+    use = workspace.last_use()
+    left_out = [use.set_aside[reason] for reason in (PENDING, REJECTED) if use and reason in use.set_aside]
+    approved = visitors.all_statuses(connection, "approved") if left_out else ()
+    return {number for number, _ in approved if any(holds(ranges, number) for ranges in left_out)}
+
+
+def count_learned(connection: Connection, learned: Ranges) -> Counter[Status]:
+    """Count the visitors' records among those that a version learned from, by their status today."""
+    return Counter(status for number, status in visitors.all_statuses(connection) if holds(learned, number))
+
+
+def describe_visitors(workspace: Workspace) -> Visitors | None:
+    manifests = workspace.versions.readable_manifests()
+    with workspace.database.reading() as connection:
+        if not (counts := visitors.count_statuses(connection)):
+            return None
+        current = version_history.load_history(connection).current
+        version = current if current in manifests else max(manifests, default=None)
+        learned = manifests[version].feedback.learned if version else []
+        return Visitors(
+            records=sum(counts.values()),
+            awaiting_approval=count_awaiting(workspace, connection),
+            approved=counts.get("approved", 0),
+            rejected=counts.get("rejected", 0),
+            version=version,
+            learned=count_ranges(learned),
+            learned_anonymous=count_learned(connection, learned).total(),
+        )

@@ -1,0 +1,1 @@
+"""Holding sources out, and judging and scoring versions on them."""

@@ -1,0 +1,50 @@
+"""`evaluate`: scoring a version on a test set of the user's."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from backtalk import formats
+from backtalk.evidence.metrics import METRICS, get_metric, length_ratio
+from backtalk.evidence.verdict.held_out import References
+from backtalk.evidence.verdict.scores import score_translations
+from backtalk.results import Evaluation
+from backtalk.storage.database.parts import load_parts
+from backtalk.text.source_keys import source_key
+from backtalk.workflows.versions.pipelines import check_beam, translate_with
+from backtalk.workflows.workspace import Workspace
+
+
+def evaluate(
+    workspace: Workspace,
+    path: Path,
+    version: int,
+    against: int | None,
+    metric_names: Sequence[str | Callable[[str, str], float]],
+    beam: int,
+) -> Evaluation:
+    check_beam(beam)
+    language = workspace.settings.target_language
+    metrics = [get_metric(name, language) for name in metric_names or METRICS]
+    numbers = [version] if against is None else [version, against]
+    for number in numbers:
+        workspace.versions.require(number)
+    lines: References = {}
+    for source, reference in formats.read_references(path, workspace.read_options):
+        lines.setdefault(source, []).append(reference)
+    with workspace.database.reading() as connection:
+        parts = load_parts(connection, map(source_key, lines))
+    trained_on = sum(parts.get(source_key(source)) == "train" for source in lines)
+    if trained_on and any(numbers):
+        workspace.progress.note(
+            f"{trained_on:,} of the file's {len(lines):,} sources are in the train part, so they flatter "
+            "every version but 0."
+        )
+    texts = {}
+    for number in dict.fromkeys(numbers):
+        outputs = translate_with(workspace, number, list(lines), beam=beam)
+        texts[number] = [output.text for output in outputs.values()]
+    references = list(lines.values())
+    scores = score_translations(metrics, references, texts[version], None if against is None else texts[against])
+    return Evaluation(
+        version, against, len(lines), scores, length_ratio(texts[version], references, language), trained_on
+    )

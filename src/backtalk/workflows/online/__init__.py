@@ -1,0 +1,1 @@
+"""Learning online, and simulating feedback."""

@@ -1,0 +1,1 @@
+"""Loading, switching, backing up and pruning versions."""

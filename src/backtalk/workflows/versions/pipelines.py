@@ -1,0 +1,122 @@
+"""Building the pipeline of a version or a candidate, and translating with it."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from backtalk.errors import BacktalkError, InputError
+from backtalk.feedback.record import MAX_TEXT_LENGTH
+from backtalk.progress import Progress
+from backtalk.storage.manifest import LOCAL, Origin
+from backtalk.text.segments import Translation
+from backtalk.translation.engine import EngineContext, EngineSettings, cache_key
+from backtalk.translation.local_engine import LocalEngine
+from backtalk.translation.pipeline import ENGINES, Pipeline, PostEditor, cached_translations
+from backtalk.workflows.versions.weights import engine_name, load_version, origin_of_version
+from backtalk.workflows.workspace import Workspace
+
+if TYPE_CHECKING:
+    from backtalk.learning.editing.corrector import Corrector
+    from backtalk.models.policy import Policy
+
+MAX_BEAM = 64
+
+
+def open_pipeline(
+    workspace: Workspace, version: "int | Policy", *, corrector: int | None = None, in_bulk: bool = True
+) -> Pipeline:
+    """Return the pipeline of a version, or of trained weights that are no version yet. Nothing is loaded.
+
+    This is the only place that builds one, so what is judged is what is served. `corrector` replaces the project's.
+    """
+    own, tools = workspace.settings, (workspace.cache_folder, workspace.progress.note)
+    if isinstance(version, int):
+        name, origin = engine_name(workspace, version), origin_of_version(workspace, version)
+        run = workspace.versions.manifest(version).run if version else None
+        model = origin.base_model, origin.base_revision, run, origin.prompt
+        context = EngineContext(f"version {version}", *tools, partial(load_version, workspace, version), in_bulk)
+    else:
+        name, model = LOCAL, ("", "", None, None)
+        context = EngineContext("the candidate", *tools, lambda: version, temporary=True)
+    if name not in ENGINES:
+        raise BacktalkError(f"Version {version} needs the engine `{name}`, which this Backtalk lacks. Upgrade it.")
+    settings = EngineSettings(*model, own.source_language, own.target_language, own.precision, own.serving)
+    corrector = corrector or own.corrector
+    return Pipeline(ENGINES[name](settings, context), _post_editor(workspace, corrector) if corrector else None)
+
+
+def _post_editor(workspace: Workspace, number: int) -> PostEditor:
+    @cache
+    def load() -> "Corrector":
+        from backtalk.workflows.learn.editing import load_corrector
+
+        return load_corrector(workspace, number)
+
+    key = cache_key(workspace.correctors.manifest(number).model_dump(mode="json"))
+    return PostEditor(key, lambda pairs: load().correct(pairs))
+
+
+def convert_version(workspace: Workspace, version: int, policy: "Policy") -> None:
+    """Convert a version for serving now, while its weights are loaded."""
+    if isinstance(engine := open_pipeline(workspace, version).engine, LocalEngine):
+        engine.convert(policy)
+
+
+def translate_with(
+    workspace: Workspace, version: "int | Policy", sources: Sequence[str], *, name: str | None = None, beam: int = 1
+) -> dict[str, Translation]:
+    """Translate the sources without the cache, and show progress. `name` is for the progress bar."""
+    if not sources:
+        return {}
+    pipeline = open_pipeline(workspace, version)
+    return _translate(workspace, pipeline, name or pipeline.engine.context.name, beam, sources)
+
+
+def translate_version(workspace: Workspace, version: int, sources: Sequence[str]) -> dict[str, Translation]:
+    """Return each source's translation by a version, from the cache where possible."""
+    if not sources:
+        return {}
+    pipeline = open_pipeline(workspace, version)
+    translate = partial(_translate, workspace, pipeline, f"version {version}", 1)
+    return cached_translations(workspace.cache_folder, lambda: pipeline.key, sources, translate)
+
+
+def translate_origin(
+    workspace: Workspace, origin: Origin, sources: Sequence[str], load: Callable[[], "Policy"]
+) -> dict[str, Translation]:
+    """Return the translations of the model that a run starts from. `load` is called only if that is no version."""
+    if origin.parent is None:
+        return translate_with(workspace, load(), sources, name="the starting model")
+    return translate_version(workspace, origin.parent, sources)
+
+
+def _translate(
+    workspace: Workspace, pipeline: Pipeline, name: str, beam: int, sources: Sequence[str]
+) -> dict[str, Translation]:
+    with workspace.progress.task(f"Translating {len(sources):,} lines with {name}") as advance:
+        return dict(zip(sources, pipeline.translate(sources, beam=beam, advance=advance), strict=True))
+
+
+def check_beam(beam: int) -> None:
+    if not 1 <= beam <= MAX_BEAM:
+        raise InputError(f"--beam must be from 1 to {MAX_BEAM}, not {beam}.")
+
+
+def translate_lines(pipeline: Pipeline, lines: Sequence[str], beam: int, progress: Progress) -> list[str]:
+    """`translate`: translate a user's lines, with a note on each line that could not be translated whole."""
+    check_beam(beam)
+    if isinstance(lines, str):
+        raise InputError("Give a list of lines, not one string.")
+    for line in lines:
+        if len(line) > MAX_TEXT_LENGTH:
+            raise InputError(
+                f"The line {line[:40]!r}… has {len(line):,} characters; the limit is {MAX_TEXT_LENGTH:,}. "
+                "Break it into paragraphs."
+            )
+    translations = pipeline.translate(lines, beam=beam)
+    for line, translation in zip(lines, translations, strict=True):
+        if translation.split:
+            progress.note(f"A sentence was too long for the model, and was split, in: {line[:40]!r}…")
+        if translation.cut:
+            progress.note(f"The model did not end a sentence, and was stopped, in: {line[:40]!r}…")
+    return [translation.text for translation in translations]

@@ -1,0 +1,112 @@
+"""Adding, listing and switching versions: `versions`, `promote` and `rollback`."""
+
+import uuid
+from importlib import metadata
+from typing import Any
+
+from sqlalchemy import Connection
+
+from backtalk.errors import ConflictError, InputError
+from backtalk.results import Switch, VersionInfo
+from backtalk.storage.database import now, version_history
+from backtalk.storage.manifest import Curve, FeedbackUse, Manifest, Origin, count_ranges
+from backtalk.workflows.versions.weights import learned_from_erased
+from backtalk.workflows.workspace import Workspace
+
+_LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "ctranslate2", "tokenizers", "sacrebleu")
+
+
+def new_manifest(workspace: Workspace, origin: Origin, **fields: Any) -> Manifest:
+    """A version's number is never used again, even if its folder was removed."""
+    with workspace.database.reading() as connection:
+        number = max([0, *version_history.latest_verdicts(connection), *workspace.versions.numbers()]) + 1
+    return Manifest(
+        **origin.model_dump(),
+        version=number,
+        created=now(),
+        source_language=workspace.settings.source_language,
+        target_language=workspace.settings.target_language,
+        libraries={name: metadata.version(name) for name in _LIBRARIES},
+        **fields,
+    )
+
+
+def add_engine_version(workspace: Workspace, engine: str, model: str) -> int:
+    """Add a version that translates with one of `ENGINES` and has no weights. Return its number."""
+    counts: dict[str, Any] = {"skipped_sentences": {}, "unwritable": {}, "unlearnable_tokens": 0}
+    manifest = new_manifest(
+        workspace,
+        Origin(parent=None, base_model=model, base_revision="", prompt=None),
+        engine=engine,
+        learned_from="nothing",
+        run=uuid.uuid4().hex,
+        method=engine,
+        seed=0,
+        settings={},
+        feedback=FeedbackUse(newest=0, learned=[], held_out=[], set_aside={}, lessons=[], **counts),
+        curve=Curve(steps=0, chosen_step=0, seconds=0, losses={}, scores={}),
+    )
+    with workspace.versions.adding(manifest.version, manifest):
+        return manifest.version
+
+
+def current_version(workspace: Workspace) -> int:
+    with workspace.database.reading() as connection:
+        return version_history.load_history(connection).current
+
+
+def list_versions(workspace: Workspace) -> list[VersionInfo]:
+    with workspace.database.reading() as connection:
+        current, verdicts = (
+            version_history.load_history(connection).current,
+            version_history.latest_verdicts(connection),
+        )
+    return [VersionInfo(0, current == 0, workspace.settings.model)] + [
+        VersionInfo(
+            version=number,
+            current=number == current,
+            base_model=manifest.base_model,
+            parent=manifest.parent,
+            method=manifest.method,
+            created=manifest.created,
+            records=count_ranges(manifest.feedback.learned),
+            verdict=verdicts.get(number),
+            path=workspace.versions.path(number),
+            simulated=manifest.learned_from == "simulation",
+        )
+        for number, manifest in workspace.versions.readable_manifests().items()
+    ]
+
+
+def promote(workspace: Workspace, version: int, current: int | None = None) -> Switch:
+    """`current` is the version that the caller believes to be current, if it names one."""
+    workspace.versions.require_intact(version, thorough=True)
+    with workspace.database.writing() as connection:
+        previous = _load_line(connection, current).current
+        version_history.add_switch(connection, version, "hand")
+    if version in learned_from_erased(workspace).versions:
+        workspace.progress.note(f"Warning: version {version} learned from records that have been erased.")
+    return Switch(version, previous, paused=False)
+
+
+def rollback(workspace: Workspace, current: int | None = None) -> Switch:
+    """`current` is as for `promote`."""
+    with workspace.database.writing() as connection:
+        line = _load_line(connection, current)
+        if len(line.versions) == 1:
+            raise InputError("Version 0 is current and no version came before it, so there is nothing to roll back.")
+        # One step back for each version that was pruned or damaged on the way. Version 0 is always there.
+        for version in reversed(line.versions[:-1]):
+            version_history.add_switch(connection, version, "rollback")
+            if workspace.versions.has(version):
+                if not (damage := workspace.versions.damage(version)):
+                    break
+                workspace.progress.note(f"Warning: {damage} The rollback skips it.")
+    return Switch(version, line.current, paused=True)
+
+
+def _load_line(connection: Connection, expected: int | None) -> version_history.VersionHistory:
+    line = version_history.load_history(connection)
+    if expected not in (None, line.current):
+        raise ConflictError(f"Version {line.current} is current now, not version {expected}. Nothing was changed.")
+    return line
