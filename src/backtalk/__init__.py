@@ -26,7 +26,7 @@ __all__ = [
     "rerank",
     "train_reranker",
 ]
-_HOMES = {
+_NAMES_BY_MODULE = {
     "errors": ("BacktalkError", "InputError"),
     "feedback.record": ("Record", "Span"),
     "progress": ("Progress",),
@@ -35,4 +35,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__ = on_first_use(__name__, _HOMES)
+    __getattr__ = on_first_use(__name__, _NAMES_BY_MODULE)

@@ -1,10 +1,10 @@
-"""Starts the program."""
+"""The entry point of the `backtalk` program."""
 
 import gc
 
 
 def main() -> None:
-    # What the imports make lives to the end. Searching it for garbage would take a fifth of a quick command's time.
+    # Objects created by imports live until exit. Scanning them for garbage would take a fifth of a quick command.
     gc.disable()
     from backtalk.cli import main as program
 

@@ -1,37 +1,37 @@
-"""The one family of errors that a user can act on. Anything else is a bug and keeps its traceback."""
+"""The errors that a user can act on. Any other exception is a bug, and keeps its traceback."""
 
 import reprlib
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 _MISTAKES_SHOWN = 10
-_short = reprlib.Repr()
-_short.maxstring, _short.maxlevel = 60, 2
+_short_repr = reprlib.Repr()
+_short_repr.maxstring, _short_repr.maxlevel = 60, 2
 
 
-class Invalid(Protocol):
+class _ValidationFailure(Protocol):
     def errors(self) -> Sequence[Any]:
-        """Return the mistakes, as pydantic lists them."""
+        """Return the validation errors, in pydantic's format."""
 
 
 class BacktalkError(Exception):
-    """The work failed. The message gives the cause, the place and the fix."""
+    """An operation failed. The message says what happened, where, and what to do."""
 
 
 class InputError(BacktalkError):
-    """A file, argument or setting is wrong, or the feedback holds nothing to work with."""
+    """A file, argument or setting is wrong, or the feedback contains nothing usable."""
 
 
 class NotFoundError(InputError):
-    """What was asked for does not exist."""
+    """The requested record, version or other item does not exist."""
 
 
 class ConflictError(InputError):
-    """What was asked for contradicts what is stored."""
+    """The request conflicts with what is stored."""
 
 
 class DamageError(BacktalkError):
-    """A stored file is missing, cut short or changed."""
+    """A stored file is missing, truncated or modified."""
 
 
 class LockedError(BacktalkError):
@@ -39,23 +39,24 @@ class LockedError(BacktalkError):
 
 
 class BusyError(BacktalkError):
-    """Too much is waiting. The same request may work later."""
+    """A queue is full. The same request may succeed later."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """On a CPU torch has no error of its own for that."""
-    signs = ("out of memory", "can't allocate memory", "bad_alloc")
-    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and any(s in str(error) for s in signs))
+    """Whether an error means that memory ran out. On a CPU, torch raises a plain `RuntimeError` for that."""
+    phrases = ("out of memory", "can't allocate memory", "bad_alloc")
+    from_torch = isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    return from_torch or isinstance(error, MemoryError)
 
 
 def cause_of(error: Exception) -> str:
-    """Return our own message, or for any other error its type and its first line."""
+    """Return the message of a `BacktalkError`. For any other error, return its type and its first line."""
     first_line = str(error).partition("\n")[0][:300]
     return str(error) if isinstance(error, BacktalkError) else f"{type(error).__name__}: {first_line}"
 
 
-def explain(error: Invalid) -> str:
-    """Return the first few mistakes that pydantic found, on one short line, without its jargon."""
+def explain(error: _ValidationFailure) -> str:
+    """Describe the first few validation errors on one line, without pydantic's jargon."""
     found, mistakes = error.errors(), []
     for mistake in found[:_MISTAKES_SHOWN]:
         place = ".".join(str(step)[:60] for step in mistake["loc"])
@@ -65,7 +66,7 @@ def explain(error: Invalid) -> str:
         elif mistake["type"] == "extra_forbidden":
             cause = "is not a known name"
         elif mistake["type"] != "value_error":
-            cause = f"{cause.removeprefix('Input ')}, not {_short.repr(mistake['input'])[:60]}"
+            cause = f"{cause.removeprefix('Input ')}, not {_short_repr.repr(mistake['input'])[:60]}"
         mistakes.append(f"`{place}` {cause}" if place else cause)
     more = [f"and {len(found) - _MISTAKES_SHOWN:,} more"] if len(found) > _MISTAKES_SHOWN else []
     return "; ".join(mistakes + more)

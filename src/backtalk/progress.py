@@ -1,4 +1,4 @@
-"""How long work tells its caller where it is. The library itself prints nothing."""
+"""How long operations report their progress to the caller. The library itself prints nothing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,12 +7,12 @@ Advance = Callable[[float], None]
 
 
 class Progress:
-    """Ignores everything. Subclass it to show notes and progress."""
+    """Receives notes and progress, and ignores them. Subclass it to show them."""
 
     def note(self, message: str) -> None:
-        """Something that the user should hear now."""
+        """Receive a message that the user should see now."""
 
     @contextmanager
     def task(self, description: str) -> Iterator[Advance]:
-        """A stretch of work, which reports the share of it that is done, from 0 to 1."""
+        """Wrap a long step. Yield a function that the step calls with the fraction that is done, from 0 to 1."""
         yield lambda share: None

@@ -1,4 +1,4 @@
-"""A project's settings, as `backtalk.toml` holds them. `docs/settings.md` explains each."""
+"""A project's settings, which are stored in `backtalk.toml`. `docs/settings.md` explains each setting."""
 
 import re
 import tomllib
@@ -26,32 +26,35 @@ Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
 
-def _label(text: str) -> str:
+def _check_label(text: str) -> str:
     if not (0 < len(text) <= 100 and text.isprintable() and text == text.strip()):
         raise ValueError("must be 1 to 100 printable characters, with no space around them")
     return text
 
 
-def _origin(text: str) -> str:
+def _check_origin(text: str) -> str:
     if not re.fullmatch(r"https?://[\w.:\[\]-]+/?", text):
         raise ValueError(f"must be a scheme and a host, such as https://shop.example, not {text!r}")
     return text.rstrip("/").lower()
 
 
-def _host(text: str) -> str:
+def _check_host(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+", text):
         raise ValueError(f"must be a host's name without scheme or port, such as mt.shop.example, not {text!r}")
     return text.lower()
 
 
-Label = Annotated[str, AfterValidator(_label)]
+Label = Annotated[str, AfterValidator(_check_label)]
 
 
 class Section(BaseModel):
+    """A frozen, validated group of settings or options. Unknown names are errors."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], place: str) -> Self:
+        """Validate `values`. An error's message starts with `place`, which says where they came from."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -59,7 +62,7 @@ class Section(BaseModel):
 
 
 class LearnSettings(Section):
-    """None means that the value is chosen from the model, the method and the amount of feedback."""
+    """The `[learn]` table. A setting that is None is chosen from the model, the method and the amount of feedback."""
 
     epochs: Count | None = None
     learning_rate: Positive | None = None
@@ -117,7 +120,7 @@ class LearnSettings(Section):
 
 
 class OnlineSettings(Section):
-    """How `simulate` and `campaign learn` learn."""
+    """The `[online]` table, for `simulate` and `campaign learn`."""
 
     batch_lines: Annotated[int, Field(ge=1, le=256)] = 16
     learning_rate: Positive | None = None
@@ -160,7 +163,7 @@ class MarkerSettings(Section):
 
 
 class RewardSettings(Section):
-    """How `reward train` fits an estimator."""
+    """The `[reward]` table, for `reward train`."""
 
     network: Literal["encoder", "cnn", "bilstm-cnn"] = "encoder"
     encoder: Annotated[str, Field(min_length=1)] = DEFAULT_ENCODER
@@ -173,7 +176,7 @@ class RewardSettings(Section):
 
 
 class RecurrentSettings(Section):
-    """The model that `pretrain` makes, and its training. None is chosen from the amount of text."""
+    """The architecture and training of `pretrain`'s model. A setting that is None is chosen from the amount of text."""
 
     cell: Literal["gru", "lstm"] = "gru"
     attention: Literal["bahdanau", "luong"] = "bahdanau"
@@ -189,7 +192,7 @@ class RecurrentSettings(Section):
 
 
 class RerankSettings(Section):
-    """How `rerank train` learns, and which features it makes. None is chosen from the method and the candidates."""
+    """The training and features of `rerank train`. A setting that is None depends on the method and the candidates."""
 
     epochs: Count | None = None
     optimiser: Literal["adam", "sgd", "adadelta"] = "adam"
@@ -213,7 +216,7 @@ class RerankSettings(Section):
 
 
 class RaterSettings(Section):
-    """The habits of simulated raters, and what they are shown."""
+    """How simulated raters behave, and which translations they are shown."""
 
     metric: Literal["chrf", "bleu", "gleu", "ter"] = "chrf"
     levels: Annotated[int, Field(ge=2)] = 5
@@ -229,9 +232,9 @@ class RaterSettings(Section):
     temperature: Positive = 1.0
 
     @model_validator(mode="after")
-    def _enough_raters(self) -> Self:
+    def _check_enough_raters(self) -> Self:
         if self.repeats > self.raters:
-            raise ValueError(f"`repeats` is {self.repeats}, which takes as many `raters`, not {self.raters}")
+            raise ValueError(f"`repeats` is {self.repeats}, which needs at least as many `raters`, not {self.raters}")
         return self
 
 
@@ -242,8 +245,8 @@ class JudgeSettings(Section):
 
 
 class ServeSettings(Section):
-    allowed_hosts: list[Annotated[str, AfterValidator(_host)]] = []
-    cors_origins: list[Annotated[str, AfterValidator(_origin)]] = []
+    allowed_hosts: list[Annotated[str, AfterValidator(_check_host)]] = []
+    cors_origins: list[Annotated[str, AfterValidator(_check_origin)]] = []
     retention_days: NotNegative = 30
     sample_share: Share = 0.0
     sample_temperature: Positive = 0.7

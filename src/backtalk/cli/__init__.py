@@ -1,1 +1,1 @@
-"""The command line: it parses, calls `Project`, and prints."""
+"""The command line. Each command parses its arguments, calls the Python API, and prints the result."""

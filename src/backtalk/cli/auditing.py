@@ -1,4 +1,4 @@
-"""`audit` and `effects`."""
+"""The commands `audit` and `effects`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -14,25 +14,21 @@ _LISTED_RATERS = 10
 
 def audit(
     directory: Directory = HERE,
-    expert: Annotated[list[str] | None, Option(metavar="RATER", help="A rater to hold the others against.")] = None,
-    references: Annotated[Path | None, Option(metavar="FILE", help="References to hold the feedback against.")] = None,
+    expert: Annotated[list[str] | None, Option(metavar="RATER", help="An expert to compare the others with.")] = None,
+    references: Annotated[Path | None, Option(metavar="FILE", help="References to compare the feedback to.")] = None,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Say whether the feedback is reliable, and what to do about it."""
+    """Check whether the feedback is reliable, and recommend what to do next."""
     result = open_project(directory, encoding).audit(experts=expert or (), references=references)
     lines = [f"Verdict: {result.verdict}", *([] if result.kinds else result.reasons)]
     for name, kind in result.kinds.items():
         lines += ["", f"{name.capitalize()}: {kind.verdict}, {kind.records:,} records"]
         lines += [f"  {reason}" for reason in kind.reasons]
-        rows = [
-            [
-                f"  {reading}",
-                *("-" if alpha is None else f"{alpha:.3f}" for alpha in (own.inter_alpha, own.intra_alpha)),
-            ]
-            for reading, own in kind.readings.items()
-            if (own.inter_alpha, own.intra_alpha) != (None, None)
-        ]
+        rows = []
+        for label, agreement in kind.readings.items():
+            if (alphas := (agreement.inter_alpha, agreement.intra_alpha)) != (None, None):
+                rows.append([f"  {label}", *("-" if alpha is None else f"{alpha:.3f}" for alpha in alphas)])
         lines += table([["  α", "between raters", "within"], *rows]) if rows else []
     pairs = [
         [f"  {each.first} and {each.second}", f"{each.spearman:.2f}", f"on {each.items:,} items"]
@@ -49,42 +45,24 @@ def audit(
 
 def effects(
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "rating ~ system + (1 | rater)".')],
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A table to use in place of the feedback.")] = None,
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A CSV or TSV file. Default: the feedback.")] = None,
     directory: Directory = HERE,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a mixed-effects model to the feedback, or to any table."""
+    """Fit a mixed-effects model to the feedback, or to a table in a file."""
     if file is None:
         model = open_project(directory).effects(formula)
     else:
         model = fit_effects(formula, file, encoding=encoding, progress=TerminalProgress())
-    fixed = [
+    fixed = [["Fixed effect", "Estimate", "Standard error", "df", "p"]] + [
         [each.name, f"{each.estimate:.6g}", f"{each.standard_error:.6g}", f"{each.df:.1f}", f"{each.p:.2g}"]
         for each in model.fixed
     ]
-    random = [
-        [
-            f"{each.name} by {each.group}",
-            f"{each.variance:.6g}",
-            f"{each.levels:,}",
-            ", ".join(f"{value:.2f} with {name}" for name, value in each.correlations.items()),
-        ]
-        for each in model.random
-    ]
-    show(
-        model,
-        as_json,
-        f"{model.formula}, on {model.observations:,} rows. REML criterion: {model.reml:.3f}",
-        "",
-        *table([["Fixed effect", "Estimate", "Standard error", "df", "p"], *fixed]),
-        "",
-        *table(
-            [
-                ["Random effect", "Variance", "Levels", "Correlation"],
-                *random,
-                ["residual", f"{model.residual_variance:.6g}", "", ""],
-            ]
-        ),
-        *model.notes,
-    )
+    random = [["Random effect", "Variance", "Levels", "Correlation"]]
+    for each in model.random:
+        correlations = ", ".join(f"{value:.2f} with {name}" for name, value in each.correlations.items())
+        random.append([f"{each.name} by {each.group}", f"{each.variance:.6g}", f"{each.levels:,}", correlations])
+    random.append(["residual", f"{model.residual_variance:.6g}", "", ""])
+    heading = f"{model.formula}, on {model.observations:,} rows. REML criterion: {model.reml:.3f}"
+    show(model, as_json, heading, "", *table(fixed), "", *table(random), *model.notes)

@@ -1,4 +1,4 @@
-"""`import`, `retract`, `export` and `simulate-feedback`."""
+"""The commands `import`, `retract`, `export` and `fate`."""
 
 import json
 import math
@@ -10,20 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from backtalk import formats
-from backtalk.cli.options import (
-    HERE,
-    Changes,
-    Columns,
-    Directory,
-    Encoding,
-    Format,
-    Json,
-    JsonLines,
-    Seed,
-    Version,
-    open_project,
-    parse_pairs,
-)
+from backtalk.cli.options import HERE, Columns, Directory, Encoding, Format, Json, open_project, parse_pairs
 from backtalk.cli.output import say, show, table
 from backtalk.errors import InputError
 from backtalk.results import ImportResult
@@ -33,14 +20,14 @@ def import_(
     files: Annotated[list[Path], Argument(metavar="FILE...")],
     directory: Directory = HERE,
     format: Format = None,
-    scale: Annotated[str | None, Option(metavar="A:B", help="The scale of ratings that name none; else 1:5.")] = None,
+    scale: Annotated[str | None, Option(metavar="A:B", help="The ratings' scale, if unstated. Default: 1:5.")] = None,
     column: Columns = None,
     encoding: Encoding = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="Import the good rows, and list the others.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show how the first rows are read, and add nothing.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Add feedback from files: all of it, or none if a row is bad."""
+    """Import feedback from files. If any row is bad, nothing is imported, unless you give --skip-bad."""
     result = open_project(directory).import_files(
         *files,
         format=format,
@@ -55,7 +42,7 @@ def import_(
     if dry_run:
         show(result, as_json, *_preview(result))
         if result.problems and not skip_bad:
-            raise InputError("The import would be refused. Mend the bad rows, or add --skip-bad.")
+            raise InputError("The import would be refused. Fix the bad rows, or add --skip-bad.")
         return
     name = "Nothing new" if result.number is None else f"Import {result.number}"
     counts = f"{result.imported:,} imported, {result.duplicates:,} duplicates, {result.skipped:,} skipped"
@@ -83,17 +70,17 @@ def retract(
     directory: Directory = HERE,
     import_number: Annotated[int | None, Option("--import", metavar="N", help="The records of an import.")] = None,
     id: Annotated[str | None, Option("--id", metavar="ID", help="The record with this id.")] = None,
-    rater: Annotated[str | None, Option(metavar="NAME", help="This rater's records.")] = None,
+    rater: Annotated[str | None, Option(metavar="NAME", help="The records of this rater.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Records from this ISO date or time on.")] = None,
-    undo: Annotated[bool, Option("--undo", help="Restore the records.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Restore records that were retracted.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Set feedback aside. Nothing is deleted."""
+    """Exclude feedback from use without deleting it. --undo restores it."""
     result = open_project(directory).retract(import_number=import_number, id=id, rater=rater, since=since, undo=undo)
     if not undo:
-        detail = " Versions that learned from them stay as they are: run `backtalk learn` for one without them."
+        detail = " Existing versions are unchanged. Run `backtalk learn` to train a version without these records."
     elif result.still_retracted:
-        detail = f" {result.still_retracted:,} stay aside, by another retraction."
+        detail = f" {result.still_retracted:,} remain retracted, because another retraction covers them."
     else:
         detail = ""
     show(result, as_json, f"Records {'restored' if undo else 'retracted'}: {result.changed:,}.{detail}")
@@ -102,29 +89,19 @@ def retract(
 def export(
     directory: Directory = HERE,
     format: Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(formats.WRITE_FORMATS)}.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write here, in the format of its extension.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The output file. Its extension sets the format.")] = None,
     as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write the feedback in import order: as JSON Lines to standard output, unless told otherwise."""
+    """Write the feedback in the order of import. The default is JSON Lines on standard output."""
     project = open_project(directory)
     project.export(out or sys.stdout, format="jsonl" if as_json else format)
     if retracted := project.status().retracted:
         say(f"Left out {retracted:,} retracted records.")
 
 
-def simulate_feedback(
-    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references.")],
-    kind: Annotated[str, Option(metavar="K", help="rating, score, preference, marking, correction or query.")],
-    directory: Directory = HERE,
-    version: Version = None,
-    sample: Annotated[bool, Option("--sample", help="Show sampled translations, and log their `log_prob`.")] = False,
-    seed: Seed = None,
-    settings: Changes = None,
-    encoding: Encoding = None,
-    as_json: JsonLines = False,
-) -> None:
-    """Write the feedback of simulated raters on a version's translations to standard output."""
-    records = open_project(directory, encoding).simulate_feedback(
-        file, kind=kind, version=version, sample=sample, seed=seed or 0, settings=parse_pairs("--set", settings)
-    )
-    formats.write(records, sys.stdout, "jsonl")
+def fate(id: Annotated[str, Argument(metavar="ID")], directory: Directory = HERE, as_json: Json = False) -> None:
+    """Show whether a record is waiting, set aside, held out or learned."""
+    result = open_project(directory).fate(id)
+    where = "" if result.version is None else f" in version {result.version}"
+    in_use = " The current version learned from it." if result.in_use else ""
+    show(result, as_json, f"{result.state.capitalize()}{where}: {result.reason}.{in_use}")

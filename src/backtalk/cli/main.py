@@ -8,19 +8,18 @@ import typer
 
 from backtalk.cli import (
     auditing,
+    auxiliary_models,
     campaigns,
-    editing,
     feedback,
     learning,
     moderation,
     projects,
     reranking,
-    rewards,
     serving,
     simulating,
     versions,
 )
-from backtalk.cli.options import Command
+from backtalk.cli.options import StrictCommand
 from backtalk.cli.output import say
 from backtalk.errors import BacktalkError, InputError
 
@@ -41,7 +40,7 @@ for command in (
     moderation.reject,
     moderation.erase,
     feedback.export,
-    feedback.simulate_feedback,
+    simulating.simulate_feedback,
     projects.status,
     auditing.audit,
     auditing.effects,
@@ -54,20 +53,20 @@ for command in (
     versions.promote,
     versions.rollback,
     serving.serve,
-    serving.fate,
-    serving.backup,
-    serving.prune,
+    feedback.fate,
+    projects.backup,
+    projects.prune,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
-app.add_typer(rewards.app, name="reward")
+app.add_typer(auxiliary_models.reward, name="reward")
 app.add_typer(reranking.app, name="rerank")
-app.add_typer(editing.marker, name="marker")
-app.add_typer(editing.corrector, name="corrector")
+app.add_typer(auxiliary_models.marker, name="marker")
+app.add_typer(auxiliary_models.corrector, name="corrector")
 app.add_typer(campaigns.app, name="campaign")
 app.add_typer(serving.keys, name="key")
 for group in (app, *(each.typer_instance for each in app.registered_groups if each.typer_instance)):
     for registered in group.registered_commands:
-        registered.cls = Command
+        registered.cls = StrictCommand
 
 
 def main() -> None:
@@ -84,7 +83,7 @@ def main() -> None:
     except OSError as error:
         if error.errno is None:
             raise
-        # Standard output is full or closed, and Python would try it once more on the way out.
+        # Standard output is full or closed. Redirect it, or Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             say(f"Error: cannot write the output: {error.strerror}.")

@@ -1,4 +1,4 @@
-"""`review`, `approve`, `reject` and `erase`."""
+"""The commands `review`, `approve`, `reject` and `erase`."""
 
 import shlex
 import sys
@@ -12,7 +12,7 @@ from backtalk.cli.output import say, show, table
 from backtalk.errors import InputError
 from backtalk.results.serving import Decided, Erased, ReviewItem
 
-Ids = Annotated[list[str], Argument(metavar="ID...", help="As `review` lists them.")]
+RecordIds = Annotated[list[str], Argument(metavar="ID...", help="Record ids, as `review` lists them.")]
 
 
 def review(
@@ -35,38 +35,38 @@ def _item_lines(item: ReviewItem) -> Iterator[str]:
     yield from [*table(rows), ""]
 
 
-def approve(ids: Ids, directory: Directory = HERE, as_json: Json = False) -> None:
-    """Let `learn` use the texts of these visitors' records."""
+def approve(ids: RecordIds, directory: Directory = HERE, as_json: Json = False) -> None:
+    """Approve visitors' texts, so that `learn` can use them."""
     result = open_project(directory).approve(*ids)
     show(result, as_json, f"Records approved: {result.changed:,}. The next `backtalk learn` can use them.")
 
 
-def reject(ids: Ids, directory: Directory = HERE, as_json: Json = False) -> None:
-    """Keep these visitors' records out of training. Nothing is deleted."""
+def reject(ids: RecordIds, directory: Directory = HERE, as_json: Json = False) -> None:
+    """Exclude visitors' records from training, without deleting them."""
     result = open_project(directory).reject(*ids)
     show(result, as_json, f"Records rejected: {result.changed:,}.{_learned_already(result)}")
 
 
 def _learned_already(result: Decided) -> str:
     listed = ", ".join(map(str, result.versions))
-    return f" These versions have learned from them: {listed}. Run `backtalk learn` for another." if listed else ""
+    return f" These versions learned from them: {listed}. Run `backtalk learn` to retrain." if listed else ""
 
 
 def erase(
     directory: Directory = HERE,
     id: Annotated[str | None, Option("--id", metavar="ID", help="The record with this id.")] = None,
-    rater: Annotated[str | None, Option(metavar="NAME", help="All by this rater or annotator.")] = None,
-    containing: Annotated[str | None, Option(metavar="TEXT", help="All that has this text, in any case.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be deleted.")] = False,
-    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    rater: Annotated[str | None, Option(metavar="NAME", help="All data of this rater or annotator.")] = None,
+    containing: Annotated[str | None, Option(metavar="TEXT", help="All data with TEXT, ignoring case.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count what would be deleted.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask for confirmation.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Delete data for good: from the database, caches, sheets and reports."""
+    """Permanently delete data from the database, the caches, the comparison sheets and the reports."""
     project = open_project(directory)
     if not (yes or dry_run):
         planned = project.erase(id=id, rater=rater, containing=containing, dry_run=True)
         if planned.erased or planned.other_rows:
-            say(f"{_counts(planned)} This cannot be undone. Go on? [y/N]")
+            say(f"{_counts(planned)} This cannot be undone. Continue? [y/N]")
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("Nothing was erased. Answer y, or give --yes.")
     result = project.erase(id=id, rater=rater, containing=containing, dry_run=dry_run)

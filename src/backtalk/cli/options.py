@@ -17,43 +17,48 @@ HERE = Path()
 
 Directory = Annotated[Path, Option("-C", metavar="DIR", help="The project's folder.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-JsonLines = Annotated[bool, Option("--json", help="The output is JSON Lines in any case.")]
+JsonLines = Annotated[bool, Option("--json", help="Has no effect: the output is always JSON Lines.")]
 Name = Annotated[str, Argument(metavar="NAME")]
 Translations = Annotated[list[Path], Argument(metavar="FILE...", help="Records with a source and a translation.")]
-Dev = Annotated[Path | None, Option(metavar="FILE", help="References to select and judge on. Remembered.")]
-Keep = Annotated[Path | None, Option(metavar="FILE", help="A general test set that must not get worse. Remembered.")]
-Version = Annotated[int | None, Option(metavar="N", help="The version to use, in place of the current one.")]
-Seed = Annotated[int | None, Option(metavar="N", help="The seed; 0 unless given.")]
-Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting once.")]
-Format = Annotated[str | None, Option(metavar="F", help=f"One of {', '.join(READ_FORMATS)}.")]
-Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=FIELD", help="Read a column as a field.")]
+_DEV_HELP = "References for selecting a checkpoint and judging the version. Later runs reuse them."
+_KEEP_HELP = "A general test set whose score must not get worse. Later runs reuse it."
+Dev = Annotated[Path | None, Option(metavar="FILE", help=_DEV_HELP)]
+Keep = Annotated[Path | None, Option(metavar="FILE", help=_KEEP_HELP)]
+Version = Annotated[int | None, Option(metavar="N", help="The version to use. Default: the current version.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The random seed. Default: 0.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a setting for this run.")]
+Format = Annotated[str | None, Option(metavar="F", help=f"The file format: {', '.join(READ_FORMATS)}.")]
+Columns = Annotated[list[str] | None, Option("--column", metavar="NAME=FIELD", help="Read column NAME as FIELD.")]
 Encoding = Annotated[str | None, Option(metavar="E", help="The encoding of the files, if it is not detected.")]
-Minutes = Annotated[float | None, Option(metavar="N", help="Cut training so that the run fits.")]
-FromVersion = Annotated[int | None, Option("--from", metavar="N", help="Start from this version, not 0.")]
-Frozen = Annotated[Path | None, Option(metavar="FILE", help="A saved regulator, to use without changing it.")]
-Host = Annotated[str, Option(metavar="H", help="The address to listen on. Any but loopback needs keys.")]
-Port = Annotated[int, Option(metavar="P", help="0 takes a free one.")]
+Minutes = Annotated[float | None, Option(metavar="N", help="Shorten training so that the run fits in N minutes.")]
+FromVersion = Annotated[int | None, Option("--from", metavar="N", help="The version to start from. Default: 0.")]
+Frozen = Annotated[Path | None, Option(metavar="FILE", help="A saved regulator, to use without training it.")]
+Host = Annotated[str, Option(metavar="H", help="The address to listen on. A non-loopback address needs API keys.")]
+Port = Annotated[int, Option(metavar="P", help="The port to listen on; 0 picks a free port.")]
 SourceLanguage = Annotated[str, Option("--from", metavar="LANG", help="The source language, such as en.")]
 TargetLanguage = Annotated[str, Option("--to", metavar="LANG", help="The target language, such as de.")]
 Beam = Annotated[int, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 
 
-class Command(TyperCommand):
-    """Refuses an option that takes one value and is given different ones, where the last would win unnoticed."""
+class StrictCommand(TyperCommand):
+    """Refuses a single-valued option that is given different values. By default the last would win silently."""
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """Return the whole first sentence for the list of commands, where it would otherwise be cut to one line."""
+        return super().get_short_help_str(limit=200)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        collecting = copy(self)
-        collecting.params = [copy(each) for each in self.params]
-        single = [each for each in collecting.params if isinstance(each, TyperOption)]
+        multi_valued = copy(self)
+        multi_valued.params = [copy(each) for each in self.params]
+        single = [each for each in multi_valued.params if isinstance(each, TyperOption)]
         single = [each for each in single if not (each.multiple or each.is_flag)]
         for option in single:
             option.multiple = True
-        given = collecting.make_parser(ctx).parse_args(args=list(args))[0]
+        given = multi_valued.make_parser(ctx).parse_args(args=list(args))[0]
         for option in single:
             if len(values := list(dict.fromkeys(given.get(option.name or "", ())))) > 1:
-                raise InputError(
-                    f"{option.opts[0]} takes one value, and was given {' and '.join(values)}. Give it once."
-                )
+                flag = option.opts[0]
+                raise InputError(f"{flag} takes one value, and was given {' and '.join(values)}. Give it once.")
         return super().parse_args(ctx, args)
 
 
@@ -67,6 +72,6 @@ def parse_pairs(flag: str, pairs: Iterable[str] | None) -> dict[str, str] | None
     for pair in pairs or ():
         name, equals, value = pair.rpartition("=")
         if not (name and equals):
-            raise InputError(f"{flag} takes two parts with = between them, not {pair!r}.")
+            raise InputError(f"{flag} takes the form NAME=VALUE, not {pair!r}.")
         parsed[name] = value
     return parsed or None

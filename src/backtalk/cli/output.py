@@ -16,7 +16,7 @@ _LOG_EVERY_SECONDS = 20
 
 
 def _printable(text: str) -> str:
-    """Keep escape sequences in users' text from reaching the terminal."""
+    """Escape control characters, so that escape sequences in users' text cannot reach the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
@@ -25,7 +25,7 @@ def say(message: str) -> None:
 
 
 def show(result: Any, as_json: bool, *lines: str) -> None:
-    """Print a result, or a list of them, as JSON; or else the lines that describe it."""
+    """Print a result (or a list of results) as JSON if `as_json` is set, and otherwise print `lines`."""
     if as_json:
         fields = [asdict(each) for each in result] if isinstance(result, list) else asdict(result)
         print(json.dumps(fields, ensure_ascii=False, default=str, indent=2))
@@ -34,7 +34,7 @@ def show(result: Any, as_json: bool, *lines: str) -> None:
 
 
 def show_texts(texts: Sequence[str], as_json: bool) -> None:
-    """Print each text on one line, or all as a JSON list."""
+    """Print each text on one line, or print all texts as a JSON list."""
     print(json.dumps(texts, ensure_ascii=False) if as_json else "\n".join(" ".join(t.splitlines()) for t in texts))
 
 
@@ -44,7 +44,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 class TerminalProgress(Progress):
-    """Bars on a terminal; in a log, a line now and then."""
+    """Shows progress bars on a terminal. If standard error is redirected, prints an occasional line."""
 
     def note(self, message: str) -> None:
         say(message)
@@ -57,10 +57,8 @@ class TerminalProgress(Progress):
         from rich import progress
         from rich.console import Console
 
-        columns = (
-            *progress.Progress.get_default_columns()[:-1],
-            progress.TimeRemainingColumn(elapsed_when_finished=True),
-        )
+        remaining = progress.TimeRemainingColumn(elapsed_when_finished=True)
+        columns = (*progress.Progress.get_default_columns()[:-1], remaining)
         with progress.Progress(*columns, console=Console(stderr=True), speed_estimate_period=300) as bar:
             task = bar.add_task(description, total=1)
             yield lambda share: bar.update(task, completed=share)
@@ -70,22 +68,22 @@ class TerminalProgress(Progress):
 def _log_lines(description: str) -> Advance:
     say(description)
     first: tuple[float, float] | None = None
-    logged = time.monotonic()
+    logged_at = time.monotonic()
 
     def advance(share: float) -> None:
-        nonlocal first, logged
+        nonlocal first, logged_at
         now = time.monotonic()
         first = first or (now, share)
-        if now - logged >= _LOG_EVERY_SECONDS and first[1] < share < 1:
-            left = round((now - first[0]) * (1 - share) / (share - first[1]))
-            say(f"  {share:.0%}, {left // 60}:{left % 60:02} left")
-            logged = now
+        if now - logged_at >= _LOG_EVERY_SECONDS and first[1] < share < 1:
+            seconds_left = round((now - first[0]) * (1 - share) / (share - first[1]))
+            say(f"  {share:.0%}, {seconds_left // 60}:{seconds_left % 60:02} left")
+            logged_at = now
 
     return advance
 
 
-def _with_interval(value: float, interval: Interval, form: str = ".1f") -> str:
-    return f"{value:{form}} [{interval[0]:{form}}, {interval[1]:{form}}]"
+def _with_interval(value: float, interval: Interval, spec: str = ".1f") -> str:
+    return f"{value:{spec}} [{interval[0]:{spec}}, {interval[1]:{spec}}]"
 
 
 def score_lines(scores: Mapping[str, Score], version: int, against: int | None) -> list[str]:
@@ -117,8 +115,9 @@ def verdict_lines(result: Judgement) -> list[str]:
     if result.keep:
         lines += ["", "On the keep set:", *score_lines(result.keep, result.version, 0)]
     if result.indirect:
-        lines += ["", "Indirect evidence, which promotes nothing:", *_indirect_lines(result)]
+        lines += ["", "Indirect evidence, which does not decide promotion:", *_indirect_lines(result)]
     notes = [f"{count:,} set aside: {reason}." for reason, count in result.set_aside.items()]
     if result.unwritable:
-        notes.append(f"The model cannot write, and was not taught: {' '.join(list(result.unwritable)[:20])}")
+        characters = " ".join(list(result.unwritable)[:20])
+        notes.append(f"The model cannot write these characters, and was not trained on them: {characters}")
     return [*lines, "", *notes, *result.notes, f"Report: {result.report}"]

@@ -1,4 +1,4 @@
-"""`demo`, `init`, `pretrain` and `status`."""
+"""The commands that set up and maintain a project: `demo`, `init`, `pretrain`, `status`, `backup` and `prune`."""
 
 import shlex
 from itertools import count
@@ -28,7 +28,7 @@ def demo(
     directory: Annotated[Path | None, Option("-C", metavar="DIR", help="The folder for the demo's project.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Run the whole loop on t5-small, with simulated feedback on a model-written sample."""
+    """Run the whole feedback loop on t5-small, with simulated feedback on a bundled, model-written sample."""
     from backtalk.workflows.demo import LANGUAGES, MODEL, write_demo_files
 
     if directory is None or (directory.is_dir() and any(directory.iterdir())):
@@ -55,10 +55,10 @@ def init(
     directory: Annotated[Path, Option("-C", metavar="DIR", help="The folder that DIR is relative to.")] = HERE,
     as_json: Json = False,
 ) -> None:
-    """Make a project. Loads no weights."""
+    """Create a project. This does not load the model's weights."""
     path = directory / folder
     project = Project.init(path, model=model, source_language=source_language, target_language=target_language)
-    show(project.status(), as_json, f"Made {path}. Next: backtalk import -C {shlex.quote(str(path))} FILE")
+    show(project.status(), as_json, f"Created {path}. Next: backtalk import -C {shlex.quote(str(path))} FILE")
 
 
 def pretrain(
@@ -74,7 +74,7 @@ def pretrain(
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Train a recurrent translator from nothing, for a language pair that has no model."""
+    """Train a recurrent translation model from scratch, for a language pair that has no model."""
     result = standalone.pretrain(
         *files,
         out=directory / out,
@@ -92,7 +92,7 @@ def pretrain(
     show(
         result,
         as_json,
-        f"It learned from {result.learned:,} pairs, and scores {scores} on {result.held_out:,} held-out lines.",
+        f"Trained on {result.learned:,} pairs. The model scores {scores} on {result.held_out:,} held-out lines.",
         *(f"{count:,} set aside: {reason}." for reason, count in result.set_aside.items()),
         f"Report: {result.report}",
         f"Next: {shlex.join([*init, target_language])}",
@@ -100,7 +100,7 @@ def pretrain(
 
 
 def status(directory: Directory = HERE, as_json: Json = False) -> None:
-    """Show counts, the current version and the next useful step."""
+    """Show the record counts, the current version and the recommended next step."""
     result = open_project(directory).status()
     kinds = ", ".join(f"{kind} {number:,}" for kind, number in result.kinds.items())
     rows = [
@@ -109,7 +109,7 @@ def status(directory: Directory = HERE, as_json: Json = False) -> None:
         ["Records", f"{result.records:,}" + (f" ({kinds})" if kinds else "")],
     ]
     if result.awaiting_approval:
-        rows.append(["Waiting", f"{result.awaiting_approval:,} records with a visitor's text, for approval"])
+        rows.append(["Waiting", f"{result.awaiting_approval:,} records with a visitor's text await approval"])
     rows += [["Damage", damage] for damage in result.damage]
     if any(result.parts.values()):
         rows.append(["Sources", ", ".join(f"{part} {number:,}" for part, number in result.parts.items())])
@@ -117,3 +117,28 @@ def status(directory: Directory = HERE, as_json: Json = False) -> None:
         retracted = f", {each.retracted:,} retracted" if each.retracted else ""
         rows.append([f"Import {each.number}", f"{each.name}, {each.time[:10]}: {each.records:,} records{retracted}"])
     show(result, as_json, *table([*rows, ["Next", result.next_step]]))
+
+
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE", help="A .tar or .tar.gz archive; any other name gives a ZIP.")],
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
+    """Archive a consistent copy of the project, even while it is in use. To restore it, unpack the archive."""
+    result = open_project(directory).backup(file)
+    show(result, as_json, f"Wrote {result.path}. Records: {result.records:,}. Versions: {len(result.versions)}.")
+
+
+def prune(
+    directory: Directory = HERE,
+    keep: Annotated[int, Option(metavar="N", help="Keep the N newest models of each kind, and those in use.")] = 3,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be removed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Remove old versions and other models, and the checkpoint of an unfinished run."""
+    result = open_project(directory).prune(keep=keep, dry_run=dry_run)
+    nouns = ("version", "estimator", "marker", "corrector")
+    removed = [f"{noun} {number}" for noun in nouns for number in getattr(result, f"{noun}s")]
+    removed += ["the unfinished run"] * result.run
+    listed = ", ".join(removed) or ("only caches and temporary files" if result.bytes else "nothing")
+    show(result, as_json, f"{'Would remove' if dry_run else 'Removed'} {listed}: {result.bytes / 1e6:,.0f} MB.")

@@ -1,4 +1,4 @@
-"""`rerank train` and `rerank apply`."""
+"""The commands `rerank train` and `rerank apply`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,22 +9,22 @@ from backtalk.cli.options import HERE, Changes, Directory, Encoding, Json, Seed,
 from backtalk.cli.output import TerminalProgress, show, show_texts
 from backtalk.project.standalone import rerank, train_reranker
 
-app = Typer(help="Learn to pick the best of another system's candidates. Needs no project.", no_args_is_help=True)
+app = Typer(help="Rerank another system's candidate translations. Needs no project.", no_args_is_help=True)
 
-Lists = Annotated[Path, Argument(metavar="NBEST", help="N-best lists, JSON Lines of candidates, or forests.")]
-Grammar = Annotated[Path | None, Option(metavar="FILE", help="NBEST holds sentences, to be parsed with these rules.")]
+NbestFile = Annotated[Path, Argument(metavar="NBEST", help="N-best lists, JSON Lines of candidates, or forests.")]
+Grammar = Annotated[Path | None, Option(metavar="FILE", help="Parse the sentences in NBEST with this grammar.")]
 
 
 @app.command()
 def train(
-    file: Lists,
-    out: Annotated[Path, Option(metavar="WEIGHTS", help="The file to write.")],
+    file: NbestFile,
+    out: Annotated[Path, Option(metavar="WEIGHTS", help="The file to write the weights to.")],
     method: Annotated[str | None, Option(metavar="M", help="pr, er, ce, szo, dpm, dc or full.")] = None,
-    references: Annotated[Path | None, Option(metavar="FILE", help="Simulated raters answer from these.")] = None,
-    feedback: Annotated[Path | None, Option(metavar="FILE", help="Real records, in place of --references.")] = None,
-    sources: Annotated[Path | None, Option(metavar="FILE", help="The lists' sources, to place records by.")] = None,
+    references: Annotated[Path | None, Option(metavar="FILE", help="References for simulated raters.")] = None,
+    feedback: Annotated[Path | None, Option(metavar="FILE", help="Real feedback, instead of --references.")] = None,
+    sources: Annotated[Path | None, Option(metavar="FILE", help="Sources, to match feedback to lists.")] = None,
     grammar: Grammar = None,
-    dev: Annotated[Path | None, Option(metavar="NBEST", help="Other lists, to stop early on.")] = None,
+    dev: Annotated[Path | None, Option(metavar="NBEST", help="Held-out lists, for early stopping.")] = None,
     dev_references: Annotated[Path | None, Option(metavar="FILE", help="The references of --dev.")] = None,
     start: Annotated[Path | None, Option(metavar="WEIGHTS", help="The weights to start from.")] = None,
     seed: Seed = None,
@@ -51,12 +51,12 @@ def train(
         encoding=encoding,
         progress=TerminalProgress(),
     )
-    taught = f"{result.judgements:,}{' simulated' * result.simulated} judgements" if result.judgements else "references"
-    gains = {"that it learned from": result.tuned, "that it was stopped on": result.held_out}
+    signal = f"{result.judgements:,}{' simulated' * result.simulated} judgements" if result.judgements else "references"
+    gains = {"used for training": result.tuned, "used for early stopping": result.held_out}
     show(
         result,
         as_json,
-        f"Wrote {result.features:,} weights to {out}. `{result.method}` learned them from {taught}.",
+        f"Wrote {result.features:,} weights to {out}. `{result.method}` learned them from {signal}.",
         *(
             f"BLEU went from {gain.before:.2f} to {gain.after:.2f} on the {gain.sentences:,} sentences {which}."
             for which, gain in gains.items()
@@ -67,17 +67,14 @@ def train(
 
 @app.command()
 def apply(
-    file: Lists,
-    weights: Annotated[Path, Option("--weights", metavar="WEIGHTS", help="From `rerank train`, or a decoder's.")],
+    file: NbestFile,
+    weights: Annotated[Path, Option("--weights", metavar="WEIGHTS", help="From `rerank train` or from a decoder.")],
     grammar: Grammar = None,
     directory: Directory = HERE,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Print the best text of each list, one to a line."""
-    show_texts(
-        rerank(
-            file, weights=weights, grammar=grammar, project=directory, encoding=encoding, progress=TerminalProgress()
-        ),
-        as_json,
-    )
+    """Print the best candidate of each list, one per line."""
+    progress = TerminalProgress()
+    best = rerank(file, weights=weights, grammar=grammar, project=directory, encoding=encoding, progress=progress)
+    show_texts(best, as_json)

@@ -1,10 +1,12 @@
-"""`simulate`."""
+"""The commands `simulate` and `simulate-feedback`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from backtalk import formats
 from backtalk.cli.options import (
     HERE,
     Changes,
@@ -15,8 +17,11 @@ from backtalk.cli.options import (
     Frozen,
     Host,
     Json,
+    JsonLines,
     Keep,
     Port,
+    Seed,
+    Version,
     open_project,
     parse_pairs,
 )
@@ -25,46 +30,44 @@ from backtalk.errors import InputError
 from backtalk.results.online import Simulation
 from backtalk.settings import DEFAULT_PORT
 
-_METHOD = "er, pr, ce, rl or regulated; with settings of its own as in er:temperature=0.3. Repeat it to compare."
+_METHOD_HELP = "er, pr, ce, rl or regulated. Add settings as in er:temperature=0.3. Repeat it to compare methods."
 
 
-def _lines(result: Simulation) -> list[str]:
+def _simulation_lines(result: Simulation) -> list[str]:
     rows = [["", "seed", "lines", "cumulative reward", "regret", "cost", "BLEU", "old domain"]]
     for run in (result.static, *result.runs):
         totals = [f"{run.lines:,}", f"{run.cumulative_reward:,.1f}", f"{run.regret:.3f}", f"{run.cost:,.0f}"]
         scores = ["" if each is None else f"{each:.1f}" for each in (run.scores.get("BLEU"), run.keep)]
         rows.append([run.method, "" if run is result.static else str(run.seed), *totals, *scores])
     saved = [f"Regulator: {result.regulator}"] if result.regulator else []
-    return [*table(rows), "", *verdict_lines(result.judgement), f"The runs: {result.report}", *saved]
+    return [*table(rows), "", *verdict_lines(result.judgement), f"Report of the runs: {result.report}", *saved]
 
 
 def simulate(
-    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references, which the learner never sees.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references. Only the raters see references.")],
     directory: Directory = HERE,
-    method: Annotated[list[str] | None, Option(metavar="M", help=_METHOD)] = None,
+    method: Annotated[list[str] | None, Option(metavar="M", help=_METHOD_HELP)] = None,
     dev: Dev = None,
     keep: Keep = None,
-    seed: Annotated[list[int] | None, Option(metavar="N", help="0 unless given. Repeat it for several runs.")] = None,
+    seed: Annotated[list[int] | None, Option(metavar="N", help="Default: 0. Repeat it for several runs.")] = None,
     from_version: FromVersion = None,
-    reward: Annotated[str | None, Option(metavar="R", help="Answers in place of the simulated raters.")] = None,
-    marker: Annotated[int | None, Option(metavar="N", help="This marker answers the markings.")] = None,
+    reward: Annotated[str | None, Option(metavar="R", help="A reward to use instead of simulated raters.")] = None,
+    marker: Annotated[int | None, Option(metavar="N", help="A trained marker that gives the markings.")] = None,
     frozen: Frozen = None,
     settings: Changes = None,
-    serve: Annotated[bool, Option("--serve", help="Let outside learners take part, over HTTP.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Serve the task to outside learners, over HTTP.")] = False,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """Learn online from raters that are simulated from FILE's references."""
-    project, changes, parent = open_project(directory, encoding), parse_pairs("--set", settings), from_version or 0
+    project, overrides, parent = open_project(directory, encoding), parse_pairs("--set", settings), from_version or 0
     if serve:
         if method or seed or keep or frozen or marker is not None:
-            raise InputError(
-                "With --serve the learners are outside: leave out --method, --seed, --keep, --marker and --frozen."
-            )
+            raise InputError("--serve runs no learner itself. Omit --method, --seed, --keep, --marker and --frozen.")
         project.serve_simulation(
-            file, dev=dev, from_version=parent, reward=reward, settings=changes, host=host, port=port
+            file, dev=dev, from_version=parent, reward=reward, settings=overrides, host=host, port=port
         )
         return
     result = project.simulate(
@@ -77,6 +80,24 @@ def simulate(
         reward=reward,
         marker=marker,
         frozen=frozen,
-        settings=changes,
+        settings=overrides,
     )
-    show(result, as_json, *_lines(result))
+    show(result, as_json, *_simulation_lines(result))
+
+
+def simulate_feedback(
+    file: Annotated[Path, Argument(metavar="FILE", help="Sources with references.")],
+    kind: Annotated[str, Option(metavar="K", help="rating, score, preference, marking, correction or query.")],
+    directory: Directory = HERE,
+    version: Version = None,
+    sample: Annotated[bool, Option("--sample", help="Sample translations, and log their `log_prob`.")] = False,
+    seed: Seed = None,
+    settings: Changes = None,
+    encoding: Encoding = None,
+    as_json: JsonLines = False,
+) -> None:
+    """Simulate raters' feedback on a version's translations, and print it as JSON Lines."""
+    records = open_project(directory, encoding).simulate_feedback(
+        file, kind=kind, version=version, sample=sample, seed=seed or 0, settings=parse_pairs("--set", settings)
+    )
+    formats.write(records, sys.stdout, "jsonl")

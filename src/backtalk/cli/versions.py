@@ -1,4 +1,4 @@
-"""`translate`, `versions`, `promote` and `rollback`."""
+"""The commands `translate`, `versions`, `promote` and `rollback`."""
 
 import codecs
 import json
@@ -21,33 +21,33 @@ def translate(
     directory: Directory = HERE,
     version: Version = None,
     beam: Beam = 1,
-    correct: Annotated[bool, Option("--correct", help="Let the newest corrector edit the output.")] = False,
+    correct: Annotated[bool, Option("--correct", help="Post-edit the output with the newest corrector.")] = False,
     encoding: Annotated[str, Option(metavar="E", help="The encoding of the input.")] = "utf-8",
     as_json: Annotated[bool, Option("--json", help="Print a JSON object for each line.")] = False,
 ) -> None:
-    """Translate standard input to standard output, line for line."""
+    """Translate standard input to standard output, line by line."""
     project = open_project(directory)
-    # One version for the whole stream, even if another is promoted meanwhile.
+    # Use one version for the whole input, even if another is promoted meanwhile.
     version = project.status().current if version is None else version
     project.translate([], version=version, beam=beam, correct=correct)
-    for lines in _waiting_lines(encoding):
+    for lines in _read_available_lines(encoding):
         texts = project.translate(lines, version=version, beam=beam, correct=correct)
         for line, text in zip(lines, texts, strict=True):
             print(json.dumps({"source": line, "translation": text}, ensure_ascii=False) if as_json else text)
         sys.stdout.flush()
 
 
-def _waiting_lines(encoding: str) -> Iterator[list[str]]:
+def _read_available_lines(encoding: str) -> Iterator[list[str]]:
     """Yield the lines that have arrived, so that a file is translated in batches and a typed line at once."""
     chunks, rest, done = iter(partial(sys.stdin.buffer.read1, _CHUNK_BYTES), b""), "", 0  # type: ignore[union-attr]
     try:
         "".encode(encoding)
         for text in codecs.iterdecode(chunks, encoding):
-            *whole, rest = (rest + text).split("\n")
-            done += len(whole)
+            *complete, rest = (rest + text).split("\n")
+            done += len(complete)
             if len(rest) > _MAX_LINE_LENGTH:
                 raise InputError(f"Line {done + 1} of the input is over a megabyte. Break it into paragraphs.")
-            yield [line.removesuffix("\r").removeprefix("\ufeff") for line in whole]
+            yield [line.removesuffix("\r").removeprefix("\ufeff") for line in complete]
     except LookupError:
         raise InputError(f"--encoding {encoding} is unknown. Use a name such as utf-8 or cp1251.") from None
     except UnicodeError as error:
@@ -81,6 +81,7 @@ def promote(version: Annotated[int, Argument(metavar="N")], directory: Directory
 
 
 def rollback(directory: Directory = HERE, as_json: Json = False) -> None:
-    """Return to the version that was current before, and pause automatic promotion."""
+    """Return to the previous current version, and pause automatic promotion."""
     result = open_project(directory).rollback()
-    show(result, as_json, f"Version {result.current} is current again. No verdict promotes until you run `promote`.")
+    paused = "Automatic promotion is paused until you run `promote`."
+    show(result, as_json, f"Version {result.current} is current again. {paused}")

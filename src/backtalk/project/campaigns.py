@@ -1,4 +1,4 @@
-"""`Project.campaigns`."""
+"""`Project.campaigns`, which creates and runs annotation campaigns."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from backtalk.workflows.workspace import Workspace, plain_errors
 
 
 class Campaigns:
-    """Annotation tasks, which `serve` shows to people. Their answers are trusted feedback."""
+    """The project's campaigns: sets of tasks that `serve` shows to annotators, whose answers are trusted feedback."""
 
     def __init__(self, workspace: Workspace):
         self._workspace = workspace
@@ -41,24 +41,24 @@ class Campaigns:
         frozen: StrPath | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> CampaignInfo:
-        """Share items out among annotators.
+        """Create a campaign, and assign its items to the annotators.
 
         Args:
-            file: the sentences. Without it, they are the latest that the project has seen.
-            mode: `stars`, `ab`, `marking`, `correction`, `choice` or `verify`; or `online` or `regulated`, whose
-                tasks `learn` makes as it goes.
-            version: translates the sentences, even if the file has translations.
+            file: the sentences to annotate. The default is the latest sentences that the project has seen.
+            mode: `stars`, `ab`, `marking`, `correction`, `choice` or `verify`. The modes `online` and `regulated`
+                create a live campaign, whose tasks `learn` creates while it runs.
+            version: the version that translates the sentences, even if the file has translations.
             against: a second version, to compare with.
-            size: the most items to take.
+            size: the maximum number of items.
             overlap: the share of the items that every annotator sees.
             repeat: the share of their items that each annotator sees twice.
-            contrast: take the pairs that differ most in quality and least in length.
+            contrast: select the pairs that differ most in quality and least in length.
             survey: end with questions about the task.
-            marker: this marker proposes marks.
-            method: for `online`: `er` unless given.
-            budget: the effort that a live campaign may spend.
-            frozen: a saved regulator, which then learns no more.
-            settings: values that replace those of the `[online]` table for this campaign.
+            marker: the number of a trained marker that proposes error marks.
+            method: the learning method of the mode `online`. The default is `er`.
+            budget: the annotation effort that a live campaign may spend.
+            frozen: a saved regulator, which is used without further training.
+            settings: values that override the `[online]` table for this campaign.
         """
         options = {option: value for option, value in locals().items() if option != "self"}
         from backtalk.workflows.campaigns.creating import CampaignOptions, create_campaign
@@ -68,7 +68,7 @@ class Campaigns:
     def links(
         self, name: str, *, url: str | None = None, annotator: str | None = None, revoke: bool = False
     ) -> list[Link]:
-        """Make a private link for each annotator, or for one. Earlier links go on working, unless `revoke` is set.
+        """Make a private link for each annotator, or only for `annotator`. Earlier links work unless `revoke` is set.
 
         `url` is the server's address as the annotators reach it.
         """
@@ -84,7 +84,7 @@ class Campaigns:
 
     @plain_errors()
     def learn(self, name: str, *, dev: StrPath | None = None, keep: StrPath | None = None) -> Judgement:
-        """Run a live campaign's learner until the campaign ends, and judge the result. A second call resumes."""
+        """Learn from a live campaign until it ends, and judge the result. Call this again to resume."""
         from backtalk.workflows.campaigns.live_campaign import learn_live
 
         return learn_live(self._workspace, name, optional_path(dev), optional_path(keep))
@@ -94,7 +94,7 @@ class Campaigns:
             return campaigns.find_campaign(connection, name)
 
     def close(self, name: str) -> CampaignInfo:
-        """Take no more answers. Those given stay."""
+        """Stop accepting answers. The answers given so far are kept."""
         with self._workspace.database.writing() as connection:
             campaigns.close_campaign(connection, name)
             return campaigns.find_campaign(connection, name)

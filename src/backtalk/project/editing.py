@@ -1,4 +1,4 @@
-"""`Project.marker` and `Project.corrector`."""
+"""`Project.marker` and `Project.corrector`, which train and apply the models that mark and post-edit translations."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ class Markers:
 
     @plain_errors()
     def train(self, *, seed: int = 0, settings: Mapping[str, Any] | None = None) -> MarkerResult:
-        """Fit a marker to the markings and corrections, and store it under the next number."""
+        """Train a marker on the project's markings and corrections, and store it under the next number."""
         with self._workspace.exclusive():
             from backtalk.workflows.learn.editing import train_marker
 
@@ -28,7 +28,7 @@ class Markers:
 
     @plain_errors()
     def mark(self, pairs: Sequence[tuple[str, str]], *, marker: int | None = None) -> list[Record]:
-        """Return a model-labelled marking for each source and translation, by the newest marker unless given."""
+        """Return a model-labelled marking for each (source, translation) pair. The default marker is the newest."""
         from backtalk.workflows.learn.editing import mark
 
         return mark(self._workspace, pairs, marker)
@@ -54,12 +54,12 @@ class Correctors:
         with self._workspace.exclusive():
             from backtalk.workflows.learn.editing import train_corrector
 
-            request = LearnOptions.of(seed=seed, minutes=minutes, parent=from_version, overrides=settings)
-            return train_corrector(self._workspace, request)
+            options = LearnOptions.of(seed=seed, minutes=minutes, parent=from_version, overrides=settings)
+            return train_corrector(self._workspace, options)
 
     @plain_errors()
     def correct(self, pairs: Sequence[tuple[str, str]], *, corrector: int | None = None) -> list[str]:
-        """Post-edit each source's translation, by the newest corrector unless given. The model stays loaded."""
+        """Post-edit each (source, translation) pair. The default corrector is the newest. It stays in memory."""
         from backtalk.workflows.learn.editing import load_corrector
 
         number = self._workspace.correctors.newest(corrector)

@@ -1,4 +1,4 @@
-"""`Project.keys`."""
+"""`Project.keys`, which manages the API keys."""
 
 from collections.abc import Collection
 from typing import Annotated
@@ -17,15 +17,15 @@ class _NewKey(Section):
 
 
 class Keys:
-    """The keys of the project's servers. A running server sees a change within a second."""
+    """The API keys of the project's servers. A running server sees a change within a second."""
 
     def __init__(self, workspace: Workspace):
         self._database = workspace.database
 
     def add(self, name: str, *, rights: Collection[str]) -> KeyInfo:
-        """Make a key with some of the rights `translate`, `annotate` and `admin`. Its secret is returned only now."""
-        listed = [rights] if isinstance(rights, str) else list(dict.fromkeys(rights))
-        new = _NewKey.parse({"name": name, "rights": listed}, "The new key")
+        """Create a key with any of the rights `translate`, `annotate` and `admin`. The secret is returned only now."""
+        unique_rights = [rights] if isinstance(rights, str) else list(dict.fromkeys(rights))
+        new = _NewKey.parse({"name": name, "rights": unique_rights}, "The new key")
         with self._database.writing() as connection:
             return keys.add_key(connection, new.name, new.rights)
 

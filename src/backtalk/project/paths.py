@@ -1,4 +1,4 @@
-"""Paths as callers give them."""
+"""Paths as the Python API accepts them: strings or path objects."""
 
 from os import PathLike
 from pathlib import Path

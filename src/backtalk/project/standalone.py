@@ -36,18 +36,18 @@ def pretrain(
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> Pretrained:
-    """Train a recurrent translator from nothing, on files of sources and references, and save it in the folder `out`.
+    """Train a recurrent translation model from scratch on parallel text, and save it in the folder `out`.
 
     Args:
-        dev: references to choose the checkpoint on. Without them, a twentieth of the text is held out.
-        minutes: the most that training itself may take.
+        dev: references for selecting the checkpoint. Without them, 5% of the text is held out.
+        minutes: the time limit for the training itself.
     """
     from backtalk.workflows.learn.pretraining import pretrain
 
-    request = LearnOptions.of(seed=seed, minutes=minutes, overrides=settings)
+    learn_options = LearnOptions.of(seed=seed, minutes=minutes, overrides=settings)
     progress = progress or Progress()
-    options = ReadOptions(source_language, target_language, encoding=encoding, note=progress.note)
-    return pretrain(list(map(Path, paths)), Path(out), options, optional_path(dev), request, progress)
+    read_options = ReadOptions(source_language, target_language, encoding=encoding, note=progress.note)
+    return pretrain(list(map(Path, paths)), Path(out), read_options, optional_path(dev), learn_options, progress)
 
 
 @plain_errors()
@@ -72,14 +72,14 @@ def train_reranker(
     """Learn weights that pick the best of another system's candidates, and write them to the file `out`.
 
     Args:
-        path: n-best lists, JSON Lines of candidates or forests; with `grammar`, the sentences to parse.
-        method: `pr` unless given, or for a log of ratings `dc`.
-        references: simulated raters answer from these.
-        feedback: real records, in place of `references`.
-        sources: the sentences, one a line, for a file that does not have them.
-        dev: a file like `path` to stop early on, with its `dev_references`.
+        path: n-best lists, JSON Lines of candidates, or forests. With `grammar`, the sentences to parse.
+        method: the default is `pr`, or `dc` for a log of ratings.
+        references: the references from which raters' feedback is simulated.
+        feedback: real feedback records, in place of `references`.
+        sources: the source sentences, one per line, if `path` does not contain them.
+        dev: a file like `path` for early stopping, whose references are in `dev_references`.
         start: the weights to start from.
-        project: whose model or estimator scores the candidates, if the settings ask for that.
+        project: the project whose model or estimator scores the candidates, if the settings ask for that.
     """
     options = {name: value for name, value in locals().items() if name != "progress" and value is not None}
     from backtalk.workflows.learn.reranking import RerankOptions, train_reranker
@@ -97,7 +97,7 @@ def rerank(
     encoding: str | None = None,
     progress: Progress | None = None,
 ) -> list[str]:
-    """Return the best text of each list or forest. The other arguments are those of `train_reranker`."""
+    """Return the best candidate of each list or forest. The other arguments are those of `train_reranker`."""
     from backtalk.workflows.learn.reranking import rerank
 
     return rerank(Path(path), Path(weights), optional_path(grammar), Path(project), encoding, progress or Progress())

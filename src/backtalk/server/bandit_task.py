@@ -1,4 +1,4 @@
-"""`simulate --serve`: the shared task's protocol over HTTP, for learners outside of Backtalk."""
+"""`simulate --serve`: the protocol of the shared task on bandit learning, over HTTP, for learners outside Backtalk."""
 
 import threading
 import uuid
@@ -18,8 +18,8 @@ from backtalk.learning.simulation.bandit_task import OutsideRun, Turn
 from backtalk.reports.simulation import render_contest
 from backtalk.results.online import SimulatedRun
 from backtalk.server.access import Access
-from backtalk.server.app import answer_errors
-from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY
+from backtalk.server.app import add_error_handlers
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES
 from backtalk.server.security import SecurityMiddleware
 from backtalk.server.startup import Application
 from backtalk.settings import Label
@@ -31,7 +31,7 @@ MAX_RUNS = 100
 
 
 class NewRun(BaseModel):
-    """Runs of one name are compared as seeds of one method. The seed orders the stream."""
+    """A run to start. Runs with the same name are compared as seeds of one method. `seed` orders the sources."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -57,72 +57,76 @@ class Rewarded(BaseModel):
     next: Turn | None
 
 
-def bandit_task_application(workspace: Workspace, brief: SimulationOptions) -> Application:
+def bandit_task_application(workspace: Workspace, options: SimulationOptions) -> Application:
     @contextmanager
     def application(access: Access, hosts: set[str]) -> Iterator[tuple[FastAPI, str]]:
         with workspace.exclusive():
-            stage, enter = open_bandit_task(workspace, brief)
-        yield _create(workspace, access, hosts, stage, enter), "with the report there and the protocol at /openapi.json"
+            setup, start_run = open_bandit_task(workspace, options)
+        app = _create_app(workspace, access, hosts, setup, start_run)
+        yield app, "with the report at / and the protocol at /openapi.json"
 
     return application
 
 
-def _create(
+def _create_app(
     workspace: Workspace,
     access: Access,
     hosts: Collection[str],
-    stage: SimulationSetup,
-    enter: Callable[[str, int], OutsideRun],
+    setup: SimulationSetup,
+    start_run: Callable[[str, int], OutsideRun],
 ) -> FastAPI:
-    entries: dict[str, OutsideRun] = {}
+    runs: dict[str, OutsideRun] = {}
     lock = threading.Lock()
 
-    async def allowed(request: Request) -> None:
+    async def require_key(request: Request) -> None:
         await run_in_threadpool(access.reload)
         (await access.identify(request)).require("translate")
 
     def find(id: str) -> OutsideRun:
-        if id not in entries:
+        if id not in runs:
             raise NotFoundError("There is no such run. Start one with POST /v1/runs.")
-        return entries[id]
+        return runs[id]
 
-    router = APIRouter(responses=ERRORS, dependencies=[KEY, Depends(allowed), FEW_VALUES])
+    router = APIRouter(responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, Depends(require_key), LIMIT_VALUES])
 
     @router.post("/v1/runs", status_code=201)
     def start(body: NewRun) -> Started:
+        """Start a run, and return its first source."""
         with lock:
-            if len(entries) >= MAX_RUNS:
-                raise HTTPException(429, f"This server has had its {MAX_RUNS} runs. Start it anew for more.")
-            entry = entries[id := uuid.uuid4().hex] = enter(body.name, body.seed)
-            return Started(id=id, turns=entry.turns, next=entry.turn())
+            if len(runs) >= MAX_RUNS:
+                raise HTTPException(429, f"The limit of {MAX_RUNS} runs is reached. Restart the server for more.")
+            run = runs[id := uuid.uuid4().hex] = start_run(body.name, body.seed)
+            return Started(id=id, turns=run.turns, next=run.turn())
 
     @router.get("/v1/runs/{id}/next")
     def due(id: str) -> Turn | None:
-        """Return the source that is due, or null at the end of the stream."""
+        """Return the source to translate next, or null at the end of the stream."""
         with lock:
             return find(id).turn()
 
     @router.post("/v1/runs/{id}/translations")
     def translate(id: str, body: Translated) -> Rewarded:
+        """Submit the translation of the current source. Return its reward and the next source."""
         with lock:
             return Rewarded(reward=find(id).answer(body.number, body.translation), next=find(id).turn())
 
     @router.get("/v1/runs/{id}")
     def result(id: str) -> SimulatedRun:
+        """Return the run's scores so far."""
         with lock:
             return find(id).result()
 
     @router.get("/", include_in_schema=False)
     def report() -> HTMLResponse:
         with lock:
-            runs = [entry.result() for entry in entries.values()]
-            page = render_contest(static_run(stage, runs), runs)
+            results = [run.result() for run in runs.values()]
+            page = render_contest(static_run(setup, results), results)
         policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
         return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
     app = FastAPI(title="Backtalk's bandit task", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
     app.state.settings = workspace.settings.serve
     app.include_router(router)
-    answer_errors(app, workspace)
+    add_error_handlers(app, workspace)
     app.add_middleware(SecurityMiddleware, settings=workspace.settings.serve, hosts=hosts)
     return app

@@ -1,4 +1,4 @@
-"""A thread that takes whatever has piled up, and does it in one go."""
+"""A worker thread that processes queued jobs in batches."""
 
 import threading
 from collections import deque
@@ -13,15 +13,17 @@ ResultT = TypeVar("ResultT")
 
 
 class Batcher(Generic[JobT, ResultT]):
-    """`work` returns a result or an error for each job, and must change nothing if it raises.
+    """Queues jobs, and passes them to `work` in batches on a separate thread.
 
-    A `BacktalkError` from `work`, such as a full disk, fails the whole batch. After any other exception each job is
-    tried alone, so that only the one that caused it fails.
+    If `work` raises a `BacktalkError`, as for a full disk, the whole batch fails. After any other exception each job is
+    retried alone, so that only the job that caused the exception fails.
 
     Args:
-        capacity: the weight that may wait. A job that finds the queue empty is always taken.
-        batch_weight: no job is added to a batch that weighs this much.
-        patience: the seconds to wait for as many jobs as the last batch had, whose senders often come right back.
+        work: returns a result or an error for each job. It must change nothing if it raises.
+        capacity: the most total weight that the queue may hold. An empty queue accepts a job of any weight.
+        batch_weight: a batch takes no more jobs once their weights add up to this.
+        max_wait: the most seconds to wait for as many jobs as the last batch had, since their senders often send again
+            at once.
     """
 
     def __init__(
@@ -30,28 +32,28 @@ class Batcher(Generic[JobT, ResultT]):
         work: Callable[[list[JobT]], Sequence[ResultT | Exception]],
         capacity: int,
         batch_weight: int,
-        patience: float = 0.0,
+        max_wait: float = 0.0,
     ):
         self._name, self._work, self._capacity = name, work, capacity
-        self._batch_weight, self._patience = batch_weight, patience
+        self._batch_weight, self._max_wait = batch_weight, max_wait
         self._queue: deque[tuple[JobT, int, Future[ResultT]]] = deque()
         self._changed, self._closed = threading.Condition(), False
-        self.waiting = 0
+        self.queued_weight = 0
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
     def submit(self, job: JobT, weight: int = 1) -> Future[ResultT]:
         future: Future[ResultT] = Future()
         with self._changed:
-            if self._closed or (self._queue and self.waiting + weight > self._capacity):
-                raise BusyError(f"Too much is waiting for {self._name}. Try again in a moment.")
+            if self._closed or (self._queue and self.queued_weight + weight > self._capacity):
+                raise BusyError(f"Too many requests are waiting for {self._name}. Try again in a moment.")
             self._queue.append((job, weight, future))
-            self.waiting += weight
+            self.queued_weight += weight
             self._changed.notify()
         return future
 
     def close(self) -> None:
-        """Finish what waits, and stop."""
+        """Process the jobs that are still queued, and stop the thread."""
         with self._changed:
             self._closed = True
             self._changed.notify()
@@ -59,32 +61,32 @@ class Batcher(Generic[JobT, ResultT]):
 
     def _run(self) -> None:
         expected = 0
-        while batch := self._take(expected):
-            live = [(job, future) for job, future in batch if future.set_running_or_notify_cancel()]
-            results = self._attempt([job for job, _ in live])
-            for (_, future), result in zip(live, results, strict=True):
+        while batch := self._take_batch(expected):
+            not_cancelled = [(job, future) for job, future in batch if future.set_running_or_notify_cancel()]
+            results = self._run_batch([job for job, _ in not_cancelled])
+            for (_, future), result in zip(not_cancelled, results, strict=True):
                 if isinstance(result, Exception):
                     future.set_exception(result)
                 else:
                     future.set_result(result)
             expected = len(batch) + len(self._queue)
 
-    def _attempt(self, jobs: list[JobT]) -> Sequence[ResultT | Exception]:
+    def _run_batch(self, jobs: list[JobT]) -> Sequence[ResultT | Exception]:
         try:
             return self._work(jobs)
         except Exception as error:
             if len(jobs) < 2 or isinstance(error, BacktalkError):
                 return [error] * len(jobs)
-        return [result for job in jobs for result in self._attempt([job])]
+        return [result for job in jobs for result in self._run_batch([job])]
 
-    def _take(self, expected: int) -> list[tuple[JobT, Future[ResultT]]]:
+    def _take_batch(self, expected: int) -> list[tuple[JobT, Future[ResultT]]]:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or self._closed)
-            self._changed.wait_for(lambda: len(self._queue) >= expected or self._closed, self._patience)
-            batch, taken = [], 0
-            while self._queue and taken < self._batch_weight:
+            self._changed.wait_for(lambda: len(self._queue) >= expected or self._closed, self._max_wait)
+            batch, total_weight = [], 0
+            while self._queue and total_weight < self._batch_weight:
                 job, weight, future = self._queue.popleft()
                 batch.append((job, future))
-                taken += weight
-            self.waiting -= taken
+                total_weight += weight
+            self.queued_weight -= total_weight
         return batch

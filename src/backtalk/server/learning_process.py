@@ -1,4 +1,4 @@
-"""Running `learn` and `judge` in a process of their own, which may die without harm to the server."""
+"""Running `learn` and `judge` in a separate process, so that a crash does not take the server down."""
 
 import json
 import os
@@ -19,7 +19,11 @@ _GRACE_SECONDS = 20
 
 @dataclass(frozen=True)
 class LearnerState:
-    """`outcome` is the last run's, in words. `waiting` counts the records that no run could learn from yet."""
+    """The server's `learn` and `judge` runs.
+
+    `running` is the command in progress, and `outcome` describes how the last run ended. `waiting` counts the records
+    that have become available for training since the last `learn`.
+    """
 
     running: str | None
     outcome: str | None
@@ -28,24 +32,25 @@ class LearnerState:
 
 
 class LearningProcess:
-    def __init__(self, workspace: Workspace, every: int | None):
-        self._workspace, self._every = workspace, every
+    def __init__(self, workspace: Workspace, learn_every: int | None):
+        self._workspace, self._learn_every = workspace, learn_every
         self._lock = threading.Lock()
         self._running: tuple[str, subprocess.Popen[bytes], threading.Thread] | None = None
         self._outcome: str | None = None
-        self._tried, self._tried_approved = 0, set[int]()
+        self._newest_tried_record, self._tried_approvals = 0, set[int]()
 
     def state(self) -> LearnerState:
-        running, use = self._running, self._workspace.last_use()
+        running, last_use = self._running, self._workspace.last_use()
+        newest_seen = max(self._newest_tried_record, last_use.newest if last_use else 0)
         learnable = is_learnable(self._workspace.settings.learn.trust_visitors)
         with self._workspace.database.reading() as connection:
-            waiting = records.count_records(connection, max(self._tried, use.newest if use else 0), learnable)
-            waiting += len(newly_approved(self._workspace, connection) - self._tried_approved)
-        return LearnerState(running and running[0], self._outcome, waiting, self._every)
+            waiting = records.count_records(connection, newest_seen, learnable)
+            waiting += len(newly_approved(self._workspace, connection) - self._tried_approvals)
+        return LearnerState(running and running[0], self._outcome, waiting, self._learn_every)
 
     def learn_if_due(self) -> None:
-        """A run that fails is not tried again until there are as many new records again."""
-        if self._every and not self._running and self.state().waiting >= self._every:
+        """Start `learn` after `learn_every` new records. A failed run is retried only after as many more."""
+        if self._learn_every and not self._running and self.state().waiting >= self._learn_every:
             with suppress(ConflictError):
                 self.start("learn")
 
@@ -60,8 +65,8 @@ class LearningProcess:
                 raise ConflictError("Another run is learning or judging. Wait for it to end.")
             if command == ("learn",):
                 with self._workspace.database.reading() as connection:
-                    self._tried = records.newest_record(connection)
-                    self._tried_approved = newly_approved(self._workspace, connection)
+                    self._newest_tried_record = records.newest_record(connection)
+                    self._tried_approvals = newly_approved(self._workspace, connection)
             with (self._workspace.root / LEARN_LOG).open("wb") as log:
                 process = subprocess.Popen(
                     [sys.executable, "-m", "backtalk", *command, "-C", str(self._workspace.root), "--json"],
@@ -73,19 +78,20 @@ class LearningProcess:
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PROCESS, process.pid, 10)
             name = " ".join(command)
-            self._workspace.progress.note(f"Running `{name}` as process {process.pid}. Its notes are in {LEARN_LOG}.")
-            self._running = name, process, threading.Thread(target=self._await, args=(name, process), daemon=True)
-            self._running[2].start()
+            self._workspace.progress.note(f"Running `{name}` as process {process.pid}. Its log is in {LEARN_LOG}.")
+            waiter = threading.Thread(target=self._record_outcome, args=(name, process), daemon=True)
+            self._running = name, process, waiter
+            waiter.start()
 
     def close(self) -> None:
-        """Stop a run as Ctrl-C does, so that `learn --resume` can go on with it."""
+        """Interrupt a running command as Ctrl-C does, so that `learn --resume` can continue the run."""
         if running := self._running:
             _, process, waiter = running
             process.send_signal(signal.SIGTERM if os.name == "nt" else signal.SIGINT)
             waiter.join(_GRACE_SECONDS)
             process.kill()
 
-    def _await(self, name: str, process: subprocess.Popen[bytes]) -> None:
+    def _record_outcome(self, name: str, process: subprocess.Popen[bytes]) -> None:
         output, _ = process.communicate()
         try:
             result = json.loads(output)

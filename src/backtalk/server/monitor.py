@@ -9,14 +9,14 @@ from backtalk.errors import BacktalkError, DamageError, cause_of
 from backtalk.storage.database import DatabaseError, keys, now
 from backtalk.workflows.workspace import Workspace, plain_errors
 
-_LEAST_FREE_BYTES = 10_000_000
-# After failures in a row, a task waits up to this many times as long as usual.
-_LONGEST_BACK_OFF = 32
+_MIN_FREE_BYTES = 10_000_000
+# After repeated failures, a task waits up to this many times its usual interval.
+_MAX_BACKOFF_FACTOR = 32
 _FOLDER = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]+)+[/\\]")
 
 
 def without_folders(message: str) -> str:
-    """Anyone may ask `/health`, so its messages name files without their paths."""
+    """Shorten the paths in a message to file names, since anyone may read `/health`."""
     return _FOLDER.sub("", message)
 
 
@@ -33,18 +33,18 @@ class Monitor:
 
     def failed(self, task: str, error: Exception) -> None:
         # The full message may name the database's host, which only the log should have.
-        public = f"The database failed: {error.cause}." if isinstance(error, DatabaseError) else cause_of(error)
+        public_message = f"The database failed: {error.cause}." if isinstance(error, DatabaseError) else cause_of(error)
         if isinstance(error, DatabaseError) and self._workspace.database_url:
-            public = "The database failed. The server's log has the cause."
-        if self._problems.get(task) != public:
+            public_message = "The database failed. The server's log has the cause."
+        if self._problems.get(task) != public_message:
             self._workspace.progress.note(f"Warning: {cause_of(error)}")
-        self._problems[task] = public
+        self._problems[task] = public_message
 
     def succeeded(self, task: str) -> None:
         self._problems.pop(task, None)
 
     def repeat(self, task: str, run: Callable[[], object], seconds: float, stop: threading.Event) -> None:
-        """Run a task until `stop` is set. If it ended on an error, the server would go on with old keys or versions."""
+        """Run a task periodically until `stop` is set, even after errors, or keys and versions would go stale."""
         factor = 1
         while not stop.is_set():
             try:
@@ -52,7 +52,7 @@ class Monitor:
                     run()
             except Exception as error:
                 self.failed(task, error)
-                factor = min(2 * factor, _LONGEST_BACK_OFF)
+                factor = min(2 * factor, _MAX_BACKOFF_FACTOR)
             else:
                 self.succeeded(task)
                 factor = 1
@@ -63,11 +63,11 @@ class Monitor:
             raise DamageError(" ".join(damage))
 
     def check_disk(self) -> None:
-        if (free := shutil.disk_usage(self._workspace.root).free) < _LEAST_FREE_BYTES:
+        if (free := shutil.disk_usage(self._workspace.root).free) < _MIN_FREE_BYTES:
             raise BacktalkError(f"The disk is full: {free // 10**6} MB are free.")
 
     def check_writing(self) -> None:
-        """After a write has failed, find out whether writing works again, even if no request comes."""
+        """After a failed write, test whether the database can be written again, even if no request arrives."""
         if "writing" in self._problems:
             with self._workspace.database.writing() as connection:
                 keys.save_value(connection, "last write check", now())

@@ -1,4 +1,4 @@
-"""Prometheus metrics."""
+"""Prometheus metrics, and the middleware that times each request."""
 
 import time
 
@@ -12,28 +12,28 @@ class ServerMetrics:
         ProcessCollector(registry=registry)
         self.requests = Histogram("backtalk_request_seconds", "Time to answer.", ["route", "status"], registry=registry)
         self.translations = Counter("backtalk_translations", "Texts translated.", ["version"], registry=registry)
-        self.feedback = Counter("backtalk_feedback", "Records taken through the API.", ["origin"], registry=registry)
+        self.feedback = Counter("backtalk_feedback", "Records received by the API.", ["origin"], registry=registry)
         self.version = Gauge("backtalk_version", "The version being served.", registry=registry)
         self.queue = Gauge("backtalk_queued_characters", "Text waiting for translation.", registry=registry)
 
 
 class TimingMiddleware:
-    """Labels are route patterns, so that a client cannot make their number grow."""
+    """Times each request. It labels by route pattern and not by path, so clients cannot create new labels."""
 
-    def __init__(self, app: ASGIApp, meters: ServerMetrics):
-        self._app, self._meters = app, meters
+    def __init__(self, app: ASGIApp, metrics: ServerMetrics):
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 500
 
-        async def noting(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, send_and_note_status)
         finally:
             if scope["type"] == "http":
                 route = getattr(scope.get("route"), "path", "other")
-                self._meters.requests.labels(route, status).observe(time.perf_counter() - started)
+                self._metrics.requests.labels(route, status).observe(time.perf_counter() - started)

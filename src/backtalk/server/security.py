@@ -1,4 +1,4 @@
-"""What every request passes first: its host, its origin and its size. Every answer gets the security headers."""
+"""Checking each request's host, origin and size, and adding security headers to each response."""
 
 import ipaddress
 import json
@@ -11,26 +11,26 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backtalk.settings import ServeSettings
 
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _MAX_MESSAGE_LENGTH = 1500
-_PUBLIC = ("/static/", "/swagger/")
+_STATIC_PATHS = ("/static/", "/swagger/")
 _HEADERS = {
-    "Content-Security-Policy": POLICY,
+    "Content-Security-Policy": CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
 }
 
 
-def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """Every error has this shape, which is LibreTranslate's too."""
+def error_response(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Return an error in the JSON shape that all routes use, which is also LibreTranslate's."""
     return Response(json.dumps({"error": message[:_MAX_MESSAGE_LENGTH]}), status, headers, "application/json")
 
 
-def is_foreign(headers: Headers) -> bool:
-    """Whether a browser sends this for a page of another origin. Following a link from one is not."""
+def is_cross_origin(headers: Headers) -> bool:
+    """Whether a browser sent the request for a page of another origin. Following a link does not count."""
     if headers.get("sec-fetch-site") in ("same-origin", "none"):
         return False
     if "origin" in headers:
@@ -38,7 +38,7 @@ def is_foreign(headers: Headers) -> bool:
     return "sec-fetch-site" in headers and headers.get("sec-fetch-mode") != "navigate"
 
 
-def is_address(name: str) -> bool:
+def _is_ip_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name)
     except ValueError:
@@ -47,49 +47,54 @@ def is_address(name: str) -> bool:
 
 
 class SecurityMiddleware:
-    """`hosts` are the names that the server goes by. An IP address always passes: no stranger's page can have it."""
+    """Rejects requests for unknown hosts, cross-origin writes and oversized bodies, and sets the security headers.
+
+    `hosts` are the server's host names. An IP address is always accepted, since another site's page cannot have the
+    server's address as its host.
+    """
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, hosts: Collection[str]):
         self._app, self._settings, self._hosts = app, settings, hosts
-        self._too_large = f"The body is over the limit of {settings.max_body_bytes:,} bytes."
+        self._too_large_message = f"The body is over the limit of {settings.max_body_bytes:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         size = 0
 
-        async def counting() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
             if size > self._settings.max_body_bytes:
-                raise HTTPException(413, self._too_large)
+                raise HTTPException(413, self._too_large_message)
             return message
 
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
-                # Anything but our scripts and styles may hold what only a key may see.
-                headers.setdefault("Cache-Control", "no-cache" if scope["path"].startswith(_PUBLIC) else "no-store")
+                # Any response but a static file may hold data that needs a key, and so must not be stored.
+                is_static = scope["path"].startswith(_STATIC_PATHS)
+                headers.setdefault("Cache-Control", "no-cache" if is_static else "no-store")
             await send(message)
 
-        return await (self._objection(scope) or self._app)(scope, counting, guarded)
+        return await (self._rejection(scope) or self._app)(scope, receive_within_limit, send_with_headers)
 
-    def _objection(self, scope: Scope) -> Response | None:
+    def _rejection(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         try:
             host = urlsplit(f"//{headers.get('host', '')}").hostname or ""
         except ValueError:
             host = ""
-        if host not in self._hosts and not is_address(host):
-            return refusal(400, "The Host header is not this server's. Add the name to `allowed_hosts` under [serve].")
-        crossing = is_foreign(headers) or headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if host not in self._hosts and not _is_ip_address(host):
+            return error_response(400, "The Host header is unknown. Add the name to `allowed_hosts` under [serve].")
+        cross_origin = is_cross_origin(headers) or headers.get("sec-fetch-site") in ("cross-site", "same-site")
         allowed = headers.get("origin", "").lower() in self._settings.cors_origins
-        if scope["method"] not in ("GET", "HEAD") and crossing and not allowed:
-            return refusal(403, "Pages of this origin may not post here. Add it to `cors_origins` under [serve].")
+        if scope["method"] not in ("GET", "HEAD") and cross_origin and not allowed:
+            return error_response(403, "This origin may not post here. Add it to `cors_origins` under [serve].")
         length = headers.get("content-length", "")
         if length.isdecimal() and int(length[:20]) > self._settings.max_body_bytes:
-            return refusal(413, self._too_large)
+            return error_response(413, self._too_large_message)
         return None

@@ -1,4 +1,4 @@
-"""What a running server holds, and the two things that most routes do: translate, and take feedback."""
+"""The state of a running server, and the two operations that routes share: translating, and storing feedback."""
 
 import asyncio
 import threading
@@ -25,30 +25,27 @@ from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
 from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
 
-_WRITES_WAITING, _WRITES_AT_ONCE = 5000, 400
-# A translation waits this long to be logged. It is given out even if the database is busy or away.
+_MAX_QUEUED_WRITES, _WRITES_PER_BATCH = 5000, 400
+# A response waits at most this long for its translations to be logged, in case the database is busy or down.
 _LOGGING_SECONDS = 1.0
 
 
 class Service:
     def __init__(self, workspace: Workspace, access: Access, learn_every: int | None):
         self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
-        self.current, self.learner, self.meters = (
-            CurrentVersion(workspace),
-            LearningProcess(workspace, learn_every),
-            ServerMetrics(),
-        )
-        self.monitor, self.privacy = Monitor(workspace), workspace.privacy
-        self.meters.version.set_function(lambda: self.current.version)
-        self.meters.queue.set_function(lambda: self.current.batcher.waiting)
-        # One transaction, and so one wait for the disk, serves all who are waiting.
-        self._writer = Batcher("the database", self._write, _WRITES_WAITING, _WRITES_AT_ONCE)
+        self.current, self.learner = CurrentVersion(workspace), LearningProcess(workspace, learn_every)
+        self.metrics, self.monitor, self.privacy = ServerMetrics(), Monitor(workspace), workspace.privacy
+        self.metrics.version.set_function(lambda: self.current.version)
+        self.metrics.queue.set_function(lambda: self.current.batcher.queued_weight)
+        # All queued writes share one transaction, and so one wait for the disk.
+        self._writer = Batcher("the database", self._write, _MAX_QUEUED_WRITES, _WRITES_PER_BATCH)
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Run the periodic tasks in threads. On exit, stop them, the batchers and the learning process."""
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (self.access.reload, 0.5),
-            "current version": (self.current.follow, 0.5),
+            "current version": (self.current.refresh, 0.5),
             "learning": (self.learner.learn_if_due, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
             "damage": (self.monitor.check_versions, 0.5),
@@ -69,12 +66,12 @@ class Service:
 
     async def translate(self, texts: list[str], html: bool) -> list[Shown]:
         self._check_size(texts)
-        served = await asyncio.wrap_future(self.current.translate(texts, html))
+        version, translations = await asyncio.wrap_future(self.current.translate(texts, html))
         shown = [
-            Shown(uuid.uuid4().hex, time.time(), text, translation, served.version, log_prob)
-            for text, translation, log_prob in zip(texts, served.texts, served.log_probs, strict=True)
+            Shown(uuid.uuid4().hex, time.time(), text, translation, version, log_prob)
+            for text, (translation, log_prob) in zip(texts, translations, strict=True)
         ]
-        self.meters.translations.labels(served.version).inc(len(texts))
+        self.metrics.translations.labels(version).inc(len(texts))
         if self.settings.retention_days and shown:
             with suppress(BusyError):
                 logged = asyncio.wrap_future(self._writer.submit(shown, len(shown)))
@@ -82,27 +79,28 @@ class Service:
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
         return shown
 
-    def admit(self, request: Request, caller: Caller) -> None:
-        """Refuse a visitor who sends too much feedback. Call this before the feedback is validated."""
+    def limit_rate(self, request: Request, caller: Caller) -> None:
+        """Refuse an untrusted caller who sends too much feedback. Call this before the feedback is validated."""
         if not caller.trusted:
-            self.access.pace(request)
+            self.access.limit_rate(request)
 
     async def submit(self, request: Request, caller: Caller, submission: Submission) -> Receipt:
-        """Return once the record is on disk."""
+        """Store feedback, as anonymous unless the caller is trusted. Return once the record is on disk."""
         fields = dict(submission.fields)
         if not caller.trusted:
             fields.pop("moderation", None)
             fields["origin"] = "anonymous"
             if "rater" in fields and not caller.local:
-                # Or a visitor could answer in an annotator's name, and get them flagged.
+                # Otherwise a visitor could answer in an annotator's name, and get the annotator flagged.
                 fields["rater"] = VISITOR_PREFIX + fields["rater"]
             if caller.name is None and not caller.local:
-                # A backend with a key speaks for many visitors, and names them. Without a key, a name proves nothing.
+                # Without a key a rater's name proves nothing, so visitors are told apart by address. A backend with
+                # a key sends the feedback of many visitors from one address, and names each of them.
                 address = self.privacy.pseudonym(address_of(request))
                 fields["extra"] = fields.get("extra", {}) | {ADDRESS: address}
         receipt = await asyncio.wrap_future(self._writer.submit(replace(submission, fields=fields)))
         assert receipt is not None
-        self.meters.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
+        self.metrics.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
         return receipt
 
     def _check_size(self, texts: list[str]) -> None:
@@ -116,12 +114,12 @@ class Service:
                 raise HTTPException(413, f"There are {size:,} {what}; the limit is {limit:,}.")
 
     def _write(self, jobs: list[Submission | list[Shown]]) -> Sequence[Receipt | Exception | None]:
-        blank, trust_visitors = self.privacy.text, self.workspace.settings.learn.trust_visitors
+        redact, trust_visitors = self.privacy.text, self.workspace.settings.learn.trust_visitors
         submissions = [
             replace(job, fields=self.privacy.fields(job.fields)) for job in jobs if isinstance(job, Submission)
         ]
         shown = [each for job in jobs if isinstance(job, list) for each in job]
-        shown = [replace(each, source=blank(each.source), translation=blank(each.translation)) for each in shown]
+        shown = [replace(each, source=redact(each.source), translation=redact(each.translation)) for each in shown]
         try:
             with self.workspace.database.writing() as connection:
                 add_shown(connection, shown)
@@ -138,4 +136,4 @@ async def _service(request: Request) -> Service:
     return service
 
 
-Server = Annotated[Service, Depends(_service)]
+CurrentService = Annotated[Service, Depends(_service)]

@@ -22,12 +22,12 @@ _SHUTDOWN_SECONDS = 30
 
 
 Application = Callable[[Access, set[str]], AbstractContextManager[tuple["FastAPI", str]]]
-"""Given who may call and the server's names: the application, and words on where to look."""
+"""Takes the access rules and the server's host names. Yields the app, and a phrase that lists its pages."""
 
 
 def serve(workspace: Workspace, host: str, port: int, application: Application) -> None:
     if threading.current_thread() is threading.main_thread():
-        # Uvicorn raises the signal again once it has stopped, which would else leave the learner running.
+        # Uvicorn raises SIGTERM again after it has stopped. The default handler would leave `learn` running.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with prepared(workspace, host, port, application) as (server, listener):
         server.run([listener])
@@ -37,24 +37,24 @@ def serve(workspace: Workspace, host: str, port: int, application: Application) 
 def prepared(
     workspace: Workspace, host: str, port: int, application: Application
 ) -> Iterator[tuple[uvicorn.Server, socket.socket]]:
-    """Refuse what cannot work, take the port, and only then load the model."""
+    """Yield a server that is ready to run, and its socket. The model is loaded last, so that mistakes show early."""
     if not 0 <= port < 2**16:
         raise InputError("--port must be from 0 to 65535.")
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
-        raise InputError(f"--host {host!r} is no address of this machine. Use 127.0.0.1, or 0.0.0.0 for all.") from None
-    named = workspace.settings.serve.allowed_hosts
-    # A name that the server goes by means that a proxy lets others in.
-    private = ipaddress.ip_address(address[0]).is_loopback and set(named) <= {"localhost"}
+        raise InputError(f"--host {host!r} is not a local address. Use 127.0.0.1, or 0.0.0.0 for all.") from None
+    allowed_hosts = workspace.settings.serve.allowed_hosts
+    # An allowed host other than localhost means that a proxy forwards requests from other machines.
+    private = ipaddress.ip_address(address[0]).is_loopback and set(allowed_hosts) <= {"localhost"}
     access = Access(workspace, private)
     if not private and not access.keys:
         raise InputError(
-            "Other machines could reach this server, by its --host or its `allowed_hosts`, and it has no keys. "
+            "--host or `allowed_hosts` lets other machines reach this server, but the project has no keys. "
             "Make one with `backtalk key add NAME --right admin`."
         )
     if not access.open and not access.keys:
-        workspace.progress.note("This project has had keys, and has none now. Make one with `backtalk key add`.")
+        workspace.progress.note("A key is required, but all keys were removed. Make one with `backtalk key add`.")
     with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
@@ -63,7 +63,7 @@ def prepared(
             raise BacktalkError(
                 f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
             ) from None
-        with application(access, {"localhost", host.lower(), *named}) as (app, pages):
+        with application(access, {"localhost", host.lower(), *allowed_hosts}) as (app, pages):
             listener.listen(2048)
             place = f"[{host}]" if ":" in host else host
             workspace.progress.note(f"Serving at http://{place}:{listener.getsockname()[1]}, {pages}.")
@@ -80,12 +80,12 @@ def translating(workspace: Workspace, learn_every: int | None) -> Application:
 
     @contextmanager
     def application(access: Access, hosts: set[str]) -> Iterator[tuple["FastAPI", str]]:
-        # These are slow to import, which a refusal should not have to wait for.
+        # These are slow to import, so they come after the checks of the address and the keys.
         from backtalk.server.app import create_app
         from backtalk.server.service import Service
 
         service = Service(workspace, access, learn_every)
         with service.running():
-            yield create_app(service, hosts), "with a /dashboard and /docs"
+            yield create_app(service, hosts), "with the dashboard at /dashboard and the API at /docs"
 
     return application

@@ -1,1 +1,1 @@
-"""A module for each group of routes."""
+"""The server's routes, with a module for each group."""

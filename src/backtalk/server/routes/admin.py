@@ -1,4 +1,4 @@
-"""Health, metrics, versions, learning and the audit."""
+"""The routes for operators: health, metrics, versions, learning and the audit."""
 
 import asyncio
 import threading
@@ -14,8 +14,8 @@ from backtalk.results import Switch, VersionInfo
 from backtalk.results.audit import Reliability
 from backtalk.server.learning_process import LearnerState
 from backtalk.server.monitor import without_folders
-from backtalk.server.routes.common import ERRORS, KEY, Who
-from backtalk.server.service import Server, Service
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, CurrentCaller
+from backtalk.server.service import CurrentService, Service
 from backtalk.storage.database import records, version_history, visitors
 from backtalk.storage.database.campaigns import load_checks
 from backtalk.workflows.feedback.auditing import audit
@@ -23,20 +23,20 @@ from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 
-async def _admin(caller: Who) -> None:
+async def _require_admin(caller: CurrentCaller) -> None:
     caller.require("admin")
 
 
-public = APIRouter(tags=["Operations"], responses=ERRORS)
-router = APIRouter(tags=["Operations"], responses=ERRORS, dependencies=[KEY, Depends(_admin)])
+public_router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES)
+router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, Depends(_require_admin)])
 _auditing = threading.Lock()
 
-Current = Annotated[int | None, Query(description="The version that you take to be current. If it is not: 409.")]
+ExpectedVersion = Annotated[int | None, Query(description="Answer 409 unless this version is current.")]
 
 
 @dataclass(frozen=True)
 class Health:
-    """`status` is `ok`, or `degraded` while there are `problems`. `version` is the one being served."""
+    """`status` is `ok`, or `degraded` while there are `problems`. `version` is the version being served."""
 
     status: str
     version: int
@@ -51,84 +51,83 @@ class AuditSummary:
     flagged_raters: int
 
 
-@public.get("/health", response_model_exclude_none=True)
-async def health(service: Server) -> Health:
-    """Answers 503 if the database cannot be read."""
-    # Not in the routes' shared threads, all of which may be waiting for the database or an audit.
+@public_router.get("/health", response_model_exclude_none=True)
+async def health(service: CurrentService) -> Health:
+    """Report the server's health. Answers 503 if the database cannot be read. Needs no key."""
+    # This avoids the routes' thread pool, whose threads may all be waiting for the database or an audit.
     await asyncio.to_thread(switching.current_version, service.workspace)
     problems = [without_folders(each) for each in (service.current.problem, *service.monitor.problems) if each]
     return Health("degraded" if problems else "ok", service.current.version, problems or None)
 
 
 @router.get("/metrics", response_class=Response)
-def metrics(service: Server) -> Response:
-    """Prometheus metrics. This and the routes below need the right `admin`."""
-    return Response(generate_latest(service.meters.registry), media_type=CONTENT_TYPE_LATEST)
+def metrics(service: CurrentService) -> Response:
+    """Return the Prometheus metrics. Needs the right `admin`."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/versions")
-def versions(service: Server) -> list[VersionInfo]:
+def versions(service: CurrentService) -> list[VersionInfo]:
+    """List the versions. Needs the right `admin`."""
     return [replace(version, path=None) for version in switching.list_versions(service.workspace)]
 
 
 @router.post("/v1/versions/{version}/promote")
-def promote(version: int, service: Server, current: Current = None) -> Switch:
-    """Make a version current, whatever its verdict. The answer comes once this server is serving it."""
-    return _follow(service, switching.promote(service.workspace, version, current))
+def promote(version: int, service: CurrentService, current: ExpectedVersion = None) -> Switch:
+    """Make a version current, whatever its verdict, and answer once it is being served. Needs the right `admin`."""
+    return _serve_after(service, switching.promote(service.workspace, version, current))
 
 
 @router.post("/v1/rollback")
-def rollback(service: Server, current: Current = None) -> Switch:
-    """Return to the version that was current before, and pause automatic promotion."""
-    return _follow(service, switching.rollback(service.workspace, current))
+def rollback(service: CurrentService, current: ExpectedVersion = None) -> Switch:
+    """Return to the previous current version, and pause automatic promotion. Needs the right `admin`."""
+    return _serve_after(service, switching.rollback(service.workspace, current))
 
 
 @router.post("/v1/learn", status_code=202)
-def learn(service: Server) -> LearnerState:
-    """Start `learn` in a process of its own."""
+def learn(service: CurrentService) -> LearnerState:
+    """Start `learn` in a separate process. Needs the right `admin`."""
     service.learner.start("learn")
     return service.learner.state()
 
 
 @router.post("/v1/versions/{version}/judge", status_code=202)
-def judge(version: int, service: Server) -> LearnerState:
-    """Start `judge` in a process of its own."""
+def judge(version: int, service: CurrentService) -> LearnerState:
+    """Start `judge` in a separate process. Needs the right `admin`."""
     service.workspace.versions.require(version)
     if version == 0:
-        raise InputError("Version 0 is what the others are judged against.")
+        raise InputError("Version 0 is the base model, which the others are judged against. Name a later version.")
     service.learner.start("judge", str(version))
     return service.learner.state()
 
 
 @router.get("/v1/learn")
-def learning(service: Server) -> LearnerState:
-    """Say what this server is running, and how its last run ended."""
+def learning(service: CurrentService) -> LearnerState:
+    """Report which command this server is running, and how its last run ended. Needs the right `admin`."""
     return service.learner.state()
 
 
 @router.get("/v1/audit")
-def audit_summary(service: Server) -> AuditSummary:
-    """Audit the feedback, unless it is as it was the last time. The report is at `/dashboard/audit`."""
+def audit_summary(service: CurrentService) -> AuditSummary:
+    """Audit the feedback if it has changed, and summarise the report at `/dashboard/audit`. Needs the right `admin`."""
     with service.workspace.database.reading() as connection:
-        state = records.newest_record(connection), records.count_records(connection, 0), len(load_checks(connection))
-        decisions = (
-            sorted(visitors.count_statuses(connection).items()),
-            version_history.load_history(connection).current,
-        )
+        counts = records.newest_record(connection), records.count_records(connection, 0), len(load_checks(connection))
+        moderation = tuple(sorted(visitors.count_statuses(connection).items()))
+        current = version_history.load_history(connection).current
     with _auditing:
         if not (service.workspace.root / AUDIT_REPORT).exists():
-            _audit.cache_clear()
-        return _audit(service.workspace, (state, str(decisions)))
+            _cached_audit.cache_clear()
+        return _cached_audit(service.workspace, (counts, moderation, current))
 
 
 @lru_cache(maxsize=1)
-def _audit(workspace: Workspace, state: object) -> AuditSummary:
+def _cached_audit(workspace: Workspace, cache_key: object) -> AuditSummary:
     result = audit(workspace, (), None)
     return AuditSummary(result.verdict, result.reasons, result.next_step, sum(each.flagged for each in result.raters))
 
 
-def _follow(service: Service, switch: Switch) -> Switch:
-    service.current.follow(at_once=True)
+def _serve_after(service: Service, switch: Switch) -> Switch:
+    service.current.refresh(retry_now=True)
     if service.current.problem:
         raise BacktalkError(service.current.problem)
     return switch

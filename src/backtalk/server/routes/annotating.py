@@ -1,4 +1,4 @@
-"""What the annotators' page talks to. The secret of a link stands in place of a key."""
+"""The routes that the annotation page calls. The secret in an annotator's link serves as the key."""
 
 from typing import Annotated, Any
 
@@ -7,39 +7,39 @@ from sqlalchemy import Connection
 
 from backtalk.feedback.campaign_tasks import Answer
 from backtalk.feedback.record import Text
-from backtalk.server.access import bearer
-from backtalk.server.routes.common import ERRORS, FEW_VALUES, KEY
-from backtalk.server.service import Server
+from backtalk.server.access import bearer_token
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES
+from backtalk.server.service import CurrentService
 from backtalk.storage.database import campaigns
 from backtalk.workflows.campaigns.annotating import answer_survey, answer_task, survey_questions
 
-router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERRORS, dependencies=[KEY])
+router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
 
-# Whose a translation is stays on the server.
-_VISIBLE = {"source", "translation", "other", "rating", "scale", "before", "after", "mode"}
+# Annotators must not see which version produced a translation.
+_VISIBLE_FIELDS = {"source", "translation", "other", "rating", "scale", "before", "after", "mode"}
 
 
-def _annotator(connection: Connection, request: Request) -> campaigns.Annotator:
-    annotator = campaigns.find_annotator(connection, bearer(request) or "")
+def _find_annotator(connection: Connection, request: Request) -> campaigns.Annotator:
+    annotator = campaigns.find_annotator(connection, bearer_token(request) or "")
     if annotator is None:
         raise HTTPException(401, "This link does not work. Ask for a new one.", {"WWW-Authenticate": "Bearer"})
     return annotator
 
 
-def _link_holder(request: Request, service: Server) -> campaigns.Annotator:
-    """As a dependency, this refuses a stranger before the body is validated and before the writers' lock is taken."""
+def _require_link(request: Request, service: CurrentService) -> campaigns.Annotator:
+    """Refuse an unknown link. As a dependency, this runs before the body is validated or the write lock is taken."""
     with service.workspace.database.reading() as connection:
-        return _annotator(connection, request)
+        return _find_annotator(connection, request)
 
 
-_LINK = Depends(_link_holder)
+_VALID_LINK = Depends(_require_link)
 
 
 @router.get("")
-def tasks(annotator: Annotated[campaigns.Annotator, _LINK], service: Server) -> dict[str, Any]:
+def tasks(annotator: Annotated[campaigns.Annotator, _VALID_LINK], service: CurrentService) -> dict[str, Any]:
     """Return the annotator's campaign and all of their tasks, with the answers so far."""
     with service.workspace.database.reading() as connection:
-        own = campaigns.load_tasks(connection, annotator)
+        assigned = campaigns.load_tasks(connection, annotator)
     plan = annotator.plan
     questions = survey_questions(plan.mode) if plan.survey else {}
     return {
@@ -53,26 +53,29 @@ def tasks(annotator: Annotated[campaigns.Annotator, _LINK], service: Server) -> 
         "questions": [{"name": name, "text": text, "options": options} for name, (text, options) in questions.items()],
         "survey": annotator.survey,
         "tasks": [
-            task.item.model_dump(include=_VISIBLE)
+            task.item.model_dump(include=_VISIBLE_FIELDS)
             | {"answer": task.answer and task.answer.model_dump(exclude_none=True)}
             | {"proposed": [span.model_dump(exclude_none=True) for span in task.item.proposed or ()]}
-            for task in own
+            for task in assigned
         ],
     }
 
 
-@router.put("/tasks/{position}", dependencies=[_LINK, FEW_VALUES])
+@router.put("/tasks/{position}", dependencies=[_VALID_LINK, LIMIT_VALUES])
 def answer(
-    position: Annotated[int, Path(ge=0, le=10**6)], body: Answer, request: Request, service: Server
+    position: Annotated[int, Path(ge=0, le=10**6)], body: Answer, request: Request, service: CurrentService
 ) -> dict[str, int]:
-    """Answer a task, or change the answer. Returns the revision that holds, once it is on disk."""
+    """Answer a task, or change the answer. Returns the revision that the server keeps, once it is on disk."""
     body = body.model_copy(update=service.privacy.fields({"correction": body.correction}))
     with service.workspace.database.writing() as connection:
-        return {"revision": answer_task(connection, _annotator(connection, request), position, body, service.privacy)}
+        return {
+            "revision": answer_task(connection, _find_annotator(connection, request), position, body, service.privacy)
+        }
 
 
-@router.put("/survey", status_code=204, dependencies=[_LINK, FEW_VALUES])
-def survey(body: dict[str, Text], request: Request, service: Server) -> None:
+@router.put("/survey", status_code=204, dependencies=[_VALID_LINK, LIMIT_VALUES])
+def survey(body: dict[str, Text], request: Request, service: CurrentService) -> None:
+    """Store the annotator's answers to the survey at the end of the campaign."""
     body = {name: service.privacy.text(text) for name, text in body.items()}
     with service.workspace.database.writing() as connection:
-        answer_survey(connection, _annotator(connection, request), body)
+        answer_survey(connection, _find_annotator(connection, request), body)

@@ -1,4 +1,4 @@
-"""Deciding on visitors' texts, and erasing records."""
+"""The routes that review, approve and reject visitors' texts, and that erase records."""
 
 import threading
 from typing import Annotated
@@ -8,43 +8,45 @@ from fastapi import APIRouter, Path, Query
 from backtalk.errors import NotFoundError
 from backtalk.feedback.record import Text
 from backtalk.results.serving import Decided, Erased, Review
-from backtalk.server.routes.common import ERRORS, KEY, Who
-from backtalk.server.service import Server
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, CurrentCaller
+from backtalk.server.service import CurrentService
 from backtalk.storage.database import records
 from backtalk.workflows.feedback import erasing, moderation
 from backtalk.workflows.workspace import plain_errors
 
-router = APIRouter(prefix="/v1", tags=["Moderation"], responses=ERRORS, dependencies=[KEY])
+router = APIRouter(prefix="/v1", tags=["Moderation"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
 
-Id = Annotated[Text, Path()]
-# Requests to erase take turns. Otherwise all but one would find the project locked.
+RecordId = Annotated[Text, Path()]
+# Erase requests run one at a time. Otherwise all but the first would fail on the project's lock.
 _erasing = threading.Lock()
 
 
 @router.get("/review")
-def review(service: Server, caller: Who, top: Annotated[int, Query(ge=1, le=moderation.MAX_REVIEWED)] = 20) -> Review:
-    """List the visitors' texts that wait for a decision. Needs the right `annotate` or `admin`."""
+def review(
+    service: CurrentService, caller: CurrentCaller, top: Annotated[int, Query(ge=1, le=moderation.MAX_REVIEWED)] = 20
+) -> Review:
+    """List the visitors' texts that await approval. Needs the right `annotate` or `admin`."""
     caller.require("annotate", "admin")
     return moderation.review(service.workspace, top)
 
 
 @router.post("/feedback/{id:path}/approve")
-def approve(id: Id, service: Server, caller: Who) -> Decided:
-    """Let `learn` use a visitor's text. Needs the right `annotate` or `admin`."""
+def approve(id: RecordId, service: CurrentService, caller: CurrentCaller) -> Decided:
+    """Approve a visitor's text, so that `learn` can use it. Needs the right `annotate` or `admin`."""
     caller.require("annotate", "admin")
     return moderation.decide(service.workspace, [id], "approved")
 
 
 @router.post("/feedback/{id:path}/reject")
-def reject(id: Id, service: Server, caller: Who) -> Decided:
-    """Keep a visitor's record out of training. It stays stored. Needs the right `annotate` or `admin`."""
+def reject(id: RecordId, service: CurrentService, caller: CurrentCaller) -> Decided:
+    """Exclude a visitor's record from training, without deleting it. Needs the right `annotate` or `admin`."""
     caller.require("annotate", "admin")
     return moderation.decide(service.workspace, [id], "rejected")
 
 
 @router.delete("/feedback/{id:path}")
-def erase(id: Id, service: Server, caller: Who) -> Erased:
-    """Delete a record for good, as `backtalk erase --id` does. Needs the right `admin`."""
+def erase(id: RecordId, service: CurrentService, caller: CurrentCaller) -> Erased:
+    """Delete a record permanently, as `backtalk erase --id` does. Needs the right `admin`."""
     caller.require("admin")
     with _erasing, plain_errors():
         with service.workspace.database.reading() as connection:

@@ -10,9 +10,9 @@ from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from backtalk.errors import NotFoundError
 from backtalk.reports.pages import page_environment
 from backtalk.server.access import COOKIE, Caller
-from backtalk.server.routes.common import Who, read_form
-from backtalk.server.security import POLICY
-from backtalk.server.service import Server, Service
+from backtalk.server.routes.common import CurrentCaller, read_form
+from backtalk.server.security import CONTENT_SECURITY_POLICY
+from backtalk.server.service import CurrentService, Service
 from backtalk.storage.database import campaigns, records
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.languages import base_language, is_right_to_left, language_name
@@ -24,63 +24,57 @@ from backtalk.workflows.workspace import AUDIT_REPORT
 router = APIRouter(include_in_schema=False)
 
 _templates = page_environment("backtalk.server")
-_DAYS, _LATEST = 30, 12
-_INLINE_STYLES = {"Content-Security-Policy": POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")}
+_CHART_DAYS, _LATEST_RECORDS = 30, 12
+_INLINE_STYLE_POLICY = CONTENT_SECURITY_POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
+_INLINE_STYLES = {"Content-Security-Policy": _INLINE_STYLE_POLICY}
+
+
+def _language(code: str) -> dict[str, str]:
+    direction = "rtl" if is_right_to_left(code) else "auto"
+    return {"code": base_language(code), "name": language_name(code) or code, "dir": direction}
 
 
 def _page(name: str, service: Service, caller: Caller, status_code: int = 200, **values: object) -> HTMLResponse:
-    settings = service.workspace.settings
-    source, target = (
-        {
-            "code": base_language(code),
-            "name": language_name(code) or code,
-            "dir": "rtl" if is_right_to_left(code) else "auto",
-        }
-        for code in (settings.source_language, settings.target_language)
-    )
-    common = {
-        "page": name,
-        "source": source,
-        "target": target,
-        "caller": caller,
-        "keyless": service.access.open and caller.local,
-    }
-    return HTMLResponse(_templates.get_template(f"{name}.html").render(common | values), status_code)
+    settings, template = service.workspace.settings, _templates.get_template(f"{name}.html")
+    source, target = _language(settings.source_language), _language(settings.target_language)
+    keyless = service.access.open and caller.local
+    html = template.render(page=name, source=source, target=target, caller=caller, keyless=keyless, **values)
+    return HTMLResponse(html, status_code)
 
 
 @router.get("/")
-async def translate(service: Server, caller: Who) -> Response:
+async def translate(service: CurrentService, caller: CurrentCaller) -> Response:
     if "translate" not in caller.rights:
         return RedirectResponse("/dashboard" if "admin" in caller.rights else "/sign-in", 303)
     return _page("translate", service, caller, limit=service.settings.max_text_length)
 
 
 @router.get("/annotate")
-async def annotate(service: Server) -> Response:
+async def annotate(service: CurrentService) -> Response:
     return _page("annotate", service, Caller())
 
 
 @router.get("/docs")
-async def docs(service: Server, caller: Who) -> Response:
+async def docs(service: CurrentService, caller: CurrentCaller) -> Response:
     page = _page("docs", service, caller)
     page.headers.update(_INLINE_STYLES)
     return page
 
 
 @router.get("/sign-in")
-async def sign_in_form(service: Server, caller: Who) -> Response:
+async def sign_in_form(service: CurrentService, caller: CurrentCaller) -> Response:
     return _page("sign_in", service, caller, problem=None)
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request, service: Server) -> Response:
+async def sign_in(request: Request, service: CurrentService) -> Response:
     key = (await read_form(request)).get("key", "")
     try:
         caller = await service.access.identify(request, key.strip() or "none")
     except HTTPException:
         caller = Caller()
     if caller.name is None or caller.rights.isdisjoint(("translate", "admin")):
-        problem = "That is no key with the right `translate` or `admin`."
+        problem = "That is not a key with the right `translate` or `admin`."
         return _page("sign_in", service, Caller(), 401, problem=problem)
     response = RedirectResponse("/dashboard" if "admin" in caller.rights else "/", 303)
     response.set_cookie(COOKIE, key.strip(), httponly=True, samesite="strict", secure=request.url.scheme == "https")
@@ -95,14 +89,16 @@ async def sign_out() -> Response:
 
 
 @router.get("/dashboard")
-def dashboard(service: Server, caller: Who) -> Response:
+def dashboard(service: CurrentService, caller: CurrentCaller) -> Response:
     if "admin" not in caller.rights:
         return RedirectResponse("/sign-in", 303)
     workspace, today = service.workspace, int(time.time() // 86_400)
+    first_day = today - _CHART_DAYS + 1
     with workspace.database.reading() as connection:
-        by_day = records.count_by_day(connection, today - _DAYS + 1)
-        latest, running = records.latest_records(connection, _LATEST), campaigns.list_campaigns(connection)
-    days = {date(1970, 1, 1) + timedelta(day): dict(by_day.get(day, {})) for day in range(today - _DAYS + 1, today + 1)}
+        by_day = records.count_by_day(connection, first_day)
+        latest = records.latest_records(connection, _LATEST_RECORDS)
+        all_campaigns = campaigns.list_campaigns(connection)
+    days = {date(1970, 1, 1) + timedelta(day): dict(by_day.get(day, {})) for day in range(first_day, today + 1)}
     return _page(
         "dashboard",
         service,
@@ -114,17 +110,17 @@ def dashboard(service: Server, caller: Who) -> Response:
         days=days,
         busiest=max(sum(counts.values()) for counts in days.values()),
         latest=list(zip(latest, record_status.describe_fates(workspace, latest), strict=True)),
-        campaigns=running,
+        campaigns=all_campaigns,
     )
 
 
 @router.get("/dashboard/audit")
-def audit_report(service: Server, caller: Who) -> Response:
+def audit_report(service: CurrentService, caller: CurrentCaller) -> Response:
     return _report(caller, service.workspace.root / AUDIT_REPORT)
 
 
 @router.get("/dashboard/versions/{version}")
-def version_report(version: int, service: Server, caller: Who) -> Response:
+def version_report(version: int, service: CurrentService, caller: CurrentCaller) -> Response:
     caller.require("admin")
     service.workspace.versions.require(version)
     return _report(caller, service.workspace.versions.path(version) / REPORT)

@@ -15,7 +15,7 @@ const stage = byId("stage");
 let session, campaign, tasks;
 /**
  * The screen that is shown. Keys call `next`, `back`, `pause` and `press`. `update` is called when the session
- * changes, and `leave` before the screen goes. A `final` screen stays when the campaign closes.
+ * changes, and `leave` before it is replaced. A `final` screen stays when the campaign closes.
  */
 let screen = {};
 /** The code of the last key pressed, if that key started an action. */
@@ -34,7 +34,7 @@ function show(actions, ...content) {
   scrollTo(0, 0);
 }
 
-/** The words and tone of the badge. It says "Saved" only if the server has everything that the annotator entered. */
+/** The badge's text and style. It says "Saved" only if the server has everything that the annotator entered. */
 function savedState({ drafts, waiting, refused }) {
   const { outbox } = session;
   const queued = outbox.waiting.keys().length;
@@ -108,7 +108,7 @@ function showTask(position) {
     go(position + 1);
   }
 
-  /** Leaving submits a change to an earlier answer. In `choice`, a mere look at the other way is no such change. */
+  /** Leaving submits a change to an earlier answer. In `choice`, just viewing the other control is no change. */
   function leaveFor(destination) {
     const answer = session.answer(position);
     const onlyLooked = isUnedited(task, said) && !Object.keys(said).some((name) => name in (answer ?? {}));
@@ -147,7 +147,7 @@ function showTask(position) {
   measure(session.effort(position));
 }
 
-/** After the last task. A live campaign's next tasks come as its learner makes them. */
+/** The screen after the last task. A live campaign gets more tasks as its learner creates them. */
 function showEnd() {
   const position = tasks.length;
   const back = position > 0 && (() => go(position - 1));
@@ -173,7 +173,7 @@ function showEnd() {
   if (campaign.live) poll();
 }
 
-/** A live campaign also ends by closing. */
+/** A live campaign also ends when it is closed. */
 function showClosed() {
   const [heading, loss] = [h("h1"), h("p", { class: "notice bad", role: "alert" })];
 
@@ -203,7 +203,7 @@ function onKey(event) {
   const owned = event.target.closest("button:not(.answer[aria-pressed=true]), summary, a");
   let action = { PageUp: screen.back, Escape: screen.pause }[event.key];
   if (event.key === "Enter" && !event.shiftKey && !owned) action = screen.next;
-  // By the key's place too, for layouts whose digits need Shift.
+  // Match the physical key too, for layouts whose digits need Shift.
   const digit = /^([1-5])$/.exec(event.key) ?? /^Digit([1-5])$/.exec(event.code);
   if (digit && !typing && !event.ctrlKey && !event.metaKey && screen.press) action = () => screen.press(+digit[1]);
   // A key that is held down must neither act again nor type into the editor that it has just opened.
@@ -229,7 +229,7 @@ async function start() {
   // The annotator may have worked on another device meanwhile.
   for (const name of ["visibilitychange", "focus", "online"]) addEventListener(name, () => document.hidden || refresh());
   const { drafts } = session.unstored();
-  // An answer that was being changed comes before the first that is missing.
+  // Open a task whose answer was being changed, or else the first unanswered task.
   const position = Math.min(session.firstOpen(), ...drafts);
   go(position > 0 || drafts.length > 0 || session.wasOpened(0) ? position : -1);
   session.outbox.flush();

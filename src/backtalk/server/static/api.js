@@ -1,4 +1,4 @@
-// Talking to the server.
+// Sending requests to the server.
 
 export class Failure extends Error {
   constructor(message, status) {
@@ -11,7 +11,7 @@ export class Failure extends Error {
 
 export async function call(method, path, body, secret) {
   const headers = { "Content-Type": "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
-  // Half of a surrogate pair is no text, and the server would refuse the whole answer for it.
+  // Half of a surrogate pair is invalid text, and the server would refuse the whole answer for it.
   const json = JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value);
   let response, result;
   try {

@@ -57,7 +57,7 @@ export function options(list, chosen, changed) {
 
 export function editor(translation, correction, changed) {
   const area = h("textarea", { class: "text", "aria-label": "The corrected translation", ...language("target") });
-  // A text area turns CRLF into LF, which is no edit of the annotator's.
+  // A text area turns CRLF into LF, which must not count as an edit.
   const report = () => changed(area.value === translation.replace(/\r\n?/g, "\n") ? translation : area.value);
   area.value = correction;
   area.addEventListener("input", report);

@@ -1,4 +1,4 @@
-// The dashboard's buttons, and the parts of it that take time.
+// The dashboard's buttons, and the parts of the page that load slowly.
 
 import { call } from "./api.js";
 import { byId, h, tell, withCode } from "./dom.js";

@@ -1,4 +1,4 @@
-// Building elements. Strings only ever become text nodes.
+// Building DOM elements. Strings always become text nodes, never HTML.
 
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
@@ -28,7 +28,7 @@ export function text(side, content, tag = "p") {
 
 export const captioned = (caption, ...content) => h("div", { class: "stack tight" }, h("span", { class: "caption" }, caption), content);
 
-/** A message of the server's, with what stands in backticks as code. */
+/** Render a server message, with text in backticks shown as code. */
 export const withCode = (message) => message.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 export function tell(message, tone = "bad") {

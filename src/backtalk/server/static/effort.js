@@ -1,6 +1,6 @@
-// What an answer costs: seconds without pauses, keystrokes and clicks.
+// Measuring the effort of an answer: seconds without pauses, keystrokes and clicks.
 
-// Time with no input for longer than this is taken for a break.
+// Time with no input for longer than this counts as a break.
 const IDLE_MS = 60_000;
 const MODIFIERS = new Set(["Shift", "Control", "Alt", "AltGraph", "Meta"]);
 
@@ -13,7 +13,7 @@ function tick() {
   last = document.hidden ? null : now;
 }
 
-/** Count on from `earlier`. Without it, pause. */
+/** Continue counting from the effort `earlier`. With no argument, pause. */
 export function measure(earlier) {
   tally = earlier ? { seconds: earlier.seconds ?? 0, keystrokes: earlier.keystrokes ?? 0, clicks: earlier.clicks ?? 0 } : null;
   last = performance.now();
@@ -25,6 +25,6 @@ export function effort() {
 }
 
 addEventListener("keydown", (event) => tally && !MODIFIERS.has(event.key) && tally.keystrokes++, true);
-// On the document, so that a click which the window filters out is not counted.
+// Listen on the document, so that a click which the window filters out is not counted.
 document.addEventListener("mousedown", () => tally && tally.clicks++, true);
 for (const name of ["keydown", "pointerdown", "pointermove", "scroll", "visibilitychange"]) addEventListener(name, tick, true);

@@ -9,7 +9,7 @@ import { marker } from "./marker.js";
 const list = new Intl.ListFormat("en-GB");
 const words = (sentence) => sentence.normalize().trim().replace(/[ \t\r]+/g, " ");
 
-/** Returns the element, and `unsent()`, which names the feedback that is not stored, or is empty. */
+/** Returns the element, and `unsent()`, which names the feedback that is not stored yet, if any. */
 export function feedbackForm({ id, source, translation, version }) {
   const entered = { rating: undefined, errors: [], correction: translation };
   // Every attempt has the same id, so feedback is stored once even if the reply to an attempt was lost.
@@ -17,7 +17,7 @@ export function feedbackForm({ id, source, translation, version }) {
   let attempt = null;
   let stored = false;
 
-  /** No marks, or an unchanged text, would be stored as "this translation is correct". Nobody said that. */
+  /** No marks, or an unchanged text, would be stored as "this translation is correct". Nobody meant that. */
   function feedback() {
     const { rating, errors, correction } = entered;
     return { ...(rating && { rating }), ...(errors.length > 0 && { errors }), ...(words(correction) !== words(translation) && { correction }) };

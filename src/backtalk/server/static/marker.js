@@ -63,7 +63,7 @@ export function marker(translation, errors, changed) {
     const at = words.length;
     const on = errors.some((span) => span.start < piece.end && span.end > piece.start);
     const word = { ...piece, element: h("span", { class: "word", role: "checkbox", "aria-checked": on, tabindex: at ? -1 : 0 }, piece.text) };
-    // A tap arrives as mouse events too, and only if it was no scroll. A screen reader may send a click alone.
+    // A tap arrives as mouse events too, and only if it did not scroll. A screen reader may send a click alone.
     word.element.addEventListener("mousedown", (event) => {
       if (event.button) return;
       painting = !isOn(word);
@@ -96,7 +96,7 @@ export function marker(translation, errors, changed) {
       if (event.shiftKey) for (const word of words.slice(Math.max(0, Math.min(cursor, to)), Math.max(cursor, to) + 1)) set(word, true);
       moveTo(to);
     } else if (event.key === " ") set(words[cursor], !isOn(words[cursor]));
-    // By the key's place too, for keyboards of other scripts.
+    // Match the physical key too, for keyboards of other scripts.
     else if (event.key.toLowerCase() === "m" || event.code === "KeyM") {
       const gap = gaps[cursor + (event.shiftKey ? 0 : 1)];
       set(gap, !isOn(gap));

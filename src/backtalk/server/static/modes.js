@@ -1,6 +1,6 @@
 // What each mode of a campaign asks, and its control.
-// `build` gets the task, what was said so far, and a function to call with what is said now. In `choice` it
-// also gets `alternative`, with `get` and `set` for the work in the way that is not chosen.
+// `build` gets the task, the answer so far, and a function to call with the new answer. In `choice` it
+// also gets `alternative`, with `get` and `set` for the work in the control that is not chosen.
 
 import { editor, options, stars } from "./controls.js";
 import { captioned, h, text } from "./dom.js";
@@ -25,7 +25,7 @@ const correction = {
   build: (task, said, changed) => labelled("Translation", editor(task.translation, said.correction, (text) => changed({ correction: text }))),
 };
 
-/** Whether the marks or the correction are still as the task began. */
+/** Whether the marks or the correction are unchanged since the task began. */
 export const isUnedited = (task, said) => said.correction === task.translation || JSON.stringify(said.errors) === JSON.stringify(task.proposed);
 
 function eitherWay(task, said, changed, alternative) {

@@ -6,7 +6,7 @@ const RETRY_MS = 3000;
 
 /** `send(path, body)` delivers an entry, or throws a `Failure`. `changed()` is called when the state changes. */
 export class Outbox {
-  /** Whether the last attempt failed for a reason that may pass. */
+  /** Whether the last attempt failed for a temporary reason. */
   offline = false;
   #refusals = new Map();
   #sending = false;

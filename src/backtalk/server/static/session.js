@@ -17,10 +17,10 @@ const newest = (first, second) => ((second?.revision ?? 0) > (first?.revision ??
 const saidIn = (answer) => Object.fromEntries(Object.entries(answer ?? {}).filter(([name]) => !BOOKKEEPING.includes(name)));
 const fingerprint = (answer) => JSON.stringify(Object.entries(saidIn(answer)).sort());
 
-/** Whether two answers say the same, whatever their effort and revision. */
+/** Whether two answers have the same content, whatever their effort and revision. */
 export const same = (first, second) => fingerprint(first) === fingerprint(second);
 
-/** For a draft that names no base. A draft that was begun from an answer counts on from that answer's effort. */
+/** For a draft with no recorded base. A draft begun from an answer adds to that answer's effort. */
 function continues(draft, answer) {
   const gains = EFFORT.map((name) => (draft[name] ?? 0) - (answer[name] ?? 0));
   return gains.every((gain) => gain >= 0) && gains.slice(1).some((gain) => gain > 0);
@@ -30,7 +30,7 @@ function continues(draft, answer) {
 export class Session {
   /** The server's message, once it refuses the link. */
   linkRefusal = null;
-  /** The position of the last answer that lost against a newer one. */
+  /** The position of the last answer that was discarded because the server had a newer one. */
   superseded = null;
   #secret;
   #changed;
@@ -96,7 +96,7 @@ export class Session {
     this.#efforts.delete(position);
   }
 
-  /** What the task has cost so far, over all visits. */
+  /** The effort spent on the task so far, over all visits. */
   effort(position) {
     const counts = [this.#efforts.get(position), this.#drafts.get(position), this.answer(position)];
     return Object.fromEntries(EFFORT.map((name) => [name, Math.max(...counts.map((count) => count?.[name] ?? 0))]));
@@ -115,7 +115,7 @@ export class Session {
     return this.outbox.waiting.get("survey") ?? this.campaign.survey;
   }
 
-  /** As `draft`, for the survey. */
+  /** Like `draft`, but for the survey. */
   get surveyDraft() {
     const draft = this.#drafts.get("survey");
     if (!draft || same(draft, this.survey)) return null;

@@ -1,5 +1,5 @@
 // <backtalk-feedback translation-id="…">the translation</backtalk-feedback>
-// Stars and a box for a better translation, on any page whose origin is in `cors_origins`. It stands alone, since
+// Stars and a box for a better translation, on any page whose origin is in `cors_origins`. It has no imports, since
 // a browser would not load its imports from another origin.
 
 (() => {
