@@ -1,1 +1,1 @@
-"""Translators and policies. What is peculiar to a model family stays in here."""
+"""Translators and policies. Everything that is specific to a model family stays in this package."""

@@ -1,4 +1,4 @@
-"""Rows of different lengths as one tensor."""
+"""Padding rows of different lengths into one tensor."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def pad(rows: Sequence[Sequence[float]], fill: float, device: torch.device, *, left: bool = False) -> Tensor:
-    """Return [B, T], of the type of `fill`."""
+    """Return the rows as [B, T], padded with `fill`. The tensor has the type of `fill`."""
     width = max(map(len, rows))
     padded = [[*[fill] * (width - len(row)), *row] if left else [*row, *[fill] * (width - len(row))] for row in rows]
     return torch.tensor(padded, dtype=torch.tensor(fill).dtype, device=device)

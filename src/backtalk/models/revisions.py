@@ -1,4 +1,4 @@
-"""What pins a model that lies on disk or on the Hugging Face Hub."""
+"""Finding the revision that identifies a model's weights, in a folder or on the Hugging Face Hub."""
 
 import hashlib
 from pathlib import Path
@@ -10,7 +10,7 @@ from backtalk.errors import BacktalkError, InputError
 
 
 def find_revision(model: str) -> str:
-    """Return what pins a model: its commit on the Hub, or for a folder a digest of its weights."""
+    """Return the model's commit on the Hub, or for a folder a digest of its weights."""
     if Path(model).is_dir():
         digest = hashlib.sha256()
         for weights in sorted([*Path(model).glob("*.safetensors"), *Path(model).glob("pytorch_model*.bin")]):
@@ -28,6 +28,6 @@ def find_revision(model: str) -> str:
                 "Check the network and HF_HUB_OFFLINE, or use a local folder as the model."
             ) from None
         raise InputError(
-            f"The model {model} is no folder, and the Hugging Face Hub does not have it or refuses it. "
+            f"The model {model} is not a folder, and the Hugging Face Hub does not have it or refuses access. "
             "Check the name in backtalk.toml; for a private or gated model, run `hf auth login`."
         ) from None

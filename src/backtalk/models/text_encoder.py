@@ -1,4 +1,4 @@
-"""A frozen multilingual encoder, which estimators and the marker read texts with."""
+"""A frozen multilingual encoder, which gives features to the estimators and the marker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _BATCH_TOKENS = 1024
 
 @dataclass(frozen=True)
 class Encoded:
-    """`states` [2, T, H] are from a middle layer and the last. `offsets` place each token in the text."""
+    """`states` [2, T, H] are from a middle layer and the last layer. `offsets` are the tokens' spans in the text."""
 
     states: Tensor
     offsets: list[tuple[int, int]]
@@ -31,7 +31,7 @@ class TextEncoder:
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> dict[str, Encoded]:
-        """A text is read up to its 256th token."""
+        """Return the encoding of each distinct text, truncated to 256 tokens."""
         distinct, device = list(dict.fromkeys(texts)), self._model.device
         limit = min(_MAX_TOKENS, self._model.config.max_position_embeddings - 2)
         tokens = self._tokenizer(

@@ -1,4 +1,4 @@
-"""Source text to token ids, and an output's ids to text."""
+"""Encoding source text as token ids, and decoding output ids as text."""
 
 import unicodedata
 from abc import ABC, abstractmethod
@@ -18,7 +18,7 @@ _MAX_CACHED_LENGTH = 32
 
 
 class Tokenizer(ABC):
-    """As much of a tokenizer as translating needs. It never lets users' text become a control token."""
+    """The part of a tokenizer that translating needs. Users' text is never encoded as a control token."""
 
     def __init__(self, control_tokens: Iterable[str], control_ids: Iterable[int], unknown_id: int | None):
         self.control_tokens, self.control_ids = sorted(control_tokens), frozenset(control_ids)
@@ -39,7 +39,7 @@ class Tokenizer(ABC):
         return self._control.sub(lambda token: f"{token[0][0]} {token[0][1:]}", _SURROGATE.sub("\ufffd", text))
 
     def encode_source(self, text: str, before: str = "", after: str = "") -> list[int]:
-        """Return the ids of plain source text, with no start or end token. The texts around it are the model's own."""
+        """Return the ids of source text, with no start or end token. `before` and `after` are not escaped."""
         return self._encode(before + self.defuse(text) + after, target=False)
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -50,6 +50,7 @@ class Tokenizer(ABC):
         return all(self._survives(character, False) for character in set(_GRAPHEME.findall(text)))
 
     def _survives(self, character: str, target: bool) -> bool:
+        """Return whether the character can be encoded without being lost or changed."""
         check = self._cached_survival if len(character) <= _MAX_CACHED_LENGTH else self._check_survival
         return check(character, target)
 

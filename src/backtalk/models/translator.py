@@ -12,7 +12,7 @@ from backtalk.text.segments import Segmenter, SplitLine, Translation
 
 
 class Translator(ABC):
-    """Translates lines. A subclass only decodes single, masked sentences."""
+    """Translates lines. A subclass decodes single sentences, in which placeholders are already masked."""
 
     def __init__(self, vocabulary: Tokenizer, source_language: str, target_language: str, max_source_tokens: int):
         self.use_vocabulary(vocabulary)
@@ -54,9 +54,9 @@ Ids = Sequence[int]
 
 @dataclass(frozen=True)
 class PromptTemplate:
-    """A prompt is `before`, the ids of the sentence between the two texts, and `after`.
+    """A prompt is `before`, then the ids of `text_before` + sentence + `text_after`, then `after`.
 
-    The decoder is given `start`, which is empty for a model that has no encoder.
+    `start` holds the decoder's first tokens. It is empty for a model that has no encoder.
     """
 
     before: Ids = ()
@@ -67,12 +67,14 @@ class PromptTemplate:
 
 
 class Searcher(Translator):
-    """A *prompt* is the model's whole input for one sentence, as ids. An *output* is the ids that the model
-    chooses, up to and including an end token; start tokens and language tags are no part of it.
+    """A translator that searches over token ids.
+
+    A *prompt* is the model's whole input for one sentence, as ids. An *output* is the ids that the model chooses, up to
+    and including an end token, without start tokens and language tags.
     """
 
     end_ids: list[int]
-    """The tokens that end an output. Training teaches the first."""
+    """The tokens that end an output. Training uses the first of them."""
 
     max_target_tokens: int
 
@@ -89,13 +91,13 @@ class Searcher(Translator):
         return self.vocabulary.decode(output)
 
     def usual_limits(self, prompts: Sequence[Ids]) -> list[int]:
-        frame = len(self.prompt(""))
-        return [min(self.max_target_tokens, 2 * (len(prompt) - frame) + 16) for prompt in prompts]
+        template_length = len(self.prompt(""))
+        return [min(self.max_target_tokens, 2 * (len(prompt) - template_length) + 16) for prompt in prompts]
 
     def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
         prompts = [self.prompt(sentence) for sentence in sentences]
         outputs = self.search(prompts, self.usual_limits(prompts), beam, advance)
-        # The usual limit stops loops early. An output that reached it honestly gets all the room there is.
+        # The usual limit stops loops early. An output that reached it without looping gets the full limit.
         unfinished = [
             index
             for index, output in enumerate(outputs)

@@ -19,8 +19,8 @@ class Tokens:
 
     Attributes:
         offsets: the start and end of each token in the text, in code points.
-        learnable: False where the model cannot write the text's character, and must not be taught a stand-in.
-        unwritable: those characters.
+        learnable: False where the model cannot write the text's character, and must not learn a substitute.
+        unwritable: the characters that the model cannot write.
     """
 
     ids: list[int]
@@ -31,8 +31,8 @@ class Tokens:
     def covering(self, start: int, end: int) -> list[int]:
         """Return the tokens of a span of characters.
 
-        An empty span, an omission, lands on the token written in its place: the next one, or at the end
-        of the text `len(ids)`, the end token.
+        An empty span marks an omission, and gives the next token. At the end of the text that is the end token,
+        whose index is `len(ids)`.
         """
         inside = [index for index, (left, right) in enumerate(self.offsets) if left < end and right > start]
         following = (index for index, (_, right) in enumerate(self.offsets) if right > start)
@@ -40,7 +40,7 @@ class Tokens:
 
 
 class Vocabulary(Tokenizer):
-    """A Hugging Face tokenizer, which also encodes translations."""
+    """Wraps a Hugging Face tokenizer, and also encodes translations for training."""
 
     def __init__(self, tokenizer: Any):
         self.tokenizer = tokenizer
@@ -59,8 +59,8 @@ class Vocabulary(Tokenizer):
             token not in self.control_ids and bisect_right(ends, left) >= bisect_left(starts, right)
             for token, (left, right) in zip(ids, offsets, strict=True)
         ]
-        stand_in = self.unknown_id
-        ids = [stand_in if token in self.control_ids and stand_in is not None else token for token in ids]
+        unknown = self.unknown_id
+        ids = [unknown if token in self.control_ids and unknown is not None else token for token in ids]
         return Tokens(ids, offsets, learnable, [match[0] for match in lost])
 
     def locate(self, ids: Sequence[int]) -> list[tuple[int, int]]:
@@ -91,15 +91,15 @@ class Vocabulary(Tokenizer):
 
 def _align_pieces(pieces: Sequence[str], text: str) -> list[tuple[int, int]]:
     """Find each SentencePiece token in the text, which it may have normalised, by edit distance."""
-    spelt = "".join(pieces)
+    joined = "".join(pieces)
     # SentencePiece puts a space before the text.
-    places = [0] * len(spelt) + [len(text)]
-    for edit in Levenshtein.opcodes(spelt, f" {text}"):
+    positions = [0] * len(joined) + [len(text)]
+    for edit in Levenshtein.opcodes(joined, f" {text}"):
         for step in range(edit.src_end - edit.src_start):
-            places[edit.src_start + step] = max(0, min(edit.dest_start + step, edit.dest_end) - 1)
+            positions[edit.src_start + step] = max(0, min(edit.dest_start + step, edit.dest_end) - 1)
     offsets = []
     for piece, end in zip(pieces, accumulate(map(len, pieces)), strict=True):
-        # A token's leading space is no part of its word, and a bare space opens the word that follows.
+        # A token's leading space is not part of its word, and a bare space belongs to the word that follows.
         start = end - len(piece.lstrip(" "))
-        offsets.append((places[start], min(len(text), max(places[end], places[start] + 1))))
+        offsets.append((positions[start], min(len(text), max(positions[end], positions[start] + 1))))
     return offsets

@@ -1,1 +1,1 @@
-"""Models that do an annotator's work: one marks errors, and one corrects them."""
+"""Models that do an annotator's work: the marker marks errors, and the corrector corrects them."""

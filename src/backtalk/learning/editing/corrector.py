@@ -1,4 +1,4 @@
-"""The automatic corrector: the translation model, taught to rewrite a translation that follows its source."""
+"""The automatic corrector: the translation model, trained to post-edit a translation that is appended to its source."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,29 +23,29 @@ _CHUNK = 128
 
 @dataclass(frozen=True)
 class PostEdit(Target):
-    """`draft` is the translation that was corrected."""
+    """A correction as a target, with the `translation` that was corrected."""
 
-    draft: str = ""
+    translation: str = ""
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A sentence's place in its line, its new text, and by how many nats the corrector prefers that."""
+    """An edit of a sentence: its span in the line, its new text, and how many nats likelier the new text is."""
 
     place: Stretch
     text: str
-    lead: float
+    gain: float
 
 
-def _drafts(builder: ExampleBuilder, source: str, draft: str) -> list[tuple[Masked, Stretch, Example]]:
-    """Return each sentence as an example that reads the source and the draft, and writes the draft again."""
+def _copy_examples(builder: ExampleBuilder, source: str, translation: str) -> list[tuple[Masked, Stretch, Example]]:
+    """Return an example for each sentence, which reads the source and the translation, and copies the translation."""
     found = []
-    for original, masked, place in builder.sentences(source, draft, by_model=True):
+    for original, masked, place in builder.sentences(source, translation, by_model=True):
         with suppress(Unusable):
-            example = builder.example(Target((), source, draft, by_model=False), original, masked)
-            # It could only damage a sentence that it cannot even copy.
-            whole = all(example.learnable) and original.restore(masked.text)[0] == draft[slice(*place)]
-            if whole and len(example) <= 2 * builder.policy.max_source_tokens:
+            example = builder.example(Target((), source, translation, by_model=False), original, masked)
+            # The corrector could only damage a sentence that it cannot even copy.
+            can_copy = all(example.learnable) and original.restore(masked.text)[0] == translation[slice(*place)]
+            if can_copy and len(example) <= 2 * builder.policy.max_source_tokens:
                 found.append((original, place, replace(example, prompt=example.prompt + example.output)))
     return found
 
@@ -55,7 +55,7 @@ class PostEditing(MaximumLikelihood):
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         targets: list[Target] = [
-            PostEdit((number,), record.source, record.correction or "", False, draft=record.translation or "")
+            PostEdit((number,), record.source, record.correction or "", False, translation=record.translation or "")
             for number, record in feedback.items()
         ]
         return MethodData(self, kind, "a correction shows how to edit its translation", targets)
@@ -64,7 +64,7 @@ class PostEditing(MaximumLikelihood):
         assert isinstance(target, PostEdit)
         prompts = {
             tuple(builder.policy.prompt(original.text)): example.prompt
-            for original, _, example in _drafts(builder, target.source, target.draft)
+            for original, _, example in _copy_examples(builder, target.source, target.translation)
         }
         paired = [(each, prompts.get(tuple(each.prompt))) for each in builder.screened(target)]
         if not (examples := [replace(each, prompt=prompt) for each, prompt in paired if prompt]):
@@ -73,7 +73,7 @@ class PostEditing(MaximumLikelihood):
 
 
 class Corrector:
-    """It makes an edit only if that leads by more than `margin`. With None it makes none."""
+    """Applies the edits that gain more than `margin` nats. If `margin` is None, it applies no edits."""
 
     def __init__(self, policy: Policy, margin: float | None):
         self._policy, self._margin, self._builder = policy, margin, ExampleBuilder(policy, ())
@@ -85,28 +85,30 @@ class Corrector:
     @torch.no_grad()
     def propose(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[list[Edit]]:
         policy = self._policy
-        sentences = [(line, *each) for line, pair in enumerate(pairs) for each in _drafts(self._builder, *pair)]
+        sentences = [(line, *each) for line, pair in enumerate(pairs) for each in _copy_examples(self._builder, *pair)]
         sentences.sort(key=lambda sentence: len(sentence[-1]))
         edits: list[list[Edit]] = [[] for _ in pairs]
         for start in range(0, len(sentences), _CHUNK):
             chunk = sentences[start : start + _CHUNK]
             prompts = [example.prompt for *_, example in chunk]
-            kept = Step(policy).sentences(prompts, [example.output for *_, example in chunk]).sum(dim=1).tolist()
-            for (line, original, place, _), output, alone in zip(chunk, policy.best(prompts), kept, strict=True):
+            copy_logps = Step(policy).sentences(prompts, [example.output for *_, example in chunk]).sum(dim=1).tolist()
+            for (line, original, place, _), output, copy_logp in zip(
+                chunk, policy.best(prompts), copy_logps, strict=True
+            ):
                 decoded, old = policy.vocabulary.decode(output.ids), pairs[line][1][slice(*place)]
                 text, repaired = original.restore(decoded)
-                broken = repaired or output.ids[-1] not in policy.end_ids or loses_numbers(old, text)
-                if text != old and not broken and not find_defect(original.text, decoded, policy.target_language):
-                    edits[line].append(Edit(place, text, sum(output.log_probs) - alone))
+                defective = repaired or output.ids[-1] not in policy.end_ids or loses_numbers(old, text)
+                if text != old and not defective and not find_defect(original.text, decoded, policy.target_language):
+                    edits[line].append(Edit(place, text, sum(output.log_probs) - copy_logp))
             advance((start + len(chunk)) / len(sentences))
         return edits
 
 
 def apply_edits(pairs: Sequence[Pair], edits: Sequence[Sequence[Edit]], margin: float | None) -> list[str]:
     texts = []
-    for (_, text), own in zip(pairs, edits, strict=True):
-        for edit in sorted(own, key=lambda edit: edit.place, reverse=True):
-            if margin is not None and edit.lead > margin:
+    for (_, text), line_edits in zip(pairs, edits, strict=True):
+        for edit in sorted(line_edits, key=lambda edit: edit.place, reverse=True):
+            if margin is not None and edit.gain > margin:
                 text = text[: edit.place[0]] + edit.text + text[edit.place[1] :]
         texts.append(text)
     return texts

@@ -27,39 +27,36 @@ from backtalk.progress import Advance
 from backtalk.results.online import Tagging
 from backtalk.text.words import Stretch, distinct_words, find_words, join_marked
 
-MEASURES = 18
-"""How many numbers open a word's features. The encoder's state follows."""
+_SCALARS = 18
+"""The number of scalar features at the start of a word's feature vector. The encoder's state follows them."""
 
 _CHUNK = 256
 
-Placed = tuple[list[Stretch], Tensor]
-"""Tokens' places in a text, and a row for each."""
+_TokenRows = tuple[list[Stretch], Tensor]
+"""The span of each token in a text, and a row of values for each token."""
 
 
 class WordReader:
     def __init__(self, policy: Policy, encoder: TextEncoder):
         self._policy, self._encoder, self._builder = policy, encoder, ExampleBuilder(policy, ())
-        self.size = MEASURES + encoder.width
+        self.size = _SCALARS + encoder.width
 
     def __call__(self, pairs: Sequence[Pair], advance: Advance) -> list[Tensor]:
-        """Return [W, size] in float16 for each translation's words and signs."""
+        """Return [W, size] float16 features for the words and punctuation marks of each translation."""
         features = []
         for start in range(0, len(pairs), _CHUNK):
             chunk = pairs[start : start + _CHUNK]
             encoded = self._encoder([text for pair in chunk for text in pair])
             for (source, text), surprise in zip(chunk, self._surprises(chunk), strict=True):
                 words = [word.span() for word in find_words(text, signs=True)]
-                parts = (
-                    _surface(source, text),
-                    _expectation(words, surprise),
-                    _meaning(words, encoded[source], encoded[text]),
-                )
-                features.append(torch.cat(parts, dim=1).half())
+                surface = _surface_features(source, text)
+                states = _encoder_features(words, encoded[source], encoded[text])
+                features.append(torch.cat([surface, _expectation(words, surprise), states], dim=1).half())
             advance(len(features) / len(pairs))
         return features
 
-    def _surprises(self, pairs: Sequence[Pair]) -> list[Placed]:
-        """Return the translator's `surprises`, for each token with that of the next one."""
+    def _surprises(self, pairs: Sequence[Pair]) -> list[_TokenRows]:
+        """Return each token's `surprises` under the translator, joined with those of the next token."""
         sentences = []
         for number, (source, text) in enumerate(pairs):
             for original, masked, _ in self._builder.sentences(source, text, by_model=True):
@@ -68,17 +65,17 @@ class WordReader:
                     at = (*masked.origins, masked.origins[-1] + 1)
                     offsets = self._policy.vocabulary.encode_target(masked.text).offsets
                     sentences.append((example, [(at[start], at[max(start, end - 1)] + 1) for start, end in offsets]))
-        places: list[list[Stretch]] = [[] for _ in pairs]
+        spans: list[list[Stretch]] = [[] for _ in pairs]
         values = [[torch.zeros(0, 6)] for _ in pairs]
         prompts, outputs = ([getattr(example, name) for example, _ in sentences] for name in ("prompt", "output"))
         for (example, tokens), rows in zip(sentences, surprises(self._policy, prompts, outputs), strict=True):
-            places[example.records[0]] += tokens
+            spans[example.records[0]] += tokens
             values[example.records[0]].append(torch.cat([rows[:-1], rows[1:]], dim=1))
-        return [(tokens, torch.cat(rows)) for tokens, rows in zip(places, values, strict=True)]
+        return [(tokens, torch.cat(rows)) for tokens, rows in zip(spans, values, strict=True)]
 
 
 def _overlap(words: Sequence[Stretch], tokens: Sequence[Stretch]) -> tuple[Tensor, Tensor]:
-    """Return [N] words and [N] tokens, by index: an entry for each token and each word that it is part of."""
+    """Return [N] word indices and [N] token indices, with an entry for each word and token that overlap."""
     starts, ends = [start for start, _ in words], [end for _, end in words]
     entries = [
         (word, token)
@@ -90,12 +87,12 @@ def _overlap(words: Sequence[Stretch], tokens: Sequence[Stretch]) -> tuple[Tenso
 
 
 def _by_word(words: int, word: Tensor, rows: Tensor, reduction: str) -> Tensor:
-    """Return [W, K] from [N, K] rows and the [N] word of each. A word without rows gets zeros."""
+    """Reduce [N, K] rows to [W, K], given the [N] word index of each row. A word without rows gets zeros."""
     zeros = rows.new_zeros(words, rows.shape[1])
     return zeros.scatter_reduce(0, word[:, None].expand_as(rows), rows, reduction, include_self=False)
 
 
-def _surface(source: str, text: str) -> Tensor:
+def _surface_features(source: str, text: str) -> Tensor:
     words, known = [word[0] for word in find_words(text, signs=True)], distinct_words(source)
     counts = Counter(words)
     rows = [
@@ -112,8 +109,8 @@ def _surface(source: str, text: str) -> Tensor:
     return torch.tensor(rows, dtype=torch.float32).reshape(-1, 6)
 
 
-def _expectation(words: Sequence[Stretch], tokens: Placed) -> Tensor:
-    """Return [W, 10]: sums and maxima of the surprise at a word's tokens, and the surprise after its last."""
+def _expectation(words: Sequence[Stretch], tokens: _TokenRows) -> Tensor:
+    """Return [W, 10]: sums and maxima of the surprise at a word's tokens, the surprise after them, and their count."""
     word, token = _overlap(words, tokens[0])
     if not len(word):
         return torch.zeros(len(words), 10)
@@ -123,8 +120,8 @@ def _expectation(words: Sequence[Stretch], tokens: Placed) -> Tensor:
     return torch.cat([total, largest, values[last, 3:] * (count > 0), count], dim=1).clamp(min=0).log1p()
 
 
-def _meaning(words: Sequence[Stretch], source: Encoded, text: Encoded) -> Tensor:
-    """Return [W, 2 + H]: how well the source has a match for a word, in two layers, and the word's own state."""
+def _encoder_features(words: Sequence[Stretch], source: Encoded, text: Encoded) -> Tensor:
+    """Return [W, 2 + H]: each word's best similarity to a source token in two layers, and the word's state."""
     word, token = _overlap(words, text.offsets)
     matches = [similarities(*layer).amax(dim=0)[:, None] for layer in zip(source.states, text.states, strict=True)]
     return _by_word(len(words), word, torch.cat([*matches, text.states[0]], dim=1)[token], "mean")
@@ -150,14 +147,14 @@ class Tagger(nn.Module):
         super().__init__()
         for name, values in ("centre", torch.zeros(size)), ("spread", torch.ones(size)), ("threshold", torch.zeros(())):
             self.register_buffer(name, values)
-        self.meaning = nn.Sequential(nn.Dropout(0.4), nn.Linear(size - MEASURES, _WIDTH), nn.GELU(), nn.Dropout(0.2))
-        self.context = nn.GRU(MEASURES + _WIDTH, _WIDTH, bidirectional=True)
-        self.head = nn.Sequential(nn.Linear(MEASURES + 3 * _WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, 1))
+        self.meaning = nn.Sequential(nn.Dropout(0.4), nn.Linear(size - _SCALARS, _WIDTH), nn.GELU(), nn.Dropout(0.2))
+        self.context = nn.GRU(_SCALARS + _WIDTH, _WIDTH, bidirectional=True)
+        self.head = nn.Sequential(nn.Linear(_SCALARS + 3 * _WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, 1))
 
     def forward(self, texts: Sequence[Tensor]) -> Tensor:
-        """Return the logit of being wrong, for all words in a row. Each text has at least one."""
+        """Return each word's logit of being wrong, concatenated over the texts. No text may be empty."""
         features = ((torch.cat(list(texts)).float() - self.centre) / self.spread).clamp(-6, 6)
-        words = torch.cat([features[:, :MEASURES], self.meaning(features[:, MEASURES:])], dim=1)
+        words = torch.cat([features[:, :_SCALARS], self.meaning(features[:, _SCALARS:])], dim=1)
         around, _ = self.context(pack_sequence(list(words.split([len(text) for text in texts])), enforce_sorted=False))
         logits: Tensor = self.head(torch.cat([words, torch.cat(unpack_sequence(around))], dim=1))
         return logits.squeeze(1)
@@ -171,8 +168,10 @@ class Tagger(nn.Module):
     def measure(self, texts: Sequence[Tagged]) -> Tagging:
         return measure_tags(_labels(texts), (self.logits([text.features for text in texts]) > self.threshold).numpy())
 
-    def fit(self, data: Sequence[Tagged], stop: Sequence[Tagged], epochs: int, seed: int, advance: Advance) -> None:
-        """Keep the epoch and the threshold with the best MCC on `stop`."""
+    def fit(
+        self, data: Sequence[Tagged], validation: Sequence[Tagged], epochs: int, seed: int, advance: Advance
+    ) -> None:
+        """Train the tagger, and keep the epoch and the threshold with the best validation MCC."""
         rng, share = random.Random(seed), _labels(data).mean()
         sample = torch.cat([text.features for text in rng.sample(data, min(len(data), 1000))]).float()
         self.centre.copy_(sample.mean(dim=0))
@@ -187,7 +186,8 @@ class Tagger(nn.Module):
                 loss(self([text.features for text in batch]), torch.from_numpy(_labels(batch)).float()).backward()
                 optimizer.step()
                 optimizer.zero_grad()
-            threshold, mcc = best_threshold(_labels(stop), self.logits([text.features for text in stop]).numpy())
+            logits = self.logits([text.features for text in validation])
+            threshold, mcc = best_threshold(_labels(validation), logits.numpy())
             self.threshold.fill_(threshold)
             if mcc > best[0]:
                 best = mcc, epoch, copy.deepcopy(self.state_dict())
@@ -198,29 +198,23 @@ class Tagger(nn.Module):
 
 
 class Marker(ImmediateTeacher):
-    """As a teacher it answers markings, at no cost."""
+    """Marks errors with a trained tagger. As a teacher, the marker answers requests for markings at no cost."""
 
     def __init__(self, name: str, reader: WordReader, tagger: Tagger):
         super().__init__()
         self.name, self._reader, self._tagger = name, reader, tagger
 
     def mark(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Record]:
-        """Return a model-labelled record for each translation. Its origin is `simulated`, so it never judges."""
+        """Return a model-labelled record for each translation. The origin `simulated` keeps it out of verdicts."""
         wrong = iter((self._tagger.logits(self._reader(pairs, advance)) > self._tagger.threshold).tolist())
-        return [
-            Record(
-                source=source,
-                translation=text,
-                errors=tuple(
-                    Span(start=start, end=end)
-                    for start, end in join_marked([(word, next(wrong)) for word in find_words(text, signs=True)])
-                ),
-                rater=self.name,
-                origin="simulated",
-                extra={"labelled_by": "model"},
+        records, extra = [], {"labelled_by": "model"}
+        for source, text in pairs:
+            spans = join_marked([(word, next(wrong)) for word in find_words(text, signs=True)])
+            errors = tuple(Span(start=start, end=end) for start, end in spans)
+            records.append(
+                Record(source=source, translation=text, errors=errors, rater=self.name, origin="simulated", extra=extra)
             )
-            for source, text in pairs
-        ]
+        return records
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
         return self.mark([(question.source, question.translation) for question in questions])

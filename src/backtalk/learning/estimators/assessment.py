@@ -13,6 +13,7 @@ from backtalk.results import Probe
 
 
 def measure(estimate: Callable[[Sequence[Pair]], list[float]], data: Judgements) -> dict[str, float]:
+    """Return how well the estimates agree with people's ratings and preferences."""
     measures: dict[str, float | None] = {}
     if data.rated:
         reward = np.array([rated.reward for rated in data.rated])
@@ -24,9 +25,9 @@ def measure(estimate: Callable[[Sequence[Pair]], list[float]], data: Judgements)
             "pearson": pearson(estimates, reward),
             "spearman": spearman(estimates, reward),
         }
-    if duels := [duel for duel in data.duels if duel.decided]:
-        winners = np.array(estimate([(duel.source, duel.winner) for duel in duels]))
-        losers = np.array(estimate([(duel.source, duel.loser) for duel in duels]))
+    if decided := [pair for pair in data.duels if pair.decided]:
+        winners = np.array(estimate([(pair.source, pair.winner) for pair in decided]))
+        losers = np.array(estimate([(pair.source, pair.loser) for pair in decided]))
         measures["preference_accuracy"] = float(np.mean(np.sign(winners - losers) + 1) / 2)
     return {name: value for name, value in measures.items() if value is not None}
 
@@ -36,8 +37,8 @@ def histogram(values: Sequence[float]) -> list[int]:
     return [int(count) for count in np.histogram(values, bins=10, range=(0, 1))[0]]
 
 
-_DROPPED = 0.2
-_LEAST_NOTICED, _LEAST_LOSS = 0.75, 0.05
+_DROP_RATE = 0.2
+_MIN_NOTICED, _MIN_SCORE_DROP = 0.75, 0.05
 
 
 def _rearranged(translation: str, change: Callable[[list[str]], list[str]]) -> str:
@@ -47,12 +48,12 @@ def _rearranged(translation: str, change: Callable[[list[str]], list[str]]) -> s
     return " ".join(change(translation.split()))
 
 
-def damage(pairs: Sequence[Pair], seed: int) -> dict[str, list[tuple[Pair, Pair]]]:
-    """Return, for each probe, the pairs that it changes, each with its damaged form."""
+def damage_pairs(pairs: Sequence[Pair], seed: int) -> dict[str, list[tuple[Pair, Pair]]]:
+    """Return, for each way to damage a translation, the pairs that it changes, before and after the change."""
     rng = random.Random(seed)
 
     def drop(words: list[str]) -> list[str]:
-        return [word for word in words if rng.random() >= _DROPPED]
+        return [word for word in words if rng.random() >= _DROP_RATE]
 
     probes: dict[str, Callable[[str, str], str]] = {
         "copy": lambda source, _: source,
@@ -67,12 +68,12 @@ def damage(pairs: Sequence[Pair], seed: int) -> dict[str, list[tuple[Pair, Pair]
 
 
 def run_probes(estimate: Callable[[Sequence[Pair]], list[float]], pairs: Sequence[Pair], seed: int) -> list[Probe]:
-    """A probe is passed if 3 in 4 damaged texts score lower, and they lose 0.05 on average."""
+    """Score damaged translations. A probe passes if 3 in 4 of them score lower, and the mean drops by 0.05."""
     results = []
-    for name, changed in damage(pairs, seed).items():
+    for name, changed in damage_pairs(pairs, seed).items():
         if changed:
             before, after = estimate([pair for pair, _ in changed]), estimate([pair for _, pair in changed])
             noticed = fmean(low < high for high, low in zip(before, after, strict=True))
-            passed = noticed >= _LEAST_NOTICED and fmean(before) - fmean(after) >= _LEAST_LOSS
+            passed = noticed >= _MIN_NOTICED and fmean(before) - fmean(after) >= _MIN_SCORE_DROP
             results.append(Probe(name, len(changed), fmean(before), fmean(after), noticed, passed))
     return results

@@ -1,4 +1,4 @@
-"""The dissertation's estimators: a bilingual CNN (§4.3.1), and the same over biLSTM states (§5.3.2)."""
+"""The estimators of Kreutzer (2020): a bilingual CNN (§4.3.1), and the same CNN over biLSTM states (§5.3.2)."""
 
 from collections.abc import Sequence
 
@@ -54,7 +54,7 @@ class Convolutional(EstimatorNetwork):
 
     def _side(self, side: int, ids: Tensor) -> Tensor:
         present = ids != _PADDING
-        # Unit vectors have small entries, and a layer's first weights expect ones of about 1.
+        # Unit vectors have small entries, but a layer's initial weights expect entries of about 1.
         states: Tensor = self.projections[side](self._embeddings[ids] * self._embeddings.shape[1] ** 0.5)
         if self.lstms:
             lengths = present.sum(dim=1).clamp(min=1).cpu()

@@ -15,8 +15,8 @@ from backtalk.progress import Advance
 from backtalk.text.defects import is_copy, is_repeating, loses_numbers
 from backtalk.text.words import distinct_words, find_words
 
-MEASURES = 48
-"""How many numbers open a pair's features. Its embeddings follow."""
+_SCALARS = 48
+"""The number of scalar features at the start of a pair's feature vector. The sentence embeddings follow them."""
 
 _CHUNK = 256
 _QUANTILES = (0.0, 0.1, 0.5)
@@ -26,7 +26,7 @@ class FeatureReader:
     def __init__(self, policy: Policy, encoder: TextEncoder):
         self._policy, self._encoder = policy, encoder
         self._builder = ExampleBuilder(policy, ())
-        self.size: int = MEASURES + 2 * encoder.width
+        self.size: int = _SCALARS + 2 * encoder.width
 
     @torch.no_grad()
     def __call__(self, pairs: Sequence[Pair], advance: Advance) -> list[Tensor]:
@@ -36,15 +36,11 @@ class FeatureReader:
             encoded = self._encoder([text for pair in chunk for text in pair])
             for (source, translation), surprise in zip(chunk, self._surprises(chunk), strict=True):
                 left, right = encoded[source].states, encoded[translation].states
-                meanings = left[-1].mean(dim=0), right[-1].mean(dim=0)
-                alike = [*_alignment(left[0], right[0]), *_alignment(left[1], right[1])]
-                measures = [
-                    *_surface(source, translation),
-                    *surprise,
-                    *alike,
-                    torch.cosine_similarity(*meanings, dim=0),
-                ]
-                features.append(torch.cat([torch.tensor(measures), meanings[1], (meanings[0] - meanings[1]).abs()]))
+                embeddings = left[-1].mean(dim=0), right[-1].mean(dim=0)
+                alignment = [*_alignment_features(left[0], right[0]), *_alignment_features(left[1], right[1])]
+                similarity = torch.cosine_similarity(*embeddings, dim=0)
+                scalars = torch.tensor([*_surface_features(source, translation), *surprise, *alignment, similarity])
+                features.append(torch.cat([scalars, embeddings[1], (embeddings[0] - embeddings[1]).abs()]))
             advance(len(features) / len(pairs))
         return features
 
@@ -59,14 +55,14 @@ class FeatureReader:
         rows = surprises(self._policy, [each.prompt for each in examples], [each.output for each in examples])
         for example, row in zip(examples, rows, strict=True):
             tokens[example.records[0]].append(row)
-        return [_surprise(sentences) for sentences in tokens]
+        return [_surprise_features(sentences) for sentences in tokens]
 
 
 def _summary(values: Tensor) -> list[float]:
     return [values.mean().item(), *values.quantile(values.new_tensor(_QUANTILES)).tolist()]
 
 
-def _surface(source: str, translation: str) -> list[float]:
+def _surface_features(source: str, translation: str) -> list[float]:
     words, source_words = [word[0].casefold() for word in find_words(translation)], distinct_words(source)
     ratio = math.log((len(translation) + 3) / (len(source) + 3))
     return [
@@ -86,38 +82,38 @@ def _surface(source: str, translation: str) -> list[float]:
     ]
 
 
-def _surprise(sentences: list[Tensor]) -> list[float]:
-    """Summarise the tokens' log-probabilities, their gaps to the best token's, and the best one's. 18 numbers."""
+def _surprise_features(sentences: list[Tensor]) -> list[float]:
+    """Return 18 statistics of the tokens' log-probabilities, the best tokens', and the gaps between the two."""
     tokens = torch.cat(sentences) if sentences else torch.tensor([[-10.0, -10.0, 0.0]])
-    # Logarithms again, or a few very unlikely tokens would be all that the summaries show.
+    # Without a second logarithm, a few very unlikely tokens would dominate the statistics.
     chosen, gap, best = (-tokens).clamp(min=0).log1p().unbind(dim=1)
     shares = [(gap > limit).float().mean().item() for limit in (1e-6, 1.0, 2.0)]
     summaries = [value for each in (chosen, gap, best) for value in _summary(-each)]
     return [*summaries, *shares, chosen.sum().log1p().item(), chosen[-1].item(), not sentences]
 
 
-def _alignment(source: Tensor, translation: Tensor) -> list[float]:
-    """Summarise how well each token of one side is matched by some token of the other. 8 numbers."""
+def _alignment_features(source: Tensor, translation: Tensor) -> list[float]:
+    """Return 8 statistics of how well each token of either side is matched by a token of the other side."""
     similarity = similarities(source, translation)
     return [*_summary(similarity.amax(dim=0)), *_summary(similarity.amax(dim=1))]
 
 
 _HIDDEN = 32
-# Embeddings have many entries and little to say, so they start quiet and learn slowly.
+# Embeddings have many entries and carry little signal, so their term is scaled down, and learns slowly.
 _EMBEDDING_SCALE = 0.05
-# Damage costs this many standard deviations of the estimates, and at least this share of the reward. That puts it
-# below real translations, while the few of those that look damaged do not swamp all other differences.
-_DAMAGE_DEVIATIONS, _LEAST_DAMAGE = 5.0, 0.15
+# Damage costs this many standard deviations of the estimates, and at least this share of the reward. Damaged texts
+# then rank below real translations, but the few real translations that look damaged do not dominate the variance.
+_DAMAGE_DEVIATIONS, _MIN_DAMAGE = 5.0, 0.15
 
 
 def _head() -> nn.Module:
-    return nn.Sequential(nn.Linear(MEASURES, _HIDDEN), nn.GELU(), nn.Dropout(0.2), nn.Linear(_HIDDEN, 1))
+    return nn.Sequential(nn.Linear(_SCALARS, _HIDDEN), nn.GELU(), nn.Dropout(0.2), nn.Linear(_HIDDEN, 1))
 
 
 class EncoderHeads(EstimatorNetwork):
     learning_rate = 2e-3
     weight_decay = 0.1
-    checks_soundness = True
+    detects_damage = True
     centre: Tensor
     spread: Tensor
     damage: Tensor
@@ -129,7 +125,7 @@ class EncoderHeads(EstimatorNetwork):
         self.register_buffer("spread", torch.ones(reader.size))
         self.register_buffer("damage", torch.ones(()))
         self.quality, self.sound = _head(), _head()
-        self.topic = nn.Sequential(nn.Dropout(0.5), nn.Linear(reader.size - MEASURES, 1))
+        self.topic = nn.Sequential(nn.Dropout(0.5), nn.Linear(reader.size - _SCALARS, 1))
 
     def read(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
         return self._reader(pairs, advance)
@@ -140,22 +136,22 @@ class EncoderHeads(EstimatorNetwork):
         self.spread.copy_(features.std(dim=0).clamp(min=0.02))
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
-        features = self._standard(inputs)
-        logits: Tensor = self.quality(features[:, :MEASURES]) + _EMBEDDING_SCALE * self.topic(features[:, MEASURES:])
+        features = self._standardise(inputs)
+        logits: Tensor = self.quality(features[:, :_SCALARS]) + _EMBEDDING_SCALE * self.topic(features[:, _SCALARS:])
         return logits.squeeze(1)
 
-    def soundness(self, inputs: Sequence[Tensor]) -> Tensor:
-        logits: Tensor = self.sound(self._standard(inputs)[:, :MEASURES])
+    def intact_logits(self, inputs: Sequence[Tensor]) -> Tensor:
+        logits: Tensor = self.sound(self._standardise(inputs)[:, :_SCALARS])
         return logits.squeeze(1)
 
     @torch.no_grad()
-    def weigh_damage(self, inputs: Sequence[Tensor]) -> None:
+    def calibrate_damage(self, inputs: Sequence[Tensor]) -> None:
         rewards = super().reward(inputs)
-        self.damage.copy_((_DAMAGE_DEVIATIONS * rewards.std() / rewards.mean()).clamp(_LEAST_DAMAGE, 1.0))
+        self.damage.copy_((_DAMAGE_DEVIATIONS * rewards.std() / rewards.mean()).clamp(_MIN_DAMAGE, 1.0))
 
     def reward(self, inputs: Sequence[Tensor]) -> Tensor:
-        """Soundness only lowers the reward of a text which is more likely damaged than not."""
-        return super().reward(inputs) * (1 - self.damage * (1 - 2 * self.soundness(inputs).sigmoid()).clamp(min=0))
+        """Return [B] rewards, lowered for the texts that are more likely damaged than not."""
+        return super().reward(inputs) * (1 - self.damage * (1 - 2 * self.intact_logits(inputs).sigmoid()).clamp(min=0))
 
-    def _standard(self, inputs: Sequence[Tensor]) -> Tensor:
+    def _standardise(self, inputs: Sequence[Tensor]) -> Tensor:
         return ((torch.stack(list(inputs)).to(self.centre.device) - self.centre) / self.spread).clamp(-6, 6)

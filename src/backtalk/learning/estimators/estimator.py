@@ -1,4 +1,4 @@
-"""A network as a reward."""
+"""The reward estimator, which wraps a network so that it can be trained, saved and called as a reward."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,12 +23,12 @@ from backtalk.progress import Advance
 from backtalk.settings import RewardSettings
 
 _WEIGHTS = "weights.safetensors"
-# While a translator trains on it, an estimator learns at this share of its usual rate.
+# The factor on an estimator's learning rate when it is updated during the training of a translator.
 _UPDATE_RATE = 0.1
 
 
 class Estimator:
-    """`policy` is version 0, which is only read from. `revision` pins the encoder."""
+    """`policy` is version 0, which gives features and is never changed. `revision` pins the text encoder."""
 
     def __init__(self, settings: RewardSettings, policy: Policy, revision: str | None):
         self.settings = settings
@@ -39,17 +39,17 @@ class Estimator:
         else:
             self.network = Convolutional(policy, recurrent=settings.network == "bilstm-cnn").to(policy.device)
         self._inputs: dict[Pair, Tensor] = {}
-        self._updates = self.optimizer(_UPDATE_RATE)
+        self._update_optimizer = self.optimizer(_UPDATE_RATE)
 
-    def __call__(self, goals: Sequence[RewardContext], translations: Sequence[str]) -> list[float]:
-        return self.estimate([(goal.source, text) for goal, text in zip(goals, translations, strict=True)])
+    def __call__(self, contexts: Sequence[RewardContext], translations: Sequence[str]) -> list[float]:
+        return self.estimate([(context.source, text) for context, text in zip(contexts, translations, strict=True)])
 
     def estimate(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[float]:
         estimates = zip(pairs, self.network.estimate(self.inputs(pairs, advance)), strict=True)
-        return [0.0 if self.network.checks_soundness and not text.strip() else each for (_, text), each in estimates]
+        return [0.0 if self.network.detects_damage and not text.strip() else each for (_, text), each in estimates]
 
     def remember(self, pairs: Sequence[Pair], advance: Advance) -> None:
-        """Read pairs that will be asked about again."""
+        """Compute and cache the inputs of pairs that will be scored again."""
         self._inputs.update(zip(pairs, self.inputs(pairs, advance), strict=True))
 
     def inputs(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
@@ -66,28 +66,28 @@ class Estimator:
             weight = inverse_frequency(reward) if self.settings.inverse_frequency else None
             losses.append(regression_loss(estimate, reward, weight))
         if batch.duels:
-            winner = self.network(self.inputs([(duel.source, duel.winner) for duel in batch.duels]))
-            loser = self.network(self.inputs([(duel.source, duel.loser) for duel in batch.duels]))
-            losses.append(bradley_terry_loss(winner, loser, winner.new_tensor([duel.share for duel in batch.duels])))
+            winner = self.network(self.inputs([(pair.source, pair.winner) for pair in batch.duels]))
+            loser = self.network(self.inputs([(pair.source, pair.loser) for pair in batch.duels]))
+            losses.append(bradley_terry_loss(winner, loser, winner.new_tensor([pair.share for pair in batch.duels])))
         return torch.stack(losses).sum()
 
-    def optimizer(self, share_of_rate: float = 1.0) -> torch.optim.Optimizer:
+    def optimizer(self, rate_factor: float = 1.0) -> torch.optim.Optimizer:
         network = self.network
-        rate = share_of_rate * network.learning_rate
+        rate = rate_factor * network.learning_rate
         return torch.optim.AdamW(network.parameters(), rate, weight_decay=network.weight_decay)
 
     def update(self, rated: Sequence[Rated]) -> None:
         self.network.train()
         self.loss(Judgements(list(rated))).backward()
-        self._updates.step()
-        self._updates.zero_grad()
+        self._update_optimizer.step()
+        self._update_optimizer.zero_grad()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"weights": self.network.state_dict(), "optimizer": self._updates.state_dict()}
+        return {"weights": self.network.state_dict(), "optimizer": self._update_optimizer.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["weights"])
-        self._updates.load_state_dict(state["optimizer"])
+        self._update_optimizer.load_state_dict(state["optimizer"])
 
     def save(self, folder: Path) -> None:
         weights = {name: weight.to("cpu", copy=True) for name, weight in self.network.state_dict().items()}

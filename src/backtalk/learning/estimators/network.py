@@ -1,4 +1,4 @@
-"""What the networks of estimators share."""
+"""The base class of the estimators' networks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,32 +14,32 @@ Pair = tuple[str, str]
 
 
 class EstimatorNetwork(torch.nn.Module, ABC):
-    """Its state holds the trained weights only. The pretrained models that it reads with stay as they are."""
+    """The state dict holds only the trained weights. The pretrained models that give the inputs stay frozen."""
 
     learning_rate: ClassVar[float]
     weight_decay: ClassVar[float] = 0.0
-    checks_soundness: ClassVar[bool] = False
+    detects_damage: ClassVar[bool] = False
 
     @abstractmethod
     def read(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
-        """Return the input for each pair. Nothing in it depends on the trained weights, so it can be kept."""
+        """Return the input for each pair. Inputs do not depend on the trained weights, so they can be cached."""
 
     @abstractmethod
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         """Return [B] logits of quality."""
 
     def calibrate(self, inputs: Sequence[Tensor]) -> None:
-        """Take what is needed from the training inputs, before the first step."""
+        """Compute any statistics of the training inputs that the network needs, before the first step."""
 
-    def soundness(self, inputs: Sequence[Tensor]) -> Tensor:
-        """Return [B] logits that a text is a translation at all, if the network `checks_soundness`."""
+    def intact_logits(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Return [B] logits that a text is an undamaged translation. Needed only if `detects_damage` is set."""
         raise NotImplementedError
 
-    def weigh_damage(self, inputs: Sequence[Tensor]) -> None:
-        """Take what is needed from the inputs of real translations, after the last step."""
+    def calibrate_damage(self, inputs: Sequence[Tensor]) -> None:
+        """Set the penalty for damage from the inputs of real translations, after the last step."""
 
     def reward(self, inputs: Sequence[Tensor]) -> Tensor:
-        """Return [B], from 0 to 1."""
+        """Return [B] rewards, from 0 to 1."""
         rewards: Tensor = self(inputs).sigmoid()
         return rewards
 

@@ -1,4 +1,4 @@
-"""Baselines, which are subtracted from rewards to reduce the gradient's variance, and the methods that keep one."""
+"""Baselines and control variates, which reduce the variance of a policy gradient."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,15 +14,15 @@ from backtalk.settings import BaselineName, LearnSettings
 
 @dataclass
 class Baseline:
-    """`total` and `count` are of the rewards so far."""
+    """A baseline that is chosen by name. `total` and `count` are the sum and the number of the rewards so far."""
 
     name: BaselineName
     total: float = 0.0
     count: int = 0
 
     def advantage(self, reward: Tensor) -> Tensor:
-        """Return [B, K] rewards minus the baseline. A row is a group; a group of one takes the running baseline."""
-        # Earlier rewards only: a mean that held this one would bias the gradient.
+        """Return [B, K] rewards minus the baseline. Each row is a group. With K = 1, the running mean is used."""
+        # A mean that included the present rewards would bias the gradient.
         earlier = self.total / max(1, self.count)
         self.total, self.count = self.total + reward.sum().item(), self.count + reward.numel()
         if self.name == "none":
@@ -36,7 +36,8 @@ class Baseline:
 class ScoreVariate:
     """The score function as a control variate (Kreutzer, 2020, eq. 61), with one coefficient for each tensor.
 
-    The score's mean is 0, so the best coefficient is E[gradient · score] / E[score · score]. Those are summed here.
+    The score's mean is 0, so the best coefficient is E[gradient · score] / E[score · score]. `products` and `squares`
+    are the running sums for that numerator and that denominator.
     """
 
     products: dict[int, float] = field(default_factory=dict)
@@ -54,7 +55,7 @@ class ScoreVariate:
 
 @dataclass
 class FittedBaseline:
-    """The reward to expect, as a straight line in something that is known of the source. It fits earlier steps only."""
+    """A linear regression of the reward (y) on a feature of the source (x). The fields are sums over earlier steps."""
 
     count: int = 0
     x: float = 0.0
@@ -62,24 +63,24 @@ class FittedBaseline:
     xx: float = 0.0
     xy: float = 0.0
 
-    def advantage(self, reward: Tensor, known: Tensor) -> Tensor:
+    def advantage(self, reward: Tensor, feature: Tensor) -> Tensor:
         count = max(1, self.count)
-        # The small constant keeps the line flat until the points lie apart.
+        # The small constant keeps the slope near 0 until the feature has varied.
         slope = (self.xy - self.x * self.y / count) / (self.xx - self.x**2 / count + 0.01)
-        expected = self.y / count + slope * (known - self.x / count)
+        expected = self.y / count + slope * (feature - self.x / count)
         self.count += reward.numel()
-        self.x, self.xx = self.x + known.sum().item(), self.xx + known.square().sum().item()
-        self.y, self.xy = self.y + reward.sum().item(), self.xy + (known * reward).sum().item()
+        self.x, self.xx = self.x + feature.sum().item(), self.xx + feature.square().sum().item()
+        self.y, self.xy = self.y + reward.sum().item(), self.xy + (feature * reward).sum().item()
         return reward - expected
 
 
 class MethodWithBaseline(Method[TargetT, ItemT]):
     rate_factor = 0.2
-    usual_baseline: ClassVar[BaselineName] = "running"
+    default_baseline: ClassVar[BaselineName] = "running"
 
     def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
         super().__init__(settings, language, reward)
-        self.baseline = Baseline(settings.baseline or self.usual_baseline)
+        self.baseline = Baseline(settings.baseline or self.default_baseline)
 
     def state_dict(self) -> dict[str, Any]:
         return {"baseline": asdict(self.baseline)}

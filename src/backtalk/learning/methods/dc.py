@@ -11,7 +11,7 @@ from backtalk.feedback.aggregation import Rated
 from backtalk.feedback.record import Kind
 from backtalk.feedback.rewards import LearnedReward, RewardContext
 from backtalk.learning.methods.dpm import DeterministicPropensityMatching, RatedItem
-from backtalk.learning.methods.lines import reward_drafts, sample_lines, split_line
+from backtalk.learning.methods.lines import reward_samples, sample_lines, split_line
 from backtalk.learning.objectives.expected_reward import reinforce_loss
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.method import Feedback, MethodData
@@ -19,6 +19,8 @@ from backtalk.learning.training.step import Step
 
 
 class DoublyControlled(DeterministicPropensityMatching):
+    """`dc`: doubly controlled estimation. An estimator rewards new samples, and logged ratings correct its errors."""
+
     name = "dc"
     single_pass = takes_reward = True
     largest_batch = 768
@@ -43,21 +45,21 @@ class DoublyControlled(DeterministicPropensityMatching):
         estimates = self.reward([line.goal for line in lines], [item.rated.translation for item in batch])
         error = rewards - rewards.new_tensor(estimates)
         step.log("Squared error of the estimator", error**2)
-        drafts = sample_lines(step, lines, self.settings)
-        advantage = self.baseline.advantage(reward_drafts(step, self.reward, lines, drafts))
-        if learner := self._learner():
-            learner.update([item.rated for item in batch])
-        sampled = reinforce_loss(step.samples(drafts, self.settings.temperature), advantage)
+        samples = sample_lines(step, lines, self.settings)
+        advantage = self.baseline.advantage(reward_samples(step, self.reward, lines, samples))
+        if estimator := self._trainable_estimator():
+            estimator.update([item.rated for item in batch])
+        sampled = reinforce_loss(step.samples(samples, self.settings.temperature), advantage)
         return self.matching_loss(step, batch, error) + sampled
 
     def state_dict(self) -> dict[str, Any]:
-        learner = self._learner()
-        return super().state_dict() | ({"estimator": learner.state_dict()} if learner else {})
+        estimator = self._trainable_estimator()
+        return super().state_dict() | ({"estimator": estimator.state_dict()} if estimator else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        if learner := self._learner():
-            learner.load_state_dict(state["estimator"])
+        if estimator := self._trainable_estimator():
+            estimator.load_state_dict(state["estimator"])
 
-    def _learner(self) -> LearnedReward | None:
+    def _trainable_estimator(self) -> LearnedReward | None:
         return self.reward if self.settings.update_estimator and isinstance(self.reward, LearnedReward) else None

@@ -18,7 +18,7 @@ from backtalk.learning.training.step import Step
 
 @dataclass(frozen=True)
 class RatedItem:
-    """A rated translation, as its sentences. `line` is its source, for a method that samples too."""
+    """A rated translation, as tokenised sentences. `line` is its source, for a method that also samples."""
 
     rated: Rated
     sentences: list[Example]
@@ -33,6 +33,8 @@ class RatedItem:
 
 
 class DeterministicPropensityMatching(MethodWithBaseline[Rated, RatedItem]):
+    """`dpm`: deterministic propensity matching, on the ratings of translations that were not sampled."""
+
     name = "dpm"
     kinds = ("rating",)
 

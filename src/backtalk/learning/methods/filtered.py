@@ -1,4 +1,4 @@
-"""`filtered`: the translations that people approved of, taken as references (bandit-to-supervised)."""
+"""`filtered`: maximum likelihood of the translations that people approved of (bandit-to-supervised conversion)."""
 
 from statistics import fmean
 
@@ -9,39 +9,43 @@ from backtalk.learning.methods.mle import MaximumLikelihood
 from backtalk.learning.training.examples import Target
 from backtalk.learning.training.method import Feedback, MethodData
 
-Votes = dict[tuple[str, str], dict[int, float]]
+# For each source and translation, how much each record approves of the translation, from 0 to 1.
+_Approvals = dict[tuple[str, str], dict[int, float]]
 
 
 class Filtered(MaximumLikelihood):
+    """`filtered`: takes the translations that people approved of as references (bandit-to-supervised conversion)."""
+
     name = "filtered"
     kinds = ("rating", "preference", "query")
     rate_factor = 0.4
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         if kind == "rating":
-            least = self.settings.min_rating
+            threshold = self.settings.min_rating
             rated = mean_ratings(feedback, self.settings.normalise_ratings)
-            # A reviewer who is shown only bad lines looks strict, and normalising would lift the best of them.
-            rated = [r for r in rated if fmean(feedback[n].unit_rating or 0 for n in r.records) >= min(least, 0.5)]
-            targets = [Target(r.records, r.source, r.translation, by_model=True) for r in rated if r.reward >= least]
-            why = f"translations rated {least:.0%} of the scale or more serve as references"
+            # A reviewer who is shown only bad lines looks strict, so normalising alone would approve the best of them.
+            rated = [r for r in rated if fmean(feedback[n].unit_rating or 0 for n in r.records) >= min(threshold, 0.5)]
+            approved = (each for each in rated if each.reward >= threshold)
+            targets = [Target(each.records, each.source, each.translation, by_model=True) for each in approved]
+            why = f"translations rated {threshold:.0%} of the scale or more serve as references"
             return self.lesson(kind, why, targets, feedback, "rated too low")
-        votes: Votes = {}
+        approvals: _Approvals = {}
         if kind == "query":
             for number, record in feedback.items():
                 recall = query_recall(record.query or "", record.translation or "", soft=self.settings.match == "soft")
-                votes.setdefault((record.source, record.translation or ""), {})[number] = recall
-            least = self.settings.min_query_recall
-            why = f"translations with {least:.0%} or more of the query's words serve as references"
-            return self.lesson(kind, why, _approved(votes, least), feedback, "has too few of the query's words")
-        for duel in tally_choices(feedback):
-            for text, share in ((duel.winner, duel.share), (duel.loser, 1 - duel.share)):
-                votes.setdefault((duel.source, text), {}).update(dict.fromkeys(duel.records, share))
-        # More than half: a tie says nothing of whether either translation is good.
-        targets = _approved(votes, 0.51)
+                approvals.setdefault((record.source, record.translation or ""), {})[number] = recall
+            threshold = self.settings.min_query_recall
+            why = f"translations with {threshold:.0%} or more of the query's words serve as references"
+            return self.lesson(kind, why, _approved(approvals, threshold), feedback, "has too few of the query's words")
+        for pair in tally_choices(feedback):
+            for text, share in ((pair.winner, pair.share), (pair.loser, 1 - pair.share)):
+                approvals.setdefault((pair.source, text), {}).update(dict.fromkeys(pair.records, share))
+        # The share must be above one half, because a tie does not say whether either translation is good.
+        targets = _approved(approvals, 0.51)
         return self.lesson(kind, "preferred translations serve as references", targets, feedback, "has no clear winner")
 
 
-def _approved(votes: Votes, least: float) -> list[Target]:
-    means = {pair: round(fmean(own.values()), 9) for pair, own in votes.items()}
-    return [Target(tuple(votes[pair]), *pair, by_model=True) for pair, mean in means.items() if mean >= least]
+def _approved(approvals: _Approvals, threshold: float) -> list[Target]:
+    means = {pair: round(fmean(by_record.values()), 9) for pair, by_record in approvals.items()}
+    return [Target(tuple(approvals[pair]), *pair, by_model=True) for pair, mean in means.items() if mean >= threshold]

@@ -15,11 +15,13 @@ from backtalk.learning.training.step import Step
 
 
 class InversePropensityScoring(DeterministicPropensityMatching):
+    """`ips`: inverse propensity scoring, on the ratings of translations sampled with a known probability."""
+
     name = "ips"
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Rated]:
         self._log_probs = {number: each.log_prob for number, each in feedback.items() if each.log_prob is not None}
-        # A translation that was drawn twice counts twice, or its weight would be too low.
+        # A translation that was sampled twice must count twice, or its weight would be too low.
         draws = [
             replace(rated, records=(number,))
             for rated in rate_translations(feedback, self.settings.normalise_ratings)

@@ -1,4 +1,4 @@
-"""Whole lines as items, for methods that write their own translations of them."""
+"""Training items that are whole lines, for the methods in which the model translates during training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from backtalk.text.casing import lower
 from backtalk.text.segments import SplitLine
 from backtalk.text.words import has_words
 
-# Every sample of a line is held in memory with its gradient.
+# Lines are limited in length, because all samples of a line are held in memory for the backward pass.
 MAX_LINE_TOKENS = 1024
 
 
 @dataclass(frozen=True)
 class LineTarget:
-    """A source to translate. `text` is a translation of it that may be taught too, and `by_model` says who wrote it."""
+    """A source to translate. `text` is a translation to train on too, and `by_model` says whether a model wrote it."""
 
     records: tuple[int, ...]
     goal: RewardContext
@@ -34,17 +34,20 @@ class LineTarget:
 
 @dataclass(frozen=True)
 class LineItem:
-    """`prompts` has an entry for each sentence of `split`. `taught` holds the sentences of the task's text.
+    """A tokenised line.
 
-    `lowered` has the prompts in lower case, if such sources are common.
+    Attributes:
+        prompts: the model's input for each sentence of `split`.
+        text_examples: the sentences of the target's `text`.
+        lower_case_prompts: the prompts in lower case, if lower-case sources are common in the feedback.
     """
 
     records: tuple[int, ...]
     goal: RewardContext
     split: SplitLine
     prompts: list[list[int]]
-    taught: Sequence[Example] = ()
-    lowered: Sequence[list[int]] = ()
+    text_examples: Sequence[Example] = ()
+    lower_case_prompts: Sequence[list[int]] = ()
 
     def __len__(self) -> int:
         return 2 * sum(map(len, self.prompts))
@@ -52,7 +55,7 @@ class LineItem:
 
 @dataclass(frozen=True)
 class DistillationItem:
-    """A line whose translation a teacher writes from its `sentences`, for the model to learn from `prompts`."""
+    """A line for distillation: a teacher model translates `sentences`, and the model learns that from `prompts`."""
 
     line: LineItem
     sentences: list[str]
@@ -66,14 +69,14 @@ class DistillationItem:
         return len(self.line)
 
     def in_lower_case(self) -> "DistillationItem":
-        return replace(self, prompts=self.line.lowered or self.prompts)
+        return replace(self, prompts=self.line.lower_case_prompts or self.prompts)
 
 
 def by_source(feedback: Feedback) -> dict[str, tuple[int, ...]]:
     numbers: dict[str, list[int]] = {}
     for number, record in feedback.items():
         numbers.setdefault(record.source, []).append(number)
-    return {source: tuple(own) for source, own in numbers.items()}
+    return {source: tuple(records) for source, records in numbers.items()}
 
 
 def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: RewardContext) -> LineItem:
@@ -83,12 +86,12 @@ def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: RewardCo
         raise Unusable("has no words to translate")
     if sum(map(len, prompts)) > MAX_LINE_TOKENS:
         raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
-    lowered = [builder.policy.prompt(lower(sentence)) for sentence in split.sentences if builder.casing.share]
-    return LineItem(records, goal, split, prompts, lowered=lowered)
+    lower_case = [builder.policy.prompt(lower(sentence)) for sentence in split.sentences if builder.casing.share]
+    return LineItem(records, goal, split, prompts, lower_case_prompts=lower_case)
 
 
-def own_output_loss(step: Step, lines: Sequence[DistillationItem], outputs: Sequence[Sequence[int]]) -> Tensor:
-    """Return the likelihood loss of a model's output for each sentence. One that never ended is a loop, and skipped."""
+def distillation_loss(step: Step, lines: Sequence[DistillationItem], outputs: Sequence[Sequence[int]]) -> Tensor:
+    """Return the likelihood loss of the teacher's output for each sentence, skipping outputs that never ended."""
     logp = step.sentences([prompt for line in lines for prompt in line.prompts], outputs)
     mask = mask_of(outputs, logp.device)
     mask[[index for index, ids in enumerate(outputs) if ids[-1] not in step.policy.end_ids]] = False
@@ -97,22 +100,22 @@ def own_output_loss(step: Step, lines: Sequence[DistillationItem], outputs: Sequ
 
 def sample_lines(step: Step, lines: Sequence[LineItem], settings: LearnSettings) -> list[list[SampledTranslation]]:
     splits = [line.split for line in lines]
-    drafts = sample_translations(step.policy, splits, step.generator, settings.temperature, settings.samples)
+    samples = sample_translations(step.policy, splits, step.generator, settings.temperature, settings.samples)
     lengths = [
-        len(draft.text) / len(line.goal.source) for line, own in zip(lines, drafts, strict=True) for draft in own
+        len(sample.text) / len(line.goal.source) for line, row in zip(lines, samples, strict=True) for sample in row
     ]
     step.log("Length of samples, to the source's", torch.tensor(lengths))
-    return drafts
+    return samples
 
 
-def reward_drafts(
-    step: Step, reward: Reward, lines: Sequence[LineItem], drafts: Sequence[Sequence[SampledTranslation]]
+def reward_samples(
+    step: Step, reward: Reward, lines: Sequence[LineItem], samples: Sequence[Sequence[SampledTranslation]]
 ) -> Tensor:
-    """Return [B, K]. A sample without a word gets 0, or the batch's lowest reward if that is less."""
-    asked = [(line.goal, draft.text) for line, own in zip(lines, drafts, strict=True) for draft in own]
-    distinct = [pair for pair in dict.fromkeys(asked) if has_words(pair[1])]
-    given = reward([goal for goal, _ in distinct], [text for _, text in distinct]) if distinct else []
-    known, lowest = dict(zip(distinct, given, strict=True)), min([0.0, *given])
-    rewards = torch.tensor([known.get(pair, lowest) for pair in asked], device=step.policy.device)
+    """Return [B, K] rewards. A sample without words gets 0, or the batch's lowest reward if that is less."""
+    pairs = [(line.goal, sample.text) for line, row in zip(lines, samples, strict=True) for sample in row]
+    distinct = [pair for pair in dict.fromkeys(pairs) if has_words(pair[1])]
+    values = reward([goal for goal, _ in distinct], [text for _, text in distinct]) if distinct else []
+    known, lowest = dict(zip(distinct, values, strict=True)), min([0.0, *values])
+    rewards = torch.tensor([known.get(pair, lowest) for pair in pairs], device=step.policy.device)
     step.log("Reward of samples", rewards)
     return rewards.view(len(lines), -1)

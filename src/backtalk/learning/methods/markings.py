@@ -23,6 +23,8 @@ _WHY = {
 
 
 class Markings(Method[Target, Example]):
+    """`markings`: weighted likelihood, with one weight for unmarked tokens and another for marked tokens."""
+
     name = "markings"
 
     def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
@@ -39,7 +41,7 @@ class Markings(Method[Target, Example]):
         return self.lesson(kind, self.why, targets, feedback, "has no translation that was corrected")
 
     def prepare(self, builder: ExampleBuilder, target: Target) -> list[Example]:
-        # A broken translation with its errors marked is good feedback.
+        # A defective translation is not screened out if its errors are marked, since that is useful feedback.
         return builder(target) if target.errors else builder.screened(target)
 
     def in_lower_case(self, item: Example) -> Example:
@@ -53,16 +55,16 @@ class Markings(Method[Target, Example]):
             return likelihood_loss(logp, mask, right.expand_as(logp))
         if self.settings.marks == "random":
             marked = (torch.rand(marked.shape, generator=step.generator) < 0.5).to(logp.device)
-        sound = self.settings.correct_weight * self.credit(batch, marked)
-        return likelihood_loss(logp, mask, torch.where(marked, self.settings.error_weight, sound))
+        unmarked_weight = self.settings.correct_weight * self.token_weights(batch, marked)
+        return likelihood_loss(logp, mask, torch.where(marked, self.settings.error_weight, unmarked_weight))
 
-    def credit(self, batch: Sequence[Example], marked: Tensor) -> Tensor:
-        """Return [B, T]: how far each token counts as right, which for a marked one is 0."""
-        credit = torch.where(marked.cumsum(dim=1) > 0, self.settings.after_error_weight, 1.0)
-        credit[range(len(batch)), [len(example.output) - 1 for example in batch]] *= self.settings.end_weight
-        for row, example in zip(credit, batch, strict=True):
+    def token_weights(self, batch: Sequence[Example], marked: Tensor) -> Tensor:
+        """Return [B, T] weights that say how far each token counts as correct. A marked token gets 0."""
+        weights = torch.where(marked.cumsum(dim=1) > 0, self.settings.after_error_weight, 1.0)
+        weights[range(len(batch)), [len(example.output) - 1 for example in batch]] *= self.settings.end_weight
+        for row, example in zip(weights, batch, strict=True):
             row[list(example.signs)] *= self.settings.sign_weight
-        return credit.masked_fill(marked, 0.0)
+        return weights.masked_fill(marked, 0.0)
 
 
 def _errors(record: Record, kind: Kind) -> tuple[Span, ...] | None:

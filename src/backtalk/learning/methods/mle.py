@@ -12,6 +12,8 @@ from backtalk.learning.training.step import Step
 
 
 class MaximumLikelihood(Method[Target, Example]):
+    """`mle`: maximum likelihood of corrections and references."""
+
     name = "mle"
     kinds: tuple[Kind, ...] = ("correction",)
 

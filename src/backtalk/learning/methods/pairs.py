@@ -1,4 +1,4 @@
-"""`dpo` and `cpo`: raise the preferred translation over the other. A correction is preferred to what it corrected."""
+"""`dpo` and `cpo`: learning from preferences. A correction counts as preferred to the translation that it corrects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,11 +23,11 @@ class PreferenceItem:
     share: float
 
     def __len__(self) -> int:
-        # A pair is one example to the loss, so it takes the room of one line in a batch.
+        # A pair is one example to the loss, so it counts with the mean length of its two translations.
         return sum(map(len, self.winner + self.loser)) // 2
 
 
-class _OnPairs(Method[ComparedPair, PreferenceItem]):
+class _PreferenceMethod(Method[ComparedPair, PreferenceItem]):
     kinds = ("correction", "preference")
     largest_batch = 1024
     single_pass = True
@@ -35,16 +35,16 @@ class _OnPairs(Method[ComparedPair, PreferenceItem]):
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[ComparedPair]:
         self._by_model = kind == "preference"
         if kind == "preference":
-            duels = [duel for duel in tally_choices(feedback) if duel.decided]
+            pairs = [pair for pair in tally_choices(feedback) if pair.decided]
             why = "the preferred translation is raised over the other"
-            return self.lesson(kind, why, duels, feedback, "has no clear winner")
-        duels = [
+            return self.lesson(kind, why, pairs, feedback, "has no clear winner")
+        pairs = [
             ComparedPair(record.source, record.correction or "", record.translation, 1.0, (number,))
             for number, record in feedback.items()
             if record.translation is not None and record.translation != record.correction
         ]
         why = "a correction is raised over what it corrected"
-        return self.lesson(kind, why, duels, feedback, "has no other translation to be preferred to")
+        return self.lesson(kind, why, pairs, feedback, "has no other translation to be preferred to")
 
     def prepare(self, builder: ExampleBuilder, target: ComparedPair) -> list[PreferenceItem]:
         winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))
@@ -63,27 +63,27 @@ class _OnPairs(Method[ComparedPair, PreferenceItem]):
         return winner, loser, length[: len(batch)]
 
 
-class DirectPreference(_OnPairs):
+class DirectPreference(_PreferenceMethod):
     name = "dpo"
     rate_factor = 0.1
     needs_start = True
 
     @cached_property
-    def _at_start(self) -> dict[tuple[int, ...], Tensor]:
-        """Each pair's scores under the starting model, which later passes need again."""
+    def _start_scores(self) -> dict[tuple[int, ...], Tensor]:
+        """A cache of each pair's log-probabilities under the starting model, for later passes."""
         return {}
 
     def loss(self, step: Step, batch: Sequence[PreferenceItem]) -> Tensor:
         winner, loser, _ = self.score(step, batch)
-        if new := [pair for pair in batch if pair.records not in self._at_start]:
+        if new := [pair for pair in batch if pair.records not in self._start_scores]:
             scores = torch.stack(self.score(step.at_start(), new)[:2], dim=1)
-            self._at_start |= zip((pair.records for pair in new), scores, strict=True)
-        winner_at_start, loser_at_start = torch.stack([self._at_start[pair.records] for pair in batch]).unbind(dim=1)
+            self._start_scores |= zip((pair.records for pair in new), scores, strict=True)
+        winner_at_start, loser_at_start = torch.stack([self._start_scores[pair.records] for pair in batch], dim=1)
         share = torch.tensor([pair.share for pair in batch]).to(winner)
         return dpo_loss(winner, loser, winner_at_start, loser_at_start, share, self.settings.beta)
 
 
-class ContrastivePreference(_OnPairs):
+class ContrastivePreference(_PreferenceMethod):
     name = "cpo"
     rate_factor = 0.4
 

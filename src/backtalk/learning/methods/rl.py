@@ -1,4 +1,4 @@
-"""`rl`: the score-function gradient of expected reward, from k samples at a temperature."""
+"""`rl`: REINFORCE, the score-function gradient of expected reward, estimated from K samples at a temperature."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -7,15 +7,15 @@ from torch import Tensor
 
 from backtalk.feedback.record import Kind
 from backtalk.learning.methods.lines import LineItem
-from backtalk.learning.methods.sampling import Sampling
+from backtalk.learning.methods.sampling import SamplingMethod
 from backtalk.learning.objectives.expected_reward import reinforce_loss
 from backtalk.learning.training.step import Step
 
 
-class Reinforce(Sampling):
+class Reinforce(SamplingMethod):
     name = "rl"
-    usual_baseline = "leave-one-out"
-    usual_rewards: ClassVar[dict[Kind, str]] = {
+    default_baseline = "leave-one-out"
+    default_rewards: ClassVar[dict[Kind, str]] = {
         "correction": "chrf",
         "rating": "estimator",
         "preference": "estimator",

@@ -1,4 +1,4 @@
-"""What `mrt`, `mix` and `rl` share: which reward goes with which feedback, and the lines to sample."""
+"""The base class of `mrt`, `mix` and `rl`, which chooses a reward for the feedback, and samples translations."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from backtalk.feedback.record import KINDS, Kind
 from backtalk.feedback.rewards import LearnedReward, Reward, RewardContext
 from backtalk.learning.methods.baselines import MethodWithBaseline
 from backtalk.learning.methods.filtered import Filtered
-from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, reward_drafts, sample_lines, split_line
+from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, reward_samples, sample_lines, split_line
 from backtalk.learning.training.examples import ExampleBuilder, Target
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
@@ -21,16 +21,16 @@ from backtalk.models.sampling import SampledTranslation
 from backtalk.settings import LearnSettings
 from backtalk.text.defects import find_defect
 
-_WITH_TEXTS: tuple[Kind, ...] = ("correction", "rating", "query")
+_KINDS_WITH_REFERENCES: tuple[Kind, ...] = ("correction", "rating", "query")
 
 
-class Sampling(MethodWithBaseline[LineTarget, LineItem]):
+class SamplingMethod(MethodWithBaseline[LineTarget, LineItem]):
     single_pass = takes_reward = True
     largest_batch = 768
-    usual_rewards: ClassVar[dict[Kind, str]]
-    """The kinds that it learns from when no reward is set, with the reward for each."""
-    teaches_text: ClassVar[bool] = False
-    """It adds the likelihood of the reference, or of the logged translation."""
+    default_rewards: ClassVar[dict[Kind, str]]
+    """The kinds of feedback that the method learns from when no reward is set, with the reward for each."""
+    adds_likelihood: ClassVar[bool] = False
+    """Whether the loss includes the likelihood of the reference, or of the logged translation."""
 
     def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
         super().__init__(settings, language, reward)
@@ -40,13 +40,13 @@ class Sampling(MethodWithBaseline[LineTarget, LineItem]):
                 f"There is no reward `{name}`. Use {', '.join(METRIC_REWARDS)}, recall, estimator, "
                 "or your own as module:function."
             )
-        self._needs_texts = name in METRIC_REWARDS or getattr(reward, "needs_references", False)
+        self._needs_references = name in METRIC_REWARDS or getattr(reward, "needs_references", False)
         if name is None:
-            self.kinds = tuple(self.usual_rewards)
+            self.kinds = tuple(self.default_rewards)
         elif name == "recall":
             self.kinds = ("query",)
         else:
-            self.kinds = _WITH_TEXTS if self._needs_texts or self.teaches_text else KINDS
+            self.kinds = _KINDS_WITH_REFERENCES if self._needs_references or self.adds_likelihood else KINDS
 
     def needs_estimator(self, kind: Kind) -> bool:
         return self._reward_name(kind) == "estimator"
@@ -54,54 +54,55 @@ class Sampling(MethodWithBaseline[LineTarget, LineItem]):
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[LineTarget]:
         name = self._reward_name(kind)
         if name in METRIC_REWARDS:
-            self.reward, self._needs_texts = MetricReward.named(name, self.language), True
+            self.reward, self._needs_references = MetricReward.named(name, self.language), True
         elif name == "recall":
             self.reward = QueryRecall(self.settings.match == "soft")
-        texts = self._texts(kind, feedback) if self._needs_texts or self.teaches_text else {}
-        tasks = []
+        texts = self._references(kind, feedback) if self._needs_references or self.adds_likelihood else {}
+        targets = []
         for source, records in by_source(feedback).items():
             references = tuple(texts.get(source, ()))
             goal = RewardContext(
                 source, references, tuple(query for number in records if (query := feedback[number].query))
             )
-            if references or not self._needs_texts:
-                tasks.append(LineTarget(records, goal, references[0] if references else None, kind != "correction"))
-        against = "" if not self._needs_texts else " against the " + ("correction" if kind == "correction" else "log")
+            if references or not self._needs_references:
+                targets.append(LineTarget(records, goal, references[0] if references else None, kind != "correction"))
+        reference = "correction" if kind == "correction" else "log"
+        against = f" against the {reference}" if self._needs_references else ""
         why = f"the model's own samples are rewarded by {name}{against}"
-        return self.lesson(kind, why, tasks, feedback, "has no sound translation to serve as a reference")
+        return self.lesson(kind, why, targets, feedback, "has no sound translation to serve as a reference")
 
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[LineItem]:
         line = split_line(builder, target.records, target.goal)
-        if self.teaches_text and target.text is not None:
+        if self.adds_likelihood and target.text is not None:
             text = Target(target.records, target.goal.source, target.text, target.by_model)
-            return [replace(line, taught=builder(text))]
+            return [replace(line, text_examples=builder(text))]
         return [line]
 
     def sample(
         self, step: Step, batch: Sequence[LineItem], temperature: float = 1.0
     ) -> tuple[list[list[SampledTranslation]], Tensor, Tensor]:
-        """Return K drafts of each line, their [B, K] log-probabilities at a temperature, and their [B, K] rewards.
+        """Return K samples for each line, their [B, K] log-probabilities at a temperature, and their [B, K] rewards.
 
-        The rewards are worked out while the model scores, unless they take a model themselves.
+        With `background_reward`, a thread computes the rewards while the model scores, unless the reward is a model.
         """
         assert self.reward is not None
-        drafts = sample_lines(step, batch, self.settings)
+        samples = sample_lines(step, batch, self.settings)
         if not self.settings.background_reward or isinstance(self.reward, LearnedReward):
-            return drafts, step.samples(drafts, temperature), reward_drafts(step, self.reward, batch, drafts)
+            return samples, step.samples(samples, temperature), reward_samples(step, self.reward, batch, samples)
         with ThreadPoolExecutor(1) as thread:
-            reward = thread.submit(reward_drafts, step, self.reward, batch, drafts)
-            return drafts, step.samples(drafts, temperature), reward.result()
+            reward = thread.submit(reward_samples, step, self.reward, batch, samples)
+            return samples, step.samples(samples, temperature), reward.result()
 
     def text_loss(self, step: Step, batch: Sequence[LineItem]) -> Tensor | float:
         """Return `mle_weight` times the mean negative log-probability of a line's text."""
-        taught = [line.taught for line in batch if line.taught]
-        return -self.settings.mle_weight * step.lines(taught)[0].sum() / len(batch) if taught else 0.0
+        examples = [line.text_examples for line in batch if line.text_examples]
+        return -self.settings.mle_weight * step.lines(examples)[0].sum() / len(batch) if examples else 0.0
 
     def _reward_name(self, kind: Kind) -> str:
-        return self.settings.reward or self.usual_rewards[kind]
+        return self.settings.reward or self.default_rewards[kind]
 
-    def _texts(self, kind: Kind, feedback: Feedback) -> dict[str, list[str]]:
-        """Return each source's corrections, or else its logged translations, without the broken ones."""
+    def _references(self, kind: Kind, feedback: Feedback) -> dict[str, list[str]]:
+        """Return each source's corrections, or else its logged translations, leaving out texts with defects."""
         if kind != "correction" and self.settings.references == "approved":
             pairs = [(t.source, t.text) for t in Filtered(self.settings, self.language).select(kind, feedback).targets]
         else:

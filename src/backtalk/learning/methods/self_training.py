@@ -1,4 +1,4 @@
-"""`self`: the starting model's own translations as references, under attention dropout. No feedback is read."""
+"""`self`: self-training on the starting model's translations, with attention dropout. The feedback is not used."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from torch import Tensor
 
 from backtalk.feedback.record import KINDS, Kind
 from backtalk.feedback.rewards import RewardContext
-from backtalk.learning.methods.lines import DistillationItem, LineTarget, by_source, own_output_loss, split_line
+from backtalk.learning.methods.lines import DistillationItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.method import Feedback, Method, MethodData
 from backtalk.learning.training.step import Step
@@ -19,8 +19,8 @@ class SelfTraining(Method[LineTarget, DistillationItem]):
     single_pass = needs_start = True
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[LineTarget]:
-        tasks = [LineTarget(records, RewardContext(source)) for source, records in by_source(feedback).items()]
-        return MethodData(self, kind, "the model's own translations of the sources serve as references", tasks)
+        targets = [LineTarget(records, RewardContext(source)) for source, records in by_source(feedback).items()]
+        return MethodData(self, kind, "the model's own translations of the sources serve as references", targets)
 
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[DistillationItem]:
         line = split_line(builder, target.records, target.goal)
@@ -33,4 +33,4 @@ class SelfTraining(Method[LineTarget, DistillationItem]):
         prompts = [prompt for item in batch for prompt in item.line.prompts]
         outputs = [output.ids for output in step.at_start().policy.best(prompts)]
         with step.attention_dropout(self.settings.attention_dropout):
-            return own_output_loss(step, batch, outputs)
+            return distillation_loss(step, batch, outputs)

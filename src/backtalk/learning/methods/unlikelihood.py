@@ -15,6 +15,8 @@ from backtalk.settings import LearnSettings
 
 
 class Unlikelihood(Markings):
+    """`unlikelihood`: the likelihood of unmarked tokens, plus a bounded penalty on each marked span."""
+
     name = "unlikelihood"
 
     def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
@@ -25,7 +27,7 @@ class Unlikelihood(Markings):
         logp, mask = step.examples(batch)
         span = pad([example.span for example in batch], 0, logp.device)
         severity = pad([example.severity for example in batch], 0.0, logp.device)
-        sound = likelihood_loss(logp, mask, self.credit(batch, span > 0))
+        likelihood = likelihood_loss(logp, mask, self.token_weights(batch, span > 0))
         if self.settings.penalise == "first":
             span = span.masked_fill(span == torch.nn.functional.pad(span, (1, -1)), 0)
-        return sound + self.settings.penalty * unlikelihood_loss(logp, mask, span, severity)
+        return likelihood + self.settings.penalty * unlikelihood_loss(logp, mask, span, severity)

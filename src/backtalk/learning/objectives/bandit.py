@@ -1,4 +1,4 @@
-"""Learning from one feedback per source (Kreutzer, 2020, §3.1), and from the choice of what to ask (§7.1.2)."""
+"""Losses for online bandit feedback (Kreutzer, 2020, §3.1), and for choosing the kind of feedback (§7.1.2)."""
 
 import math
 
@@ -9,17 +9,17 @@ from backtalk.learning.objectives import same_shape
 from backtalk.learning.objectives.expected_reward import reinforce_loss
 
 
-def cross_entropy_loss(logp: Tensor, reward: Tensor, least: float) -> Tensor:
-    """Return -mean_bk[reward * least / max(p, least) * logp] (eq. 47).
+def cross_entropy_loss(logp: Tensor, reward: Tensor, min_prob: float) -> Tensor:
+    """Return -mean_bk[reward * min_prob / max(p, min_prob) * logp] (eq. 47).
 
-    For outputs sampled from p, the gradient is unbiased for that of -least * sum_y reward(y) log p(y) if no
-    output is less likely than `least`. Those that are count as in expected reward.
+    For outputs sampled from p, the gradient is unbiased for that of -min_prob * sum_y reward(y) log p(y) if no
+    output is less likely than `min_prob`. A less likely output is weighted as in the expected-reward loss.
 
     Args:
         logp: [B, K] log-probability of each whole sample.
         reward: [B, K], 0 or more; receives no gradient.
     """
-    return reinforce_loss(logp, reward * (math.log(least) - logp.detach()).clamp(max=0).exp())
+    return reinforce_loss(logp, reward * (math.log(min_prob) - logp.detach()).clamp(max=0).exp())
 
 
 def reversed_log_softmax(logits: Tensor) -> Tensor:
@@ -27,18 +27,18 @@ def reversed_log_softmax(logits: Tensor) -> Tensor:
     return (-logits).masked_fill(logits.isinf(), -torch.inf).log_softmax(dim=1)
 
 
-def pairwise_loss(first: Tensor, second: Tensor, lead: Tensor, binary: bool) -> Tensor:
-    """Return -mean_b[delta_b * (first_b + second_b)], with delta = max(lead, 0) or its ceiling (eq. 39, 40 and 44).
+def pairwise_loss(first: Tensor, second: Tensor, margin: Tensor, binary: bool) -> Tensor:
+    """Return -mean_b[delta_b * (first_b + second_b)], with delta = max(margin, 0) or its ceiling (eq. 39, 40, 44).
 
-    The gradient is unbiased for that of the negative expected delta, if the two were sampled independently from the
-    distributions that their log-probabilities are under.
+    The gradient is unbiased for that of the negative expected delta, if the two outputs were sampled independently
+    from the distributions that gave their log-probabilities.
 
     Args:
         first, second: [B] log-probabilities of the pair's outputs.
-        lead: [B] by how much the first is better; receives no gradient.
+        margin: [B] by how much the first output is better; receives no gradient.
     """
-    same_shape(1, first, second, lead)
-    delta = (lead > 0).to(first.dtype) if binary else lead.detach().clamp(min=0)
+    same_shape(1, first, second, margin)
+    delta = (margin > 0).to(first.dtype) if binary else margin.detach().clamp(min=0)
     return -(delta * (first + second)).mean()
 
 

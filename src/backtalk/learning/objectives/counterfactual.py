@@ -13,8 +13,8 @@ from backtalk.learning.objectives import same_shape
 def dpm_loss(logp: Tensor, advantage: Tensor, *, length: Tensor | None = None, self_normalise: bool = True) -> Tensor:
     """Return -sum_b[advantage_b * p_b] / Z (deterministic propensity matching, eq. 69 and 70).
 
-    Z is sum_b p_b, or B without `self_normalise`. It is held constant: otherwise a baseline in the advantage
-    would have no gradient. With the batch's p-weighted mean reward as baseline, both ways agree.
+    Z is sum_b p_b, or B without `self_normalise`. Z is held constant: otherwise a baseline in the advantage
+    would have no gradient. With the batch's p-weighted mean reward as baseline, holding Z constant makes no difference.
 
     Args:
         logp: [B] of outputs that were logged without sampling.

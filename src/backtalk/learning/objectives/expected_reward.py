@@ -1,6 +1,6 @@
 """Losses on sampled outputs: the score-function gradient with its baselines, and minimum risk training.
 
-See Kreutzer (2020): eq. 82 for the first, and eq. 64 to 66 for the second.
+See Kreutzer (2020): eq. 82 for the score-function gradient, and eq. 64 to 66 for minimum risk training.
 """
 
 import torch
@@ -8,14 +8,14 @@ from torch import Tensor
 
 from backtalk.learning.objectives import same_shape
 
-_LEAST_SPREAD = 1e-4
+_MIN_STD = 1e-4
 
 
 def reinforce_loss(logp: Tensor, advantage: Tensor) -> Tensor:
     """Return -mean_bk[advantage_bk * logp_bk] (Williams, 1992).
 
     The gradient is unbiased for that of negative expected reward if the outputs were sampled from the
-    distribution that `logp` is under, and an output's baseline does not depend on that output.
+    distribution that gave `logp`, and an output's baseline does not depend on that output.
 
     Args:
         logp: [B, K] log-probability of each of K whole samples for B sources.
@@ -32,8 +32,8 @@ def leave_one_out(reward: Tensor) -> Tensor:
 
 
 def standardise(reward: Tensor) -> Tensor:
-    """Return [B, K] rewards as z-scores within each source's group. Biased: every source counts alike."""
-    return (reward - reward.mean(dim=1, keepdim=True)) / reward.std(dim=1, keepdim=True).clamp(min=_LEAST_SPREAD)
+    """Return [B, K] rewards as z-scores within each source. This biases the gradient: all sources weigh the same."""
+    return (reward - reward.mean(dim=1, keepdim=True)) / reward.std(dim=1, keepdim=True).clamp(min=_MIN_STD)
 
 
 def renormalise(logp: Tensor, distinct: Tensor, sharpness: float) -> Tensor:
@@ -54,13 +54,13 @@ def risk_loss(q: Tensor, reward: Tensor) -> Tensor:
 
 
 def token_risk_loss(logp: Tensor, mask: Tensor, advantage: Tensor, q: Tensor) -> Tensor:
-    """Return -sum_n[q_n * sum_t advantage_nt * logp_nt] / sum_n q_n: credit for each token by itself.
+    """Return -sum_n[q_n * sum_t advantage_nt * logp_nt] / sum_n q_n, in which each token has a separate reward.
 
     Args:
         logp: [N, T] log-probability of each token of N sampled sentences.
         mask: [N, T] bool, True up to and including the end token.
         advantage: [N, T] each token's reward minus a baseline; receives no gradient.
-        q: [N] the renormalised probability of the sample that each sentence is of; receives no gradient.
+        q: [N] the renormalised probability of the sample that each sentence belongs to; receives no gradient.
     """
     same_shape(2, logp, mask, advantage)
     same_shape(1, q, logp[:, 0])

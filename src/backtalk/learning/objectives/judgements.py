@@ -36,13 +36,13 @@ def bradley_terry_loss(first: Tensor, second: Tensor, share: Tensor) -> Tensor:
 def dpo_loss(
     winner: Tensor, loser: Tensor, winner_at_start: Tensor, loser_at_start: Tensor, share: Tensor, beta: float
 ) -> Tensor:
-    """Return Bradley-Terry on beta times each whole output's gain in log-probability since the start."""
+    """Return the Bradley-Terry loss on beta times each output's gain in log-probability over the starting model."""
     same_shape(1, winner, loser, winner_at_start, loser_at_start)
     gains = winner - winner_at_start.detach(), loser - loser_at_start.detach()
     return bradley_terry_loss(beta * gains[0], beta * gains[1], share)
 
 
 def cpo_loss(winner: Tensor, loser: Tensor, winner_length: Tensor, share: Tensor, beta: float) -> Tensor:
-    """Return Bradley-Terry on beta times each whole output's log-probability, minus mean_b[winner / length]."""
+    """Return the Bradley-Terry loss on beta times each output's log-probability, minus mean_b[winner / length]."""
     same_shape(1, winner, winner_length)
     return bradley_terry_loss(beta * winner, beta * loser, share) - (winner / winner_length.clamp(min=1)).mean()

@@ -40,7 +40,7 @@ def unlikelihood_loss(logp: Tensor, mask: Tensor, span: Tensor, severity: Tensor
     Args:
         logp: [B, T] log-probability of each token.
         mask: [B, T] bool, True for the tokens that carry a loss.
-        span: [B, T] int: 0 for a sound token, else the number of its span within the row, from 1 to T.
+        span: [B, T] int: 0 for an unmarked token, else the number of its span within the row, from 1 to T.
         severity: [B, T] weight of each token's span; a span takes the largest. Receives no gradient.
 
     Returns:
@@ -59,7 +59,7 @@ def kl_loss(logits: Tensor, start_logits: Tensor) -> Tensor:
     """Return mean_n KL(p_n || start_n), summed exactly over the vocabulary.
 
     Args:
-        logits: [N, V] at N positions. A token that both rule out with -inf counts as 0.
+        logits: [N, V] at N positions. A token that both models rule out with -inf counts as 0.
         start_logits: [N, V] the starting model's, at the same positions; receives no gradient.
     """
     same_shape(2, logits, start_logits)

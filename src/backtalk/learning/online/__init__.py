@@ -1,1 +1,1 @@
-"""Learning from a teacher, while the feedback comes in."""
+"""Online learning: the model shows translations to a teacher, and learns while the feedback comes in."""

@@ -1,4 +1,4 @@
-"""What an online method is: it decides what to show and to ask, and turns the replies into a gradient."""
+"""The interface of an online method, which decides what to show and to ask, and turns the replies into a loss."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,12 @@ from backtalk.text.segments import SplitLine
 
 @dataclass(frozen=True)
 class AskedLine:
-    """A step of an online run.
+    """A training step of an online run, with the state of the run that a method needs.
 
     Attributes:
-        temperature: that of sampling, as annealing has left it.
-        updates: how many times the weights have changed so far.
-        lines: how many the whole stream has.
+        temperature: the sampling temperature, after annealing.
+        updates: how many times the weights have been updated so far.
+        lines: the number of lines in the whole stream.
     """
 
     step: Step
@@ -34,41 +34,38 @@ class AskedLine:
 class OnlineMethod(ABC):
     name: ClassVar[str]
     rate_factor: ClassVar[float]
-    """Its learning rate, as a share of the model family's."""
+    """The method's learning rate, as a multiple of the model family's."""
     needs_start = False
-    """It uses `Step.start`, which costs a copy of the weights."""
+    """Whether the method uses the starting model, which costs a copy of the weights."""
 
     def __init__(self, policy: Policy, settings: OnlineSettings, learn: LearnSettings):
         self.policy, self.settings, self.learn = policy, settings, learn
 
     @abstractmethod
-    def questions(self, turn: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
-        """Return at least one question for each of the lines, which are given by their place in the stream."""
+    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+        """Return at least one question for each line. The keys of `lines` are positions in the stream."""
 
     @abstractmethod
-    def loss(self, turn: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
-        """Return [] to be minimised, or None if there is nothing to learn. Each line has all of its parts, in order."""
+    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+        """Return the scalar loss, or None if there is nothing to learn. `batch` has each line's replies, in order."""
 
-    def backward(self, loss: Tensor, descent: Optimizer) -> None:
-        descent.backward(loss)
+    def backward(self, loss: Tensor, optimizer: Optimizer) -> None:
+        optimizer.backward(loss)
 
     def after_step(self, batch: Sequence[Sequence[Reply]]) -> None:
-        """Called once the weights have changed for this batch, and also if it gave no loss."""
+        """Called after the weights were updated for this batch, and also if the batch gave no loss."""
         return
 
     def state_dict(self) -> dict[str, Any]:
-        """Return what it remembers from step to step."""
+        """Return the state that the method keeps between steps."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from what `state_dict` returned."""
+        """Restore the state that `state_dict` returned."""
         return
-
-    def prompts(self, line: SplitLine) -> list[list[int]]:
-        return [self.policy.prompt(sentence) for sentence in line.sentences]
 
 
 def rewards(batch: Sequence[Sequence[Reply]]) -> list[list[float]]:
-    """Nobody is asked about a sample without a word. It gets 0, or the batch's lowest reward if that is less."""
+    """Return each reply's reward. A sample without words is not rated: it gets 0, or the batch's minimum if less."""
     lowest = min([0.0, *(reply.reward for line in batch for reply in line if reply.reward is not None)])
     return [[lowest if reply.reward is None else reply.reward for reply in line] for line in batch]

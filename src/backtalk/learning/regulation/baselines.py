@@ -1,4 +1,4 @@
-"""The regulators that others are measured against (Kreutzer, 2020, §7.2.2)."""
+"""The simple regulators that serve as baselines for the others (Kreutzer, 2020, §7.2.2)."""
 
 import random
 from collections.abc import Sequence
@@ -14,26 +14,28 @@ from backtalk.settings import OnlineSettings
 
 
 class SingleKind(Regulator):
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        return [cast(Action, self.settings.regulator)] * len(sights)
+    """Always takes the action that the setting `regulator` names."""
+
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        return [cast(Action, self.settings.regulator)] * len(observations)
 
 
 class RandomMix(Regulator):
-    """Corrects random lines: a share of them, or with a budget as many as spend it evenly."""
+    """Asks for corrections of random lines: a fixed share, or with a budget as many as spend it evenly."""
 
     seen = asked = answered = 0
     spent = 0.0
 
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        self.seen += len(sights)
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        self.seen += len(observations)
         if self.settings.budget and self.spent:
-            usual = self.spent / self.answered
-            due = self.settings.budget * self.seen / lines / usual - self.asked
+            mean_cost = self.spent / self.answered
+            due = self.settings.budget * self.seen / lines / mean_cost - self.asked
         else:
             due = self.settings.correction_share * self.seen - self.asked
-        chosen = rng.sample(range(len(sights)), min(len(sights), max(0, round(due))))
+        chosen = rng.sample(range(len(observations)), min(len(observations), max(0, round(due))))
         self.asked += len(chosen)
-        return ["correction" if index in chosen else self.cheapest for index in range(len(sights))]
+        return ["correction" if index in chosen else self.cheapest for index in range(len(observations))]
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
         self.answered += sum(outcome.action == "correction" for outcome in outcomes)
@@ -44,18 +46,18 @@ class RandomMix(Regulator):
 
 
 class Uncertainty(Regulator):
-    """Corrects the share of each batch that has the highest mean token entropy."""
+    """Asks for corrections of the share of each batch that has the highest mean token entropy."""
 
     needs_entropy = True
 
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        count = int(self.settings.correction_share * len(sights) + rng.random())
-        chosen = sorted(range(len(sights)), key=lambda index: -sights[index].entropy)[:count]
-        return ["correction" if index in chosen else self.cheapest for index in range(len(sights))]
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        count = int(self.settings.correction_share * len(observations) + rng.random())
+        chosen = sorted(range(len(observations)), key=lambda index: -observations[index].entropy)[:count]
+        return ["correction" if index in chosen else self.cheapest for index in range(len(observations))]
 
 
 class EpsilonGreedy(Regulator):
-    """Mostly takes the action with the best mean of gain over cost, whatever the line."""
+    """Takes the action with the best mean gain per cost, or with probability epsilon another. Ignores the line."""
 
     needs_gain = True
 
@@ -63,12 +65,12 @@ class EpsilonGreedy(Regulator):
         super().__init__(settings, policy)
         self._totals, self._counts = torch.zeros(2, len(self.actions), dtype=torch.float64)
 
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
         if untried := [action for action, count in zip(self.actions, self._counts, strict=True) if not count]:
-            return rng.choices(untried, k=len(sights))
+            return rng.choices(untried, k=len(observations))
         best = self.actions[int((self._totals / self._counts).argmax())]
         others = [action for action in self.actions if action != best]
-        return [rng.choice(others) if rng.random() < self.settings.epsilon else best for _ in sights]
+        return [rng.choice(others) if rng.random() < self.settings.epsilon else best for _ in observations]
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
         for outcome in () if self.frozen else outcomes:
@@ -79,6 +81,6 @@ class EpsilonGreedy(Regulator):
     def knowledge(self) -> dict[str, Tensor]:
         return {"totals": self._totals, "counts": self._counts}
 
-    def adopt(self, knowledge: dict[str, Tensor]) -> None:
+    def load_knowledge(self, knowledge: dict[str, Tensor]) -> None:
         self._totals.copy_(knowledge["totals"])
         self._counts.copy_(knowledge["counts"])

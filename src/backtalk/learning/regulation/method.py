@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from backtalk.feedback.teachers import Question, Reply, cost_of
-from backtalk.learning.methods import METHODS
+from backtalk.learning.methods.markings import Markings
+from backtalk.learning.methods.unlikelihood import Unlikelihood
 from backtalk.learning.objectives.likelihood import likelihood_loss
 from backtalk.learning.online.method import AskedLine, OnlineMethod
 from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
@@ -19,13 +20,13 @@ from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
 from backtalk.learning.training.step import Step
 from backtalk.models.policy import Policy
-from backtalk.models.sampling import SampledTranslation
+from backtalk.models.sampling import SampledTranslation, greedy_translations
 from backtalk.settings import LearnSettings, OnlineSettings
 from backtalk.text.segments import SplitLine
 
 
 class Validation:
-    """`probability` is the mean chance of a reference's next token: one forward pass, and no decoding."""
+    """Scores the policy by chrF, or by the mean probability of the references' tokens, which needs no decoding."""
 
     def __init__(self, policy: Policy, references: Mapping[str, Sequence[str]], settings: OnlineSettings):
         self._policy, self._decodes = policy, settings.validation == "chrf"
@@ -48,7 +49,7 @@ class Validation:
 
 
 class Regulated(OnlineMethod):
-    """`validate` scores the policy, for a regulator that learns from that."""
+    """`validate` scores the policy, for a regulator that learns from the change in that score."""
 
     name = "regulated"
     rate_factor = 0.5
@@ -58,39 +59,35 @@ class Regulated(OnlineMethod):
     ):
         super().__init__(policy, regulator.settings, learn)
         self.regulator, self._validate, self.needs_start = regulator, validate, self.settings.fixed_targets
-        self._markings = METHODS[self.settings.marking_method](learn, policy.target_language)
+        marking_method = {each.name: each for each in (Markings, Unlikelihood)}[self.settings.marking_method]
+        self._markings = marking_method(learn, policy.target_language)
         self._score = validate() if validate else 0.0
         self._corrections: list[list[dict[str, Any]]] = []
         self._surprises: dict[int, float] = {}
 
     @torch.no_grad()
-    def questions(self, turn: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
-        writer = turn.step.at_start().policy if self.needs_start else self.policy
-        prompts = [self.prompts(line) for line in lines.values()]
-        outputs = iter(writer.best([prompt for own in prompts for prompt in own]))
-        sights = [
-            self._sight(line, SampledTranslation.of(writer, line, own, [next(outputs) for _ in own]))
-            for line, own in zip(lines.values(), prompts, strict=True)
-        ]
-        actions = self.regulator.choose(sights, _rng(turn.step), turn.lines)
+    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+        translator = context.step.at_start().policy if self.needs_start else self.policy
+        observations = list(map(self._observe, lines.values(), greedy_translations(translator, lines.values())))
+        actions = self.regulator.choose(observations, _rng(context.step), context.lines)
         return [
-            Question(line=number, action=action, source=sight.source, translation=sight.translation, memo=asdict(sight))
-            for number, action, sight in zip(lines, actions, sights, strict=True)
+            Question(line=number, action=action, source=each.source, translation=each.translation, memo=asdict(each))
+            for number, action, each in zip(lines, actions, observations, strict=True)
         ]
 
-    def loss(self, turn: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
-        step, replies = turn.step, [reply for (reply,) in batch]
+    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+        step, replies = context.step, [reply for (reply,) in batch]
         builder = ExampleBuilder(self.policy, [reply.record for reply in replies])
         examples: dict[str, list[Example]] = {"correction": [], "marking": [], "self": [], "none": []}
-        earlier = _rng(step).sample(self._corrections, min(len(self._corrections), self.settings.rehearsal))
+        rehearsed = _rng(step).sample(self._corrections, min(len(self._corrections), self.settings.rehearsal))
         for reply in replies:
             with suppress(Unusable):
-                own = self._examples(builder, reply)
-                examples[reply.question.action] += own
+                line_examples = self._examples(builder, reply)
+                examples[reply.question.action] += line_examples
                 if reply.question.action == "correction":
-                    self._corrections.append([asdict(example) for example in own])
+                    self._corrections.append([asdict(example) for example in line_examples])
         self._surprises, losses = {}, []
-        if corrected := examples["correction"] + [Example(**each) for line in earlier for each in line]:
+        if corrected := examples["correction"] + [Example(**each) for line in rehearsed for each in line]:
             logp, mask = step.examples(corrected)
             losses.append((likelihood_loss(logp, mask), corrected))
             for example, total in zip(examples["correction"], (logp * mask).sum(dim=1).tolist(), strict=False):
@@ -100,7 +97,7 @@ class Regulated(OnlineMethod):
         if examples["self"]:
             with step.attention_dropout(self.learn.attention_dropout):
                 losses.append((likelihood_loss(*step.examples(examples["self"])), examples["self"]))
-        sizes = [sum(sum(example.learnable) for example in own) for _, own in losses]
+        sizes = [sum(sum(example.learnable) for example in group) for _, group in losses]
         if not sum(sizes):
             return None
         return torch.stack([loss * size for (loss, _), size in zip(losses, sizes, strict=True)]).sum() / sum(sizes)
@@ -124,25 +121,25 @@ class Regulated(OnlineMethod):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._score, self._corrections = state["score"], state["corrections"]
-        self.regulator.adopt(state["knowledge"])
+        self.regulator.load_knowledge(state["knowledge"])
         self.regulator.load_state_dict(state["regulator"])
 
-    def _sight(self, line: SplitLine, draft: SampledTranslation) -> Observation:
+    def _observe(self, line: SplitLine, translation: SampledTranslation) -> Observation:
         entropy = 0.0
         if self.regulator.needs_entropy:
-            logits = self.policy.forced_logits(draft.prompts, [output.ids for output in draft.outputs])
+            logits = self.policy.forced_logits(translation.prompts, translation.ids)
             entropy = torch.special.entr(logits.softmax(dim=1)).sum(dim=1).mean().item()
         return Observation(
             source=line.line,
-            translation=draft.text,
-            source_ids=[token for prompt in draft.prompts for token in prompt],
-            output_ids=[token for output in draft.outputs for token in output.ids],
-            log_probs=[log_prob for output in draft.outputs for log_prob in output.log_probs],
+            translation=translation.text,
+            source_ids=[token for prompt in translation.prompts for token in prompt],
+            output_ids=[token for output in translation.outputs for token in output.ids],
+            log_probs=[log_prob for output in translation.outputs for log_prob in output.log_probs],
             entropy=entropy,
         )
 
     def _examples(self, builder: ExampleBuilder, reply: Reply) -> Sequence[Example]:
-        """An example's `records` hold its line's place in the stream."""
+        """Return the examples from a reply. Their `records` hold the line's position in the stream."""
         question, record = reply.question, reply.record
         shown = Target((question.line,), question.source, question.translation, True, record.errors)
         if question.action == "correction":

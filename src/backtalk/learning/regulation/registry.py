@@ -1,4 +1,4 @@
-"""The regulators by name, and the file in which one is saved."""
+"""The registry of regulators, and saving and loading a regulator."""
 
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from backtalk.settings import OnlineSettings
 
 FILE_NAME = "regulator.safetensors"
 _FORMAT = "1"
-_FIXED = ("regulator", "actions", "effort")
+_SAVED_SETTINGS = ("regulator", "actions", "effort")
 
+# The setting `regulator` lists these names too, because settings are validated without importing torch.
 REGULATORS: dict[str, type[Regulator]] = {
     "thrifty": Thrifty,
     "lstm": LstmRegulator,
@@ -29,31 +30,34 @@ REGULATORS: dict[str, type[Regulator]] = {
 
 
 def save_regulator(regulator: Regulator, folder: Path) -> None:
-    """One that learns nothing has no file."""
+    """Write the regulator's file into the folder. A regulator that learns nothing has no file."""
     if knowledge := {name: values.clone() for name, values in regulator.knowledge().items()}:
-        described = {name: getattr(regulator.settings, name) for name in _FIXED}
-        (folder / FILE_NAME).write_bytes(save(knowledge, described | {"format": _FORMAT}))
+        metadata = {name: getattr(regulator.settings, name) for name in _SAVED_SETTINGS}
+        (folder / FILE_NAME).write_bytes(save(knowledge, metadata | {"format": _FORMAT}))
 
 
 def settings_in(path: Path) -> dict[str, str]:
     """Return the settings that a saved regulator was trained with, and must be used with."""
     try:
         with safe_open(path, "pt") as file:
-            described = file.metadata() or {}
-        if described["format"] != _FORMAT:
+            metadata = file.metadata() or {}
+        if metadata["format"] != _FORMAT:
             raise InputError(f"{path} was written by a newer Backtalk. Upgrade to use it.")
-        return {name: described[name] for name in _FIXED}
+        return {name: metadata[name] for name in _SAVED_SETTINGS}
     except (OSError, SafetensorError, KeyError):
-        raise InputError(f"{path} is no saved regulator. Name the {FILE_NAME} in a version's folder.") from None
+        raise InputError(
+            f"{path} is no saved regulator. Give the path of the {FILE_NAME} in a version's folder."
+        ) from None
 
 
 def new_regulator(settings: OnlineSettings, policy: Policy, frozen: Path | None, seed: int) -> Regulator:
+    """Return the regulator that the settings name. `frozen` is a saved regulator to load, and not to train."""
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         regulator = REGULATORS[settings.regulator](settings, policy)
     if frozen:
         try:
-            regulator.adopt(load_file(frozen))
+            regulator.load_knowledge(load_file(frozen))
         except (RuntimeError, KeyError, SafetensorError):
             raise InputError(f"The regulator in {frozen} is damaged, or was trained with another model.") from None
         regulator.frozen = True

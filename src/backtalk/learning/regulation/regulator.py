@@ -1,4 +1,4 @@
-"""What a regulator is: it sees a line with its translation, and chooses an action."""
+"""The interface of a regulator, which sees a line with its translation and chooses the kind of feedback to ask for."""
 
 import random
 from abc import ABC, abstractmethod
@@ -21,12 +21,12 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
 
 @dataclass
 class Observation:
-    """A line, with the ids of all of its sentences in a row.
+    """What a regulator sees of a line. The ids of the line's sentences are concatenated.
 
     Attributes:
-        log_probs: of each token of the translation.
-        entropy: the learner's mean over those tokens, if the regulator needs it.
-        notes: what the regulator wants to see again with the outcome.
+        log_probs: the log-probability of each token of the translation.
+        entropy: the model's mean entropy over those tokens, if the regulator needs it.
+        notes: numbers that the regulator stores in `choose`, and gets back in `learn`.
     """
 
     source: str
@@ -40,19 +40,19 @@ class Observation:
 
 @dataclass(frozen=True)
 class ActionOutcome:
-    """`surprise` is a correction's negative log-probability, before the learner took its step."""
+    """The result of an action. `surprise` is a correction's negative log-probability before the update."""
 
-    sight: Observation
+    observation: Observation
     action: Action
     cost: float
     surprise: float = 0.0
 
 
 class Regulator(ABC):
-    """A `frozen` one keeps its knowledge as it is."""
+    """Chooses an action for each line. A `frozen` regulator does not change its `knowledge`."""
 
     needs_gain: ClassVar[bool] = False
-    """It learns from the change in validation score that each batch causes."""
+    """Whether the regulator learns from the change in validation score that each batch causes."""
     needs_entropy: ClassVar[bool] = False
 
     def __init__(self, settings: OnlineSettings, policy: Policy):
@@ -63,23 +63,23 @@ class Regulator(ABC):
         return self.actions[-1]
 
     @abstractmethod
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        """`lines` is the length of the whole stream."""
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        """Return an action for each observation. `lines` is the length of the whole stream."""
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
-        """Hear how a batch of its choices turned out."""
+        """Learn from the outcomes of a batch of actions. `gain` is the change in validation score."""
         return
 
     def knowledge(self) -> dict[str, Tensor]:
-        """Return what it has learned that may hold in another domain."""
+        """Return the learned parameters, which can be saved and used in another domain."""
         return {}
 
-    def adopt(self, knowledge: dict[str, Tensor]) -> None:
-        """Take over what `knowledge` returned."""
+    def load_knowledge(self, knowledge: dict[str, Tensor]) -> None:
+        """Restore the parameters that `knowledge` returned."""
         return
 
     def state_dict(self) -> dict[str, Any]:
-        """Return what else it remembers about this stream."""
+        """Return the rest of the regulator's state, which applies to this stream only."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

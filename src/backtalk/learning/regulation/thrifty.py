@@ -1,12 +1,11 @@
-"""The default regulator: it buys the corrections that promise to teach the most for their price.
+"""The default regulator, which asks for the corrections that are expected to teach the most for their cost.
 
-Every correction shows what it cost and how far it surprised the model, so both can be learned line by line, with no
-validation set. A lesson is worth more the more often its words come up, and less once they have been taught.
+Every correction shows its cost and its surprise (its negative log-probability), so a linear regression learns both
+without a validation set. A line is worth more if its phrases are frequent, and less if they were corrected before.
 """
 
 import math
 import random
-from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -20,16 +19,16 @@ from backtalk.models.policy import Policy
 from backtalk.settings import OnlineSettings
 from backtalk.text.words import find_words
 
-# Cost and surprise for each character of the source, before anything is known, and how many lines that guess is worth.
+# The prior cost and surprise per character of the source, and the weight of that prior in lines.
 _PRIOR, _PRIOR_LINES = (0.4, 0.25), 2.0
-_LEAST = 0.03
+_MIN_PREDICTION = 0.03
 _FEATURES = 6
 _LONGEST_PHRASE = 3
-# What a phrase is worth that has not come up before, and how much of its worth each lesson leaves.
-_UNSEEN, _LEFT = 0.2, 0.3
-_REMEMBERED = 256
-# Money that is saved or overspent is made up for within so many lines.
-_CATCHING_UP = 64
+# The value of a phrase at its first occurrence, and the factor by which each correction lowers its value.
+_NEW_PHRASE_VALUE, _VALUE_DECAY = 0.2, 0.3
+_RECENT_LINES = 256
+# Budget that was saved or overspent is balanced over this many lines.
+_BALANCING_LINES = 64
 
 
 def _phrases(text: str) -> list[str]:
@@ -38,10 +37,12 @@ def _phrases(text: str) -> list[str]:
 
 
 class Thrifty(Regulator):
-    """
+    """Ranks lines by their yield (expected surprise per cost) times the usefulness of their phrases.
+
     Attributes:
-        offers: the worth and the expected cost of correcting each of the latest lines.
-        credit: what it may still spend on the lines so far, with open questions counted at their expected cost.
+        seen, taught: for each phrase, the number of lines that had it, and of those that were sent for correction.
+        offers: the value and the expected cost of a correction, for each recent line.
+        credit: the unspent budget for the lines so far. Unanswered questions count with their expected cost.
     """
 
     def __init__(self, settings: OnlineSettings, policy: Policy):
@@ -54,74 +55,77 @@ class Thrifty(Regulator):
         self.offers: list[tuple[float, float]] = []
         self.credit = 0.0
 
-    def choose(self, sights: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        for phrase, count in Counter(phrase for sight in sights for phrase in set(_phrases(sight.source))).items():
-            self.seen[phrase] = self.seen.get(phrase, 0) + count
+    def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
+        for phrase in (phrase for observation in observations for phrase in set(_phrases(observation.source))):
+            self.seen[phrase] = self.seen.get(phrase, 0) + 1
         fitted = torch.linalg.solve(self._products, self._targets)
-        costs, lessons = [], []
-        for sight in sights:
-            features = self._features(sight)
-            cost, surprise = (len(sight.source) * (fitted.new_tensor(features) @ fitted).clamp(min=_LEAST)).tolist()
+        costs, yields = [], []
+        for observation in observations:
+            features = self._features(observation)
+            cost, surprise = (
+                len(observation.source) * (fitted.new_tensor(features) @ fitted).clamp(min=_MIN_PREDICTION)
+            ).tolist()
             costs.append(cost)
-            lessons.append(surprise / (cost + self.settings.base_cost))
-            sight.notes = [*features, cost]
-        worths = [lesson * self._use(sight) for lesson, sight in zip(lessons, sights, strict=True)]
-        self.offers = [*self.offers, *zip(worths, costs, strict=True)][-_REMEMBERED:]
+            yields.append(surprise / (cost + self.settings.base_cost))
+            observation.notes = [*features, cost]
+        values = [line_yield * self._usefulness(each) for line_yield, each in zip(yields, observations, strict=True)]
+        self.offers = [*self.offers, *zip(values, costs, strict=True)][-_RECENT_LINES:]
         budget = self.settings.budget
-        income = budget / lines if budget else self.settings.cost_share * fmean(costs)
-        price = self._price(income + self.credit / _CATCHING_UP)
-        self.credit += income * len(sights)
-        chosen = [self.cheapest] * len(sights)
-        for index in sorted(range(len(sights)), key=lambda index: -worths[index]):
-            # Its worth falls if a line like it has just been chosen.
-            if lessons[index] * self._use(sights[index]) >= price and self.credit > 0:
+        allowance = budget / lines if budget else self.settings.cost_share * fmean(costs)
+        threshold = self._threshold(allowance + self.credit / _BALANCING_LINES)
+        self.credit += allowance * len(observations)
+        chosen = [self.cheapest] * len(observations)
+        for index in sorted(range(len(observations)), key=lambda index: -values[index]):
+            # The value is computed again, because it falls if a similar line has just been chosen.
+            if yields[index] * self._usefulness(observations[index]) >= threshold and self.credit > 0:
                 chosen[index] = "correction"
                 self.credit -= costs[index]
-                for phrase in set(_phrases(sights[index].source)):
+                for phrase in set(_phrases(observations[index].source)):
                     self.taught[phrase] = self.taught.get(phrase, 0) + 1
         return chosen
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
         for outcome in outcomes:
-            *features, expected = outcome.sight.notes
+            *features, expected = outcome.observation.notes
             self.credit -= outcome.cost - expected * (outcome.action == "correction")
             if outcome.action == "correction" and outcome.surprise and not self.frozen:
                 row = self._products.new_tensor(features)
                 self._products += row.outer(row)
-                self._targets += row.outer(row.new_tensor([outcome.cost, outcome.surprise])) / len(outcome.sight.source)
+                characters = len(outcome.observation.source)
+                self._targets += row.outer(row.new_tensor([outcome.cost, outcome.surprise])) / characters
 
     def knowledge(self) -> dict[str, Tensor]:
         return {"products": self._products, "targets": self._targets}
 
-    def adopt(self, knowledge: dict[str, Tensor]) -> None:
+    def load_knowledge(self, knowledge: dict[str, Tensor]) -> None:
         self._products.copy_(knowledge["products"])
         self._targets.copy_(knowledge["targets"])
 
     def state_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("seen", "taught", "offers", "credit")}
 
-    def _features(self, sight: Observation) -> list[float]:
-        phrases = _phrases(sight.source)
+    def _features(self, observation: Observation) -> list[float]:
+        phrases = _phrases(observation.source)
         return [
             1.0,
-            -fmean(sight.log_probs),
-            fmean(log_prob < math.log(0.5) for log_prob in sight.log_probs),
-            min(3.0, abs(math.log((len(sight.translation) + 5) / (len(sight.source) + 5)))),
+            -fmean(observation.log_probs),
+            fmean(log_prob < math.log(0.5) for log_prob in observation.log_probs),
+            min(3.0, abs(math.log((len(observation.translation) + 5) / (len(observation.source) + 5)))),
             fmean(phrase in self.taught for phrase in phrases),
-            10 / (len(sight.source) + 10),
+            10 / (len(observation.source) + 10),
         ]
 
-    def _use(self, sight: Observation) -> float:
-        """Return how much use later lines are likely to have for this one's phrases."""
+    def _usefulness(self, observation: Observation) -> float:
+        """Return how useful a correction of this line's phrases is likely to be for later lines."""
         return fmean(
-            (_UNSEEN + math.log(self.seen[phrase])) * _LEFT ** self.taught.get(phrase, 0)
-            for phrase in _phrases(sight.source)
+            (_NEW_PHRASE_VALUE + math.log(self.seen[phrase])) * _VALUE_DECAY ** self.taught.get(phrase, 0)
+            for phrase in _phrases(observation.source)
         )
 
-    def _price(self, income: float) -> float:
-        """Return the least worth to buy at, so that the latest lines would have cost `income` each."""
-        left = income * len(self.offers)
-        for worth, cost in sorted(self.offers, reverse=True):
+    def _threshold(self, allowance: float) -> float:
+        """Return the lowest value to ask at, such that the recent lines would have cost `allowance` on average."""
+        left = allowance * len(self.offers)
+        for value, cost in sorted(self.offers, reverse=True):
             if (left := left - cost) < 0:
-                return worth
+                return value
         return 0.0

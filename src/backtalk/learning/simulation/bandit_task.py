@@ -1,4 +1,4 @@
-"""The shared task on bandit learning (Kreutzer, 2020, §3.5.1): its measures, and outside learners' runs."""
+"""The shared task on bandit learning (Kreutzer, 2020, §3.5.1): its measures, and the runs of outside learners."""
 
 import random
 from collections import Counter
@@ -14,26 +14,30 @@ from backtalk.feedback.rewards import Reward, RewardContext
 from backtalk.feedback.teachers import Question, Reply, Teacher, cost_of
 from backtalk.results.online import HeldOut, Moment, SimulatedRun
 
-_MOMENTS = 32
+_CURVE_POINTS = 32
 
 
 class CachedReward:
-    """A reward that is asked about each translation once, for the teacher and the referee both."""
+    """Computes the reward of each translation only once, although the teacher and the scorer both ask for it."""
 
     def __init__(self, reward: Reward):
         self._reward = reward
         self._known: dict[tuple[RewardContext, str], float] = {}
 
-    def __call__(self, goals: Sequence[RewardContext], translations: Sequence[str]) -> list[float]:
-        asked = list(zip(goals, translations, strict=True))
+    def __call__(self, contexts: Sequence[RewardContext], translations: Sequence[str]) -> list[float]:
+        asked = list(zip(contexts, translations, strict=True))
         if new := [pair for pair in dict.fromkeys(asked) if pair not in self._known]:
-            self._known.update(zip(new, self._reward([goal for goal, _ in new], [t for _, t in new]), strict=True))
+            rewards = self._reward([context for context, _ in new], [text for _, text in new])
+            self._known.update(zip(new, rewards, strict=True))
         return [self._known[pair] for pair in asked]
 
 
 @dataclass(frozen=True)
 class BanditTask:
-    """A stream's `references`, with the translations of the `static` model and of the `oracle`, each by source."""
+    """The data of a simulation. `references`, `static` and `oracle` map each source of the stream to a translation.
+
+    `static` is by the model that never learns, and `oracle` is the standard that regret is measured against.
+    """
 
     references: Mapping[str, str]
     static: Mapping[str, str]
@@ -48,9 +52,8 @@ class BanditTask:
         return [source for _ in range(self.passes) for source in shuffler.sample(sources, len(sources))]
 
     def rewards(self, shown: Sequence[tuple[str, str]]) -> list[float]:
-        return self.reward(
-            [RewardContext(source, (self.references[source],)) for source, _ in shown], [t for _, t in shown]
-        )
+        contexts = [RewardContext(source, (self.references[source],)) for source, _ in shown]
+        return self.reward(contexts, [text for _, text in shown])
 
 
 @dataclass
@@ -63,37 +66,37 @@ class _LineResult:
 
 
 class RunScorer:
-    """Follows one run. A line's reward is free of the raters' noise, and is the mean if it showed several samples."""
+    """Measures one run. A line's reward is free of the raters' noise, and is the mean over the line's samples."""
 
-    def __init__(self, contest: BanditTask):
-        self._contest = contest
+    def __init__(self, task: BanditTask):
+        self._task = task
         self._lines: list[_LineResult] = []
         self.held_out: list[HeldOut] = []
 
     def watch(self, questions: Sequence[Question]) -> None:
-        contest = self._contest
-        lines = [list(own) for _, own in groupby(questions, lambda question: question.line)]
-        earned = iter(contest.rewards([(question.source, question.translation) for question in questions]))
+        task = self._task
+        lines = [list(parts) for _, parts in groupby(questions, lambda question: question.line)]
+        earned = iter(task.rewards([(question.source, question.translation) for question in questions]))
         static, oracle = (
-            contest.rewards([(own[0].source, texts[own[0].source]) for own in lines])
-            for texts in (contest.static, contest.oracle)
+            task.rewards([(parts[0].source, texts[parts[0].source]) for parts in lines])
+            for texts in (task.static, task.oracle)
         )
-        for own, unchanged, best in zip(lines, static, oracle, strict=True):
-            self._lines.append(_LineResult(own[0].action, fmean(next(earned) for _ in own), unchanged, best))
+        for parts, unchanged, best in zip(lines, static, oracle, strict=True):
+            self._lines.append(_LineResult(parts[0].action, fmean(next(earned) for _ in parts), unchanged, best))
 
     def charge(self, line: int, cost: float) -> None:
         self._lines[line].cost += cost
 
     def examine(self, translations: Sequence[str]) -> HeldOut:
-        """Note the quality of translations of the select part."""
-        metrics = (get_metric(name, self._contest.language) for name in ("BLEU", "chrF"))
-        references = list(self._contest.select.values())
+        """Score translations of the select part, and record the result."""
+        metrics = (get_metric(name, self._task.language) for name in ("BLEU", "chrF"))
+        references = list(self._task.select.values())
         bleu, chrf = (each.overall(translations, references) for each in metrics)
         self.held_out.append(HeldOut(len(self._lines), sum(line.cost for line in self._lines), bleu, chrf))
         return self.held_out[-1]
 
     def result(self, method: str, seed: int) -> SimulatedRun:
-        lines, every = self._lines, -(-len(self._contest.references) * self._contest.passes // _MOMENTS)
+        lines, every = self._lines, -(-len(self._task.references) * self._task.passes // _CURVE_POINTS)
         moments = [_moment(lines[:end]) for end in (*range(every, len(lines), every), len(lines)) if end]
         last, quarter = _moment(lines), max(1, len(lines) // 4)
         return SimulatedRun(
@@ -113,10 +116,10 @@ class RunScorer:
 
 
 class ScoredTeacher:
-    """A teacher whose answers the referee charges for."""
+    """Wraps a teacher, and reports the cost of each reply to the scorer."""
 
-    def __init__(self, teacher: Teacher, referee: RunScorer):
-        self._teacher, self._referee = teacher, referee
+    def __init__(self, teacher: Teacher, scorer: RunScorer):
+        self._teacher, self._scorer = teacher, scorer
 
     def ask(self, questions: Sequence[Question]) -> None:
         self._teacher.ask(questions)
@@ -124,7 +127,7 @@ class ScoredTeacher:
     def replies(self) -> list[Reply]:
         replies = self._teacher.replies()
         for reply in replies:
-            self._referee.charge(reply.question.line, cost_of(reply.record, "actions"))
+            self._scorer.charge(reply.question.line, cost_of(reply.record, "actions"))
         return replies
 
 
@@ -138,7 +141,7 @@ def _moment(lines: Sequence[_LineResult]) -> Moment:
 
 @dataclass(frozen=True)
 class Turn:
-    """A `held_out` source measures progress, and earns no reward."""
+    """The next source to translate. A `held_out` source measures progress, and earns no reward."""
 
     number: int
     source: str
@@ -146,19 +149,22 @@ class Turn:
 
 
 class OutsideRun:
-    """The select part comes first, and again after each of `evaluations` equal stretches of the stream."""
+    """The run of a learner outside Backtalk.
 
-    def __init__(self, name: str, seed: int, contest: BanditTask, teacher: Teacher, evaluations: int):
-        self._name, self._seed, self._select, self._referee = name, seed, contest.select, RunScorer(contest)
-        self._teacher = ScoredTeacher(teacher, self._referee)
-        stream = contest.order(seed)
-        exam, parts = [(source, True) for source in contest.select], min(evaluations, len(stream))
-        self._turns = list(exam)
+    The learner translates the select part first, and again after each of `evaluations` equal sections of the stream.
+    """
+
+    def __init__(self, name: str, seed: int, task: BanditTask, teacher: Teacher, evaluations: int):
+        self._name, self._seed, self._select, self._scorer = name, seed, task.select, RunScorer(task)
+        self._teacher = ScoredTeacher(teacher, self._scorer)
+        stream = task.order(seed)
+        evaluation, parts = [(source, True) for source in task.select], min(evaluations, len(stream))
+        self._turns = list(evaluation)
         for part in range(parts):
-            stretch = stream[len(stream) * part // parts : len(stream) * (part + 1) // parts]
-            self._turns += [(source, False) for source in stretch] + exam
+            section = stream[len(stream) * part // parts : len(stream) * (part + 1) // parts]
+            self._turns += [(source, False) for source in section] + evaluation
         self._done = self._lines = 0
-        self._examined: list[str] = []
+        self._select_translations: list[str] = []
         self._last: tuple[int, str, float | None] | None = None
 
     @property
@@ -166,11 +172,11 @@ class OutsideRun:
         return len(self._turns)
 
     def turn(self) -> Turn | None:
-        """Return the source that is due, the same one until it is answered."""
+        """Return the source that is due, which stays the same until it is answered, or None at the end."""
         return Turn(self._done, *self._turns[self._done]) if self._done < self.turns else None
 
     def answer(self, number: int, translation: str) -> float | None:
-        """Return the reward. Sending the last answer again gives the same one, and changes nothing."""
+        """Return the translation's reward. Repeating the last answer returns the same reward, and changes nothing."""
         if self._last and self._last[:2] == (number, translation):
             return self._last[2]
         if (turn := self.turn()) is None or number != turn.number:
@@ -178,14 +184,14 @@ class OutsideRun:
             raise ConflictError(f"Each source takes one translation, in order, and {due}.")
         reward = None
         if turn.held_out:
-            self._examined.append(translation)
-            if len(self._examined) == len(self._select):
-                self._referee.examine(self._examined)
-                self._examined = []
+            self._select_translations.append(translation)
+            if len(self._select_translations) == len(self._select):
+                self._scorer.examine(self._select_translations)
+                self._select_translations = []
         else:
             question = Question(line=self._lines, action="score", source=turn.source, translation=translation)
             try:
-                self._referee.watch([question])
+                self._scorer.watch([question])
             except InputError as error:
                 # A failing reward is not the learner's mistake, and its message may quote the reference.
                 raise BacktalkError(str(error)) from error
@@ -195,4 +201,4 @@ class OutsideRun:
         return reward
 
     def result(self) -> SimulatedRun:
-        return self._referee.result(self._name, self._seed)
+        return self._scorer.result(self._name, self._seed)

@@ -1,4 +1,4 @@
-"""Simulated raters. They see a reference, and answer as a person with their habits might."""
+"""Simulated raters, who answer from a reference, with the bias and the noise that people have."""
 
 import random
 from collections.abc import Callable
@@ -17,17 +17,17 @@ from backtalk.text.words import Stretch, distinct_words, find_words, join_marked
 
 
 def by_edits(translation: str, reference: str) -> list[Stretch]:
-    """Return the words that the shortest edit replaces or deletes, and as empty stretches where it inserts."""
+    """Return the spans that the shortest word edit replaces or deletes, and an empty span for each insertion."""
     return [wrong for wrong, _ in word_edits(translation, reference)]
 
 
 def by_substrings(translation: str, reference: str) -> list[Stretch]:
-    """Return all but the longest run of words that the reference shares; runs as long count too (§7.2.1)."""
+    """Return the spans outside the longest runs of words that the reference also has (Kreutzer, 2020, §7.2.1)."""
     words, right = find_words(translation, signs=True), [word[0] for word in find_words(reference, signs=True)]
     runs = common_run_lengths([word[0] for word in words], right)
     longest = max([1, *runs])
-    sound = [(words[last - run + 1].start(), words[last].end()) for last, run in enumerate(runs) if run == longest]
-    return join_marked([(word, not is_sound) for word, is_sound in mark_words(translation, sound)])
+    shared = [(words[last - run + 1].start(), words[last].end()) for last, run in enumerate(runs) if run == longest]
+    return join_marked([(word, not is_shared) for word, is_shared in mark_words(translation, shared)])
 
 
 SIMULATED_KINDS = ("rating", "score", "preference", "marking", "correction", "query")
@@ -40,7 +40,7 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True)
 class ShownTranslation:
-    """What a rater sees, with the reference that only the simulation does."""
+    """What a rater is shown, together with the reference from which the answer is simulated."""
 
     source: str
     translation: str
@@ -51,7 +51,7 @@ class ShownTranslation:
 
 @dataclass(frozen=True)
 class _Rater:
-    """`bias` is added to every quality that the rater perceives. A `bad` one answers at random."""
+    """`bias` is added to every quality that the rater perceives. A `bad` rater answers at random."""
 
     name: str
     bias: float
@@ -59,7 +59,7 @@ class _Rater:
 
 
 class SimulatedRaters:
-    """Raters with habits of their own, of whom `repeats` answer each question."""
+    """A group of raters who give one kind of feedback. `settings.repeats` of them answer each question."""
 
     def __init__(self, kind: str, settings: RaterSettings, language: str, seed: int):
         if kind not in SIMULATED_KINDS:
@@ -73,21 +73,21 @@ class SimulatedRaters:
             for number in range(1, settings.raters + 1)
         ]
 
-    def ask(self, showing: ShownTranslation) -> list[Record]:
+    def ask(self, shown: ShownTranslation) -> list[Record]:
         """Return a record from each rater who was asked and had something to say."""
-        shown = {"source": showing.source, "translation": showing.translation, "log_prob": showing.log_prob}
+        fields = {"source": shown.source, "translation": shown.translation, "log_prob": shown.log_prob}
         return [
-            Record.model_validate({**shown, **fields, "rater": rater.name, "origin": "simulated"})
+            Record.model_validate({**fields, **answer, "rater": rater.name, "origin": "simulated"})
             for rater in self._rng.sample(self._raters, self._settings.repeats)
-            if (fields := self._answer(rater, showing))
+            if (answer := self._answer(rater, shown))
         ]
 
     def perceive(self, score: float) -> float:
-        """Return the quality that one of the raters sees in a translation whose metric is known, from 0 to 1."""
+        """Return the quality, from 0 to 1, that a random rater sees in a translation with this metric score."""
         return self._perceived(self._rng.choice(self._raters), score)
 
-    def _quality(self, rater: _Rater, text: str, showing: ShownTranslation) -> float:
-        return self._perceived(rater, *self._metric([RewardContext(showing.source, (showing.reference,))], [text]))
+    def _quality(self, rater: _Rater, text: str, shown: ShownTranslation) -> float:
+        return self._perceived(rater, *self._metric([RewardContext(shown.source, (shown.reference,))], [text]))
 
     def _perceived(self, rater: _Rater, score: float) -> float:
         if rater.bad:
@@ -95,52 +95,50 @@ class SimulatedRaters:
         perceived: float = score**self._settings.skew + rater.bias + self._rng.gauss(0, self._settings.noise)
         return min(1.0, max(0.0, perceived))
 
-    def _slips(self, rater: _Rater) -> bool:
+    def _makes_mistake(self, rater: _Rater) -> bool:
         return self._rng.random() < (0.5 if rater.bad else self._settings.noise)
 
-    def _rating(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+    def _rating(self, rater: _Rater, shown: ShownTranslation) -> Fields:
         levels = self._settings.levels
-        stars = min(levels, 1 + int(levels * self._quality(rater, showing.translation, showing)))
+        stars = min(levels, 1 + int(levels * self._quality(rater, shown.translation, shown)))
         return {"rating": stars, "scale": (1, levels), "clicks": 1}
 
-    def _score(self, rater: _Rater, showing: ShownTranslation) -> Fields:
-        return {
-            "rating": round(100 * self._quality(rater, showing.translation, showing), 1),
-            "scale": (0, 100),
-            "clicks": 1,
-        }
+    def _score(self, rater: _Rater, shown: ShownTranslation) -> Fields:
+        score = round(100 * self._quality(rater, shown.translation, shown), 1)
+        return {"rating": score, "scale": (0, 100), "clicks": 1}
 
-    def _preference(self, rater: _Rater, showing: ShownTranslation) -> Fields | None:
-        if showing.other in (None, showing.translation):
+    def _preference(self, rater: _Rater, shown: ShownTranslation) -> Fields | None:
+        if shown.other in (None, shown.translation):
             return None
-        lead = self._quality(rater, showing.translation, showing) - self._quality(rater, showing.other or "", showing)
-        preferred = "tie" if abs(lead) < _TIE else "translation" if lead > 0 else "other"
-        return {"other": showing.other, "preferred": preferred, "clicks": 1}
+        margin = self._quality(rater, shown.translation, shown) - self._quality(rater, shown.other or "", shown)
+        preferred = "tie" if abs(margin) < _TIE else "translation" if margin > 0 else "other"
+        return {"other": shown.other, "preferred": preferred, "clicks": 1}
 
-    def _marking(self, rater: _Rater, showing: ShownTranslation) -> Fields:
+    def _marking(self, rater: _Rater, shown: ShownTranslation) -> Fields:
         mark = by_edits if self._settings.marking == "edits" else by_substrings
-        stretches = mark(showing.translation, showing.reference)
-        omissions = [(start, end) for start, end in stretches if start == end and not self._slips(rater)]
-        words = mark_words(showing.translation, stretches)
-        wrong = [marked != self._slips(rater) for _, marked in words]
+        stretches = mark(shown.translation, shown.reference)
+        omissions = [(start, end) for start, end in stretches if start == end and not self._makes_mistake(rater)]
+        words = mark_words(shown.translation, stretches)
+        wrong = [marked != self._makes_mistake(rater) for _, marked in words]
         errors = join_marked([(word, marked) for (word, _), marked in zip(words, wrong, strict=True)])
         clicks = sum(wrong) + len(omissions) if self._settings.click_on == "wrong" else wrong.count(False)
         return {"errors": [{"start": start, "end": end} for start, end in sorted(errors + omissions)], "clicks": clicks}
 
-    def _correction(self, rater: _Rater, showing: ShownTranslation) -> Fields:
-        text = showing.reference
-        for (start, end), (left, right) in reversed(word_edits(showing.translation, showing.reference)):
-            if self._slips(rater):
-                kept = showing.translation[start:end]
+    def _correction(self, rater: _Rater, shown: ShownTranslation) -> Fields:
+        text = shown.reference
+        for (start, end), (left, right) in reversed(word_edits(shown.translation, shown.reference)):
+            if self._makes_mistake(rater):
+                kept = shown.translation[start:end]
                 text = " ".join(f"{text[:left]}{' ' * (left == right)}{kept}{text[right:]}".split())
-        return {"correction": text, "keystrokes": Levenshtein.distance(showing.translation, text)}
+        return {"correction": text, "keystrokes": Levenshtein.distance(shown.translation, text)}
 
-    def _query(self, rater: _Rater, showing: ShownTranslation) -> Fields | None:
-        def telling(text: str) -> list[str]:
+    def _query(self, rater: _Rater, shown: ShownTranslation) -> Fields | None:
+        def long_words(text: str) -> list[str]:
             words = sorted(distinct_words(text))
             return [word for word in words if len(word) >= _SHORTEST_QUERY_WORD] or words
 
-        right, foreign = telling(showing.reference), telling(showing.source)
+        right, source_words = long_words(shown.reference), long_words(shown.source)
         words = self._rng.sample(right, min(len(right), self._settings.query_words))
-        query = " ".join(self._rng.choice(foreign) if self._slips(rater) and foreign else word for word in words)
+        words = [self._rng.choice(source_words) if self._makes_mistake(rater) and source_words else w for w in words]
+        query = " ".join(words)
         return {"query": query, "clicks": 1, "keystrokes": len(query)} if query else None

@@ -1,4 +1,4 @@
-"""Teachers that answer at once: simulated raters, and rewards."""
+"""Teachers that answer at once, from simulated raters or from a reward."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from backtalk.settings import RaterSettings
 
 
 class ImmediateTeacher(ABC):
-    """A teacher whose replies are there as soon as it is asked."""
+    """A teacher whose replies are ready as soon as it is asked."""
 
     def __init__(self) -> None:
         self._ready: list[Reply] = []
@@ -29,57 +29,54 @@ class ImmediateTeacher(ABC):
 
 
 class RaterTeacher(ImmediateTeacher):
-    """Simulated raters, of whom one answers each question."""
+    """Has one simulated rater answer each question."""
 
     def __init__(self, references: Mapping[str, str], settings: RaterSettings, language: str, seed: int):
         super().__init__()
         self._references = references
-        self._panel = cache(lambda action: SimulatedRaters(action, settings, language, seed))
+        self._raters = cache(lambda action: SimulatedRaters(action, settings, language, seed))
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
-        showings = (
+        all_shown = (
             (q.action, ShownTranslation(q.source, q.translation, self._references[q.source], q.other, q.log_prob))
             for q in questions
         )
-        return [self._panel(action).ask(showing)[0] for action, showing in showings]
+        return [self._raters(action).ask(shown)[0] for action, shown in all_shown]
 
 
 class RewardTeacher(ImmediateTeacher):
-    """Answers scores and choices by a reward, each at the cost of one click."""
+    """Gives scores and preferences according to a reward. Each answer costs one click."""
 
-    def __init__(self, contest: BanditTask):
+    def __init__(self, task: BanditTask):
         super().__init__()
-        self._contest = contest
+        self._task = task
 
     def answer(self, questions: Sequence[Question]) -> list[Record]:
         shown = [(q.source, text) for q in questions for text in (q.translation, q.other) if text is not None]
-        rewards, records = dict(zip(shown, self._contest.rewards(shown), strict=True)), []
+        rewards, records = dict(zip(shown, self._task.rewards(shown), strict=True)), []
         for question in questions:
             reward = rewards[question.source, question.translation]
             if question.other is None:
-                said: dict[str, object] = {
-                    "rating": min(1.0, max(0.0, reward)),
-                    "scale": (0, 1),
-                    "extra": {"reward": reward},
-                }
+                rating = min(1.0, max(0.0, reward))
+                fields: dict[str, object] = {"rating": rating, "scale": (0, 1), "extra": {"reward": reward}}
             else:
-                lead = reward - rewards[question.source, question.other]
-                said = {"preferred": "translation" if lead > 0 else "other" if lead else "tie"}
+                margin = reward - rewards[question.source, question.other]
+                fields = {"preferred": "translation" if margin > 0 else "other" if margin else "tie"}
             asked = question.model_dump(include={"source", "translation", "other", "log_prob"})
-            records.append(Record.model_validate({**asked, **said, "origin": "simulated", "clicks": 1}))
+            records.append(Record.model_validate({**asked, **fields, "origin": "simulated", "clicks": 1}))
         return records
 
 
 class TeacherRouter:
-    """Passes each question on to the teacher for its action, or else to the `usual` one."""
+    """Passes each question on to the teacher for its action, or else to the `default` teacher."""
 
-    def __init__(self, usual: Teacher, special: Mapping[str, Teacher]):
-        self._usual, self._special = usual, special
-        self._all = list(dict.fromkeys([usual, *special.values()]))
+    def __init__(self, default: Teacher, by_action: Mapping[str, Teacher]):
+        self._default, self._by_action = default, by_action
+        self._all = list(dict.fromkeys([default, *by_action.values()]))
 
     def ask(self, questions: Sequence[Question]) -> None:
         for teacher in self._all:
-            teacher.ask([each for each in questions if self._special.get(each.action, self._usual) is teacher])
+            teacher.ask([each for each in questions if self._by_action.get(each.action, self._default) is teacher])
 
     def replies(self) -> list[Reply]:
         return [reply for teacher in self._all for reply in teacher.replies()]

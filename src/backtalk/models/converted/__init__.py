@@ -1,1 +1,1 @@
-"""A model in the form that is served: converted for CTranslate2. Only converting needs torch."""
+"""Models converted to CTranslate2 for serving. Only the conversion needs torch."""

@@ -1,4 +1,4 @@
-"""Converting a policy for CTranslate2, and checking that it still translates alike."""
+"""Converting a policy to CTranslate2, and checking that the converted model translates as the policy does."""
 
 import copy
 import json
@@ -11,37 +11,43 @@ from ctranslate2.specs.model_spec import PyTorchVariable, visit_spec
 
 from backtalk.errors import is_out_of_memory
 from backtalk.models.converted.decoder import Decoder
-from backtalk.models.converted.metadata import METADATA_FILE, PIECE_IDS, PIECES, TOKENIZER, ExportMetadata
+from backtalk.models.converted.metadata import (
+    METADATA_FILE,
+    PIECE_IDS_FILE,
+    PIECES_FILE,
+    TOKENIZER_FILE,
+    ExportMetadata,
+)
 from backtalk.models.network.linear import speed_up
 from backtalk.models.policy import Policy
 from backtalk.settings import Serving
 
 # Below this width, int8 is no faster and rounds too coarsely.
-_WIDE = 256
+_MIN_INT8_WIDTH = 256
 _PROBES = ["Good morning.", "Can you send  us 2 photos of the bike?", "Größe, déjà vu; привет 你好 ½", "a </s> b"]
 _PROBED_TOKENS = 12
 # Rounding to int8 costs the chosen tokens a few hundredths of a nat each, and a wrong layer costs several.
 _MOST_NATS = 0.25
-_LASTING = (ValueError, KeyError, AttributeError, NotImplementedError)
+_PERMANENT_ERRORS = (ValueError, KeyError, AttributeError, NotImplementedError)
 
 
 class ConversionFailed(Exception):
-    """The message says why the model was not converted. Another try may work, as with more free memory."""
+    """The model was not converted. Another attempt may succeed, for example with more free memory."""
 
 
 class Unconvertible(ConversionFailed):
-    """The message says why CTranslate2 cannot run this model, however often it is tried."""
+    """CTranslate2 cannot run this model, so another attempt would fail too."""
 
 
 def convert(policy: Policy, folder: Path, serving: Serving) -> None:
-    """Fill the folder, or raise `ConversionFailed`. The policy is not changed."""
+    """Write the converted model into the folder, or raise `ConversionFailed`. The policy is not changed."""
     model, vocabulary = policy.model, policy.vocabulary
-    # This drops the layers' copies of their weights, to make room now and for what comes after.
+    # This drops the layers' copies of their weights, which frees memory for the conversion and afterwards.
     speed_up(model, policy.dtype)
     if serving == "auto":
-        wide = model.get_input_embeddings().embedding_dim >= _WIDE
+        wide = model.get_input_embeddings().embedding_dim >= _MIN_INT8_WIDTH
         serving = "int8" if wide and model.config.is_encoder_decoder else "float32"
-    form = ExportMetadata(
+    metadata = ExportMetadata(
         frame=policy.prompt_template(),
         **{name: getattr(vocabulary, name) for name in ("control_tokens", "control_ids", "unknown_id")},
         **{name: getattr(policy, name) for name in ("source_language", "target_language", "end_ids")},
@@ -51,23 +57,23 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
     try:
         _Converter(policy, folder).convert(str(folder), quantization=serving, force=True)
         _write_tokenizer(vocabulary.tokenizer, folder)
-        (folder / METADATA_FILE).write_text(form.model_dump_json(), encoding="utf-8")
-        _compare(policy, Decoder(folder, in_bulk=False))
-    except (*_LASTING, RuntimeError, MemoryError) as error:
+        (folder / METADATA_FILE).write_text(metadata.model_dump_json(), encoding="utf-8")
+        _check_conversion(policy, Decoder(folder, in_bulk=False))
+    except (*_PERMANENT_ERRORS, RuntimeError, MemoryError) as error:
         reason = "the memory ran out" if is_out_of_memory(error) else str(error).partition(" (")[0].rstrip(".")
-        raise (Unconvertible if _is_lasting(error) else ConversionFailed)(reason) from error
+        raise (Unconvertible if _is_permanent(error) else ConversionFailed)(reason) from error
     finally:
         speed_up(model, policy.dtype)
 
 
-def _is_lasting(error: BaseException) -> bool:
-    """A lack of memory, disk space or threads has many wordings, so only errors known to be about the model count."""
+def _is_permanent(error: BaseException) -> bool:
+    """Return whether the error is known to be about the model. Errors about memory, disk or threads vary too much."""
     cause = error.__cause__
-    return isinstance(error, _LASTING) and (cause is None or _is_lasting(cause))
+    return isinstance(error, _PERMANENT_ERRORS) and (cause is None or _is_permanent(cause))
 
 
-class _Numbers:
-    """Stands in for the tokenizer, so that a token is its id. Tokenizers' own lists have gaps and lack tags."""
+class _IdTokenizer:
+    """A tokenizer for the converter, in which each token is its id. Real vocabularies have gaps and lack tags."""
 
     def __init__(self, policy: Policy):
         self._tokens = list(map(str, range(len(policy.model.get_output_embeddings().weight))))
@@ -84,15 +90,15 @@ class _Numbers:
         return str(index)
 
 
-class _Lent(PyTorchVariable):  # type: ignore[misc]
-    """Quantising works in place. It gets a copy of one weight at a time, where a copy of all might not fit."""
+class _SharedVariable(PyTorchVariable):  # type: ignore[misc]
+    """Copies a weight just before it is quantised in place. A copy of all weights might not fit into memory."""
 
     def numpy(self) -> Any:
         return super().numpy().copy()
 
 
 class _Converter(TransformersConverter):  # type: ignore[misc]
-    """Takes the weights from memory. The folder only tells it the model's type."""
+    """Converts the weights that are in memory. The folder is read only for the model's type."""
 
     def __init__(self, policy: Policy, folder: Path):
         policy.model.config.save_pretrained(folder)
@@ -100,26 +106,26 @@ class _Converter(TransformersConverter):  # type: ignore[misc]
         self._policy = policy
 
     def load_model(self, *_: object, **__: object) -> Any:
-        # Converters take layers apart. The weights themselves are only lent.
+        # Converters modify the layers, so they get a copy of the model that shares its weights.
         model = self._policy.model
-        lent = {id(each): torch.nn.Parameter(each.detach().cpu(), False) for each in model.parameters()}
-        twin = copy.deepcopy(model, lent).cpu()
-        if twin.config.model_type == "mbart":
+        shared = {id(each): torch.nn.Parameter(each.detach().cpu(), False) for each in model.parameters()}
+        model_copy = copy.deepcopy(model, shared).cpu()
+        if model_copy.config.model_type == "mbart":
             # Old configurations state this, and the converter relies on it.
-            twin.config.normalize_before = True
-        return twin
+            model_copy.config.normalize_before = True
+        return model_copy
 
-    def load_tokenizer(self, *_: object, **__: object) -> _Numbers:
-        return _Numbers(self._policy)
+    def load_tokenizer(self, *_: object, **__: object) -> _IdTokenizer:
+        return _IdTokenizer(self._policy)
 
     def _load(self) -> Any:
         spec = super()._load()
 
-        def lend(owner: Any, name: str, value: object) -> None:
+        def share(owner: Any, name: str, value: object) -> None:
             if isinstance(value, torch.Tensor):
-                setattr(owner, name.rpartition("/")[2], _Lent(value))
+                setattr(owner, name.rpartition("/")[2], _SharedVariable(value))
 
-        visit_spec(spec, lend)
+        visit_spec(spec, share)
         if (start := self._policy.prompt_template().start) and self._policy.model.config.model_type != "marian":
             spec.config.decoder_start_token = str(start[0])
         return spec
@@ -127,23 +133,23 @@ class _Converter(TransformersConverter):  # type: ignore[misc]
 
 def _write_tokenizer(tokenizer: Any, folder: Path) -> None:
     if tokenizer.is_fast:
-        (folder / TOKENIZER).write_text(tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
+        (folder / TOKENIZER_FILE).write_text(tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
         return
     pieces = tokenizer.spm_source if hasattr(tokenizer, "spm_source") else tokenizer.sp_model
-    (folder / PIECES).write_bytes(pieces.serialized_model_proto())
-    (folder / PIECE_IDS).write_text(json.dumps(tokenizer.encoder), encoding="utf-8")
+    (folder / PIECES_FILE).write_bytes(pieces.serialized_model_proto())
+    (folder / PIECE_IDS_FILE).write_text(json.dumps(tokenizer.encoder), encoding="utf-8")
 
 
 @torch.no_grad()
-def _compare(policy: Policy, decoder: Decoder) -> None:
+def _check_conversion(policy: Policy, decoder: Decoder) -> None:
     prompts = list(map(policy.prompt, _PROBES))
     if prompts != list(map(decoder.prompt, _PROBES)):
-        raise ValueError("its tokenizer reads text otherwise without transformers")
+        raise ValueError("its tokenizer encodes text differently without transformers")
     limits = [min(_PROBED_TOKENS, policy.max_target_tokens)] * len(prompts)
     outputs = decoder.search(prompts, limits, 1, lambda share: None)
     texts = [*outputs, *(policy.vocabulary.encode_target(probe).ids for probe in _PROBES)]
     if list(map(policy.vocabulary.decode, texts)) != list(map(decoder.vocabulary.decode, texts)):
-        raise ValueError("its tokenizer writes text otherwise without transformers")
+        raise ValueError("its tokenizer decodes text differently without transformers")
     logits = policy.forced_logits(prompts, outputs)
     chosen = logits[range(len(logits)), [token for output in outputs for token in output]]
     if not (logits.amax(dim=1) - chosen).mean() <= _MOST_NATS:

@@ -1,4 +1,4 @@
-"""What a converted model's folder holds beside CTranslate2's own files, and the tokenizers that read it."""
+"""The files that Backtalk adds to a converted model's folder, and the tokenizers that are loaded from them."""
 
 import json
 from pathlib import Path
@@ -8,11 +8,12 @@ from pydantic import BaseModel
 from backtalk.models.tokenizer import Tokenizer
 from backtalk.models.translator import PromptTemplate
 
-METADATA_FILE, TOKENIZER, PIECES, PIECE_IDS = "form.json", "tokenizer.json", "source.spm", "pieces.json"
+METADATA_FILE, TOKENIZER_FILE = "form.json", "tokenizer.json"
+PIECES_FILE, PIECE_IDS_FILE = "source.spm", "pieces.json"
 
 
 class ExportMetadata(BaseModel):
-    """What the policy had worked out about its model. CTranslate2's tokens are the ids, written as digits."""
+    """What the decoder needs to know about the model. CTranslate2's tokens are the ids, written as digits."""
 
     source_language: str
     target_language: str
@@ -25,12 +26,12 @@ class ExportMetadata(BaseModel):
     unknown_id: int | None
 
 
-class _Fast(Tokenizer):
-    def __init__(self, folder: Path, form: ExportMetadata):
+class _FastTokenizer(Tokenizer):
+    def __init__(self, folder: Path, metadata: ExportMetadata):
         import tokenizers
 
-        super().__init__(form.control_tokens, form.control_ids, form.unknown_id)
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER))
+        super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
 
@@ -41,15 +42,15 @@ class _Fast(Tokenizer):
         return str(self._tokenizer.decode(ids))
 
 
-class _Pieces(Tokenizer):
-    """SentencePiece, with ids from a table of their own, as Marian and M2M100 have it."""
+class _SentencePieceTokenizer(Tokenizer):
+    """SentencePiece with a separate table of ids, as Marian and M2M100 use it."""
 
-    def __init__(self, folder: Path, form: ExportMetadata):
+    def __init__(self, folder: Path, metadata: ExportMetadata):
         from sentencepiece import SentencePieceProcessor
 
-        super().__init__(form.control_tokens, form.control_ids, form.unknown_id)
-        self._model = SentencePieceProcessor(model_proto=(folder / PIECES).read_bytes())
-        self._ids: dict[str, int] = json.loads((folder / PIECE_IDS).read_bytes())
+        super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
+        self._model = SentencePieceProcessor(model_proto=(folder / PIECES_FILE).read_bytes())
+        self._ids: dict[str, int] = json.loads((folder / PIECE_IDS_FILE).read_bytes())
         self._pieces = {index: piece for piece, index in self._ids.items()}
 
     def _encode(self, text: str, *, target: bool) -> list[int]:
@@ -59,5 +60,5 @@ class _Pieces(Tokenizer):
         return str(self._model.decode([self._pieces[each] for each in ids if each in self._pieces])).replace("▁", " ")
 
 
-def load_tokenizer(folder: Path, form: ExportMetadata) -> Tokenizer:
-    return (_Pieces if (folder / PIECES).exists() else _Fast)(folder, form)
+def load_tokenizer(folder: Path, metadata: ExportMetadata) -> Tokenizer:
+    return (_SentencePieceTokenizer if (folder / PIECES_FILE).exists() else _FastTokenizer)(folder, metadata)

@@ -1,1 +1,1 @@
-"""The recurrent translator: its network, and the vocabulary and lexicon that it is given before it trains."""
+"""The recurrent translator: its network, and the vocabulary and lexicon that are built before training."""

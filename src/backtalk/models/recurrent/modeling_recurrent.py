@@ -1,6 +1,6 @@
 """A recurrent encoder-decoder with attention and input feeding (Kreutzer, 2020, §2.1.3).
 
-This file is copied into each saved model, so that transformers alone can load it. It may import nothing of Backtalk's.
+This file is copied into each saved model, so that transformers alone can load it. It must not import Backtalk.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 
 class RecurrentConfig(PreTrainedConfig):
-    """`lexicon` is None for subwords. For whole words it holds what to write in place of an unknown one."""
+    """`lexicon` is None for subwords. For whole words, it maps source words to replacements for `<unk>`."""
 
     model_type = "backtalk-recurrent"
 
@@ -40,13 +40,13 @@ class RecurrentConfig(PreTrainedConfig):
 
 @dataclass(frozen=True)
 class State:
-    """The decoder between two tokens.
+    """The decoder's state between two tokens.
 
     Attributes:
         memory: [B, S, 2H] the encoder's states, with their [B, S, H] `keys` and [B, S] bool `mask`.
         cells: [B, L, 2, H] each layer's state and, for an LSTM, its cell.
         output: [B, E] the attentional state of eq. 11, which is fed to the next step.
-        attention: [B, S] the weights of eq. 14 that gave it.
+        attention: [B, S] the attention weights of eq. 14, from which `output` was computed.
     """
 
     memory: Tensor
@@ -89,7 +89,7 @@ class Encoder(nn.Module):
 
 
 class RecurrentTranslator(PreTrainedModel, GenerationMixin):
-    """One table embeds both languages and is the output layer too."""
+    """One embedding matrix serves both languages, and is tied to the output layer."""
 
     config_class = RecurrentConfig
     _tied_weights_keys: ClassVar = {"lm_head.weight": "encoder.embedding.weight"}  # type: ignore[misc]
@@ -125,14 +125,14 @@ class RecurrentTranslator(PreTrainedModel, GenerationMixin):
         return self.lm_head
 
     def begin(self, memory: Tensor, mask: Tensor) -> State:
-        """The first state is a function of the mean of the encoder's."""
+        """Return the decoder's first state, which is computed from the mean of the encoder's states."""
         mean = (memory * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
         cells = self.bridge(mean).tanh().view(len(memory), len(self.cells), 2, -1)
         output = memory.new_zeros(len(memory), self.config.embedding_size)
         return State(self.dropout(memory), self.key(memory), mask, cells, output, memory.new_zeros(mask.shape))
 
     def step(self, state: State, embedded: Tensor, attention_dropout: float = 0.0) -> State:
-        """Read the [B, E] embedding of the last token."""
+        """Return the next state, given the [B, E] embedding of the last token."""
         hidden, cells = torch.cat([embedded, state.output], dim=1), []
         for depth, (cell, before) in enumerate(zip(self.cells, state.cells.unbind(dim=1), strict=True)):
             given, both = self.dropout(hidden) if depth else hidden, before.unbind(dim=1)
