@@ -1,4 +1,4 @@
-"""A small, model-written file of each tool's format, and ways to damage files."""
+"""A small, model-written sample file in each tool's format, and a function that damages files for fuzzing."""
 
 import json
 import os
@@ -173,7 +173,7 @@ FILES = {
     "pairs.jsonl": CONVERSATION,
 }
 
-ODD = [
+ODD_TOKENS = [
     *"\"'\\,;|\t\r\n<>&[]{}():=#-@%0 \x1e\u2028\ufeff²٣💩",
     *("", "null", "true", "[]", "{}", '""', "-1", "1e999", "NaN", "9" * 400, "9" * 5000, '"\\ud800"', "&#0;", "|||"),
     *("[[1, 2]]", '{"a": 1}', "[null, null]", '"1e999"', f'"{"9" * 400}"', '"-99999999999999999999"', "\\377"),
@@ -181,7 +181,7 @@ ODD = [
 
 
 def damaged(text, count):
-    """Yield seeded copies with a few tokens replaced, repeated or cut off. `BACKTALK_FUZZ` multiplies the count."""
+    """Yield seeded copies with a few tokens replaced, repeated or cut off. `BACKTALK_FUZZ` multiplies `count`."""
     rng = random.Random(0)
     splits = [
         re.findall(pattern + r"\w+|.", text, re.DOTALL) for pattern in (r'"[^"\n]*"|<[^<>]*>|', r'"[^"\n]*"|', "")
@@ -190,5 +190,7 @@ def damaged(text, count):
     for _ in range(count * int(os.environ.get("BACKTALK_FUZZ", "1"))):
         changed = list(tokens := rng.choice(splits))
         for at in rng.choices(range(len(tokens)), k=rng.randint(1, 3)):
-            changed[at] = rng.choice([rng.choice(tokens), rng.choice(ODD), rng.choice(ODD), tokens[at] * 2])
+            changed[at] = rng.choice(
+                [rng.choice(tokens), rng.choice(ODD_TOKENS), rng.choice(ODD_TOKENS), tokens[at] * 2]
+            )
         yield "".join(changed[: rng.randrange(len(changed))] if rng.random() < 0.05 else changed)

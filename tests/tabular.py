@@ -1,4 +1,4 @@
-"""A policy so small that all of its outputs can be listed: up to two words of "a" and "b", then the end."""
+"""A policy so small that all of its outputs can be listed: up to two words, each "a" or "b", and then the end token."""
 
 from contextlib import nullcontext
 from itertools import product
@@ -29,7 +29,7 @@ TEXTS = [Words().decode(ids) for ids in OUTPUTS]
 
 
 class Tabular(Policy):
-    """`table` has the logits after each beginning. Its samples are whatever `drawn` lists."""
+    """`table` has the next-token logits after each prefix. Sampling returns the outputs indexed by `drawn`."""
 
     device = torch.device("cpu")
     prompt = frame = start = generation_settings = None
@@ -53,7 +53,7 @@ class Tabular(Policy):
         return nullcontext()
 
     def token_log_probs(self, index, temperature=1.0):
-        """Worked out from the table alone, apart from the code under test."""
+        """Compute the log-probabilities directly from the table, independently of the code under test."""
         logp, ids = (self.table / temperature).log_softmax(dim=1), OUTPUTS[index]
         return [logp[ids[0] if at else 0, token] for at, token in enumerate(ids[:2])]
 
@@ -69,6 +69,6 @@ def sentences(index):
     return [Example((1,), [1], list(OUTPUTS[index]), [True] * size, [0] * size, [0.0] * size)]
 
 
-def line(taught=(), queries=()):
+def line(examples=(), queries=()):
     split = SplitLine("x", {(0, 1): mask_source("x", 0, 1, [])}, split=False, spaced=True)
-    return LineItem((1,), RewardContext("x", queries=queries), split, [[1]], taught)
+    return LineItem((1,), RewardContext("x", queries=queries), split, [[1]], examples)

@@ -27,7 +27,7 @@ def test_a_strict_raters_best_equals_a_kind_raters_best():
     assert rewards("z", *rows) == {"a": 0, "b": 1, "c": 0, "d": 1}
 
 
-def test_visitors_who_rate_once_keep_their_say_by_default():
+def test_visitors_who_rate_once_still_count_by_default():
     rows = [("v1", "a", 1), ("v2", "b", 3), ("v3", "c", 5)]
     assert rewards("shrunk", *rows) == {"a": 0, "b": 0.5, "c": 1}
     assert set(rewards("z", *rows).values()) == {0.5}
@@ -43,8 +43,8 @@ def test_rewards_are_numbers_from_0_to_1(rows, normalisation):
 
 def test_repeated_choices_become_a_frequency_in_whichever_order_they_were_shown():
     shown = [("a", "b", "other"), ("b", "a", "translation"), ("a", "b", "tie"), ("a", "b", "translation")]
-    [duel] = tally_choices(log(*({"translation": t, "other": o, "preferred": p} for t, o, p in shown)))
-    assert (duel.winner, duel.loser, duel.share, duel.records) == ("b", "a", 2.5 / 4, (1, 2, 3, 4))
+    [pair] = tally_choices(log(*({"translation": t, "other": o, "preferred": p} for t, o, p in shown)))
+    assert (pair.winner, pair.loser, pair.share, pair.records) == ("b", "a", 2.5 / 4, (1, 2, 3, 4))
 
 
 @pytest.mark.parametrize(

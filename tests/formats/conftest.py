@@ -6,7 +6,7 @@ from backtalk.formats import BadRow, ReadOptions, Row, read
 
 
 class Outcome:
-    """All that reading some files gave."""
+    """The rows, notes and input names that reading some files gave."""
 
     def __init__(self, paths, **options):
         self.rows, self.notes, self.names = [], [], []

@@ -1,4 +1,4 @@
-"""What TMX, XLIFF and PO files have in common: stated languages, inline codes, and entries that are no text."""
+"""What TMX, XLIFF and PO files have in common: stated languages, inline codes, and entries without text."""
 
 import pytest
 
@@ -127,7 +127,7 @@ def test_parallel_text_named_for_another_script_is_refused(save, read_all):
         (("%s: {count}", "%s – {count}"), "only tags or variables"),
     ],
 )
-def test_an_entry_that_is_no_text_is_left_out(read_text, make, entry, reason):
+def test_an_entry_with_nothing_to_translate_is_left_out(read_text, make, entry, reason):
     outcome = read_text("a", make(entry, YES))
     assert outcome.pairs == [YES]
     assert reason in outcome.notes[0]

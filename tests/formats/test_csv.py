@@ -55,7 +55,7 @@ def test_a_number_that_could_be_grouped_is_not_guessed(read_text):
 
 
 @pytest.mark.parametrize("scale", ["[-1, 10]", "[-1,10]", "-1:10", "-1-10", "-1 to 10"])
-def test_a_scale_is_read_in_its_usual_spellings(read_text, scale):
+def test_a_scale_is_read_in_its_usual_forms(read_text, scale):
     (record,) = read_text("a.csv", f"source;translation;rating;scale\na;b;7;{scale}\n").records
     assert record.scale == (-1, 10)
 
@@ -120,5 +120,5 @@ def test_tallies_of_thumbs_are_not_read_as_votes(read_text):
         read_text("a.csv", "source,translation,Thumbs up,Thumbs down\nYes,Ja,0,0\n")
 
 
-def test_a_count_of_errors_is_no_marking(read_text):
+def test_a_count_of_errors_is_not_a_marking(read_text):
     assert "must be a list" in read_text("a.csv", "source,translation,errors\nYes,Ja,0\n").bad[0].cause

@@ -15,6 +15,8 @@ from backtalk.formats import ReadOptions, read_references
 from backtalk.formats.sources import read_sources
 from backtalk.formats.tables.measurements import read_columns
 
+pytestmark = pytest.mark.slow
+
 FILES = samples.FILES | {
     "a.csv": 'source,marked,rating,scale,time,extra\n"a, b",<v>c</v>,"4,5",1:5,25/03/2026 2:05 PM,"{""a"": 1}"\n'
     "d,e,up,,9 Feb 2026,\n",

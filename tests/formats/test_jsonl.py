@@ -78,6 +78,6 @@ def test_a_file_in_which_no_line_could_be_feedback_gets_one_message(read_text, t
         read_text("a.jsonl", text)
 
 
-def test_a_first_line_without_feedback_does_not_condemn_the_file(read_text):
+def test_a_first_line_without_feedback_does_not_refuse_the_file(read_text):
     outcome = read_text("a.jsonl", lines({"exported": "today"}, GOOD))
     assert (len(outcome.bad), len(outcome.good)) == (1, 1)

@@ -52,7 +52,7 @@ def test_an_error_without_both_tags_runs_to_the_end(read_rows, target, span):
     assert read_rows(row(target)).spans == [[span]]
 
 
-def test_attention_checks_are_no_errors(read_rows):
+def test_attention_checks_are_not_errors(read_rows):
     outcome = read_rows(row("Die Katze", "Found", "HOTW-test"), row("Die Katze", "No-error", "No-error"))
     assert outcome.spans == [[]]
     assert "1 HOTW-test" in outcome.notes[0]

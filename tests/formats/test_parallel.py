@@ -17,7 +17,7 @@ def test_regions_tell_two_varieties_of_a_language_apart(save, read_all):
     assert read_all(*paths, source_language="en-US", target_language="en-GB").pairs == [("color", "colour")]
 
 
-def test_other_names_need_the_format_and_go_by_order_aloud(save, read_all):
+def test_other_names_need_the_format_and_go_by_order_with_a_note(save, read_all):
     paths = save("a.src", "Yes"), save("a.mt", "Jo"), save("a.txt", "Ja")
     outcome = read_all(*paths, format="parallel")
     assert outcome.records[0].to_dict() == {"source": "Yes", "translation": "Jo", "correction": "Ja"}

@@ -42,10 +42,10 @@ def test_escapes_are_bytes_in_the_catalogues_charset(read_text, charset, written
     assert read_text("a.po", catalogue(f'msgid "Size"\nmsgstr "{written}"', header)).pairs == [("Size", text)]
 
 
-def test_escapes_that_are_no_text_make_one_bad_row(read_text):
+def test_escapes_that_are_invalid_in_the_charset_make_one_bad_row(read_text):
     outcome = read_text("a.po", catalogue(f'msgid "Size"\nmsgstr "Gr\\366"\n{SAVE}'))
     assert (len(outcome.good), outcome.bad[0].place) == (1, "a.po, line 4")
-    assert "no text in utf-8" in outcome.bad[0].cause
+    assert "not valid utf-8" in outcome.bad[0].cause
 
 
 @pytest.mark.parametrize(

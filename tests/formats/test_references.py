@@ -39,7 +39,7 @@ def test_either_file_of_a_pair_finds_the_other(save, names):
         ("a.en", "Yes", r"put a\.de beside it"),
         ("a.tsv", ROWS + "alone\n", r"a\.tsv, row 3: holds no feedback"),
         ("a.tsv", "source\ttranslation\na\tb\n", "--column"),
-        ("a.tsv", "a\tb\tc\n", "no test set"),
+        ("a.tsv", "a\tb\tc\n", "not a test set"),
         ("a.csv", "source,translation,rating\na,b,3\n", "holds no references"),
     ],
 )

@@ -92,6 +92,7 @@ def test_a_workbook_that_unpacks_too_far_is_refused_before_it_is_loaded(workbook
         read_all(path)
 
 
+@pytest.mark.slow
 def test_a_workbook_that_hides_its_size_is_stopped(workbook, read_all):
     path = rewritten(workbook(A=[["a" * 30_000] * 10] * 2000), lambda part: part.replace(b't="s"', b"t='s'"))
     with pytest.raises(InputError, match="expands too far"):
@@ -103,6 +104,7 @@ def test_an_opendocument_that_expands_too_far_is_stopped(save, read_all):
         read_all(opendocument(save("a.ods", b""), row_of("a" * 30_000, rows=200, columns=100)))
 
 
+@pytest.mark.slow
 def test_damaged_workbooks_raise_only_our_errors(workbook, save, read_all):
     whole = workbook(A=[["source", "correction", "time"], ["Yes", "Ja", datetime.date(2026, 3, 31)]]).read_bytes()
     sheet = zipfile.ZipFile(io.BytesIO(whole)).read("xl/worksheets/sheet1.xml")
@@ -129,7 +131,7 @@ def test_a_stray_cell_far_away_and_other_archives_are_refused(save, read_all):
         read_all(path)
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("a.txt", "text")
-    with pytest.raises(InputError, match="no Excel or OpenDocument workbook"):
+    with pytest.raises(InputError, match="not a readable Excel or OpenDocument workbook"):
         read_all(path)
 
 
@@ -147,6 +149,6 @@ def test_thumbs_are_ratings_from_0_to_1(read_text, column, up, down):
     assert [(each.rating, each.scale) for each in records] == [(1, (0, 1)), (0, (0, 1))]
 
 
-def test_a_fields_own_name_goes_before_a_common_one(read_text):
+def test_a_fields_exact_name_takes_precedence_over_a_synonym(read_text):
     [record] = read_text("a.csv", "src,source,pe\nen,Yes,Ja\n").records
     assert record == Record(source="Yes", correction="Ja", extra={"src": "en"})

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import WRITE_FORMATS, write, writing
-from backtalk.formats.writing import WHOLE
+from backtalk.formats import WRITE_FORMATS, write
+from backtalk.formats.registry import functions
 
+LOSSLESS = ["jsonl", "csv", "tsv", "xlsx"]
 PIECES = [
     *"\t\n\r\"' ,;=-@a7ß💩\u2028\ufeff",
     "<v>",
@@ -61,22 +62,27 @@ def written(records, format):
     return stream.buffer.getvalue() if format == "xlsx" else stream.buffer.getvalue().decode()
 
 
-@pytest.mark.parametrize("format", WHOLE)
-@settings(max_examples=60, derandomize=True, database=None, deadline=None)
-@given(st.lists(records() | references, min_size=1, max_size=3))
-def test_export_then_import_gives_equal_records(tmp_path_factory, read_all, format, originals):
-    path = tmp_path_factory.getbasetemp() / f"export.{format}"
-    content = written(originals, format)
-    path.write_bytes(content if format == "xlsx" else content.encode())
-    outcome = read_all(path)
-    assert (outcome.records, outcome.notes) == (originals, [])
+@pytest.mark.parametrize("format", LOSSLESS)
+@pytest.mark.parametrize("examples", [4, pytest.param(60, marks=pytest.mark.slow)])
+def test_export_then_import_gives_equal_records(read_text, format, examples):
+    @settings(max_examples=examples)
+    @given(st.lists(records() | references, min_size=1, max_size=3))
+    def check(originals):
+        outcome = read_text(f"export.{format}", written(originals, format))
+        assert (outcome.records, outcome.notes) == (originals, [])
+
+    check()
 
 
-@given(records(), texts.filter(str.strip), st.sampled_from(["", "\x01", "&amp;<"]))
-def test_a_memory_gives_back_the_records_that_have_a_correction(tmp_path_factory, read_all, record, text, more):
-    corrected, other = (record.model_copy(update={"correction": each}) for each in (text + more, None))
-    (path := tmp_path_factory.getbasetemp() / "export.tmx").write_bytes(written([other, corrected], "tmx").encode())
-    assert read_all(path).records == [corrected]
+@pytest.mark.parametrize("examples", [15, pytest.param(100, marks=pytest.mark.slow)])
+def test_tmx_gives_back_the_records_that_have_a_correction(read_text, examples):
+    @settings(max_examples=examples)
+    @given(records(), texts.filter(str.strip), st.sampled_from(["", "\x01", "&amp;<"]))
+    def check(record, text, more):
+        corrected, other = (record.model_copy(update={"correction": each}) for each in (text + more, None))
+        assert read_text("export.tmx", written([other, corrected], "tmx")).records == [corrected]
+
+    check()
 
 
 def test_choices_and_corrections_are_written_as_trl_reads_them(read_text):
@@ -107,13 +113,16 @@ def test_a_formula_is_exported_as_text_and_comes_back_unchanged(read_text, forma
 LABEL = "\x01" * 1000
 
 
-@pytest.mark.parametrize("format", WHOLE)
+@pytest.mark.parametrize("format", LOSSLESS)
 @pytest.mark.parametrize(
     "fields",
     [
         {"source": " " * 40_000 + "💩" * 10_000, "correction": "💩" * 20_000 + " " * 30_000},
         {"source": "'" * 50_000, "correction": "a", "extra": {"a": '"' * 499_995}},
-        {"translation": "a", "errors": [{"start": 0, "end": 1, "severity": LABEL, "category": LABEL}] * 1000},
+        pytest.param(
+            {"translation": "a", "errors": [{"start": 0, "end": 1, "severity": LABEL, "category": LABEL}] * 1000},
+            marks=pytest.mark.slow,
+        ),
         {"correction": "<r><t>a</t></r>", "origin": "anonymous", "moderation": "approved"},
         {"correction": "a\nsource,target,category,severity\nsource\ttarget\tcategory\tseverity\n"},
     ],
@@ -125,7 +134,7 @@ def test_a_record_at_its_limits_comes_back(read_text, format, fields):
     assert (outcome.records == originals, outcome.notes) == (True, [])
 
 
-def test_a_memory_gives_back_a_record_that_looks_like_no_text(read_text):
+def test_tmx_gives_back_a_record_whose_source_looks_like_a_code(read_text):
     originals = [Record(source="{name}", correction="{name}"), Record(source="cart.pay", correction="Zahlen")]
     assert read_text("a.tmx", written(originals, "tmx")).records == originals
 
@@ -146,4 +155,4 @@ def test_a_record_of_column_names_is_not_taken_for_a_header(read_text):
 
 
 def test_the_listed_formats_are_those_that_have_a_writer():
-    assert [*writing.WHOLE, "tmx", "preferences"] == list(WRITE_FORMATS)
+    assert {*LOSSLESS, "tmx", "preferences"} == set(WRITE_FORMATS) == functions("write").keys() - {"ods"}

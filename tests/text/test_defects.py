@@ -27,7 +27,7 @@ def test_junk_is_named(suggestion, reason):
 @pytest.mark.parametrize(
     ("source", "text"), [("iPhone 15 Pro Max", "iPhone 15 Pro Max"), ("OK", "OK"), ("1000000 boats", "1000000 Boote")]
 )
-def test_names_and_numbers_are_no_junk(source, text):
+def test_names_and_numbers_are_not_junk(source, text):
     assert find_defect(source, text, "de") is None
 
 
@@ -44,7 +44,7 @@ def test_numbers_may_change_their_form_but_not_their_value(source, text, lost):
     assert loses_numbers(source, text) == lost
 
 
-def test_case_punctuation_and_spacing_make_no_other_source():
+def test_case_punctuation_and_spacing_do_not_change_the_source_key():
     assert source_key("Café  open?") == source_key("cafe\u0301 OPEN") != source_key("café opens")
     assert source_key("Hello, world!") == "b94d27b9934d3e08a52e52d7da7dabfa"
 

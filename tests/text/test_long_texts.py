@@ -1,4 +1,4 @@
-"""Texts at the limit of a field or past it, on which work that grows quadratically takes many seconds."""
+"""Texts at or over the length limit of a field, on which an algorithm with quadratic time would take many seconds."""
 
 import random
 import unicodedata
@@ -44,26 +44,26 @@ def test_each_flag_of_a_long_run_is_one_sign():
 
 
 def test_graphemes_are_those_of_unicode():
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(2000):
-        text = "".join(chance.choices("🇩🇪🇩🇪a\u0301\u200d\u0600😊 ", k=10))
+        text = "".join(rng.choices("🇩🇪🇩🇪a\u0301\u200d\u0600😊 ", k=10))
         assert regex.findall(GRAPHEME, text) == regex.findall(r"\X", text)
 
 
 def test_a_long_run_of_combining_marks_is_normalised_as_unicode_says():
     assert normalise("x" + "\u0301\u0316" * 100_000) == "x" + "\u0316" * 100_000 + "\u0301" * 100_000
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(200):
-        text = "a" + "".join(chance.choices("\u0301\u0316\u0323\u0344\u0f73\u093e\uff9e", k=40))
+        text = "a" + "".join(rng.choices("\u0301\u0316\u0323\u0344\u0f73\u093e\uff9e", k=40))
         assert normalise(text) == unicodedata.normalize("NFKC", text)
 
 
-def test_thousands_of_stretches_mark_their_words():
-    stretches = [(start, start + 1) for start in range(0, 50_000, 2)]
-    assert [marked for _, marked in mark_words("!" * 50_000, stretches[::-1])] == [True, False] * 25_000
+def test_thousands_of_ranges_mark_their_words():
+    ranges = [(start, start + 1) for start in range(0, 50_000, 2)]
+    assert [marked for _, marked in mark_words("!" * 50_000, ranges[::-1])] == [True, False] * 25_000
 
 
-def test_an_empty_stretch_marks_a_word_only_from_inside():
+def test_an_empty_range_marks_a_word_only_from_inside():
     assert [marked for _, marked in mark_words("ab cd ef", [(0, 0), (2, 2), (4, 4)])] == [False, True, False]
 
 
@@ -79,6 +79,7 @@ def test_thousands_of_sentences_are_paired_one_to_one():
     assert pairs == [(range(at, at + 1),) * 2 for at in range(25_000)]
 
 
+@pytest.mark.slow
 def test_a_thousand_errors_over_thousands_of_sentences_mark_each_by_the_worst(load_tiny):
     text = "Go on. " * 3000
     errors = (
@@ -102,9 +103,9 @@ def test_a_soft_match_is_the_first_word_that_is_near_enough():
 
 
 def test_common_runs_are_those_that_a_plain_search_finds():
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(500):
-        text, other = ("".join(chance.choices("aab", k=chance.randint(0, 14))) for _ in range(2))
+        text, other = ("".join(rng.choices("aab", k=rng.randint(0, 14))) for _ in range(2))
         ends = range(1, len(text) + 1)
         expected = [max(size for size in range(end + 1) if text[end - size : end] in other) for end in ends]
         assert common_run_lengths(text, other) == expected
@@ -119,12 +120,12 @@ def test_a_word_is_wanted_once_in_thousands_of_sentences():
     assert choose([[plain, wanted]] * 5000, Votes(wanted={"fahrrad"})) == [wanted, *[plain] * 4999]
 
 
-def test_thousands_of_votes_steer_by_a_limited_number_of_words(load_tiny):
+def test_thousands_of_votes_bias_a_limited_number_of_words(load_tiny):
     steers = steers_for(load_tiny("t5").vocabulary, Votes(dict.fromkeys(WORDS, 1.0), set(WORDS)))
     assert max(len(steer.pulls) for steer in steers) == 1100
 
 
-def test_each_of_thousands_of_words_gets_the_surprise_of_its_tokens():
+def test_each_of_thousands_of_words_gets_the_surprisal_of_its_tokens():
     words, tokens = ([(start, start + size) for start in range(0, 20_000, size)] for size in (2, 1))
     surprise = torch.tensor([[1.0], [3.0]]).repeat(10_000, 6)
     expected = torch.tensor([4.0, 4, 4, 3, 3, 3, 3, 3, 3, 2]).log1p().expand(10_000, 10)

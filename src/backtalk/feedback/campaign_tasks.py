@@ -1,4 +1,4 @@
-"""What a campaign asks an annotator, and what they answer."""
+"""The tasks that a campaign gives to annotators, and the annotators' answers."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -10,7 +10,7 @@ from backtalk.feedback.teachers import Question
 
 Mode = Literal["stars", "ab", "marking", "correction", "choice", "verify"]
 CampaignMode = Literal[Mode, "online", "regulated"]
-"""In the last two a learner makes the tasks as it goes, each with a mode of its own."""
+"""In `online` and `regulated` campaigns, a learner creates the tasks during the campaign, and sets each task's mode."""
 MODES: tuple[CampaignMode, ...] = get_args(CampaignMode)
 
 ANSWERS: dict[str, tuple[str, ...]] = {
@@ -21,7 +21,7 @@ ANSWERS: dict[str, tuple[str, ...]] = {
     "choice": ("errors", "correction"),
     "verify": ("agrees",),
 }
-"""The fields of which an answer in each mode has exactly one."""
+"""The answer fields of each mode. An answer must have exactly one of its mode's fields."""
 
 
 class _Frozen(BaseModel):
@@ -29,7 +29,7 @@ class _Frozen(BaseModel):
 
 
 class LiveSettings(_Frozen):
-    """How a live campaign's learner learns. `settings` replace the project's."""
+    """The settings of a live campaign's learner. `settings` override the project's settings."""
 
     method: str
     settings: dict[str, Any]
@@ -38,7 +38,7 @@ class LiveSettings(_Frozen):
 
 
 class CampaignPlan(_Frozen):
-    """`versions` are those whose translations are shown."""
+    """The settings of a campaign. `versions` are the model versions whose translations are shown."""
 
     mode: CampaignMode
     versions: list[int] = []
@@ -48,12 +48,13 @@ class CampaignPlan(_Frozen):
 
 
 class TaskItem(_Frozen):
-    """What one task shows, with whose it is. `rating` is a user's, for an expert to check.
+    """The texts that one task shows, and the systems that produced them.
 
     Attributes:
-        before: the sources that precede it in its document; `after` likewise.
-        proposed: the marks that the page starts with, and `proposer` the marker that made them.
-        question: what a live campaign's learner asked, in this `mode`.
+        rating: a user's rating, for an expert to verify.
+        before: the sources that precede this source in its document. `after` has those that follow it.
+        proposed: the error spans that the page starts with. `proposer` is the automatic marker that made them.
+        question: the question from a live campaign's learner. `mode` is how the page asks it.
     """
 
     source: str
@@ -73,18 +74,21 @@ class TaskItem(_Frozen):
     question: Question | None = None
 
     def turned(self) -> "TaskItem":
-        """Return the pair with its sides swapped."""
+        """Return the item with its two translations swapped."""
         sides = {"translation": self.other, "other": self.translation, "log_prob": None}
         return self.model_copy(update=sides | {"system": self.other_system, "other_system": self.system})
 
 
 class Answer(_Frozen):
-    """Of two answers to a task, the one with the higher `revision` holds. The effort counts all visits to the task."""
+    """An annotator's answer to a task. Of two answers to one task, the one with the higher `revision` counts.
+
+    `seconds`, `keystrokes` and `clicks` are totals over all visits to the task.
+    """
 
     revision: Annotated[int, Field(ge=1, lt=2**53)]
     rating: Annotated[int, Field(ge=1, le=5)] | None = None
     preferred: Literal["translation", "other", "tie"] | None = None
-    # Their number is limited when the answer becomes a record. An answer that is stored already must still load.
+    # The number of spans is limited only when the answer becomes a record, so that stored answers always load.
     errors: Annotated[tuple[Span, ...], Field(fail_fast=True)] | None = None
     correction: Text | None = None
     agrees: bool | None = None

@@ -1,4 +1,4 @@
-"""What `erase` looks for outside of the records that it deletes."""
+"""The names and texts that `erase` looks for outside the records that it deletes."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -8,33 +8,34 @@ ERASED = "[erased]"
 
 
 def fold(text: str) -> str:
-    """Return a text without differences of case, spacing and Unicode form."""
+    """Normalise the case, spacing and Unicode form of a text."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def strings_in(value: object) -> Iterator[str]:
-    """Yield every name, text and number of a JSON value, as text."""
-    left = [value]
-    while left:
-        if isinstance(each := left.pop(), dict):
-            left += [*each.keys(), *each.values()]
+    """Yield every key, string and number in a JSON value, as a string."""
+    stack = [value]
+    while stack:
+        if isinstance(each := stack.pop(), dict):
+            stack += [*each.keys(), *each.values()]
         elif isinstance(each, list | tuple):
-            left += each
+            stack += each
         elif each is not None:
             yield str(each)
 
 
 @dataclass
 class ErasureTargets:
-    """
+    """Everything that one `erase` has to remove.
+
     Attributes:
-        term: the text of `--containing`, folded.
+        term: the text of `--containing`, normalised by `fold`.
         raters: the names of `--rater`, in every form in which they are stored.
-        numbers: the records to delete.
-        ids: their ids.
-        texts: all of their texts. Reports must not show these as examples.
-        sources: those of their sources that no remaining record has. A campaign's sources are not among them, since
-            the annotator did not write them.
+        numbers: the numbers of the records to delete.
+        ids: the ids of those records.
+        texts: all texts of those records. Reports must not show these as examples.
+        sources: the sources of those records that no remaining record has. A campaign's sources are not included,
+            because the annotator did not write them.
     """
 
     term: str | None = None

@@ -1,4 +1,4 @@
-"""Blanking e-mail addresses and phone numbers in what is about to be stored."""
+"""Blanking e-mail addresses and phone numbers in records before they are stored."""
 
 import hmac
 from collections.abc import Mapping
@@ -13,13 +13,16 @@ _NAMES = ("rater", "document")
 
 @dataclass(frozen=True)
 class Privacy:
-    """`blanking` is the setting `blank_contacts`. `secret` is the project's key for hashes, which no export has."""
+    """Blanks contact details if `blanking` is on, which is the setting `blank_contacts`.
+
+    `secret` is the project's key for hashing names, and is never exported.
+    """
 
     blanking: bool
     secret: str
 
     def pseudonym(self, name: str) -> str:
-        """It has only letters, since digits could look like a phone number."""
+        """Return a keyed hash of the name. The hash has only letters, because digits could look like a phone number."""
         digest = hmac.new(self.secret.encode(), name.encode(errors="replace"), "sha256").hexdigest()
         return digest[:16].translate(str.maketrans("0123456789", "ghijklmnop"))
 
@@ -32,7 +35,7 @@ class Privacy:
         return blank_contacts(text)
 
     def name(self, name: str) -> str:
-        """Replace each contact in a name by a pseudonym, so that different people stay apart."""
+        """Replace each contact in a name with a pseudonym, so that different people keep different names."""
         if not self.blanking:
             return name
         from backtalk.text.contacts import find_contacts
@@ -42,11 +45,11 @@ class Privacy:
         return name
 
     def fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """Return some of a record's fields as they are to be stored."""
+        """Return the given fields of a record, with their contacts blanked."""
         if not self.blanking:
             return dict(fields)
-        ways = dict.fromkeys(_TEXTS, self.text) | dict.fromkeys(_NAMES, self.name) | {"extra": self._json}
-        return {name: ways[name](value) if name in ways and value else value for name, value in fields.items()}
+        blankers = dict.fromkeys(_TEXTS, self.text) | dict.fromkeys(_NAMES, self.name) | {"extra": self._json}
+        return {name: blankers[name](value) if name in blankers and value else value for name, value in fields.items()}
 
     def record(self, record: Record) -> Record:
         return record.model_copy(update=self.fields(vars(record))) if self.blanking else record

@@ -1,4 +1,4 @@
-"""What a search query says about the translation that was clicked (Kreutzer, 2020, §4.1.2)."""
+"""Matching a search query against the translation that the user clicked (Kreutzer, 2020, §4.1.2)."""
 
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
@@ -7,21 +7,21 @@ from backtalk.feedback.record import Record
 from backtalk.text.words import distinct_words, find_words
 
 _MAX_MISSING = 0.9
-# A soft match compares a word with all of the translation's. In a longer query than this, only equal words match.
+# Soft matching compares each word with every word of the translation. Longer queries are matched exactly.
 _MAX_SOFT_WORDS = 100
 
 
-def _first_alike(wanted: str, words: list[str]) -> str | None:
+def _first_similar(wanted: str, words: list[str]) -> str | None:
     # No word further away can be within 30%: one edit needs a word of 4 letters, and two edits a word of 7.
-    most_edits = min(2, (len(wanted) - 1) // 2)
-    near = process.extract_iter(wanted, words, scorer=Levenshtein.distance, score_cutoff=most_edits)
+    max_edits = min(2, (len(wanted) - 1) // 2)
+    near = process.extract_iter(wanted, words, scorer=Levenshtein.distance, score_cutoff=max_edits)
     return next((word for word, distance, _ in near if distance < 0.3 * max(len(word), len(wanted))), None)
 
 
 def query_matches(query: str, translation: str, *, soft: bool = False) -> list[tuple[int, int]]:
-    """Return the start and end of the first word that matches each of the query's distinct words, ignoring case.
+    """For each distinct word of the query, return the range of its first match in the translation, ignoring case.
 
-    A soft match is under 3 edits away, and under 30% of the longer word.
+    With `soft`, a word also matches if its edit distance is under 3, and under 30% of the longer word's length.
     """
     firsts: dict[str, tuple[int, int]] = {}
     for word in find_words(translation):
@@ -29,17 +29,17 @@ def query_matches(query: str, translation: str, *, soft: bool = False) -> list[t
     wanted = sorted(distinct_words(query))
     if soft and len(wanted) <= _MAX_SOFT_WORDS:
         words = list(firsts)
-        wanted = [alike for word in wanted if (alike := _first_alike(word, words))]
+        wanted = [similar for word in wanted if (similar := _first_similar(word, words))]
     return [firsts[word] for word in wanted if word in firsts]
 
 
 def query_recall(query: str, translation: str, *, soft: bool = False) -> float:
-    """Return the share of the query's distinct words that the translation holds."""
+    """Return the share of the query's distinct words that occur in the translation."""
     return len(query_matches(query, translation, soft=soft)) / max(1, len(distinct_words(query)))
 
 
 def query_fault(record: Record) -> str | None:
-    """Return why a query says nothing about the translation. The two filters need `query_translation`."""
+    """Return why a query cannot be used as feedback, or None. The last two checks need `query_translation`."""
     words = distinct_words(record.query or "")
     if not words:
         return "has a query without words"

@@ -1,4 +1,4 @@
-"""The feedback record: what one person said about one translation. The bounds of every field are here."""
+"""The feedback record, which holds what one person said about one translation, and the limits of its fields."""
 
 import json
 import re
@@ -39,7 +39,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def parse_time(text: str) -> datetime:
-    """Return the moment that an ISO 8601 date or time names. Without a zone it is UTC."""
+    """Parse an ISO 8601 date or time. A time without a zone is taken to be UTC."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -48,7 +48,7 @@ def parse_time(text: str) -> datetime:
 
 
 def _time(value: object) -> object:
-    """Keep ISO 8601 text as given; turn Unix seconds or milliseconds into it."""
+    """Validate ISO 8601 text and keep it as given. Convert Unix seconds or milliseconds to ISO 8601."""
     if isinstance(value, str | int | float) and re.fullmatch(r"\d{9,13}(\.\d+)?", str(value)):
         number = float(value)
         return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC).isoformat()
@@ -82,7 +82,7 @@ def _bounded_number(value: object) -> object:
 
 
 def _bounded_extra(extra: object) -> object:
-    """The depth is checked first, so that nothing recurses into a value that is nested too deeply."""
+    """Check the limits of `extra`. The depth is checked first, so that no recursion can overflow the stack."""
     if not isinstance(extra, dict):
         return extra
     level: list[Any] = [extra]
@@ -209,19 +209,19 @@ class Record(BaseModel):
 
     @property
     def unit_rating(self) -> float | None:
-        """The rating, moved from its scale to 0..1."""
+        """The rating, mapped from its scale to 0..1."""
         if self.rating is None or self.scale is None:
             return None
         low, high = self.scale
         return (self.rating - low) / (high - low)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields that are set, as JSON values, each under its first name."""
+        """Return the fields that are set, as JSON values. Aliases such as `reference` are not used."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 def marked_errors(record: Record) -> list[tuple[int, int]]:
-    """Return the start and end of each error. A span whose severity is neutral is a remark, and no error."""
+    """Return the start and end of each error. A span with neutral severity is only a remark, and is left out."""
     return [(span.start, span.end) for span in record.errors or () if (span.severity or "").lower() != "neutral"]
 
 

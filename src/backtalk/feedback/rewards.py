@@ -1,4 +1,4 @@
-"""What a reward is: a number for any translation of a source."""
+"""The interface of a reward function, which gives a number to any translation of a source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from backtalk.feedback.aggregation import Rated
 
 @dataclass(frozen=True)
 class RewardContext:
-    """A source, with whatever its translations can be held against."""
+    """A source, with the references and search queries against which its translations can be scored."""
 
     source: str
     references: tuple[str, ...] = ()
@@ -17,13 +17,13 @@ class RewardContext:
 
 
 class Reward(Protocol):
-    def __call__(self, goals: Sequence[RewardContext], translations: Sequence[str], /) -> list[float]:
-        """Return the reward of each translation for its goal. Higher is better."""
+    def __call__(self, contexts: Sequence[RewardContext], translations: Sequence[str], /) -> list[float]:
+        """Return the reward of each translation in its context. Higher is better."""
 
 
 @runtime_checkable
 class LearnedReward(Reward, Protocol):
-    """A reward that can go on learning from ratings while it is in use."""
+    """A reward function that can continue to learn from ratings while it is in use."""
 
     def update(self, rated: Sequence[Rated]) -> None: ...
 

@@ -1,4 +1,4 @@
-"""What a teacher is: it is asked for feedback, and later hands back ordinary records."""
+"""The interface of a teacher, which is asked for feedback and later returns ordinary records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ FREE: tuple[Action, ...] = ("self", "none")
 
 
 class Question(BaseModel):
-    """What a learner shows for one line of its stream. A line may have several `parts`, each a question.
+    """A learner's request for feedback on one line of its stream. A line may be asked in several `parts`.
 
     Attributes:
-        memo: all that the learner will need to learn from the answer, so that it can be restarted meanwhile.
+        memo: everything that the learner needs to learn from the answer, so that it can be restarted while it waits.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -36,7 +36,7 @@ class Question(BaseModel):
 
 @dataclass(frozen=True)
 class Reply:
-    """`number` is the record's, if it is in the store."""
+    """A teacher's answer to a question. `number` is the record's number, if the record is in the database."""
 
     question: Question
     record: Record
@@ -44,13 +44,13 @@ class Reply:
 
     @property
     def reward(self) -> float | None:
-        """The rating from 0 to 1, or the number that a reward function gave, which may lie outside of that."""
+        """The rating mapped to 0..1, or the value of a reward function, which may lie outside that range."""
         given = (self.record.extra or {}).get("reward")
         return given if isinstance(given, float) else self.record.unit_rating
 
     @property
     def first_won(self) -> bool:
-        """The question's `translation` was preferred, on whichever side it was shown."""
+        """Whether the question's `translation` was preferred, on whichever side it was shown."""
         side = "translation" if self.record.translation == self.question.translation else "other"
         return self.record.preferred == side
 
@@ -59,10 +59,11 @@ class Teacher(Protocol):
     def ask(self, questions: Sequence[Question], /) -> None: ...
 
     def replies(self) -> list[Reply]:
-        """Return the answers that have come since the last call. They may come late, in any order, or never."""
+        """Return the answers that have arrived since the last call. They may arrive late, in any order, or never."""
 
 
 def cost(effort: Effort, seconds: float | None, keystrokes: int | None, clicks: int | None) -> float:
+    """Return the cost of an answer: its seconds, or else its keystrokes plus clicks."""
     return (seconds or 0.0) if effort == "seconds" else float((keystrokes or 0) + (clicks or 0))
 
 

@@ -1,4 +1,4 @@
-"""What sets the feedback of anonymous visitors apart from trusted feedback."""
+"""The rules that distinguish the feedback of anonymous visitors from trusted feedback."""
 
 import hashlib
 from typing import Literal
@@ -6,23 +6,26 @@ from typing import Literal
 from backtalk.feedback.record import Record
 
 ADDRESS = "visitor_address"
-"""The name in `extra` of the hashed address of a visitor who sent no key."""
+"""The key in `extra` that holds the hashed network address of a visitor who sent no API key."""
 
 Status = Literal["exempt", "unverified", "pending", "approved", "rejected"]
 """Whether the texts of a visitor's record may be learned.
 
-`exempt`: versions of the project wrote them all. `unverified`: the record has only translations, and `learn` has yet
-to check who wrote them. `pending`: the visitor wrote a text, and nobody has decided on it.
+`exempt`: the project's models wrote all the texts. `unverified`: the record has only translations, and `learn` has not
+yet checked who wrote them. `pending`: the visitor wrote a text, and nobody has approved or rejected it yet.
 """
 UNDECIDED: tuple[Status, ...] = ("unverified", "pending")
 
-# Manifests keep these as the reasons for setting a record aside, and later code looks them up there.
+# Manifests store these texts as reasons for setting a record aside, and they are looked up there: do not reword.
 PENDING = "has a visitor's text, which waits for `approve` or `reject`"
 REJECTED = "has a visitor's text, which was rejected"
 
 
 def initial_status(record: Record) -> Status:
-    """A query counts as the visitor's text, since some methods put its words into the translation."""
+    """Return the status of a new record.
+
+    A query counts as the visitor's text, because some methods put its words into the translation.
+    """
     if record.moderation in ("approved", "rejected"):
         return record.moderation
     if (record.correction, record.query, record.query_translation) != (None, None, None):
@@ -40,7 +43,7 @@ def is_visitors_vote(record: Record) -> bool:
 
 
 def visitor_key(record: Record) -> str | None:
-    """Return what tells one visitor from another: the address if there is one, since anyone can invent a name."""
+    """Return a hash that identifies the visitor. It uses the address if known, because anyone can invent a name."""
     address = (record.extra or {}).get(ADDRESS)
     name = record.rater if address is None else f"address {address}"
     return None if name is None else hashlib.sha256(name.encode()).hexdigest()[:32]

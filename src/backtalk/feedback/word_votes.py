@@ -1,4 +1,4 @@
-"""Weak feedback of every kind in one currency: votes for and against the words of a source's translation."""
+"""Converting every kind of weak feedback to votes for and against the words of a source's translation."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,11 +12,11 @@ from backtalk.text.words import distinct_words, find_words, mark_words
 
 @dataclass
 class Votes:
-    """What is known of one source's translation.
+    """The votes on the words in one source's translations.
 
     Attributes:
-        words: the mean vote on each word or sign that was shown, from -1 (wrong) to 1 (right).
-        wanted: the words that users searched for, without their case.
+        words: the mean vote on each word or symbol that was shown, from -1 (wrong) to 1 (right).
+        wanted: the words that users searched for, case-folded.
     """
 
     words: dict[str, float] = field(default_factory=dict)
@@ -28,11 +28,11 @@ def words_of(text: str) -> set[str]:
 
 
 def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) -> dict[str, Votes]:
-    """Return the votes for each source. Each vote counts by how much its kind can say about a single word."""
+    """Return the votes for each source. A vote is weighted by how much its kind of feedback says about one word."""
     votes = {record.source: Votes() for record in feedback.values()}
     totals: dict[tuple[str, str], float] = {}
     weights: Counter[tuple[str, str]] = Counter()
-    for source, word, vote, weight in _ballots(feedback, normalisation):
+    for source, word, vote, weight in _weighted_votes(feedback, normalisation):
         totals[source, word] = totals.get((source, word), 0.0) + weight * vote
         weights[source, word] += weight
     for (source, word), total in totals.items():
@@ -42,7 +42,10 @@ def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) ->
     return votes
 
 
-def _ballots(feedback: Mapping[int, Record], normalisation: Normalisation) -> Iterator[tuple[str, str, float, int]]:
+def _weighted_votes(
+    feedback: Mapping[int, Record], normalisation: Normalisation
+) -> Iterator[tuple[str, str, float, int]]:
+    """Yield (source, word, vote, weight) for each word that a marking, rating or choice applies to."""
     for record in feedback.values():
         if record.errors is not None:
             errors = marked_errors(record)
@@ -51,7 +54,7 @@ def _ballots(feedback: Mapping[int, Record], normalisation: Normalisation) -> It
     for rated in rate_translations(feedback, normalisation):
         for text in sorted(words_of(rated.translation)):
             yield rated.source, text, 2 * rated.reward - 1, 1
-    for duel in tally_choices(feedback):
-        winner, loser = words_of(duel.winner), words_of(duel.loser)
+    for pair in tally_choices(feedback):
+        winner, loser = words_of(pair.winner), words_of(pair.loser)
         for text in sorted(winner ^ loser):
-            yield duel.source, text, (duel.share - 0.5) * (1 if text in winner else -1), 1
+            yield pair.source, text, (pair.share - 0.5) * (1 if text in winner else -1), 1

@@ -1,7 +1,8 @@
-"""Feedback in files: a module for each format. `docs/formats.md` describes them."""
+"""Reading and writing feedback files. `registry` lists the formats, and `docs/formats.md` describes them."""
 
 from typing import TYPE_CHECKING
 
+from backtalk.formats.registry import FORMATS, writable_formats
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
 from backtalk.lazy import on_first_use
 
@@ -34,8 +35,5 @@ __all__ = [
     "write",
 ]
 
-READ_FORMATS = (
-    *("jsonl", "csv", "tsv", "tmx", "xliff", "po", "preferences", "label-studio", "argilla", "mqm", "mlqe-pe"),
-    *("parallel", "appraise", "xlsx", "ods", "libretranslate"),
-)
-WRITE_FORMATS = ("jsonl", "csv", "tsv", "xlsx", "tmx", "preferences")
+READ_FORMATS = tuple(FORMATS)
+WRITE_FORMATS = writable_formats()

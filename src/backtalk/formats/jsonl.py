@@ -1,4 +1,4 @@
-"""JSON Lines: an object per line. One JSON array of objects is read too."""
+"""JSON Lines, with one object per line. A single JSON array of objects can be read too."""
 
 import json
 import re
@@ -9,23 +9,27 @@ from typing import Any, TextIO
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.formats.fields.named_rows import NamedRows
-from backtalk.formats.fields.names import Names
+from backtalk.formats.fields.names import FieldNames
 from backtalk.formats.fields.values import parse_json
 from backtalk.formats.files.textfile import TextFile
-from backtalk.formats.preferences import is_conversation
-from backtalk.formats.rows import BadRow, Need, ReadOptions, Row
+from backtalk.formats.registry import FORMATS
+from backtalk.formats.rows import BadRow, Languages, Need, ReadOptions, Row
 
 Entry = tuple[str, dict[str, Any]] | BadRow
 
 
 def recognises(file: TextFile) -> bool:
-    """Whether the text starts as an object, or an array of objects, does."""
+    """Whether the text starts like a JSON object, or like an array of objects."""
     return re.match(r'\s*+(\[\s*+)?\{\s*+"', file.head) is not None
+
+
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    return file.extension in FORMATS["jsonl"].extensions or recognises(file)
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
     """Yield a row for each object."""
-    names = Names(options.columns)
+    names = FieldNames(options.columns)
     entries = rereadable_entries(file)
     _require_feedback(file, entries(), names, options.needs)
     named = NamedRows(lambda: objects_of(entries()), names, options)
@@ -47,14 +51,15 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
     file.notes.extend(names.notes(file.name, keys))
 
 
-def write(records: Iterable[Record], stream: TextIO) -> None:
-    """Write an object per line, with the fields that are set."""
+def write(records: Iterable[Record], stream: TextIO, languages: Languages) -> int:
+    """Write one object per line, with the fields that are set."""
     for record in records:
         stream.write(json.dumps(record.to_dict(), ensure_ascii=False) + "\n")
+    return 0
 
 
 def first_object(file: TextFile) -> dict[str, Any]:
-    """Return the file's first object, or an empty one if that is broken."""
+    """Return the file's first object, or an empty dictionary if that object is not valid JSON."""
     try:
         first = json.JSONDecoder().raw_decode(file.head, max(0, file.head.find("{")))[0]
     except (ValueError, RecursionError):
@@ -63,12 +68,12 @@ def first_object(file: TextFile) -> dict[str, Any]:
 
 
 def entries_of(file: TextFile) -> Iterator[Entry]:
-    """Yield each object with its place."""
+    """Yield each object with its place in the file, or a bad row."""
     return _items(file) if _is_array(file) else _lines(file)
 
 
 def rereadable_entries(file: TextFile) -> Callable[[], Iterable[Entry]]:
-    """Return a function that gives the entries from the start. An array is parsed only once."""
+    """Return a function that iterates over the entries from the start. An array is parsed only once."""
     return cache(lambda: list(_items(file))) if _is_array(file) else partial(_lines, file)
 
 
@@ -109,8 +114,8 @@ def _entry(place: str, value: object) -> Entry:
     return BadRow(place, 'must be an object, such as {"source": "...", "correction": "..."}')
 
 
-def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, needs: Need) -> None:
-    """Refuse the file once, not row by row, if no object could be feedback. Mostly the first settles it."""
+def _require_feedback(file: TextFile, entries: Iterable[Entry], names: FieldNames, needs: Need) -> None:
+    """Refuse the whole file if no object could be feedback. The first object usually decides this."""
     keys: dict[str, Any] = {}
     fields: set[str | None] = set()
     first_bad = None
@@ -118,13 +123,14 @@ def _require_feedback(file: TextFile, entries: Iterable[Entry], names: Names, ne
         if isinstance(entry, BadRow):
             first_bad = first_bad or entry
             continue
-        values = {"prompt": None} | entry[1] if is_conversation(entry[1]) else entry[1]
+        # A `chosen` that is a conversation contains the prompt.
+        values = {"prompt": None} | entry[1] if isinstance(entry[1].get("chosen"), list) else entry[1]
         new_fields = {names.field(key) for key in values if key not in keys} - fields
         keys.update(values)
         fields |= new_fields
-        if new_fields and names.lack(keys, needs) is None:
+        if new_fields and names.describe_missing(keys, needs) is None:
             return
     if keys:
-        raise InputError(f"{file.name} {names.lack(keys, needs)}.")
+        raise InputError(f"{file.name} {names.describe_missing(keys, needs)}.")
     if first_bad:
         raise InputError(f"{first_bad.place} {first_bad.cause}, and no object follows. Check the --format.")

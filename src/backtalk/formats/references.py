@@ -1,4 +1,4 @@
-"""Test sets: sources with their references, from any format that can hold them."""
+"""Reading test sets (sources with their references) from any format that can hold them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,21 +7,21 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.formats.bilingual import parallel
 from backtalk.formats.bilingual.languages import code_for, language_of, side_of
-from backtalk.formats.detect import file_format, group_formats
-from backtalk.formats.fields.names import LIKELY_FIELDS, Names, fold
+from backtalk.formats.detect import binary_format, group_formats, text_format
+from backtalk.formats.fields.names import LIKELY_FIELDS, FieldNames, fold
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import TextFile
-from backtalk.formats.reading import FILE_READERS, read, read_any, read_file
+from backtalk.formats.reading import read, read_file, read_text
+from backtalk.formats.registry import functions
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
-from backtalk.formats.tables import sheet, spreadsheet
+from backtalk.formats.tables import sheet
 from backtalk.formats.tables.table import Header, Table, possible_headers
-from backtalk.formats.tools import libretranslate
 
 
 def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
     """Return (source, reference) for each record that has a correction, in the file's order.
 
-    Raises InputError on any bad row: scores on part of a test set would pass for scores on the whole.
+    Raises InputError on any bad row, because scores on part of a test set would be mistaken for scores on all of it.
     """
     pairs, file = [], File(path)
     for row in _rows(path, file, options):
@@ -37,43 +37,43 @@ def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
 
 
 def _rows(path: Path, raw: File, options: ReadOptions) -> Iterable[Row | BadRow]:
-    if spreadsheet.recognises(raw) or libretranslate.recognises(raw):
-        return read_any(path, raw, options).rows
+    if binary_format(raw):
+        return read_file(raw, options).rows
     file = TextFile(raw, options.encoding)
-    format = options.format or file_format(path, file, options)
+    format = text_format(file, options)
     if format == "parallel" or (format is None and side_of(language_of(path, options), options)):
-        return next(parallel.read(parallel.with_sibling(path, options), options)).rows
-    if format not in (None, *FILE_READERS) or any(group_formats([path], options)):
+        return next(parallel.read_group(parallel.with_sibling(path, options), options)).rows
+    if format not in (None, *functions("read")) or group_formats([path], options):
         return next(read([path], options)).rows
-    if format in (None, "csv", "tsv") and not sheet.header_of(file, Names(options.columns)):
+    if format in (None, "csv", "tsv") and not sheet.header_of(file, FieldNames(options.columns)):
         return _two_columns(path, file, replace(options, format=format))
-    return read_file(path, file, options).rows
+    return read_text(file, options).rows
 
 
 def _two_columns(path: Path, file: TextFile, options: ReadOptions) -> Iterable[Row | BadRow]:
-    """Read a table whose header, if it has one, does not use the record's names."""
+    """Read a table that has no header, or whose header does not use the record's field names."""
     first = next(possible_headers(file))
     fields = [_field(cell, options) for cell in first.cells]
     if fields in (["source", "correction"], ["correction", "source"]):
         columns = {cell: str(field) for cell, field in zip(first.cells, fields, strict=True)}
-        return read_file(path, file, replace(options, columns=columns)).rows
+        return read_text(file, replace(options, columns=columns)).rows
     if first.line.rstrip().count("\t") == 1 and fields[0] != "source":
-        return _headless_rows(file, always_quoted=options.format == "csv")
+        return _rows_without_header(file, always_quoted=options.format == "csv")
     raise InputError(
-        f"{path} is no test set: it needs a header with `source` and `reference`, just those two columns "
+        f"{path} is not a test set: it needs a header with `source` and `reference`, just those two columns "
         f"with a tab between them, or a name that ends in .{options.source_language} beside one that "
         f"ends in .{options.target_language}. It starts with {first.line.strip()[:60]!r}."
     )
 
 
 def _field(name: str, options: ReadOptions) -> str | None:
-    """In a test set of two columns, `src` and `tgt`, or `en` and `de`, can mean only one thing."""
+    """Return the field that a column stands for. With only two columns, `tgt` or `de` must be the reference."""
     if side := side_of(code_for(name), options):
         return "source" if side == "source" else "correction"
-    return Names(options.columns).field(name) or LIKELY_FIELDS.get(fold(name))
+    return FieldNames(options.columns).field(name) or LIKELY_FIELDS.get(fold(name))
 
 
-def _headless_rows(file: TextFile, *, always_quoted: bool) -> Iterable[Row | BadRow]:
+def _rows_without_header(file: TextFile, *, always_quoted: bool) -> Iterable[Row | BadRow]:
     header = Header(["source", "reference"], "\t", number=0, start=0, line="")
     for row in Table(file, header, always_quoted=always_quoted).rows():
         yield row if isinstance(row, BadRow) else make_row(*row)

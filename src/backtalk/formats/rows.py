@@ -1,22 +1,27 @@
-"""What every reader is given, and what it gives back."""
+"""The options that every reader takes, and the rows that it returns."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal
 
 from pydantic import ValidationError
 
-from backtalk.errors import explain
+from backtalk.errors import InputError, explain
 from backtalk.feedback.record import Record
 
 Need = Literal["feedback", "translation", "source"]
+Languages = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read files. `columns` maps a file's own names to the record's fields.
+    """How to read files.
 
-    `needs` is what a file must have beside sources, if anything. `note` is told how a test set was read.
+    Attributes:
+        columns: maps the column names of a file to the record's fields.
+        needs: what a file must contain besides sources. With "source", sources alone are enough.
+        note: is called with each note on how a test set was read.
     """
 
     source_language: str
@@ -39,7 +44,10 @@ class Row:
 
 @dataclass(frozen=True)
 class BadRow:
-    """A row that is no feedback, and why. Reading goes on after it. It has a `record` if that is all that it lacks."""
+    """A row that cannot be used as feedback, with the cause. Reading continues after it.
+
+    `record` is set if the row is valid except that it holds no feedback.
+    """
 
     place: str
     cause: str
@@ -48,15 +56,21 @@ class BadRow:
 
 @dataclass
 class Input:
-    """One file, or one group of line-aligned files. `notes` is complete once `rows` is used up."""
+    """The rows of one file, or of one group of line-aligned files. `notes` is complete after the last row is read."""
 
     name: str
     rows: Iterator[Row | BadRow]
     notes: list[str] = field(default_factory=list)
 
+    def started(self) -> "Input":
+        """Read the first row now, so that the reader checks the whole file before the caller starts its work."""
+        if (first := next(self.rows, None)) is None:
+            raise InputError(f"{self.name} has no rows of feedback.")
+        return replace(self, rows=chain([first], self.rows))
+
 
 def make_row(place: str, fields: Mapping[str, object]) -> Row | BadRow:
-    """Return the feedback that these fields hold, or the reason why they hold none."""
+    """Validate the fields as a feedback record. If they are invalid or hold no feedback, return a bad row."""
     try:
         record = Record.model_validate(dict(fields))
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Files without feedback: sentences to show to people, or translations for a model to assess."""
+"""Reading files without feedback: sentences to show to annotators, or translations for a model to assess."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +14,10 @@ from backtalk.text.words import has_words
 
 
 def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[str]]:
-    """Return the records and notes. In a `.txt` file each line is a source, and an empty one ends a document."""
+    """Return the records of a file of sources, and notes on how the file was read.
+
+    In a `.txt` file each line is a source, and an empty line ends a document.
+    """
     if unzipped_name(path).suffix.lower() == ".txt":
         text = textfile.load(path, options.encoding)
         rows, document, notes = [], 1, text.notes
@@ -35,7 +38,7 @@ def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[s
 
 
 def read_translations(paths: Sequence[Path], options: ReadOptions) -> list[Record]:
-    """Return records that each have a translation, and need no feedback."""
+    """Return the records of the files. Each must have a translation, but need not have feedback."""
     rows = [row for file in read(paths, replace(options, needs="translation")) for row in file.rows]
     records = records_of(rows)
     for row, record in zip(rows, records, strict=True):
@@ -45,7 +48,7 @@ def read_translations(paths: Sequence[Path], options: ReadOptions) -> list[Recor
 
 
 def records_of(given: Iterable[Row | BadRow]) -> list[Record]:
-    """Return the records, whether they hold feedback or not. Any other bad row is an error."""
+    """Return the rows' records, with or without feedback. Raises InputError on any other kind of bad row."""
     rows = list(given)
     for row in rows:
         if isinstance(row, BadRow) and row.record is None:

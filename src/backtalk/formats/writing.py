@@ -1,37 +1,16 @@
-"""From records to a file. Reading what was written gives the same records, unless the format has no place for them."""
+"""Writing records to a file. Reading the file gives the same records, except those that the format cannot hold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TextIO
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
-from backtalk.formats import WRITE_FORMATS, jsonl, preferences
-from backtalk.formats.bilingual import tmx
-from backtalk.formats.tables import csv, spreadsheet, tsv
-
-Languages = tuple[str, str]
-
-
-def _write_workbook(records: Iterable[Record], stream: TextIO) -> None:
-    if not hasattr(stream, "buffer") or stream.isatty():
-        raise InputError("An Excel workbook is no text. Write it to a file, with --out FILE.")
-    stream.flush()
-    spreadsheet.write(records, stream.buffer)
-
-
-WHOLE: dict[str, Callable[[Iterable[Record], TextIO], None]] = {
-    "jsonl": jsonl.write,
-    "csv": csv.write,
-    "tsv": tsv.write,
-    "xlsx": _write_workbook,
-}
+from backtalk.formats.registry import functions, writable_formats
+from backtalk.formats.rows import Languages
 
 
 def write(records: Iterable[Record], stream: TextIO, format: str, languages: Languages = ("und", "und")) -> int:
-    """Return how many records were left out. The stream should be opened with `encoding="utf-8", newline=""`."""
-    if format not in WRITE_FORMATS:
-        raise InputError(f"Cannot write --format {format}; choose from {', '.join(WRITE_FORMATS)}.")
-    if format in WHOLE:
-        WHOLE[format](records, stream)
-        return 0
-    return tmx.write(records, stream, *languages) if format == "tmx" else preferences.write(records, stream)
+    """Write the records, and return how many were left out. Open the stream with `encoding="utf-8", newline=""`."""
+    if format not in writable_formats():
+        raise InputError(f"Cannot write --format {format}; choose from {', '.join(writable_formats())}.")
+    return int(functions("write")[format](records, stream, languages))

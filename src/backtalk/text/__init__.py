@@ -1,1 +1,1 @@
-"""Plain text: languages, sentences, placeholders, and signs that a translation is broken."""
+"""Plain text: languages, words, sentences, placeholders, and defects of translations."""

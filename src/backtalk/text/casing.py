@@ -1,4 +1,4 @@
-"""Sources that people typed without capitals, which throw a model that was trained on edited text."""
+"""Restoring capitals in sources that were typed in lower case, which confuse a model trained on edited text."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import regex
 
-# Words without digits, which spares the tokens that stand for placeholders.
+# Matches only words without digits, so that the tokens that stand for placeholders keep their case.
 _WORD = regex.compile(r"\b[\p{L}\p{M}]+\b")
-# Not a tag, a variable, an address or a file's name.
+# Matches the first word, unless it is part of a tag, a variable, an address or a file name.
 _FIRST_WORD = regex.compile(r"""[\s"'„‚(¿¡\p{Pi}\p{Pd}]*([\p{L}\p{M}]++)(?![\w@_]|[.:/]+\w)""")
 _SENTENCE_START = regex.compile(r"[.!?:…]")
-# Unless each style has this share of the sources, the other is taken to be intended.
-_LEAST_SHARE = 0.05
+# Capitalised and lower-case sources must each have this share. Otherwise the casing is taken to be intended.
+_MIN_SHARE = 0.05
 
 
 def lower(sentence: str) -> str:
@@ -25,26 +25,26 @@ def lacks_capital(sentence: str) -> bool:
 
 
 class Casing:
-    """What the sources that do have capitals show about them.
+    """A truecaser, which learns the usual form of each word from the sources that begin with a capital.
 
     Attributes:
-        share: of the sources, those that begin in lower case; 0 unless both styles are common.
+        share: the share of the sources that begin in lower case, or 0 unless both styles are common.
     """
 
     def __init__(self, sources: Iterable[str]):
         sources = list(dict.fromkeys(sources))
-        careful = [source for source in sources if not lacks_capital(source)]
-        share = 1 - len(careful) / max(1, len(sources))
-        self.share = share if _LEAST_SHARE <= share <= 1 - _LEAST_SHARE else 0.0
+        capitalised = [source for source in sources if not lacks_capital(source)]
+        share = 1 - len(capitalised) / max(1, len(sources))
+        self.share = share if _MIN_SHARE <= share <= 1 - _MIN_SHARE else 0.0
         forms: Counter[str] = Counter()
-        for source in careful if self.share else ():
+        for source in capitalised if self.share else ():
             for before, word in pairwise(_WORD.finditer(source)):
                 forms[word[0]] += not _SENTENCE_START.search(source[before.end() : word.start()])
         usual = (form for form, count in reversed(forms.most_common()) if count > 1 + 2 * forms[form.lower()])
         self._usual = {form.lower(): form for form in usual}
 
     def restore(self, sentence: str) -> str:
-        """Return a sentence that begins in lower case with a capital, and its words as others usually write them."""
+        """If the sentence begins in lower case, capitalise it and give each of its words the usual case."""
         if not (self.share and lacks_capital(sentence)):
             return sentence
         restored = _WORD.sub(lambda word: self._usual.get(word[0], word[0]), sentence)

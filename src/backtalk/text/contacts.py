@@ -1,6 +1,6 @@
-"""Finding e-mail addresses and phone numbers, so that they can be left out of what is stored.
+"""Finding e-mail addresses and phone numbers, so that they can be blanked before a text is stored.
 
-Phone numbers are found by their shape, since the country is unknown and people mistype them. Digits in no usual
+Phone numbers are found by their shape, because the country is unknown and people mistype them. Digits in an unusual
 shape count as a phone number only after a word such as "phone" or "call".
 """
 
@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import regex
 
-# Of two phone numbers that touch, one may be recognised only when the other is gone.
-_MOST_PASSES = 8
+# If two phone numbers are adjacent, the second may be recognised only after the first is removed.
+_MAX_PASSES = 8
 
-# Scripts in which an address or a number touches the words around it.
+# Scripts in which no space separates an address or a number from the words around it.
 _UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]"
 _ALNUM = rf"[{_LETTER}0-9]"
@@ -24,7 +24,7 @@ _DOMAIN = regex.compile(rf"(?V1)(?:[{_ALNUM}\-]{{1,63}}+\.){{1,8}}(?:xn--[a-z0-9
 _END = rf"(?!{_ALNUM}|[.:][0-9]|,[0-9]{{1,2}}(?![0-9]))"
 _WHOLE = rf"{_END}(?!-[0-9]|/[0-9]{{1,2}}(?![0-9]))"
 _WORD_START = rf"(?<!{_LETTER})"
-# Before an area code, unlike before a whole number, a bracket belongs to the number.
+# An opening bracket is part of the number if it encloses an area code, but not the whole number.
 _BRACKET = r"(?:\((?=\+?[0-9]{1,6}\)))?"
 _DAY, _MONTH, _YEAR = r"(?:[12][0-9]|3[01]|0?[1-9])", r"(?:1[0-2]|0?[1-9])", r"(?:1[5-9]|20)[0-9]{2}"
 _DATE = "|".join(
@@ -46,7 +46,7 @@ _OTHER_NUMBER = "|".join(
         rf"(?:{_YEAR}(?:[ /\-]{_YEAR})++|{_FOUR_DIGIT_TIME} ?- ?{_FOUR_DIGIT_TIME}){_WHOLE}",
         rf"{_BYTE}(?:\.{_BYTE}){{3}}{_END}",
         rf"\+?{_AMOUNT} ?{_UNIT}|(?<=\p{{Sc}} ?|\b(?:EUR|USD|GBP|CHF) ){_AMOUNT}{_WHOLE}",
-        # Thousands; and the groups of a card number, an account number or a list.
+        # Numbers with grouped thousands, and the digit groups of card numbers, account numbers and lists.
         rf"[1-9][0-9]?(?: [0-9]{{3}}){{2,5}}{_WHOLE}(?! [0-9])",
         rf"\+?[1-9][0-9]{{0,2}}(?:[ .]000| [0-9]{{3}} 000){{1,4}}{_WHOLE}(?! [0-9])",
         rf"(?!0)[0-9]{{4}}(?:[ \-][0-9]{{4}}(?![0-9])){{2,}}+|(?!0)[0-9]{{2}}(?: [0-9]{{2}}{_WHOLE}){{5,}}+",
@@ -58,7 +58,7 @@ _EXTENSION = rf"(?: ?(?i:x|ext\.?) ?[0-9]{{1,5}}{_END})?"
 
 
 def _more_digits(least: int, most: int) -> str:
-    """Return a pattern for the rest of a phone number. Once that is long enough, a date or a time ends it."""
+    """Return a pattern for the remaining digits of a phone number. After `least` digits, a date or time ends it."""
     return rf"(?:{_GAP}[0-9]){{{least}}}(?:[0-9]|(?! {_DATE_OR_TIME}){_GAP}[0-9]){{0,{most - least}}}{_END}"
 
 
@@ -125,20 +125,20 @@ def _to_ascii(match: regex.Match[str]) -> str:
 
 
 def _find_emails(text: str) -> Iterator[tuple[int, int]]:
-    done = 0
+    position = 0
     for at in _AT.finditer(text):
         domain = _DOMAIN.match(text, at.end())
-        if domain and (local_part := _LOCAL_PART.match(text, done, at.start())):
-            done = domain.end()
-            yield local_part.start(), done
+        if domain and (local_part := _LOCAL_PART.match(text, position, at.start())):
+            position = domain.end()
+            yield local_part.start(), position
 
 
 def find_contacts(text: str) -> list[tuple[int, int]]:
     """Return the start and end of each e-mail address and phone number, in order and without overlaps."""
-    # One character stands for one, so the positions are those of the text.
+    # Each character is replaced by exactly one character, so positions in the text do not change.
     text = _NOT_ASCII.sub(_to_ascii, text)
     found = list(_find_emails(text))
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         gaps = zip([0, *(end for _, end in found)], [*(start for start, _ in found), len(text)], strict=True)
         phones = [
             (start + number.start(), start + number.end())
@@ -153,9 +153,9 @@ def find_contacts(text: str) -> list[tuple[int, int]]:
 
 
 def blank_contacts(text: str) -> str:
-    """Write x for each letter of a contact and 0 for each digit. The length stays, so error spans still fit."""
-    pieces, done = [], 0
+    """Replace each letter of a contact with x and each digit with 0. The length is kept, so error spans stay valid."""
+    pieces, position = [], 0
     for start, end in find_contacts(text):
-        pieces += [text[done:start], *("0" if c.isdigit() else "x" if c.isalpha() else c for c in text[start:end])]
-        done = end
-    return "".join(pieces) + text[done:]
+        pieces += [text[position:start], *("0" if c.isdigit() else "x" if c.isalpha() else c for c in text[start:end])]
+        position = end
+    return "".join(pieces) + text[position:]

@@ -1,4 +1,4 @@
-"""Signs that a text is no translation of its source. They screen feedback, and guard promotions."""
+"""Detecting defective translations. These checks filter the feedback, and can block the promotion of a version."""
 
 import unicodedata
 from collections import Counter
@@ -11,42 +11,45 @@ from backtalk.text.languages import base_language
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.source_keys import normalise
 
-_placeholders = PlaceholderFinder()
+_find_placeholders = PlaceholderFinder()
 _MIN_LETTERS_TO_IDENTIFY = 16
 _LANGUAGE_MARGIN = 20.0
 
 
-def _prose(text: str) -> str:
-    pieces, done = [], 0
-    for placeholder in _placeholders(text):
-        pieces.append(text[done : placeholder.start])
-        done = placeholder.end
-    return " ".join([*pieces, text[done:]])
+def _without_placeholders(text: str) -> str:
+    """Return the text without its placeholders."""
+    pieces, position = [], 0
+    for placeholder in _find_placeholders(text):
+        pieces.append(text[position : placeholder.start])
+        position = placeholder.end
+    return " ".join([*pieces, text[position:]])
 
 
 def is_empty(source: str, translation: str) -> bool:
-    """The source has words and the translation has none."""
-    return any(map(str.isalpha, _prose(source))) and not any(map(str.isalnum, _prose(translation)))
+    """Whether the source has words and the translation has none."""
+    return any(map(str.isalpha, _without_placeholders(source))) and not any(
+        map(str.isalnum, _without_placeholders(translation))
+    )
 
 
 def is_copy(source: str, translation: str) -> bool:
-    """The source came back unchanged, and is more than a word or a name, which may rightly be copied."""
+    """Whether the translation repeats the source. A single word or a name may be copied, and does not count."""
     if normalise(source) != normalise(translation):
         return False
-    prose = _prose(source)
+    prose = _without_placeholders(source)
     words = regex.findall(r"\p{L}+", prose)
     uncased = len(regex.findall(r"\p{Lo}", prose))
     return any(word.islower() for word in words[1:]) or len(words) > 5 or uncased > 5
 
 
-def _loops(text: str) -> bool:
-    words = normalise(_prose(text))
+def _has_repetition(text: str) -> bool:
+    words = normalise(_without_placeholders(text))
     return bool(regex.search(r"(\p{L})\1{4}|(\p{L}.{1,59}?)\2{3}", words + " "))
 
 
 def is_repeating(source: str, translation: str) -> bool:
-    """A letter comes five times in a row, or a phrase four times, and the source does no such thing."""
-    return _loops(translation) and not _loops(source)
+    """Whether the translation, unlike the source, repeats a letter five times in a row or a phrase four times."""
+    return _has_repetition(translation) and not _has_repetition(source)
 
 
 @cache
@@ -57,8 +60,8 @@ def _identifier() -> Any:
 
 
 def is_wrong_language(translation: str, language: str) -> bool:
-    """Another language is far more likely. Short texts, and languages the identifier lacks, always pass."""
-    prose = _prose(translation)
+    """Whether another language is far more likely. False for short texts, and for languages that py3langid lacks."""
+    prose = _without_placeholders(translation)
     if sum(map(str.isalpha, prose)) < _MIN_LETTERS_TO_IDENTIFY:
         return False
     scores: dict[str, float] = dict(_identifier().rank(prose))
@@ -67,20 +70,20 @@ def is_wrong_language(translation: str, language: str) -> bool:
 
 
 def _numbers(text: str) -> set[str]:
-    """Return each run of digits, without the separators and zeros in which conventions differ."""
-    digits = regex.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0], 0)), _prose(text))
+    """Return each run of digits, without the thousands separators and leading zeros that differ between locales."""
+    digits = regex.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0], 0)), _without_placeholders(text))
     ungrouped = regex.sub(r"(?<=\d)[.,'’\s](?=\d{3}(?!\d))", "", digits)
     return {run.lstrip("0") for run in regex.findall(r"\d+", ungrouped)} - {""}
 
 
 def loses_numbers(source: str, translation: str) -> bool:
-    """A number of the source is missing. Those up to 12 may be spelt out, or moved to a 24-hour clock."""
+    """Whether a number of the source is missing. Numbers up to 12 may be spelt out or converted to a 24-hour clock."""
     return any(len(number) > 2 or int(number) > 12 for number in _numbers(source) - _numbers(translation))
 
 
 def loses_placeholders(source: str, translation: str) -> bool:
-    """A tag, variable, URL, e-mail address or emoji of the source is missing."""
-    wanted, present = (Counter(found.text for found in _placeholders(text)) for text in (source, translation))
+    """Whether a tag, variable, URL, e-mail address or emoji of the source is missing from the translation."""
+    wanted, present = (Counter(found.text for found in _find_placeholders(text)) for text in (source, translation))
     return bool(wanted - present)
 
 

@@ -1,4 +1,4 @@
-"""Language codes, as users and model families spell them."""
+"""Parsing language codes in the forms that users and model families write them."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from babel import Locale
 from babel.core import get_global, parse_locale
 
 UNSPACED = frozenset({"zh", "yue", "ja", "th", "lo", "km", "my", "bo"})
-# gettext names a script after an @, and .NET has codes of its own for Chinese.
+# gettext names a script after an @, and .NET has special codes for Chinese.
 _SCRIPT_SUFFIXES = {
     "latin": "Latn",
     "iqtelif": "Latn",
@@ -22,7 +22,7 @@ _SCRIPT_SUFFIXES = {
 
 @lru_cache(1000)
 def _parse_stated(code: str) -> tuple[str, str | None]:
-    """Return the language, and the script if the code names it or its region settles it."""
+    """Return the language, and the script if the code names it or the region implies it."""
     plain = code.strip("_<>").replace("-", "_")
     try:
         language, territory, script = parse_locale(plain)[:3]
@@ -32,7 +32,7 @@ def _parse_stated(code: str) -> tuple[str, str | None]:
         language, script, territory = extended.groups() if extended else (code, None, None)
         script, territory = script and script.title(), territory and territory.upper()
     if re.search("[@_]", plain):
-        script = script or next((own for end, own in _SCRIPT_SUFFIXES.items() if plain.lower().endswith(end)), None)
+        script = script or next((name for end, name in _SCRIPT_SUFFIXES.items() if plain.lower().endswith(end)), None)
     language = get_global("language_aliases").get(language, language).split("_")[0]
     # The table lists only the regions that differ from the language's usual one. Serbia uses both of its scripts.
     by_region = _usual_script(f"{language}_{territory}") or ("Hans" if language == "zh" and territory else None)
@@ -51,7 +51,7 @@ def _parse(code: str) -> tuple[str, str | None]:
 
 
 def stated_script(code: str) -> str | None:
-    """Return `Hant` for `zh-Hant` and `zh_TW`, and None for `zh`, which leaves the script open."""
+    """Return the script that the code states or implies: `Hant` for `zh-Hant` and `zh_TW`, but None for `zh`."""
     return _parse_stated(code)[1]
 
 
@@ -76,7 +76,7 @@ def is_right_to_left(code: str) -> bool:
 
 
 def find_tag(code: str, tags: Iterable[str]) -> str | None:
-    """Return the model's own tag for a language, or None if it has none."""
+    """Return the tag among a model's language `tags` that matches the code, or None if no tag matches."""
     same_language = sorted(tag for tag in tags if base_language(tag) == base_language(code))
     exact = [tag for tag in same_language if tag.strip("_<>").lower() == code.replace("-", "_").lower()]
     same_script = [tag for tag in same_language if _parse(tag) == _parse(code)]

@@ -1,4 +1,4 @@
-"""Swapping placeholders for short tokens that models copy (`X1`, `X2`), and back."""
+"""Replacing placeholders with short tokens that models copy (`X1`, `X2`), and restoring them in the output."""
 
 import re
 from bisect import bisect_left
@@ -16,7 +16,7 @@ _SLOT = "\0"
 
 @dataclass(frozen=True)
 class Mask:
-    """`padded` says on which sides a space was added to keep the token apart from its neighbour."""
+    """A token that replaces a placeholder. `padded` says whether a space was added before it, and after it."""
 
     token: str
     placeholder: Placeholder
@@ -25,9 +25,9 @@ class Mask:
 
 @dataclass(frozen=True)
 class Masked:
-    """A stretch of a line as the model sees it.
+    """A part of a line as the model sees it, with tokens in place of the placeholders.
 
-    `origins[i]` is the position in the line that character `i` came from.
+    `origins[i]` is the position in the line that character `i` of `text` came from.
     """
 
     text: str
@@ -35,11 +35,14 @@ class Masked:
     origins: tuple[int, ...]
 
     def restore(self, output: str) -> tuple[str, bool]:
-        """Return the model's output with each placeholder in it once, and whether that took a repair."""
+        """Put the placeholders back into the model's output, each exactly once.
+
+        Returns the text, and whether it had to be repaired because the model dropped or repeated a token.
+        """
         if not self.masks:
             return output, False
-        waiting = {mask.token: mask for mask in self.masks}
-        tokens = set(waiting)
+        unplaced = {mask.token: mask for mask in self.masks}
+        tokens = set(unplaced)
         order: list[Mask] = []
         repeated = False
 
@@ -47,21 +50,21 @@ class Masked:
             nonlocal repeated
             if match[2] not in tokens:
                 return match[0]
-            if match[2] not in waiting:
+            if match[2] not in unplaced:
                 repeated = True
                 return ""
-            order.append(waiting.pop(match[2]))
+            order.append(unplaced.pop(match[2]))
             return match[1] + _SLOT
 
         slotted = re.sub(rf"( ?)({_MASK.pattern})", to_slot, output.replace(_SLOT, ""))
-        for mask in waiting.values():
+        for mask in unplaced.values():
             place = self._likely_place(mask, slotted)
             order.insert(slotted.count(_SLOT, 0, place), mask)
             slotted = f"{slotted[:place]} {_SLOT}{slotted[place:]}" if place else f"{_SLOT} {slotted}"
-        return _fill(slotted, self._nested(order)).strip(), repeated or bool(waiting)
+        return _fill(slotted, self._nested(order)).strip(), repeated or bool(unplaced)
 
     def _likely_place(self, mask: Mask, output: str) -> int:
-        """Return the gap between words that is as far into the output as the mask was into the source."""
+        """Return the gap between words whose relative position in the output is closest to the mask's in the source."""
         share = bisect_left(self.origins, mask.placeholder.start) / len(self.text)
         place = share * len(output)
         around = output.rfind(" ", 0, int(place) + 1), output.find(" ", int(place) + 1)
@@ -69,7 +72,7 @@ class Masked:
         return min(gaps, key=lambda gap: abs(gap - place))
 
     def _nested(self, order: list[Mask]) -> list[Mask]:
-        """Put the tags back in the source's order, unless the model moved whole elements."""
+        """Return `order` if its tags are properly nested. Otherwise put the tags back in the source's order."""
         open_elements: list[str] = []
         for mask in order:
             tag = re.match(r"<(/?)([\w:.-]++).*(?<!/)>", mask.placeholder.text, re.DOTALL)
@@ -94,21 +97,21 @@ def _fill(slotted: str, order: Sequence[Mask]) -> str:
 
 
 def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder, str]]) -> Masked:
-    text, masks, done = "", [], start
+    text, masks, position = "", [], start
     origins: list[int] = []
     for index, (placeholder, token) in enumerate(tokens):
-        text += line[done : placeholder.start]
-        origins += range(done, placeholder.start)
-        done = placeholder.end
+        text += line[position : placeholder.start]
+        origins += range(position, placeholder.start)
+        position = placeholder.end
         if not token:
             continue
-        touches_next = index + 1 < len(tokens) and tokens[index + 1][0].start == done
-        padded = (text[-1:].isalnum(), not touches_next and line[done:end][:1].isalnum())
+        touches_next = index + 1 < len(tokens) and tokens[index + 1][0].start == position
+        padded = (text[-1:].isalnum(), not touches_next and line[position:end][:1].isalnum())
         spaced = " " * padded[0] + token + " " * padded[1]
         text += spaced
         origins += [placeholder.start] * len(spaced)
         masks.append(Mask(token, placeholder, padded))
-    return Masked(text + line[done:end], tuple(masks), (*origins, *range(done, end)))
+    return Masked(text + line[position:end], tuple(masks), (*origins, *range(position, end)))
 
 
 def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequence[Placeholder]:
@@ -117,7 +120,7 @@ def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequen
 
 
 def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> Masked:
-    """Mask `line[start:end]`, with tokens that the text does not hold itself (as "BMW X1" does)."""
+    """Mask `line[start:end]`. Tokens that the text already contains, such as X1 in "BMW X1", are not used."""
     taken = set(_MASK.findall(line, start, end))
     free = (token for number in count(1) if (token := f"X{number}") not in taken)
     return _replace(line, start, end, list(zip(_within(placeholders, start, end), free, strict=False)))
@@ -125,12 +128,12 @@ def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placehol
 
 def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: Masked) -> Masked:
     """Mask a translation with the tokens of its source. Tags and emoji that the source lacks are dropped."""
-    waiting: defaultdict[str, deque[str]] = defaultdict(deque)
+    source_tokens: defaultdict[str, deque[str]] = defaultdict(deque)
     for mask in source.masks:
-        waiting[mask.placeholder.text].append(mask.token)
+        source_tokens[mask.placeholder.text].append(mask.token)
     tokens = []
     for placeholder in _within(placeholders, start, end):
-        if unused := waiting[placeholder.text]:
+        if unused := source_tokens[placeholder.text]:
             tokens.append((placeholder, unused.popleft()))
         elif placeholder.kind != "value":
             tokens.append((placeholder, ""))

@@ -30,13 +30,14 @@ _VALUE = "|".join(
         r"&(?:[A-Za-z]\w{1,9}|#\d+|#x[0-9A-Fa-f]+);",
     ]
 )
-# A name that the model cannot spell is kept whole; in scripts without spaces, only the one character.
-_WORD_OR_SIGN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]+|(?![\s\p{Pi}\p{Pf}\p{Pd}\p{C}])" + GRAPHEME)
+# A word with a character that the model cannot encode is protected whole. In scripts without spaces, only that
+# character is protected.
+_WORD_OR_SYMBOL = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]+|(?![\s\p{Pi}\p{Pf}\p{Pd}\p{C}])" + GRAPHEME)
 
 
 @dataclass(frozen=True)
 class Placeholder:
-    """Tags and emoji are no part of a sentence's grammar. A value stands for a word."""
+    """A part of a text that must not be translated. A value stands for a word; tags and emoji are not words."""
 
     start: int
     end: int
@@ -45,7 +46,12 @@ class Placeholder:
 
 
 class PlaceholderFinder:
-    """Finds tags, emoji, variables, URLs and e-mail addresses, and what a given model would mangle."""
+    """Finds tags, emoji, variables, URLs and e-mail addresses, and any text that a given model would corrupt.
+
+    Args:
+        control_tokens: the model's special tokens, which must not reach it as text.
+        can_read: says whether the model's tokenizer can encode a text.
+    """
 
     def __init__(self, control_tokens: Iterable[str] = (), can_read: Callable[[str], bool] | None = None):
         self._can_read = can_read
@@ -67,5 +73,5 @@ class PlaceholderFinder:
     def _unreadable(self, text: str, start: int, end: int) -> list[Placeholder]:
         if self._can_read is None or self._can_read(text[start:end]):
             return []
-        pieces = _WORD_OR_SIGN.finditer(text, start, end)
+        pieces = _WORD_OR_SYMBOL.finditer(text, start, end)
         return [Placeholder(*piece.span(), piece[0], "value") for piece in pieces if not self._can_read(piece[0])]

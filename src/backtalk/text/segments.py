@@ -9,7 +9,8 @@ from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.sentences import split_sentences, split_to_fit
 from backtalk.text.words import Stretch
 
-# A multiple of the length limit. A word that is cut off can take more tokens than the whole word does.
+# A text is certainly too long if a prefix of it exceeds this multiple of the length limit. The margin is needed because
+# a truncated word can take more tokens than the whole word.
 _SURELY_TOO_LONG = 1.5
 
 
@@ -18,7 +19,7 @@ class Translation:
     """The translation of one line.
 
     Attributes:
-        repaired: the model dropped or repeated a placeholder, which was put right.
+        repaired: the model dropped or repeated a placeholder, and the output was repaired.
         split: a sentence was too long for the model, and was translated in pieces.
         cut: the model did not end a sentence, and was stopped.
     """
@@ -31,7 +32,12 @@ class Translation:
 
 @dataclass(frozen=True)
 class SplitLine:
-    """A line as the masked sentences that a model sees. `split` says that one was too long, and was divided."""
+    """A line as the masked sentences that a model sees.
+
+    Attributes:
+        split: a sentence was too long for the model, and was divided.
+        spaced: the target language puts spaces between sentences.
+    """
 
     line: str
     pieces: dict[Stretch, Masked]
@@ -43,25 +49,28 @@ class SplitLine:
         return [masked.text for masked in self.pieces.values()]
 
     def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
-        """Return the line's translation, given each sentence's and whether the model ended it."""
+        """Join the sentences' translations. Each output is a text, and whether the model ended that text itself."""
         parts: list[str] = []
-        done, repaired, cut = 0, False, False
+        position, repaired, cut = 0, False, False
         for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
             sentence, needed_repair = masked.restore(output)
-            gap = self.line[done:start]
-            if done and not gap and self.spaced:
+            gap = self.line[position:start]
+            if position and not gap and self.spaced:
                 gap = " "
             elif gap == " " and parts and parts[-1].endswith(("。", "！", "？")):
                 gap = ""
             parts += filter(None, (gap, sentence))
-            done = end
+            position = end
             repaired, cut = repaired or needed_repair, cut or not ended
-        return Translation("".join(parts) + self.line[done:], repaired, self.split, cut)
+        return Translation("".join(parts) + self.line[position:], repaired, self.split, cut)
 
 
 @dataclass(frozen=True)
 class Segmenter:
-    """A sentence is split further if its `length` is over `max_length`. By default both count characters."""
+    """Splits lines into sentences, and splits a sentence further if its `length` is over `max_length`.
+
+    By default, `length` counts characters.
+    """
 
     source_language: str
     target_language: str
@@ -72,7 +81,10 @@ class Segmenter:
     def translate(
         self, lines: Sequence[str], translate_sentences: Callable[[list[str]], Sequence[tuple[str, bool]]]
     ) -> list[Translation]:
-        """Translate each distinct sentence once. `translate_sentences` returns what `SplitLine.join` takes."""
+        """Translate the lines, each distinct sentence once.
+
+        `translate_sentences` returns outputs for `SplitLine.join`.
+        """
         split = [self.split(line) for line in lines]
         distinct = list(dict.fromkeys(sentence for line in split for sentence in line.sentences))
         outputs = dict(zip(distinct, translate_sentences(distinct), strict=True))
@@ -81,17 +93,17 @@ class Segmenter:
     def split(self, line: str) -> SplitLine:
         placeholders = self.find_placeholders(line)
 
-        def masked(stretch: Stretch) -> Masked:
-            return mask_source(line, *stretch, placeholders)
+        def masked(char_range: Stretch) -> Masked:
+            return mask_source(line, *char_range, placeholders)
 
-        def fits(stretch: Stretch) -> bool:
+        def fits(char_range: Stretch) -> bool:
             # The beginning of a long text is measured first, so that the whole is not tokenised at every halving.
-            (start, end), characters = stretch, 2 * self.max_length
+            (start, end), characters = char_range, 2 * self.max_length
             while 2 * characters < end - start:
                 if self.length(masked((start, start + characters)).text) > _SURELY_TOO_LONG * self.max_length:
                     return False
                 characters *= 4
-            return self.length(masked(stretch).text) <= self.max_length
+            return self.length(masked(char_range).text) <= self.max_length
 
         sentences = split_sentences(line, self.source_language, placeholders)
         pieces = split_to_fit(line, sentences, placeholders, fits)

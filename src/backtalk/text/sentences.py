@@ -10,7 +10,7 @@ from backtalk.text.languages import base_language
 from backtalk.text.placeholders import Placeholder
 from backtalk.text.words import Stretch
 
-# In the outline of a line, each character of a placeholder is one of these.
+# The outline of a line is a copy in which each character of a placeholder is replaced by one of these.
 _VALUE, _INLINE, _BLOCK = "\ue000", "\ue001", "\n"
 _BLOCK_TAG = regex.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[dt]|t[dhr]|table|h[1-6]|title)\b", regex.IGNORECASE)
 _CLOSERS = r"""["'’”“»«)\]」』]*"""
@@ -25,7 +25,7 @@ _ABBREVIATIONS = "approx appt apt ave blvd dept etc inc incl jr ltd sr vs"
 
 @cache
 def _abbreviations(language: str) -> tuple[frozenset[str], frozenset[str]]:
-    """Return the words whose full stop ends no sentence: always, and before a number."""
+    """Return two sets of abbreviations: those that never end a sentence, and those that do not before a number."""
     from sacremoses.corpus import NonbreakingPrefixes
 
     entries = list(NonbreakingPrefixes().words(base_language(language)))
@@ -45,10 +45,10 @@ def _ends_sentence(outline: str, end: regex.Match[str], language: str) -> bool:
     if end["stop"] != ".":
         return True
     always, before_number = _abbreviations(language)
-    # Chat writes "mr." for "Mr.", and starts its sentences in lower case too.
-    spellings = {word, word.capitalize(), word.lower()} if len(word) > 1 else {word}
+    # In chat, people write "mr." for "Mr.", and start sentences in lower case too.
+    variants = {word, word.capitalize(), word.lower()} if len(word) > 1 else {word}
     dotted = regex.fullmatch(r"(?:\p{L}\.)+\p{L}", word)
-    return not (spellings & always or dotted or (word.lower() in before_number and following.isdigit()))
+    return not (variants & always or dotted or (word.lower() in before_number and following.isdigit()))
 
 
 def _outline(line: str, placeholders: Sequence[Placeholder]) -> str:
@@ -59,20 +59,21 @@ def _outline(line: str, placeholders: Sequence[Placeholder]) -> str:
     return "".join(characters)
 
 
-def _bodies(outline: str, cuts: Sequence[int]) -> list[Stretch]:
+def _trimmed_ranges(outline: str, cuts: Sequence[int]) -> list[Stretch]:
+    """Return the range between each two cuts, without surrounding space and inline tags, if it contains a letter."""
     bodies = (_BODY.search(outline, start, end) for start, end in pairwise(cuts))
     return [body.span() for body in bodies if body and any(map(str.isalpha, body[0]))]
 
 
 def split_sentences(line: str, language: str, placeholders: Sequence[Placeholder]) -> list[Stretch]:
-    """Return the stretches of `line` that need translating.
+    """Return the ranges of `line` that need translating.
 
-    What lies outside them passes through as it is: white space, tags and emoji around a sentence,
-    and anything without a letter.
+    The text outside these ranges is copied unchanged: white space, tags and emoji around a sentence, and anything
+    without a letter.
     """
     outline = _outline(line, placeholders)
     ends = [end.end() for end in _END.finditer(outline) if _ends_sentence(outline, end, language)]
-    return _bodies(outline, [0, *ends, len(line)])
+    return _trimmed_ranges(outline, [0, *ends, len(line)])
 
 
 def split_to_fit(
@@ -91,7 +92,7 @@ def split_to_fit(
             matches = regex.finditer(boundary, outline, pos=start + margin, endpos=end - margin - 1)
             if places := [match.end() for match in matches if match.end() not in inside]:
                 middle = min(places, key=lambda place: abs(2 * place - start - end))
-                return [piece for half in _bodies(outline, [start, middle, end]) for piece in pieces(half)]
+                return [piece for half in _trimmed_ranges(outline, [start, middle, end]) for piece in pieces(half)]
         return [sentence]
 
     return [piece for sentence in sentences for piece in pieces(sentence)]

@@ -1,4 +1,4 @@
-"""What makes two sources the same. Projects store these keys, so changing them takes a migration."""
+"""The keys that decide whether two sources are the same. Projects store the keys, so a change needs a migration."""
 
 import hashlib
 import unicodedata
@@ -12,7 +12,7 @@ _MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{32,}")
 
 
 def _in_canonical_order(marks: regex.Match[str]) -> str:
-    """Decompose and sort combining marks as Unicode normalisation does, which takes quadratic time for the sorting."""
+    """Decompose and sort combining marks as Unicode normalisation does, but without its quadratic sorting time."""
     decomposed = "".join(unicodedata.normalize("NFKD", mark) for mark in marks[0])
     runs = groupby(decomposed, key=lambda mark: unicodedata.combining(mark) > 0)
     return "".join(mark for _, run in runs for mark in sorted(run, key=unicodedata.combining))

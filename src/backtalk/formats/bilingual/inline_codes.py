@@ -1,6 +1,6 @@
-"""A TMX or XLIFF segment's text, without its formatting.
+"""Extracting the text of a TMX or XLIFF segment, without its inline formatting codes.
 
-A code that stands alone becomes the variable or tag that it holds, or else `<x id="1"/>`.
+Paired codes are dropped. A standalone code becomes the variable or tag that it holds, or else `<x id="1"/>`.
 """
 
 import re
@@ -15,13 +15,16 @@ MAX_DEPTH = 100
 MEMOQ = "{MQXliff}"
 # Any number of codes may refer to the same original data, so a longer one would let a small file fill the memory.
 _MAX_DATA_LENGTH = 1000
-# These hold the original file's formatting, and no text. The last three stand for something of their own.
-_PAIRED, _ALONE = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}, {"ph", "x", "ut"}
+# These elements hold the original file's formatting, and no text: the paired codes, and the standalone codes.
+_PAIRED, _STANDALONE = {"bpt", "ept", "it", "bx", "ex", "sc", "ec", "sm", "em"}, {"ph", "x", "ut"}
 _find_placeholders = PlaceholderFinder()
 
 
 class Code(NamedTuple):
-    """`content` is what the code stands for in the original file, and `shown` the same if it can stand in a text."""
+    """A standalone code. `content` is what the code stands for in the original file.
+
+    `shown` is the variable, tag or white space to put in the text, or None if the code does not hold one.
+    """
 
     id: str
     content: str
@@ -32,7 +35,7 @@ Piece = str | Code
 
 
 class Source:
-    """A source's `text`, whose codes are numbered by their id, or else by their position."""
+    """A source segment with its `text`. Its codes are numbered by their id, or else by their position."""
 
     def __init__(self, pieces: Sequence[Piece]):
         codes = [piece for piece in pieces if isinstance(piece, Code)]
@@ -76,30 +79,30 @@ def original_data(unit: xml.Element) -> dict[str, str]:
 
 
 def pieces_of(segment: xml.Element | None, data: Mapping[str, str] | None = None, gap: str = "") -> list[Piece]:
-    """Return the stretches of text and the codes that stand alone. Raises ValueError if they cannot be known.
+    """Return the segment's texts and standalone codes, in order. Raises ValueError if the segment is invalid.
 
     Args:
         data: the original codes of XLIFF 2, by id.
-        gap: goes between two marked segments that have no space between them.
+        gap: is inserted between two marked segments that have no space between them.
     """
     pieces: list[Piece] = []
-    waiting, segment_begins = [] if segment is None else [(segment, 0)], False
-    while waiting:
-        element, depth = waiting.pop()
+    stack, segment_begins = [] if segment is None else [(segment, 0)], False
+    while stack:
+        element, depth = stack.pop()
         piece: Piece = ""
         if isinstance(element, str):
             piece = xml.checked(element)
         elif depth > MAX_DEPTH:
             raise ValueError(f"has tags nested over {MAX_DEPTH} deep")
-        elif (name := xml.name_of(element)) in _ALONE:
+        elif (name := xml.name_of(element)) in _STANDALONE:
             piece = _code(element, data or {})
         elif name == "cp":
             piece = _code_point(element.get("hex", ""))
-        elif name not in _PAIRED and not _is_struck_out(element):
+        elif name not in _PAIRED and not _is_tracked_deletion(element):
             segment_begins = segment_begins or element.get("mtype") == "seg"
             for child in reversed(element):
-                waiting += [(child.tail or "", 0), (child, depth + 1)]
-            waiting.append((element.text or "", 0))
+                stack += [(child.tail or "", 0), (child, depth + 1)]
+            stack.append((element.text or "", 0))
         if piece:
             pieces += [gap, piece] if gap and segment_begins and pieces and touch(pieces[-1], piece) else [piece]
             segment_begins = False
@@ -107,7 +110,7 @@ def pieces_of(segment: xml.Element | None, data: Mapping[str, str] | None = None
 
 
 def touch(before: Piece, after: Piece) -> bool:
-    """Whether no space stands between two pieces."""
+    """Whether there is no white space between two pieces."""
     last, first = (piece if isinstance(piece, str) else piece.shown or "<>" for piece in (before, after))
     return not (last[-1].isspace() or first[0].isspace())
 
@@ -122,20 +125,24 @@ def _text(pieces: Sequence[Piece], numbers: Sequence[str]) -> str:
     return "".join(texts)
 
 
-def _is_struck_out(element: xml.Element) -> bool:
-    """Trados and memoQ keep the deletions among their tracked changes."""
+def _is_tracked_deletion(element: xml.Element) -> bool:
+    """Whether the element is a deletion that Trados or memoQ keeps among its tracked changes."""
     return element.get("mtype") in ("x-sdl-deleted", "x-sdl-feedback-deleted") or element.get(f"{MEMOQ}tctype") == "del"
 
 
 def _code(element: xml.Element, data: Mapping[str, str]) -> Code:
     given = [data.get(element.get("dataRef")), element.text, *map(element.get, ("equiv-text", "equiv", "disp"))]
-    forms = [xml.checked(form) for form in given if form]
-    whole = (form for form in forms if form.isspace() or [each.text for each in _find_placeholders(form)] == [form])
+    contents = [xml.checked(content) for content in given if content]
+    showable = (
+        content
+        for content in contents
+        if content.isspace() or [each.text for each in _find_placeholders(content)] == [content]
+    )
     id = re.sub(r"\W", "", element.get("x") or element.get("id") or "")
-    return Code(id[:100], next(iter(forms), ""), next(whole, None))
+    return Code(id[:100], next(iter(contents), ""), next(showable, None))
 
 
 def _code_point(digits: str) -> str:
     if not re.fullmatch(r"[0-9a-fA-F]{1,8}", digits) or int(digits, 16) > 0x10FFFF:
-        raise ValueError(f"has a <cp> whose `hex`, {digits[:20]!r}, is no character")
+        raise ValueError(f"has a <cp> whose `hex`, {digits[:20]!r}, is not a character")
     return chr(int(digits, 16))

@@ -1,4 +1,4 @@
-"""Which of the project's languages a file states, in its content or in a name such as `news.de-DE.txt`."""
+"""Matching the languages that a file states, in its content or its name (`news.de-DE.txt`), to the project's."""
 
 import re
 from functools import cache
@@ -19,12 +19,12 @@ ENDINGS = (
     re.compile(r"(?P<stem>.*)\.(?P<code>[a-z]{2,3}(?:[-_](?:[a-z]{2}|[a-z]{4}|\d{3}))?)", re.IGNORECASE),
     re.compile(r"(?:(?P<stem>.*)[-_])?(?P<code>[a-z]{2,3})", re.IGNORECASE),
 )
-# As suffixes these are roles, though they are language codes too.
+# As suffixes these mean source and machine translation, although they are language codes too.
 ROLES = ("src", "mt")
 
 
 def split_name(path: Path) -> tuple[str, str | None]:
-    """Return what the names of a pair's files share, and this one's language code if it has one."""
+    """Split a file's name into the stem that the files of a pair share, and the language code if there is one."""
     name = re.sub(r"(?i)\.txt$", "", unzipped_name(path).name)
     for ending in ENDINGS:
         if (match := ending.fullmatch(name)) and exists(base_language(match["code"])):
@@ -34,12 +34,12 @@ def split_name(path: Path) -> tuple[str, str | None]:
 
 
 def side_of(code: str | None, options: ReadOptions) -> Side | None:
-    """Return the side of the project's language pair that this code names, if it names just one."""
+    """Return the side of the project's language pair that this code names, or None if it names both or neither."""
     if code is None:
         return None
     languages: dict[Side, str] = {"source": options.source_language, "target": options.target_language}
     sides = [side for side, language in languages.items() if is_variety_of(code, language)]
-    # Regions count only where they alone tell the sides apart, as in en-US to en-GB.
+    # The region matters only if both sides have the same language, as in en-US to en-GB.
     if len(sides) > 1:
         sides = [side for side in sides if _subtags(code)[:2] == _subtags(languages[side])[:2]]
     return sides[0] if len(sides) == 1 else None
@@ -57,7 +57,7 @@ def same_script(code: str, language: str) -> bool:
 
 
 def language_of(path: Path, options: ReadOptions) -> str | None:
-    """Return the language code in a file's name. `.mt` is Maltese only to a project that translates it."""
+    """Return the language code in a file's name. `.mt` means Maltese only if that is a language of the project."""
     code = split_name(path)[1]
     return None if code and code.lower() in ROLES and not side_of(code, options) else code
 
@@ -74,7 +74,7 @@ def require_pair_language(path: Path, options: ReadOptions) -> None:
 
 
 def code_for(name: str) -> str:
-    """Return `de` for `German`, and what is no language's English name as it is."""
+    """Return the code for a language's English name, such as `de` for `German`. Other text is returned unchanged."""
     return _codes_by_name().get(name.lower(), name)
 
 
@@ -84,8 +84,8 @@ def stated_code(stated: str, options: ReadOptions) -> str:
     if language_name(stated):
         return stated
     name, _, variety = (part.strip(" )").lower() for part in stated.partition("("))
-    own = (base_language(options.source_language), base_language(options.target_language))
-    native = {str(Locale.parse(code).language_name).lower(): code for code in own if exists(code)}
+    pair = (base_language(options.source_language), base_language(options.target_language))
+    native = {str(Locale.parse(code).language_name).lower(): code for code in pair if exists(code)}
     if code := _codes_by_name().get(f"{variety} {name}"):
         return code
     if not (code := _codes_by_name().get(name) or native.get(name)):
@@ -100,7 +100,7 @@ def _codes_by_name() -> dict[str, str]:
 
 
 def usual_region(code: str) -> str:
-    """Return `us` for `en`."""
+    """Return the most likely region of a language, such as `us` for `en`."""
     return str(get_global("likely_subtags").get(base_language(code), "")).rpartition("_")[2].lower()
 
 

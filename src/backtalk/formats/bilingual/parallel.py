@@ -5,15 +5,21 @@ from itertools import islice
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.formats.bilingual.languages import require_pair_language, side_of, split_name
+from backtalk.formats.bilingual.languages import language_of, require_pair_language, side_of, split_name
 from backtalk.formats.files.textfile import TextFile, load
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row, make_row
 
 ROLES = {2: ("source", "reference"), 3: ("source", "translation", "correction")}
 
 
-def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
-    """Yield an input for each pair of files that share a name, or else one for all the files."""
+def detect_group(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    """Return the paths that are named for a language, if there are several. Alone, `feedback_de.txt` may be a table."""
+    codes = {path: code for path in paths if (code := language_of(path, options))}
+    return list(codes) if len(codes) > 1 and any(side_of(code, options) for code in codes.values()) else []
+
+
+def read_group(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
+    """Yield an input for each pair of files that share a stem. If not all are paired, all files form one input."""
     for path in paths:
         require_pair_language(path, options)
     by_name: dict[Path, list[Path]] = {}
@@ -21,11 +27,11 @@ def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
         by_name.setdefault(path.parent / split_name(path)[0], []).append(path)
     paired = all(len(group) == 2 for group in by_name.values())
     for group in by_name.values() if paired else [paths]:
-        yield _read_group(group, options)
+        yield _read_aligned(group, options)
 
 
 def with_sibling(path: Path, options: ReadOptions) -> list[Path]:
-    """Return this file and the one beside it that holds the project's other language."""
+    """Return this file, and the file in the same folder that holds the project's other language."""
     stem, code = split_name(path)
     sides = {"source", "target"} - {side_of(code, options)}
     if len(sides) == 2:
@@ -42,9 +48,9 @@ def with_sibling(path: Path, options: ReadOptions) -> list[Path]:
 
 
 def aligned_lines(files: Sequence[TextFile]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Return the place and the lines of each line number at which some file has text."""
+    """Return the place and the lines for each line number at which at least one file has text."""
     counts = [sum(1 for _ in file.lines()) for file in files]
-    # Blank lines at the very end shift nothing.
+    # Blank lines at the end of a file do not affect the alignment.
     if any(line.strip() for file in files for line in islice(file.lines(), min(counts), None)):
         sizes = ", ".join(f"{file.name} has {count:,}" for file, count in zip(files, counts, strict=True))
         raise InputError(f"The files must have the same number of lines, but {sizes}.")
@@ -58,7 +64,7 @@ def group_name(files: Sequence[TextFile]) -> str:
     return " + ".join(file.name for file in files)
 
 
-def _read_group(paths: Sequence[Path], options: ReadOptions) -> Input:
+def _read_aligned(paths: Sequence[Path], options: ReadOptions) -> Input:
     if len(paths) not in ROLES or len(set(paths)) < len(paths):
         raise InputError(
             "Parallel text is two different files (source, reference) or three (source, translation, "

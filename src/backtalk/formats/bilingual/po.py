@@ -17,7 +17,7 @@ _KDE_CREDITS = ("NAME OF TRANSLATORS", "EMAIL OF TRANSLATORS")
 
 @dataclass(frozen=True)
 class _PoHeader:
-    """`singular` is the number of the plural form for one."""
+    """The header of a PO file. `singular` is the index of the plural form that is used for a count of one."""
 
     source_language: str | None = None
     target_language: str | None = None
@@ -25,7 +25,7 @@ class _PoHeader:
     singular: int = 0
 
 
-def recognises(file: TextFile) -> bool:
+def detect(file: TextFile, options: ReadOptions) -> bool:
     return re.match(r'(?:\s++|#[^\r\n]*+|domain\s*+"[^"]*+")*+msg(?:id|ctxt)\s*+"', file.head) is not None
 
 
@@ -35,7 +35,7 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
 
 
 def _rows(file: TextFile, pair_filter: LanguagePairFilter, options: ReadOptions) -> Iterator[Row | BadRow]:
-    """The first header holds for the whole file. Where files were joined, a later one holds from there on."""
+    """Yield the rows. The first header applies from the start of the file, and a later header from its position on."""
     first = next(filter(_is_header, entries(file)), None)
     header = _header(file.name, first, pair_filter, options) if first else _PoHeader()
     for entry in entries(file):
@@ -43,7 +43,7 @@ def _rows(file: TextFile, pair_filter: LanguagePairFilter, options: ReadOptions)
             header = _header(file.name, entry, pair_filter, options)
         elif "msgid" in entry.strings and pair_filter.fits(header.source_language, header.target_language):
             if not header.source_language and base_language(options.source_language) != "en":
-                pair_filter.doubt(
+                pair_filter.note_assumption(
                     f"has no `X-Source-Language` in its header. Its sources were taken to be "
                     f"{options.source_language}, though in most PO files they are English"
                 )
@@ -79,7 +79,7 @@ def _header(name: str, entry: PoEntry, pair_filter: LanguagePairFilter, options:
     try:
         text = entry.text("msgstr", "utf-8")
     except ValueError:
-        # Only names of people need more than ASCII here.
+        # In a header, only people's names need more than ASCII, so the escapes can stay undecoded.
         text = "".join(entry.strings["msgstr"]).replace("\\n", "\n")
     lines = (line.partition(":") for line in text.split("\n"))
     fields = {key.strip().lower(): value.strip()[:1000] for key, _, value in lines}
@@ -93,12 +93,12 @@ def _header(name: str, entry: PoEntry, pair_filter: LanguagePairFilter, options:
             )
         language = team if pair_filter.side(team) == "target" else None
     charset = re.search(r"charset=(?!CHARSET)([\w-]{1,40})", fields.get("content-type", ""))
-    singular = _form_of_one(fields.get("plural-forms", ""))
+    singular = _singular_index(fields.get("plural-forms", ""))
     return _PoHeader(fields.get("x-source-language"), language, charset[1] if charset else "utf-8", singular)
 
 
-def _form_of_one(rule: str) -> int:
-    """It is the first in most languages, but not in Arabic."""
+def _singular_index(rule: str) -> int:
+    """Return the index of the plural form for a count of one. It is 0 in most languages, but not in Arabic."""
     try:
         return int(gettext.c2py(rule.partition("plural=")[2].strip("; "))(1))
     except (ValueError, ArithmeticError, SyntaxError):

@@ -1,4 +1,4 @@
-"""XLIFF 1.2 and 2.0. An approved target is a reference, and with a machine's proposal beside it a correction."""
+"""XLIFF 1.2 and 2.0. An approved target is a reference, or a correction if the unit also has a machine translation."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ _MEMOQ_STATUS = f"{inline_codes.MEMOQ}status"
 
 @dataclass(frozen=True)
 class _Text:
-    """`proposal` is a machine's translation of the source, and `system` whose it is."""
+    """A source with its target. `proposal` is a machine translation of the source, made by `system`."""
 
     source: str
     target: str
@@ -34,10 +34,14 @@ class _Text:
 
 
 class _Gaps(NamedTuple):
-    """What stands between two sentences in each language: a space, or nothing."""
+    """The separator between two sentences in each language: a space, or the empty string."""
 
     source: str
     target: str
+
+
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    return xml.root_of(file) == "xliff"
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
@@ -56,7 +60,7 @@ def _rows(pair_filter: LanguagePairFilter, gaps: _Gaps, place: str, unit: xml.El
     if stated("translate") == "no":
         pair_filter.leave_out("that are not to be translated")
         return
-    texts = _unit_2(unit, gaps) if xml.name_of(unit) == "unit" else [_unit_1(unit, pair_filter, gaps)]
+    texts = _version_2_texts(unit, gaps) if xml.name_of(unit) == "unit" else [_version_1_text(unit, pair_filter, gaps)]
     id = xml.checked(unit.get("id"))
     context = {"document": stated("original"), "extra": {"unit": id} if id else None}
     for text in texts:
@@ -71,21 +75,21 @@ def _rows(pair_filter: LanguagePairFilter, gaps: _Gaps, place: str, unit: xml.El
             yield from pair_filter.unapproved(place, text.source, text.target or text.proposal or "", **context)
 
 
-def _tidy(text: str, element: xml.Element) -> str:
-    """Unless space is to be preserved, line breaks and indentation are the file's layout."""
+def _without_layout(text: str, element: xml.Element) -> str:
+    """Remove the line breaks and indentation of the file's layout, unless `xml:space` says to preserve them."""
     if xml.inherited(element, xml.SPACE) == "preserve":
         return text
     return " ".join(line.strip(" \t") for line in text.split("\n") if line.strip(" \t")) if "\n" in text else text
 
 
-def _unit_1(unit: xml.Element, pair_filter: LanguagePairFilter, gaps: _Gaps) -> _Text:
+def _version_1_text(unit: xml.Element, pair_filter: LanguagePairFilter, gaps: _Gaps) -> _Text:
     def source_of(element: xml.Element) -> tuple[inline_codes.Source, str]:
         original = inline_codes.Source(inline_codes.pieces_of(element, gap=gaps.source))
-        return original, _tidy(original.text, element)
+        return original, _without_layout(original.text, element)
 
     def target_of(parent: xml.Element) -> str:
         element = parent.find("{*}target")
-        return _tidy(original.translation(inline_codes.pieces_of(element, gap=gaps.target)), element)
+        return _without_layout(original.translation(inline_codes.pieces_of(element, gap=gaps.target)), element)
 
     original, source = source_of(unit.find("{*}source"))
     if not source:
@@ -105,7 +109,10 @@ def _unit_1(unit: xml.Element, pair_filter: LanguagePairFilter, gaps: _Gaps) -> 
 
 
 def _is_approved(unit: xml.Element, copied: bool) -> bool:
-    """Tools fill a new target with its source, so a `copied` sentence counts only if some state confirms it."""
+    """Whether an XLIFF 1.2 unit's target is approved.
+
+    Tools fill a new target with the source, so a `copied` source is approved only if an explicit state confirms it.
+    """
     target = unit.find("{*}target")
     state, qualifier = ("" if target is None else target.get(name, "") for name in ("state", "state-qualifier"))
     if unit.get("approved") == "yes" or state in _FINAL:
@@ -123,8 +130,8 @@ def _origin(proposal: xml.Element) -> str:
     return " ".join([*(proposal.get(name, "") for name in ("origin", "match-quality", "tool-id")), *qualifiers])
 
 
-def _unit_2(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
-    """A unit is one text if all of its segments are approved. Otherwise each stands for itself."""
+def _version_2_texts(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
+    """Return an XLIFF 2 unit as one text if all its segments are approved, and otherwise as a text per segment."""
     data = inline_codes.original_data(unit)
 
     def pieces(name: str, parts: Sequence[xml.Element], gap: str) -> list[inline_codes.Piece]:
@@ -132,17 +139,21 @@ def _unit_2(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
         after_segment = False
         for part in parts:
             element, ignorable = part.find(f"{{*}}{name}"), xml.name_of(part) == "ignorable"
-            if own := inline_codes.pieces_of(
+            if part_pieces := inline_codes.pieces_of(
                 part.find("{*}source") if ignorable and element is None else element, data
             ):
-                joined += [gap] * (after_segment and not ignorable and inline_codes.touch(joined[-1], own[0])) + own
+                joined += [gap] * (
+                    after_segment and not ignorable and inline_codes.touch(joined[-1], part_pieces[0])
+                ) + part_pieces
                 after_segment = not ignorable
         return joined
 
     def texts(sources: Sequence[xml.Element], targets: Sequence[xml.Element]) -> tuple[str, str]:
         original = inline_codes.Source(pieces("source", sources, gaps.source))
         target = original.translation(pieces("target", targets, gaps.target))
-        return _tidy(original.text, sources[0].find("{*}source")), _tidy(target, targets[0].find("{*}target"))
+        return _without_layout(original.text, sources[0].find("{*}source")), _without_layout(
+            target, targets[0].find("{*}target")
+        )
 
     proposals = {}
     for match in unit.iterfind("{*}matches/{*}match[@type='mt']"):
@@ -160,8 +171,8 @@ def _unit_2(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
     orders = [_order(part, at) for at, part in enumerate(parts, 1)]
     source, target = texts(parts, [parts[at] for at in sorted(range(len(parts)), key=orders.__getitem__)])
     whole = proposals.get(_unspaced(source))
-    own = [whole] if whole else [proposals.get(_unspaced(each.source)) for each in segments]
-    return [_Text(source, target, True, *_joined(own, gaps.target))]
+    unit_proposals = [whole] if whole else [proposals.get(_unspaced(each.source)) for each in segments]
+    return [_Text(source, target, True, *_joined(unit_proposals, gaps.target))]
 
 
 def _unspaced(text: str) -> str:
@@ -178,7 +189,7 @@ def _order(part: xml.Element, default: int) -> int:
 
 
 def _joined(parts: Sequence[tuple[str, str | None] | None], gap: str) -> tuple[str | None, str | None]:
-    """Return the proposal for a whole unit, if each of its segments has one."""
+    """Return the proposal for a whole unit and its system, if every segment has a proposal."""
     found = [part for part in parts if part]
     if not found or len(found) < len(parts):
         return None, None

@@ -1,4 +1,4 @@
-"""Dates as people and spreadsheets write them, rewritten as ISO 8601."""
+"""Converting dates to ISO 8601 from the forms in which people and spreadsheets write them."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ from backtalk.feedback.record import parse_time
 from backtalk.text.languages import base_language
 
 Orders = frozenset[str]
-"""Each names the order of a date's three numbers, as `dmy` does."""
+"""Possible orders of the day, month and year in a date, such as `dmy`."""
 
 _MAX_LENGTH = 80
 _CLOCK = r"(?:,?(?:\s+|T)(?:at\s+)?(?P<clock>\d\d?:.*))?"
@@ -29,11 +29,13 @@ _TWELVE_HOURS = re.compile(r"(?i)(0?[1-9]|1[0-2])(:[\d:.]+)\s*([ap])\.?m\.?(.*)"
 
 
 def parse_date(text: str, languages: Iterable[str] = (), column: Callable[[], Orders] = frozenset) -> str:
-    """Rewrite `31.03.2026 9:05`, `14/03/2026` or `21 Mar 2026`. Other text is left for the record to check.
+    """Convert a date such as `31.03.2026 9:05`, `14/03/2026` or `21 Mar 2026` to ISO 8601.
+
+    Any other text is returned unchanged, for the record to validate.
 
     Args:
-        languages: those in which a month may be named, beside English.
-        column: gives the orders that fit the whole column. It is called only for a date such as `03/04/2026`.
+        languages: the languages in which a month may be named, besides English.
+        column: returns the orders that fit the whole column. It is called only for an ambiguous date (`03/04/2026`).
     """
     if len(text) > _MAX_LENGTH:
         return text
@@ -60,7 +62,7 @@ def parse_date(text: str, languages: Iterable[str] = (), column: Callable[[], Or
 
 
 def orders_of(column: Iterable[object]) -> Orders:
-    """Return the orders in which every date of a column that begins with its day or month can be read."""
+    """Return the orders that fit all dates of a column. Only dates that could be ambiguous are considered."""
     orders = frozenset({"dmy", "mdy", "ymd"})
     for value in column:
         match = _NUMBERS.fullmatch(value.strip()[:_MAX_LENGTH]) if isinstance(value, str) else None
@@ -71,6 +73,7 @@ def orders_of(column: Iterable[object]) -> Orders:
 
 
 def _readings(match: re.Match[str]) -> dict[str, date]:
+    """Return the date that the three numbers mean in each order in which they are a valid date."""
     numbers = match.group("first", "second", "third")
     # Nobody writes the month first with dots.
     orders = ["ymd"] if len(numbers[0]) == 4 else ["dmy"] if match["mark"] == "." else ["dmy", "mdy", "ymd"]
@@ -79,7 +82,7 @@ def _readings(match: re.Match[str]) -> dict[str, date]:
 
 
 def _date(year: str, month: str, day: str) -> date | None:
-    """A year of two digits lies in this century."""
+    """Return the date, or None if it does not exist. A year of two digits is taken to be in this century."""
     try:
         return date(int(year) + 2000 * (len(year) == 2), int(month), int(day)) if len(year) > 1 else None
     except ValueError:

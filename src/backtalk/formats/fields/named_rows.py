@@ -1,4 +1,4 @@
-"""The records of one file whose values have names, with what only a whole column can tell about a value."""
+"""Building records from rows of named values, with the checks that need to look at a whole column."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -9,7 +9,7 @@ from typing import Any, get_args
 from backtalk.errors import InputError
 from backtalk.feedback.record import Moderation
 from backtalk.formats.fields.dates import orders_of, parse_date
-from backtalk.formats.fields.names import Names, column_flag
+from backtalk.formats.fields.names import FieldNames, column_flag
 from backtalk.formats.fields.parsing import PARSERS, row_from_values
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 
@@ -18,9 +18,9 @@ _FLAGS = ("true", "false", "yes", "no", "y", "n", "x")
 
 
 class NamedRows:
-    """`rows` reads the file's values again from the start. Most files never need that."""
+    """Builds the records of one file. `rows` reads the file's values again from the start, to examine a column."""
 
-    def __init__(self, rows: Callable[[], Iterable[Mapping[str, Any]]], names: Names, options: ReadOptions):
+    def __init__(self, rows: Callable[[], Iterable[Mapping[str, Any]]], names: FieldNames, options: ReadOptions):
         self._rows, self._names, self._scale = rows, names, options.scale
         self._field = lru_cache(1000)(names.field)
         self._checked_moderation = False
@@ -29,11 +29,17 @@ class NamedRows:
         self._parsers = PARSERS | {"time": partial(parse_date, languages=languages, column=orders)}
 
     def assign(self, names: Collection[str]) -> dict[str, str]:
-        """Map names to their fields, as `Names.assign` does. A `moderation` that is not Backtalk's is unknown."""
+        """Map names to fields, as `FieldNames.assign` does.
+
+        A `moderation` column counts as an unknown column unless Backtalk wrote it.
+        """
         if not self._checked_moderation and any(self._names.field(name) == "moderation" for name in names):
             self._checked_moderation = True
-            given = (each for each in self._columns("moderation", "origin") if _word(each[0]))
-            if any(_word(value) not in get_args(Moderation) or _word(origin) != "anonymous" for value, origin in given):
+            given = (each for each in self._columns("moderation", "origin") if _lowercase(each[0]))
+            if any(
+                _lowercase(value) not in get_args(Moderation) or _lowercase(origin) != "anonymous"
+                for value, origin in given
+            ):
                 self._names.forget("moderation")
         return self._names.assign(names)
 
@@ -41,7 +47,7 @@ class NamedRows:
         return row_from_values(place, values, field_of, self._scale, self._parsers)
 
     def require_texts_as_corrections(self, file_name: str) -> None:
-        """Refuse a column that has another name for `correction`, such as `ref`, and holds mostly numbers or flags."""
+        """Refuse the file if a column with a synonym of `correction`, such as `ref`, holds mostly numbers or flags."""
         assign = lru_cache(self.assign)
         columns: dict[str, list[str | None]] = {}
         for values in islice(self._rows(), _SAMPLED_ROWS):
@@ -51,7 +57,7 @@ class NamedRows:
                 continue
             if (name := name_of.get("correction")) and self._names.is_synonym(name):
                 value, source = str(values[name]).strip(), str(values.get(name_of.get("source", ""), ""))
-                columns.setdefault(name, []).append(value if _is_no_translation(source, value) else None)
+                columns.setdefault(name, []).append(value if _is_code_or_flag(source, value) else None)
         for name, column in columns.items():
             if 2 * len(found := list(filter(None, column))) > len(column):
                 raise InputError(
@@ -66,12 +72,12 @@ class NamedRows:
             yield [by_field.get(field) for field in fields]
 
 
-def _word(value: object) -> str:
+def _lowercase(value: object) -> str:
     return "" if value is None else str(value).strip().lower()
 
 
-def _is_no_translation(source: str, value: str) -> bool:
-    """Whether the value is a flag beside a sentence, or a number or a code such as `A-1001`."""
+def _is_code_or_flag(source: str, value: str) -> bool:
+    """Whether the value is a number, a code such as `A-1001`, or a yes/no flag beside a whole sentence."""
     if len(value) > 60 or not value.isascii():
         return False
     if value.lower() in _FLAGS:

@@ -1,4 +1,4 @@
-"""Which field of the record a column or key names."""
+"""Mapping the names of columns and JSON keys to the fields of the record."""
 
 import re
 import shlex
@@ -9,15 +9,15 @@ from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.formats.rows import Need
 
-# These are turned into fields as a row is read.
+# These are not fields of the record, but are converted to fields when a row is read.
 _OTHER_FORMS = ("marked", "thumbs", "chosen")
 FIELDS = (
     {name: name for name in Record.model_fields} | {"reference": "correction"} | {name: name for name in _OTHER_FORMS}
 )
 FEEDBACK_FIELDS = ("rating", "correction", "marked", "errors", "preferred", "query", "thumbs", "chosen")
 _ABOUT_A_TRANSLATION = ("rating", "errors", "preferred", "query", "thumbs")
-# A column that has the field's own name goes before these.
-COMMON_NAMES = {
+# Synonyms of the fields. A column that has the field's exact name takes precedence over a synonym.
+SYNONYMS = {
     name: field
     for field, names in {
         "source": "src source_text source_segment prompt",
@@ -31,7 +31,7 @@ COMMON_NAMES = {
     }.items()
     for name in names.split()
 }
-# Only ever suggested: a `target` is a reference in one file and machine output in the next.
+# These names are only suggested in messages: `target` is a reference in some files and machine output in others.
 _TARGETS = ("target", "tgt")
 LIKELY_FIELDS = {
     **dict.fromkeys(["original", "input", "text"], "source"),
@@ -39,17 +39,17 @@ LIKELY_FIELDS = {
     **dict.fromkeys(["score", "quality"], "rating"),
     **dict.fromkeys(_TARGETS, "correction"),
 }
-# Only Backtalk writes a `moderation`.
+# `moderation` is never suggested, because only Backtalk writes that field.
 _SUGGESTED = [name for name in FIELDS if name != "moderation"]
 
 
 def fold(name: str) -> str:
-    """Return a name without regard to case, surrounding space, or what joins its words."""
+    """Normalise a name: remove its case and surrounding space, and join its words with underscores."""
     return re.sub(r"[\s_/-]+", "_", name.strip("\ufeff").strip().casefold())
 
 
-class Names:
-    """The record's field names, and the user's own from `--column NAME=FIELD`."""
+class FieldNames:
+    """Maps names to fields, by the fields' names, their synonyms, and the user's `--column NAME=FIELD`."""
 
     def __init__(self, columns: Mapping[str, str]) -> None:
         for name, field in columns.items():
@@ -64,19 +64,19 @@ class Names:
     def field(self, name: str) -> str | None:
         """Return the field that this name stands for, if any."""
         folded = fold(name)
-        known = None if folded in self._forgotten else FIELDS.get(folded) or COMMON_NAMES.get(folded)
+        known = None if folded in self._forgotten else FIELDS.get(folded) or SYNONYMS.get(folded)
         return self._columns.get(folded) or known
 
     def forget(self, field: str) -> None:
-        """Treat this field's name as unknown, since the file means something else by it. `--column` still holds."""
+        """Treat this field's name as unknown, since the file means something else by it. `--column` still applies."""
         self._forgotten.add(field)
 
     def is_synonym(self, name: str) -> bool:
-        """Whether the name's field is a guess: it is not the field's first name, and `--column` does not give it."""
+        """Whether the name's field is a guess, because it is not the field's exact name or given by `--column`."""
         return fold(name) not in self._columns and fold(name) != self.field(name)
 
     def assign(self, names: Collection[str]) -> dict[str, str]:
-        """Map the known names to their fields. Raises ValueError if two claim the same one."""
+        """Map the known names to their fields. Raises ValueError if two names stand for the same field."""
         if {"thumbs_up", "thumbs_down"} <= set(map(fold, names)) - self._columns.keys():
             raise ValueError(
                 "has thumbs up and thumbs down apart; give each vote a row, with up or down under `thumbs`"
@@ -96,15 +96,18 @@ class Names:
         return {name: field for field, name in owners.items()}
 
     def _displaced(self, names: Collection[str]) -> dict[str, str]:
-        """Map each name that yields its field to the one that takes it. --column goes first, common names last."""
+        """Map each name that loses its field to the name that takes the field.
+
+        A name given by `--column` takes precedence over the field's exact name, and the exact name over a synonym.
+        """
         claimed = {self.field(name): name for name in names if self._columns.get(fold(name), "extra") != "extra"}
         free = [name for name in names if fold(name) not in self._columns]
-        own = {self.field(name): name for name in free if fold(name) in FIELDS}
-        rivals = ((name, (claimed if fold(name) in FIELDS else own | claimed).get(self.field(name))) for name in free)
+        exact = {self.field(name): name for name in free if fold(name) in FIELDS}
+        rivals = ((name, (claimed if fold(name) in FIELDS else exact | claimed).get(self.field(name))) for name in free)
         return {name: rival for name, rival in rivals if rival}
 
-    def lack(self, names: Collection[str], needs: Need = "feedback") -> str | None:
-        """Say why no row with these names could be feedback, and how to mend that; None if one could."""
+    def describe_missing(self, names: Collection[str], needs: Need = "feedback") -> str | None:
+        """If a row with these names cannot have what is needed, say what is missing and how to fix it."""
         fields = {self.field(name) for name in names}
         wanted: tuple[str, ...]
         if "source" not in fields:
@@ -123,7 +126,7 @@ class Names:
         return f"has {cause} among {_listed(names)}. If it goes by another name, add {fix}"
 
     def notes(self, file_name: str, names: Collection[str]) -> list[str]:
-        """Tell the user about names that go unused, and about a `--column` that named nothing."""
+        """Return notes about the names that are unused, and about any `--column` that matches no name."""
         notes = []
         if unknown := [name for name in names if self.field(name) is None]:
             taken = {self.field(name) for name in names} - {None}

@@ -1,4 +1,4 @@
-"""Building a record from named values: a JSON object, or a table's row."""
+"""Building a record from the named values of a JSON object or a table row."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -16,10 +16,12 @@ from backtalk.formats.fields.values import (
     parse_spans,
     parse_thumbs,
 )
-from backtalk.formats.preferences import read_choice
 from backtalk.formats.rows import BadRow, Row, make_row
 
 TAG = re.compile(r"(</?v>)", re.IGNORECASE)
+_INSTRUCTION = re.compile(
+    r"\s*(?i:(please\s)?translate)\b[^:\n]{0,80}\b(to|into)\s[A-Z]\w+[^:\n]{0,60}(:\s|\n)\s*(?=\S)"
+)
 
 
 def unmark(marked: str, *, close_at_end: bool = False) -> tuple[str, list[tuple[int, int]]]:
@@ -44,7 +46,7 @@ def unmark(marked: str, *, close_at_end: bool = False) -> tuple[str, list[tuple[
 
 
 Parser = Callable[[str], object]
-# The fields that are not free text, and how each is read when it is given as text.
+# How to parse each field that is not free text, when its value is given as a string.
 PARSERS: dict[str, Parser] = {
     "rating": parse_number,
     "log_prob": parse_number,
@@ -67,7 +69,7 @@ def row_from_values(
     scale: tuple[float, float] | None,
     parsers: Mapping[str, Parser],
 ) -> Row | BadRow:
-    """Build a row. Values whose names are not in `field_of` go to `extra`; None is absent."""
+    """Build a row. Values whose names are not in `field_of` go to `extra`, and None counts as absent."""
     fields: dict[str, Any] = {}
     unknown = {}
     try:
@@ -84,7 +86,7 @@ def row_from_values(
         if "thumbs" in fields:
             _read_thumbs(fields)
         if "chosen" in fields:
-            unknown |= read_choice(fields)
+            unknown |= _read_choice(fields)
         fields["extra"] = _extra(fields.get("extra"), unknown)
     except ValueError as error:
         return BadRow(place, str(error))
@@ -132,8 +134,39 @@ def _read_thumbs(fields: dict[str, Any]) -> None:
         raise ValueError(f"`thumbs` {error}") from None
 
 
+def _read_choice(fields: dict[str, Any]) -> dict[str, Any]:
+    """Convert `chosen` to the record's fields, and remove any instruction to translate from the prompt.
+
+    Returns the values to add to `extra`: the original prompt, if an instruction was removed.
+    """
+    chosen = fields.pop("chosen")
+    if "translation" in fields:
+        raise ValueError("has both `chosen` and `translation`. If it names the winner, add --column chosen=preferred")
+    if "other" not in fields:
+        raise ValueError("`chosen` needs the `rejected` translation")
+    prompt = _message_text(fields.get("source", chosen if isinstance(chosen, list) else None), "user", "prompt")
+    instruction = _INSTRUCTION.match(prompt)
+    fields |= {
+        "source": prompt[instruction.end() :] if instruction else prompt,
+        "translation": _message_text(chosen, "assistant", "chosen"),
+        "other": _message_text(fields["other"], "assistant", "rejected"),
+        "preferred": "translation",
+    }
+    return {"prompt": prompt} if instruction else {}
+
+
+def _message_text(value: object, role: str, name: str) -> str:
+    """Return the value if it is a text, or the last message from `role` if it is a conversation."""
+    if isinstance(value, list):
+        turns = [each.get("content") for each in value if isinstance(each, dict) and each.get("role") == role]
+        value = turns[-1] if turns else None
+    if not isinstance(value, str):
+        raise ValueError(f"`{name}` must be a text, or a list of messages with one from the {role}")
+    return value
+
+
 def _extra(given: object, unknown: dict[str, Any]) -> dict[str, Any] | None:
-    """Join an exported `extra` object with the unknown values. Someone else's `extra` is one of those."""
+    """Merge an exported `extra` object with the unknown values. Any other `extra` counts as an unknown value."""
     if given is None and not unknown:
         return None
     if isinstance(given, str) and given.startswith("{"):

@@ -1,4 +1,4 @@
-"""Numbers, scales and JSON as people and spreadsheets write them. Mistakes raise ValueError."""
+"""Parsing numbers, scales and JSON as people and spreadsheets write them. Invalid values raise ValueError."""
 
 import json
 import re
@@ -13,7 +13,7 @@ _SIDES = {"translation": ("a", "left", "first"), "other": ("b", "right", "second
 
 
 def parse_number(text: str, *, grouping: str = "") -> float:
-    """Read a number with a decimal point or comma. `grouping` holds the marks that might group thousands."""
+    """Parse a number with a decimal point or comma. `grouping` lists the marks that might separate thousands."""
     if not re.fullmatch(NUMBER, text):
         raise ValueError(f"must be a number, not {text[:60]!r}")
     if (match := THOUSANDS.fullmatch(text)) and match[1] in grouping:
@@ -36,7 +36,7 @@ def parse_spans(text: str) -> object:
 
 
 def parse_json(text: str) -> Any:
-    """Read JSON. NaN, which pandas writes for a missing value, is null."""
+    """Parse JSON. NaN, which pandas writes for a missing value, becomes None."""
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -69,7 +69,7 @@ def parse_thumbs(value: object) -> int:
 
 
 def is_thumbs(value: object) -> bool:
-    """Whether a rating is plainly a thumb, as `1` is not."""
+    """Whether a rating is unambiguously a thumbs up or down. `1`, for example, is ambiguous."""
     return (
         isinstance(value, str)
         and re.fullmatch(r"(?i)\W*(thumbs?[ _-]?)?(up|down)\W*|\s*[👍👎].?\s*", value) is not None
@@ -77,6 +77,6 @@ def is_thumbs(value: object) -> bool:
 
 
 def parse_side(text: str) -> str:
-    """Read which of two translations was preferred. Other text is left for the record to check."""
+    """Parse which of two translations was preferred. Unknown text is passed on, for the record to validate."""
     word = re.sub(r"^translation[ _-]?(?=.)", "", text.lower())
     return next((side for side, words in _SIDES.items() if word in words), text.lower())

@@ -1,4 +1,4 @@
-"""A user's file as bytes that can be read more than once, whether it is plain, gzipped or a pipe."""
+"""A user's file as bytes that can be read more than once, whether the file is plain, gzipped or a pipe."""
 
 import gzip
 import io
@@ -15,15 +15,15 @@ from backtalk.errors import InputError
 
 MAX_FILE_BYTES = 50 * 10**9
 MAX_WHOLE_BYTES = 500 * 10**6
-"""For a format that cannot be read as a stream."""
+"""The size limit for formats that are read into memory, and not as a stream."""
 
-# Text shrinks to a tenth or so; only a file made to fill a disk shrinks like this.
+# Text compresses about tenfold. Only a decompression bomb exceeds this ratio.
 _MAX_GROWTH, _ALWAYS_ALLOWED = 500, 100 * 10**6
 _BLOCK = 1 << 16
 
 
 def unpacked_limit(packed: int) -> int:
-    """Return how many bytes this many packed bytes may unpack to."""
+    """Return the largest allowed size, after decompression, of `packed` compressed bytes."""
     return max(_ALWAYS_ALLOWED, _MAX_GROWTH * packed)
 
 
@@ -32,10 +32,11 @@ def unzipped_name(path: Path) -> Path:
 
 
 class File:
-    """`notes` is what the user should hear about how it was read. `size` counts its bytes before any unpacking."""
+    """An input file. `notes` tell the user how it was read, and `size` is its size in bytes before decompression."""
 
     def __init__(self, path: Path):
         self.name, self.notes, self._path = str(path), list[str](), path
+        self.extension = unzipped_name(path).suffix.lower()
         if path.is_dir():
             raise InputError(f"{path} is a folder; name the files in it.")
         try:
@@ -52,7 +53,7 @@ class File:
         if self.size > MAX_FILE_BYTES:
             raise too_large(self.name, MAX_FILE_BYTES)
         if self._zipped:
-            # Unpacking is much faster than parsing, so a file that expands too far is refused before a reader starts.
+            # Decompressing is much faster than parsing, so check the expansion before a reader starts.
             with self.open() as unpacked:
                 for _ in range(_ALWAYS_ALLOWED // _BLOCK + 1):
                     unpacked.read(_BLOCK)
@@ -71,16 +72,20 @@ class File:
 
             try:
                 with gzip.open(plain) as unpacked:
-                    yield io.BufferedReader(_Counted(unpacked, check), _BLOCK)
+                    yield io.BufferedReader(_CountingReader(unpacked, check), _BLOCK)
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                raise InputError(f"{self.name} is a damaged gzip file ({error}). Get it again.") from None
+                raise InputError(f"{self.name} is a damaged gzip file ({error}). Get a new copy.") from None
 
     def start(self, count: int) -> bytes:
+        """Return the first `count` bytes, after decompression."""
         with self.open() as stream:
             return stream.read(count)
 
     def on_disk(self) -> Path:
-        """Return a path with the unpacked bytes, for a library that wants one. It lasts as long as this object."""
+        """Return the path of the decompressed bytes, for libraries that need a path.
+
+        The path is valid for as long as this object exists.
+        """
         if self._zipped:
             with self.open() as stream:
                 self._spool(stream, MAX_WHOLE_BYTES)
@@ -88,8 +93,9 @@ class File:
         return self._path
 
     def _spool(self, stream: Any, limit: int) -> None:
+        """Copy at most `limit` bytes of the stream to a temporary file, and read from that copy from now on."""
         copy = NamedTemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(_Counted(stream, partial(_require_at_most, limit, self.name)), copy)
+        shutil.copyfileobj(_CountingReader(stream, partial(_require_at_most, limit, self.name)), copy)
         copy.flush()
         self._copy, self._path = copy, Path(copy.name)
 
@@ -110,17 +116,17 @@ def _require_at_most(limit: int, name: str, count: int) -> None:
         raise too_large(name, limit)
 
 
-class _Counted(io.RawIOBase):
-    """Calls `check` with the number of bytes that have been read so far."""
+class _CountingReader(io.RawIOBase):
+    """A stream that calls `check` after each read, with the total number of bytes read so far."""
 
     def __init__(self, stream: Any, check: Callable[[int], None]):
-        self._stream, self._check, self._done = stream, check, 0
+        self._stream, self._check, self._total = stream, check, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count: int = self._stream.readinto(buffer)
-        self._done += count
-        self._check(self._done)
+        self._total += count
+        self._check(self._total)
         return count

@@ -1,4 +1,4 @@
-"""A file's bytes as lines of text, which are read as they are needed."""
+"""Decoding a file as text, and reading its lines as a stream."""
 
 import io
 import math
@@ -11,22 +11,22 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.formats.files.file import MAX_WHOLE_BYTES, File, too_large
 
-# A record in which every field is at its limit fits one line.
+# This is enough for a record in which every field has its greatest length.
 MAX_LINE_LENGTH = 20_000_000
-# Not str.splitlines, which also breaks at U+2028, U+0085 and form feeds inside a sentence.
+# str.splitlines would also break at U+2028, U+0085 and form feeds inside a sentence.
 LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 
-# Where an XML or PO file names its encoding.
+# Matches the encoding that an XML or PO file declares.
 _DECLARED = re.compile(rb"""(?i)(?:\A<\?xml[^>]*encoding=["']|\n"Content-Type: text/plain; charset=)([\w-]+)""")
 _SAMPLE = 2_000_000
 _FIX = "save all of it as UTF-8, or give its --encoding"
 
 
 class TextFile:
-    """`head` is the beginning of the text, by which its format and layout are told."""
+    """A decoded text file. `head` is the beginning of the text, from which the format and layout are detected."""
 
     def __init__(self, file: File, encoding: str | None):
-        self.file, self.name, self.notes = file, file.name, file.notes
+        self.file, self.name, self.extension, self.notes = file, file.name, file.extension, file.notes
         self._encoding = encoding or _encoding_of(file)
         self.head = sample_of(self._pieces(_SAMPLE))
         if not self.head or self.head.isspace():
@@ -44,7 +44,7 @@ class TextFile:
         return (line.rstrip("\r\n") for line in self.ended_lines())
 
     def pieces(self) -> Iterator[str]:
-        """Yield the text in stretches, however long its lines are."""
+        """Yield the text in pieces of limited length, however long its lines are."""
         return self._pieces(_SAMPLE)
 
     def whole(self) -> str:
@@ -71,12 +71,12 @@ class TextFile:
 
 
 def load(path: Path, encoding: str | None) -> TextFile:
-    """Open a text file, or say why it cannot be read."""
+    """Open a text file. Raises InputError if it cannot be read."""
     return TextFile(File(path), encoding)
 
 
 def sample_of(lines: Iterable[str]) -> str:
-    """Return the first lines, up to some megabytes."""
+    """Join the first lines, up to about two million characters."""
     text = io.StringIO(newline="")
     for line in lines:
         text.write(line)
@@ -89,10 +89,10 @@ def _encoding_of(file: File) -> str:
     from charset_normalizer import from_bytes
     from charset_normalizer.utils import iana_name
 
-    # In order of preference: nearly any bytes are valid Windows-1252, but only UTF-8 is valid UTF-8.
+    # These are in order of preference. Nearly any bytes are valid Windows-1252, so it comes last.
     declared = [iana_name(name.decode(), strict=False) for name in _DECLARED.findall(file.start(20_000))]
     allowed = ["utf_8", "utf_16", *declared, "cp1252"]
-    # No threshold: feedback full of emoji, markup or several scripts looks like noise to the library.
+    # The noise threshold is off, because the library takes emoji, markup and mixed scripts for noise.
     matches = from_bytes(_first_non_ascii(file), cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
     if not matches:
         raise _not_text(file.name)
@@ -104,9 +104,9 @@ def _encoding_of(file: File) -> str:
 
 
 def _first_non_ascii(file: File) -> bytearray:
-    """Return the first block that is not plain ASCII, extended to end between two characters.
+    """Return the first block that is not plain ASCII, extended so that it does not end inside a character.
 
-    The library needs its input in memory, and a file may be larger than that.
+    charset-normalizer needs its input in memory, and the whole file may not fit.
     """
     with file.open() as stream:
         block = bytearray(next(filterfalse(bytes.isascii, iter(partial(stream.read, _SAMPLE), b"")), b""))
@@ -115,8 +115,8 @@ def _first_non_ascii(file: File) -> bytearray:
     return block
 
 
-def _not_text(name: str, sign: str = "") -> InputError:
+def _not_text(name: str, evidence: str = "") -> InputError:
     return InputError(
-        f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252{sign}. "
+        f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252{evidence}. "
         f"Unpack an archive; or {_FIX}."
     )

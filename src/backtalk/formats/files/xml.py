@@ -1,4 +1,7 @@
-"""XML as a stream of elements, without entities or network. A character that XML forbids spoils only its element."""
+"""Parsing XML as a stream of elements, without resolving entities or using the network.
+
+A character that XML forbids invalidates only the element that contains it, and not the whole file.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -18,12 +21,14 @@ Element = Any
 _ROOT = re.compile(r"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\])?\s*>)*+<(?:\w+:)?(\w+)")
 _AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(?:x([0-9a-fA-F]{1,20})|([0-9]{1,20}));)?")
 _UNFINISHED_REFERENCE = re.compile(r"&[#\w]{0,22}\Z")
-# What the parser would stop at gets this mark, which XML allows and no file holds.
+# This marker is put before anything that would stop the parser. It is valid XML, and is random so that no file contains
+# it.
 _MARK = f"\ufdd0{token_hex(8)}"
 _MARK_AS_REFERENCE = _MARK.replace("\ufdd0", "&#xFDD0;")
 
 
 def root_of(file: TextFile) -> str | None:
+    """Return the name of the root element in lower case, or None if the file does not start like XML."""
     return root[1].lower() if (root := _ROOT.match(file.head)) else None
 
 
@@ -34,7 +39,10 @@ def name_of(element: Element) -> str:
 def rows(
     file: TextFile, root: str, names: Iterable[str], read: Callable[[str, Element], Iterable[Row | BadRow]]
 ) -> Iterator[Row | BadRow]:
-    """Yield what `read` makes of each element of these names and its place. A ValueError makes it a bad row."""
+    """Yield the rows that `read(place, element)` returns for each element that has one of these names.
+
+    If `read` raises ValueError, the element becomes a bad row.
+    """
     for element in _stream(file, root, names):
         place = f"{file.name}, line {element.sourceline}"
         try:
@@ -45,7 +53,7 @@ def rows(
 
 
 def checked(text: str | None) -> str:
-    """Return a text or an attribute as the file has it. Raises ValueError if XML forbids something in it."""
+    """Return a text or an attribute value as the file has it. Raises ValueError if it holds anything XML forbids."""
     _, mark, after = (text or "").partition(_MARK)
     if mark:
         reference = re.match(r"[#\w]{1,22};", after)
@@ -59,20 +67,22 @@ def checked(text: str | None) -> str:
 
 
 def _stream(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element]:
-    """Yield each element of these names once it is whole, and then forget it. Its ancestors keep their attributes."""
+    """Yield each element with one of these names, and then free it. Its ancestors keep their attributes."""
     if root_of(file) != root:
-        raise InputError(f"{file.name} is no {root.upper()} file: it does not begin with <{root}>. Check the --format.")
+        raise InputError(f"{file.name} is not {root.upper()}: it does not begin with <{root}>. Check the --format.")
     if "<!ENTITY" in file.head[: len(_ROOT.match(file.head)[0])]:  # type: ignore[index]
         raise InputError(f"{file.name} declares XML entities, which are not read. Export it again without them.")
-    safe = {
+    safe_options = {
         "resolve_entities": False,
         "no_network": True,
         "load_dtd": False,
         "remove_comments": True,
         "remove_pis": True,
     }
-    # An XLIFF file may hold its whole original as one text.
-    parser = etree.XMLPullParser(tag=[f"{{*}}{name}" for name in names], encoding="utf-8", huge_tree=True, **safe)
+    # `huge_tree` is needed because an XLIFF file may embed the whole original document as one text.
+    parser = etree.XMLPullParser(
+        tag=[f"{{*}}{name}" for name in names], encoding="utf-8", huge_tree=True, **safe_options
+    )
     begun = False
     try:
         for piece in _marked(file.pieces()):
@@ -89,7 +99,7 @@ def _stream(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element
 
 
 def inherited(element: Element, *names: str) -> str | None:
-    """Return the nearest value of one of these attributes."""
+    """Return the value of one of these attributes on the element, or else on its nearest ancestor that has one."""
     while element is not None:
         for name in names:
             if value := element.get(name):
@@ -99,16 +109,16 @@ def inherited(element: Element, *names: str) -> str | None:
 
 
 def _marked(pieces: Iterable[str]) -> Iterator[str]:
-    """Put the mark in place of each `&` that begins no allowed reference, and of each forbidden character."""
-    held = ""
+    """Replace each forbidden character, and each `&` that does not begin an allowed reference, with the marker."""
+    unfinished = ""
     for piece in pieces:
-        piece = held + piece
+        piece = unfinished + piece
         cut = _UNFINISHED_REFERENCE.search(piece, max(0, len(piece) - 23))
-        piece, held = (piece[: cut.start()], cut[0]) if cut else (piece, "")
+        piece, unfinished = (piece[: cut.start()], cut[0]) if cut else (piece, "")
         if piece:
             yield FORBIDDEN.sub(lambda found: f"{_MARK}#x{ord(found[0]):X};", _AMPERSAND.sub(_marked_reference, piece))
-    if held:
-        yield held
+    if unfinished:
+        yield unfinished
 
 
 def _marked_reference(found: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""CSV: a table with quoting, separated by commas, semicolons, tabs or bars."""
+"""CSV: a table with quoting, separated by commas, semicolons, tabs or vertical bars."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from typing import TextIO
 
 from backtalk.feedback.record import Record
 from backtalk.formats.files.textfile import TextFile
-from backtalk.formats.rows import BadRow, ReadOptions, Row
+from backtalk.formats.rows import BadRow, Languages, ReadOptions, Row
 from backtalk.formats.tables import sheet
 
 
@@ -17,14 +17,19 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
     return sheet.read(file, options, always_quoted=True)
 
 
-def write(records: Iterable[Record], stream: TextIO, also: Iterable[str] = ()) -> None:
+def write(records: Iterable[Record], stream: TextIO, languages: Languages) -> int:
     """Write a table as RFC 4180 describes it."""
-    with sheet.tabulated(records, also) as table:
+    with sheet.tabulated(records) as table:
         csv.writer(stream).writerows(chain([table.header], table.rows))
+    return 0
 
 
 def form(records: Iterable[Record], blank: str) -> bytes:
-    """Return a table for people to fill the column `blank` in. Excel needs the byte-order mark to read UTF-8."""
+    """Return a table with an empty column named `blank`, for people to fill in.
+
+    The table starts with a byte-order mark, which Excel needs to recognise UTF-8.
+    """
     stream = io.StringIO(newline="")
-    write(records, stream, [blank])
+    with sheet.tabulated(records, [blank]) as table:
+        csv.writer(stream).writerows(chain([table.header], table.rows))
     return stream.getvalue().encode("utf-8-sig")

@@ -1,4 +1,4 @@
-"""Any table of measurements as named columns, for a model to be fitted to."""
+"""Reading named columns from any table of measurements, to fit a statistical model to them."""
 
 import math
 import re
@@ -18,7 +18,10 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
 def read_columns(
     path: Path, names: Sequence[str], labels: Collection[str], encoding: str | None
 ) -> tuple[dict[str, list[float | str | None]], list[str]]:
-    """Return the named columns of a CSV or TSV file, and notes on how it was read. `labels` are text in any case."""
+    """Return the named columns of a CSV or TSV file, and notes on how the file was read.
+
+    The columns in `labels` are always read as text.
+    """
     file = textfile.load(path, encoding)
 
     def found(cells: list[str]) -> list[str]:
@@ -42,11 +45,11 @@ def read_columns(
 
 
 def type_cells(name: str, cells: Sequence[tuple[str, str]], label: bool) -> list[float | str | None]:
-    """Return a column's cells, given with their places, as numbers if most are, and else as text."""
+    """Parse a column, given as (place, cell) pairs: as numbers if most cells are numbers, and otherwise as text."""
     given = [cell for _, cell in cells if cell.casefold() not in _MISSING]
     if label or 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in given) <= len(given):
         return [None if cell in ("", "NA") else cell for _, cell in cells]
-    # A mark groups thousands only if it never stands where it cannot, as in 0.125 or 2.5.
+    # A mark may separate thousands only if no cell rules that out, as 0.125 and 2.5 do.
     grouping = "".join(mark for mark in ".," if all(_may_group(cell, mark) for cell in given))
     if not any(cell.isdecimal() or "," in cell for cell in given):
         grouping = ""

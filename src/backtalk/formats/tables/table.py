@@ -1,7 +1,7 @@
-"""Delimited text as a header and rows of cells, whatever the columns mean.
+"""Splitting delimited text into a header and rows of cells, whatever the columns mean.
 
-Corpora have no quoting: a `"` is a character like any other. Spreadsheets wrap some cells in quotes and
-double the quotes inside. Both are called TSV, so the file's own cells have to tell which it is.
+Corpora have no quoting: a `"` is an ordinary character. Spreadsheets wrap some cells in quotes and double the quotes
+inside. Both kinds of file are called TSV, so the quoting has to be detected from the cells.
 """
 
 import csv
@@ -20,7 +20,10 @@ CELL = re.compile(r'"(?P<inside>(?:[^"]++|"")*+)"(?![^\t\r\n])|[^\t\r\n]++')
 
 
 def is_quoted(file: TextFile, start: int, width: int) -> bool:
-    """Judge the rows from offset `start` on, in a table of `width` columns. Doubt leaves a note."""
+    """Whether a tab-separated table of `width` columns uses quoting, judging by the rows from offset `start` on.
+
+    If the rows leave this open, the answer is False, and a note is added to the file.
+    """
     text = file.head
     if not _OPENS.search(text, start):
         text += sample_of(dropwhile(lambda line: not _OPENS.search(line), file.ended_lines()))
@@ -44,7 +47,7 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
             for_quoting += 1
         else:
             merely_wrapped.append(cell[0])
-    # With no header to show it, a file in which every cell is wrapped is quoted throughout.
+    # A file without a header counts as quoted if every cell is wrapped in quotes.
     if for_quoting > against or not (start or bare or against):
         return True
     if against and not for_quoting:
@@ -60,7 +63,7 @@ def is_quoted(file: TextFile, start: int, width: int) -> bool:
 
 
 def _spans_whole_rows(cell: re.Match[str], incomplete: list[tuple[int, int]]) -> bool:
-    """Whether this "cell" is rather two lone quotes, in lines that are complete rows as they stand.
+    """Whether a match is really two unrelated quotes, because the lines that it spans are complete rows already.
 
     `incomplete` has the start and end of each line that has too few or too many cells.
     """
@@ -70,14 +73,14 @@ def _spans_whole_rows(cell: re.Match[str], incomplete: list[tuple[int, int]]) ->
 
 DELIMITERS = "\t,;|"
 HEADER_LINES = 20
-# A record's spans, with labels of the greatest length, fit one cell.
+# This is enough for a record's error spans, even if all their labels have the greatest length.
 MAX_CELL_LENGTH = 13_000_000
 _MAX_HEADER_LENGTH = 25_000
 
 
 @dataclass(frozen=True)
 class Header:
-    """A line near the top of a file, split as a header would be."""
+    """A line near the top of a file, split into cells. `number` is its line number, and `start` its offset."""
 
     cells: list[str]
     delimiter: str
@@ -92,7 +95,7 @@ class Header:
 
 
 def possible_headers(file: TextFile) -> Iterator[Header]:
-    """Yield each of the first lines, split by each delimiter that it holds."""
+    """Yield each of the first lines, once for each delimiter that it contains."""
     lines = ((number, line) for number, line in enumerate(LINE.finditer(file.head), 1) if line[0].strip())
     for number, line in islice(lines, HEADER_LINES):
         text = line[0][:_MAX_HEADER_LENGTH].rstrip("\r\n")
@@ -102,12 +105,12 @@ def possible_headers(file: TextFile) -> Iterator[Header]:
 
 
 def find_header(file: TextFile, fits: Callable[[list[str]], bool]) -> Header | None:
-    """Return the first line whose cells fit. What stands above it is a title."""
+    """Return the first line whose cells `fits` accepts. Any text above that line is taken to be a title."""
     return next((header for header in possible_headers(file) if fits(header.cells)), None)
 
 
 class Table:
-    """The rows below a header. Unless `always_quoted`, a tab-separated file shows whether it has quoting."""
+    """The rows below a header. Unless `always_quoted` is set, the quoting of a tab-separated file is detected."""
 
     def __init__(self, file: TextFile, header: Header, *, always_quoted: bool = False) -> None:
         self._file = file
@@ -129,17 +132,17 @@ class Table:
             file.notes.append(f"{file.name}: skipped the text above the header in row {header.number}.")
 
     def rows(self) -> Iterator[tuple[str, dict[str, str]] | BadRow]:
-        """Yield each row's place, numbered as a spreadsheet would, and its cells that are not blank."""
+        """Yield each row's place and its cells that are not blank. Rows are numbered as in a spreadsheet."""
         header = self._header
         lines = islice(self._file.ended_lines(), header.number, None)
         if self._quoted:
-            # In `source, rating` the space belongs to the separator, and so it does in the rows.
+            # If the header has a space after each delimiter (`source, rating`), skip it in the rows too.
             padded = header.line.count(f"{header.delimiter} ") == header.line.count(header.delimiter) > 0
             rows = _quoted_rows(lines, header.delimiter, padded)
         else:
             rows = (line.rstrip("\r\n").split("\t") for line in lines)
         names, name_of = self.names, dict(zip(_folded(header.cells), self.names, strict=True))
-        # In a single column, `Source` may well be a sentence.
+        # Reordered headers are not looked for in a single column, where `Source` may be a sentence.
         may_vary = len(name_of) == len(names) > 1
         for number, cells in zip(count(header.number + 1), rows):
             place = f"{self._file.name}, row {number}"
@@ -165,14 +168,14 @@ def _folded(cells: list[str]) -> list[str]:
 
 
 def _quoted_rows(unread: Iterator[str], delimiter: str, padded: bool) -> Iterator[list[str] | str]:
-    """Yield each row's cells, or what is wrong with its quotes."""
+    """Yield the cells of each row, or a message if the row's quotes are invalid."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
-    taken: list[str] = []
-    again: deque[str] = deque()
+    consumed: list[str] = []
+    to_reread: deque[str] = deque()
 
     def lines() -> Iterator[str]:
-        while line := again.popleft() if again else next(unread, ""):
-            taken.append(line)
+        while line := to_reread.popleft() if to_reread else next(unread, ""):
+            consumed.append(line)
             yield line
 
     def rows(given: Iterable[str]) -> Iterator[list[str]]:
@@ -181,19 +184,19 @@ def _quoted_rows(unread: Iterator[str], delimiter: str, padded: bool) -> Iterato
     while True:
         try:
             for cells in rows(lines()):
-                taken.clear()
+                consumed.clear()
                 yield cells
         except csv.Error as error:
             yield _cause(error)
-            # An open quote swallowed the lines below it. One of them that leaves a quote open would end in the same
-            # error, so each is read alone, and reading goes on at the line of the error.
-            for line in taken[1:-1]:
+            # An unclosed quote consumed the lines below it. Any of those lines that also leaves a quote open would run
+            # into the same error, so parse each alone, and continue at the line of the error.
+            for line in consumed[1:-1]:
                 try:
                     yield next(rows([line]))
-                except csv.Error as own:
-                    yield _cause(own)
-            again.extend(taken[1:][-1:])
-            taken.clear()
+                except csv.Error as line_error:
+                    yield _cause(line_error)
+            to_reread.extend(consumed[1:][-1:])
+            consumed.clear()
         else:
             return
 

@@ -1,7 +1,7 @@
 """A script that saves a workbook's visible sheets as tables: `workbook_process.py WORKBOOK FOLDER MAX_BYTES`.
 
-It runs in a separate process, because the library aborts when memory runs out and cannot be interrupted.
-It imports nothing of Backtalk's, so that it starts quickly.
+The script runs in a separate process, because python-calamine aborts when memory runs out and cannot be interrupted. It
+imports nothing from Backtalk, so that it starts quickly.
 """
 
 import csv
@@ -14,10 +14,10 @@ from typing import Any
 TOO_LARGE = 3
 """The exit status if the tables exceed MAX_BYTES."""
 NAMES = "names.json"
-"""Lists the visible sheets. The table of each that holds anything is a file named by its position."""
+"""The file that lists the visible sheets. Each sheet that is not empty is saved under its index in that list."""
 
 
-def save_sheets(path: Path, folder: Path, room: int) -> None:
+def save_sheets(path: Path, folder: Path, bytes_left: int) -> None:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with path.open("rb") as stream:
@@ -32,7 +32,7 @@ def save_sheets(path: Path, folder: Path, room: int) -> None:
             for row in sheet.iter_rows():
                 cells = [cell if type(cell) is str else _text(cell) for cell in row]
                 filled = filled or any(map(str.strip, cells))
-                if (room := room - writer.writerow(margin + cells)) < 0:
+                if (bytes_left := bytes_left - writer.writerow(margin + cells)) < 0:
                     sys.exit(TOO_LARGE)
         del sheet
         if not filled:

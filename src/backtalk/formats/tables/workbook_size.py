@@ -1,4 +1,4 @@
-"""How far a workbook will expand, estimated from its archive before the library loads it."""
+"""Estimating from its archive how much memory a workbook needs, before python-calamine loads it."""
 
 import re
 import zipfile
@@ -9,7 +9,7 @@ from backtalk.errors import InputError
 from backtalk.formats.files.file import MAX_WHOLE_BYTES, File, expands_too_far, too_large, unpacked_limit
 
 MAX_CELLS = 50_000_000
-# Towards the limit on expansion an empty cell counts as this many bytes. In the library's memory it takes more.
+# The bytes that an empty cell counts towards the limit on expansion, and the bytes of memory that it takes.
 _CELL_BYTES, _CELL_MEMORY = 5, 40
 _BASE_MEMORY = 200 * 10**6
 _BLOCK = 1 << 22
@@ -21,8 +21,8 @@ _STRING = re.compile(rb"<(?:\w{1,20}:)?si[\s/>]")
 def memory_allowance(file: File) -> int:
     """Return the bytes of memory that reading this workbook may take. Raises InputError if it expands too far.
 
-    The estimate knows Excel's XML as spreadsheets write it. A workbook that hides its size from the estimate, or an
-    OpenDocument or binary one that expands too far, is stopped when it exceeds the allowance.
+    The estimate covers Excel's XML as spreadsheet programs write it. It misses OpenDocument and binary workbooks, and
+    those that hide their size. Reading such a workbook is stopped when it exceeds the allowance.
     """
     limit, unpacked, text, cells = unpacked_limit(file.size), file.on_disk().stat().st_size, 0, 0
     if zipfile.is_zipfile(file.on_disk()):
@@ -37,8 +37,8 @@ def memory_allowance(file: File) -> int:
             strings = next((each for each in parts if each.filename.lower().endswith("sharedstrings.xml")), None)
             lengths = _string_lengths(_blocks(archive, strings)) if strings else []
             for part in (each for each in parts if "worksheets/" in each.filename):
-                own_cells, own_text = _sheet_size(file.name, _blocks(archive, part), lengths, limit)
-                cells, text = max(cells, own_cells), text + own_text
+                sheet_cells, sheet_text = _sheet_size(file.name, _blocks(archive, part), lengths, limit)
+                cells, text = max(cells, sheet_cells), text + sheet_text
                 if text > limit:
                     raise expands_too_far(file.name)
     return _BASE_MEMORY + 20 * file.size + 3 * (unpacked + text) + _CELL_MEMORY * cells
@@ -46,13 +46,13 @@ def memory_allowance(file: File) -> int:
 
 def _blocks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(part) as stream:
-        held = b""
+        remainder = b""
         while block := stream.read(_BLOCK):
             # A block ends before a closing tag, so that no opening tag is split.
             cut = block.rfind(b"</") + 1 or len(block)
-            yield held + block[:cut]
-            held = block[cut:]
-        yield held
+            yield remainder + block[:cut]
+            remainder = block[cut:]
+        yield remainder
 
 
 def _string_lengths(blocks: Iterator[bytes]) -> list[int]:
@@ -65,7 +65,10 @@ def _string_lengths(blocks: Iterator[bytes]) -> list[int]:
 
 
 def _sheet_size(name: str, blocks: Iterator[bytes], lengths: list[int], limit: int) -> tuple[int, int]:
-    """Return the cells of the sheet's rectangle, and the bytes of its shared strings. The library copies each use."""
+    """Return the number of cells in the sheet's bounding rectangle, and the bytes of the shared strings that it uses.
+
+    A shared string counts once for each use, because python-calamine copies it each time.
+    """
     width = height = text = 0
     for block in blocks:
         cells = _FILLED.findall(block)

@@ -30,12 +30,17 @@ class _BatchItem(NamedTuple):
     tutorial: bool
 
 
-def recognises(file: TextFile) -> bool:
-    return _ROW.match(file.head[:2000]) is not None or _is_batches(file)
+def detect_group(paths: Sequence[Path], options: ReadOptions) -> Iterator[Path]:
+    """Yield the paths of scores and batches. Pipes are skipped, because they can be read only once."""
+    for path in paths:
+        if unzipped_name(path).suffix.lower() in (".csv", ".json"):
+            file = _load_if_text(path, options.encoding)
+            if file and (_ROW.match(file.head[:2000]) or _is_batches(file)):
+                yield path
 
 
-def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
-    """Batches that are not named are looked for beside the scores."""
+def read_group(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
+    """Yield an input for each file of scores. If no batches are given, look for them in the scores' folder."""
     files = [load(path, options.encoding) for path in paths]
     scores, batches = [each for each in files if not _is_batches(each)], list(filter(_is_batches, files))
     if not scores:
@@ -51,10 +56,10 @@ def read(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
         yield Input(file.name, pair_filter.finish(_rows(file, items, pair_filter)), file.notes)
 
 
-def _load_if_text(path: Path) -> TextFile | None:
-    """The user did not name this file, so neither its faults nor `--encoding` concern it."""
+def _load_if_text(path: Path, encoding: str | None = None) -> TextFile | None:
+    """Open a file that may have nothing to do with Appraise. Return None if it cannot be read as text."""
     try:
-        return load(path, None) if path.is_file() else None
+        return load(path, encoding) if path.is_file() else None
     except InputError:
         return None
 
@@ -64,7 +69,7 @@ def _is_batches(file: TextFile) -> bool:
 
 
 def _items(files: Sequence[TextFile]) -> dict[_Key, dict[int, _BatchItem]]:
-    """Return each item by the batches that have it: their numbers restart in each batch."""
+    """Return, for each key, the item in each batch that has the key. Item numbers restart in each batch."""
     items: dict[_Key, dict[int, _BatchItem]] = {}
     number = 0
     for file in files:
@@ -76,7 +81,7 @@ def _items(files: Sequence[TextFile]) -> dict[_Key, dict[int, _BatchItem]]:
                     for document in (each.get("documentID", ""), ""):
                         items.setdefault((each["targetID"], document, str(each["itemID"])), {})[number] = item
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{file.name} is not laid out as Appraise's batches are: {error}.") from None
+            raise InputError(f"{file.name} does not have the layout of Appraise's batches: {error}.") from None
     return items
 
 
@@ -122,7 +127,7 @@ def _record(place: str, cells: Cells, item: _BatchItem) -> Row | BadRow:
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         return BadRow(place, f"has a score, time or span that cannot be read: {error}")
     texts = {"source": item.source, "translation": item.translation, "errors": errors, "rating": score}
-    # A document's name goes on with the system's, and with marks such as #duplicate1.
+    # In the export, a document's name is followed by the system's name and by marks such as #duplicate1.
     context = {
         "rater": cells["login"],
         "system": cells["system"],
@@ -132,7 +137,10 @@ def _record(place: str, cells: Cells, item: _BatchItem) -> Row | BadRow:
 
 
 def _span(span: dict[str, Any], text: str) -> dict[str, Any]:
-    """Appraise counts UTF-16 units, and its end is inclusive. What is missing has no place, so it goes to the end."""
+    """Convert a span from Appraise, which counts UTF-16 units and includes the end.
+
+    An omission has no position, so it is placed at the end of the text.
+    """
     if "missing" in (span["start_i"], span["end_i"]):
         start = end = len(text)
     else:

@@ -1,21 +1,22 @@
-"""Argilla's export of records: nested, as `to_json` writes them, or flat, as its datasets are."""
+"""Argilla's export of records, in the nested layout of `to_json` or the flat layout of its datasets."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from backtalk.formats import jsonl
 from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
 from backtalk.formats.files.textfile import TextFile
-from backtalk.formats.jsonl import objects_of, rereadable_entries
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers
 
 _MALFORMED = (KeyError, TypeError, AttributeError, ValueError)
 _FLAT = ".responses"
-_OWN = ("id", "status", "_server_id", "inserted_at", "updated_at")
+_ARGILLA_KEYS = ("id", "status", "_server_id", "inserted_at", "updated_at")
 
 
-def recognises(first: dict[str, Any]) -> bool:
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    first = jsonl.first_object(file) if jsonl.detect(file, options) else {}
     return (isinstance(first.get("fields"), dict) and "responses" in first) or any(key.endswith(_FLAT) for key in first)
 
 
@@ -25,11 +26,13 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
 
 
 def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter) -> Iterator[Row | BadRow]:
-    entries = rereadable_entries(file)
-    form = Questionnaire(file.name, lambda: (each["fields"] for each in _records(objects_of(entries()))), options)
-    # `to_json` writes no status for a response. But a record is completed once enough responses are submitted, so
-    # if one response completed any record, a pending record has no submitted one.
-    one_completes = any(map(_is_completed_by_one, _records(objects_of(entries()))))
+    entries = jsonl.rereadable_entries(file)
+    questionnaire = Questionnaire(
+        file.name, lambda: (each["fields"] for each in _records(jsonl.objects_of(entries()))), options
+    )
+    # `to_json` writes no status for a response. But a record is completed once enough responses are submitted. So if a
+    # single response completed any record, then a pending record cannot have a submitted response.
+    one_completes = any(map(_is_completed_by_one, _records(jsonl.objects_of(entries()))))
     doubtful = 0
     for entry in entries():
         if isinstance(entry, BadRow):
@@ -39,13 +42,13 @@ def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter)
             record = _nested(entry[1])
             unknown = _users_without_status(record)
             unsubmitted = unknown if one_completes and record.get("status") == "pending" else set()
-            answered = _answers(entry[0], record, form, unsubmitted)
+            answered = _answers(entry[0], record, questionnaire, unsubmitted)
         except _MALFORMED:
-            yield BadRow(entry[0], "is not laid out as a record of Argilla's, with `fields` and `responses`")
+            yield BadRow(entry[0], "is not an Argilla record, with `fields` and `responses`")
             continue
         pair_filter.leave_out("that nobody has submitted", not answered)
         doubtful += 0 if _is_completed_by_one(record) else len(unknown - unsubmitted)
-        yield from map(form.row, answered)
+        yield from map(questionnaire.row, answered)
     if doubtful:
         file.notes.append(
             f"{file.name}: {doubtful:,} of the responses that were read may be drafts or discarded, since the file "
@@ -55,7 +58,7 @@ def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter)
 
 
 def _records(objects: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Yield the records that are laid out well."""
+    """Yield the well-formed records, in the nested layout."""
     for each in objects:
         with suppress(*_MALFORMED):
             record = _nested(each)
@@ -77,7 +80,7 @@ def _is_completed_by_one(record: dict[str, Any]) -> bool:
 
 
 def _nested(flat: dict[str, Any]) -> dict[str, Any]:
-    """Return a record in the nested layout, whichever it has."""
+    """Convert a record to the nested layout, unless it has that layout already."""
     if "fields" in flat:
         return flat | {"fields": flat["fields"] | {}}
     responses = {}
@@ -87,7 +90,7 @@ def _nested(flat: dict[str, Any]) -> dict[str, Any]:
             rows = zip(values, *more, strict=True)
             responses[key.removesuffix(_FLAT)] = [{"value": v, "user_id": u, "status": s} for v, u, s in rows]
     return {
-        "fields": {key: value for key, value in flat.items() if "." not in key and key not in _OWN},
+        "fields": {key: value for key, value in flat.items() if "." not in key and key not in _ARGILLA_KEYS},
         "responses": responses,
         "status": flat.get("status"),
         "suggestions": {
@@ -96,14 +99,16 @@ def _nested(flat: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _answers(place: str, record: dict[str, Any], form: Questionnaire, unsubmitted: set[str]) -> list[ToolAnswers]:
+def _answers(
+    place: str, record: dict[str, Any], questionnaire: Questionnaire, unsubmitted: set[str]
+) -> list[ToolAnswers]:
     by_user: dict[str | None, ToolAnswers] = {}
     for name, response in _responses(record):
         user = response.get("user_id")
         if response.get("status") in ("draft", "discarded") or str(user) in unsubmitted or response["value"] is None:
             continue
         answers = by_user.setdefault(user, ToolAnswers(place, record["fields"], {"rater": user}))
-        answers.given[name] = kind, _ = _typed(response["value"], form)
+        answers.given[name] = kind, _ = _infer_field(response["value"], questionnaire)
         # A model's suggestion is the text that the person was given to edit.
         suggestion = (record.get("suggestions") or {}).get(name) or {}
         if kind == "correction" and isinstance(suggestion.get("value"), str):
@@ -111,15 +116,18 @@ def _answers(place: str, record: dict[str, Any], form: Questionnaire, unsubmitte
     return list(by_user.values())
 
 
-def _typed(value: Any, form: Questionnaire) -> tuple[str | None, Any]:
-    """The export does not name a question's type. One word counts as a label, unless the name says more."""
+def _infer_field(value: Any, questionnaire: Questionnaire) -> tuple[str | None, Any]:
+    """Return the field that an answer's value suggests, and the value for that field.
+
+    The export does not give a question's type, so a single word is taken to be a label and a longer text a correction.
+    """
     if isinstance(value, list) and all(isinstance(each, dict) and "start" in each for each in value):
         return "errors", [{"start": each["start"], "end": each["end"], "category": each.get("label")} for each in value]
     if isinstance(value, list) and len(value) == 2:
         ranks = [
             (each.get("rank"), each["value"]) if isinstance(each, dict) else (at, each) for at, each in enumerate(value)
         ]
-        kind, side = form.kind_of_label(min(ranks)[1])
+        kind, side = questionnaire.kind_of_label(min(ranks)[1])
         return (kind, "tie" if ranks[0][0] == ranks[1][0] else side) if kind == "preferred" else (None, value)
-    kind, label = form.kind_of_label(value)
+    kind, label = questionnaire.kind_of_label(value)
     return kind or ("correction" if isinstance(value, str) and len(value.split()) > 1 else None), label

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from backtalk.feedback.record import MAX_TEXT_LENGTH
+from backtalk.formats import jsonl
 from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
 from backtalk.formats.files.textfile import TextFile
-from backtalk.formats.jsonl import entries_of
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.tools.offsets import from_utf16
 from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers
@@ -15,8 +15,12 @@ from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers
 _SEVERITIES = ("neutral", "minor", "major", "critical")
 
 
-def recognises(first: dict[str, Any]) -> bool:
-    return isinstance(first.get("annotations"), list) and isinstance(first.get("data"), dict)
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    return jsonl.detect(file, options) and _is_task(jsonl.first_object(file))
+
+
+def _is_task(entry: dict[str, Any]) -> bool:
+    return isinstance(entry.get("annotations"), list) and isinstance(entry.get("data"), dict)
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
@@ -26,17 +30,19 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
 
 def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter) -> Iterator[Row | BadRow]:
     tasks = []
-    for entry in entries_of(file):
-        if isinstance(entry, BadRow) or not recognises(entry[1]):
-            yield entry if isinstance(entry, BadRow) else BadRow(entry[0], "is no task, with `data` and `annotations`")
+    for entry in jsonl.entries_of(file):
+        if isinstance(entry, BadRow) or not _is_task(entry[1]):
+            yield (
+                entry if isinstance(entry, BadRow) else BadRow(entry[0], "is not a task with `data` and `annotations`")
+            )
         else:
             tasks.append(entry)
-    form = Questionnaire(file.name, lambda: (task["data"] for _, task in tasks), options)
+    questionnaire = Questionnaire(file.name, lambda: (task["data"] for _, task in tasks), options)
     answered = []
     for place, task in tasks:
         try:
-            own = [
-                _answers(place, task["data"], each, form)
+            task_answers = [
+                _answers(place, task["data"], each, questionnaire)
                 for each in task["annotations"]
                 if not each.get("was_cancelled")
             ]
@@ -45,17 +51,18 @@ def _rows(file: TextFile, options: ReadOptions, pair_filter: LanguagePairFilter)
                 place, str(error) if isinstance(error, ValueError) else "has an annotation that cannot be read"
             )
             continue
-        pair_filter.leave_out("that nobody has annotated", not own)
-        answered += own
-    # The export does not say what was asked. Where others marked errors, one who marked none found none.
+        pair_filter.leave_out("that nobody has annotated", not task_answers)
+        answered += task_answers
+    # The export does not list the questions. If any annotator marked errors, then an annotation without marks means
+    # that the translation was checked and found correct.
     marking = next((name for each in answered for name, (kind, _) in each.given.items() if kind == "errors"), None)
     for answers in answered:
-        if marking and form.text(answers.task, "translation") is not None:
+        if marking and questionnaire.text(answers.task, "translation") is not None:
             answers.given.setdefault(marking, ("errors", []))
-        yield form.row(answers)
+        yield questionnaire.row(answers)
 
 
-def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], form: Questionnaire) -> ToolAnswers:
+def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], questionnaire: Questionnaire) -> ToolAnswers:
     rater = annotation.get("completed_by")
     context = {
         "rater": rater.get("email") or rater.get("id") if isinstance(rater, dict) else rater,
@@ -67,8 +74,8 @@ def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], form:
         if "value" not in result:
             continue
         name, kind, value = str(result["from_name"]), result["type"], result["value"]
-        if "start" in value and (span := _span(value, form.text(task, "translation"))):
-            # What is asked about a region comes as further results with its id.
+        if "start" in value and (span := _span(value, questionnaire.text(task, "translation"))):
+            # Answers about a marked region come as further results with the region's id.
             spans[result.get("id", at)] = span = spans.get(result.get("id", at), span)
             for label in value.get(kind, ()) if kind in ("labels", "choices") else ():
                 span.setdefault("severity" if label.lower() in _SEVERITIES else "category", label)
@@ -81,7 +88,7 @@ def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], form:
         elif kind == "pairwise":
             answers.given[name] = "preferred", value["selected"]
         elif kind == "choices" and len(value[kind]) == 1:
-            answers.given[name] = form.kind_of_label(value[kind][0])
+            answers.given[name] = questionnaire.kind_of_label(value[kind][0])
         else:
             answers.given[name] = None, value
     if spans:
@@ -90,7 +97,10 @@ def _answers(place: str, task: dict[str, Any], annotation: dict[str, Any], form:
 
 
 def _span(value: dict[str, Any], translation: str | None) -> dict[str, Any] | None:
-    """Return None for a span of another text. Releases differ in what they count, so the quoted text decides."""
+    """Return a span in code points, or None if it is not in the translation.
+
+    Releases of Label Studio count in different units, so the offsets are checked against the quoted text.
+    """
     start, end, text = value["start"], value["end"], translation or ""
     if len(text) > MAX_TEXT_LENGTH:
         raise ValueError(f"has a translation of {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")

@@ -10,16 +10,19 @@ from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import MAX_LINE_LENGTH
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 
-# Its models had codes of their own for these.
+# LibreTranslate uses nonstandard codes for these languages.
 _CODES = {"auto": None, "zh": "zh-Hans", "zt": "zh-Hant", "pb": "pt-BR"}
 
 
-def recognises(file: File) -> bool:
+def detect_binary(file: File) -> bool:
     return file.start(16) == b"SQLite format 3\0"
 
 
-def read(file: File, options: ReadOptions) -> Iterator[Row | BadRow]:
-    """Anyone may have suggested these, so they are anonymous, and judge no version."""
+def read_binary(file: File, options: ReadOptions) -> Iterator[Row | BadRow]:
+    """Yield the suggestions.
+
+    Anyone may have written them, so they are anonymous, and are not used to judge versions.
+    """
     pair_filter = LanguagePairFilter(file.name, file.notes, options)
     return pair_filter.finish(_rows(file, pair_filter))
 

@@ -9,7 +9,9 @@ from backtalk.formats.fields.names import fold
 from backtalk.formats.fields.values import parse_json
 from backtalk.formats.files.textfile import TextFile, load
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row, make_row
+from backtalk.formats.tables.sheet import is_first_header
 from backtalk.formats.tables.table import Header, Table, find_header
+from backtalk.formats.tools import mqm
 from backtalk.text.languages import base_language
 
 # Moses pairs up straight quotes well, and curly ones wrongly.
@@ -18,7 +20,7 @@ SPLIT_HYPHEN = "@-@"
 
 
 class Detokeniser:
-    """Joins one language's tokens, so that a model is not taught the spaces in `Harrington , die`."""
+    """Joins the tokens of one language, so that a model does not learn the spacing of `Harrington , die`."""
 
     def __init__(self, language: str) -> None:
         from sacremoses import MosesDetokenizer
@@ -26,7 +28,7 @@ class Detokeniser:
         self._moses = MosesDetokenizer(base_language(language))
 
     def __call__(self, line: str) -> tuple[str, list[tuple[int, int]]]:
-        """Return the text, and the start and end in it of each of the line's tokens."""
+        """Return the detokenised text, and the start and end of each token in that text."""
         tokens = [self._moses.unescape_xml(token) for token in line.split()]
         text = ""
         places = []
@@ -37,7 +39,7 @@ class Detokeniser:
         return text, places
 
     def _spaces(self, tokens: list[str]) -> list[bool]:
-        """Say whether a space goes before each token."""
+        """Return for each token whether a space precedes it."""
         plain = ["/" if token == SPLIT_HYPHEN else token.translate(STRAIGHTEN) for token in tokens]
         joined = self._moses.detokenize(plain, unescape=False)
         spaces = []
@@ -62,8 +64,17 @@ def header_of(file: TextFile) -> Header | None:
     return find_header(file, lambda cells: {fold(cell) for cell in cells}.issuperset(COLUMNS))
 
 
-def read_scores(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    """Yield a rating for each person's score."""
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    """With `--column`, the user wants the file read as an ordinary table."""
+    return not options.columns and is_first_header(file, header_of(file)) and not mqm.header_of(file)
+
+
+def detect_group(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    return [path for path in paths if path.suffix in SUFFIXES]
+
+
+def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
+    """Yield a rating for each annotator's score in the table of scores."""
     header = header_of(file)
     if header is None:
         raise InputError(
@@ -77,8 +88,8 @@ def read_scores(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
             yield from _ratings(row[0], {fold(name): cell for name, cell in row[1].items()})
 
 
-def read_post_edits(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
-    """Yield an input for each set of four files of which a path was given."""
+def read_group(paths: Sequence[Path], options: ReadOptions) -> Iterator[Input]:
+    """Yield the post-edits of each set of four files. Any one path of a set is enough to find the others."""
     source, target = Detokeniser(options.source_language), Detokeniser(options.target_language)
     for first in dict.fromkeys(path.with_suffix(".src") for path in paths):
         members = [first.with_suffix(suffix) for suffix in SUFFIXES]

@@ -9,6 +9,7 @@ from backtalk.formats.fields.names import fold
 from backtalk.formats.fields.parsing import TAG, unmark
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
+from backtalk.formats.tables.sheet import is_first_header
 from backtalk.formats.tables.table import Header, Table, find_header
 
 REQUIRED = ("source", "target", "category", "severity")
@@ -17,12 +18,12 @@ CONTEXT = {"system": "system", "doc": "document", "rater": "rater"}
 SEGMENT_IDS = ("doc_id", "seg_id", "docsegid", "globalsegid")
 # The annotation tool plants errors to test the rater's attention; they are not in the row's text.
 ATTENTION_CHECK = "hotw_test"
-SOURCE_FAULTS = ("source_issue", "source_error")
+SOURCE_ERRORS = ("source_issue", "source_error")
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """One row: the texts without their tags, the spans in each, and all the cells by folded name."""
+    """One row: the texts without their tags, the spans in each text, and all cells by their normalised names."""
 
     place: str
     cells: dict[str, str]
@@ -37,8 +38,13 @@ def header_of(file: TextFile) -> Header | None:
     return find_header(file, lambda cells: {fold(cell) for cell in cells}.issuperset(REQUIRED))
 
 
+def detect(file: TextFile, options: ReadOptions) -> bool:
+    """With `--column`, the user wants the file read as an ordinary table."""
+    return not options.columns and is_first_header(file, header_of(file))
+
+
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
-    """Yield one record for each translation and rater, whose rows may lie anywhere in the file."""
+    """Yield one record for each translation and rater. The rows of one record may be anywhere in the file."""
     header = header_of(file)
     if header is None:
         raise InputError(f"{file.name} has no MQM header, with the columns {', '.join(REQUIRED)}.")
@@ -54,19 +60,19 @@ def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:
         if fold(cells.get("severity", "")) == ATTENTION_CHECK:
             checks += 1
         else:
-            groups.setdefault(_identity(cells), []).append((row[0], cells))
+            groups.setdefault(_record_key(cells), []).append((row[0], cells))
     if checks:
         file.notes.append(f"{file.name}: left out {checks:,} HOTW-test rows, which check the raters.")
     for rows in groups.values():
         annotations = [_annotation(place, cells) for place, cells in rows]
-        # With one of its errors missing, a translation would look better than its rater found it.
+        # If one row is bad, drop the record: it would look better than the rater found it.
         bad = [annotation for annotation in annotations if isinstance(annotation, BadRow)]
         yield from bad
         if not bad:
             yield _record([annotation for annotation in annotations if isinstance(annotation, Annotation)])
 
 
-def _identity(cells: dict[str, str]) -> tuple[str, ...]:
+def _record_key(cells: dict[str, str]) -> tuple[str, ...]:
     texts = ["source"] if any(name in cells for name in SEGMENT_IDS) else ["source", "target"]
     return tuple(TAG.sub("", cells.get(name, "")).strip() for name in (*CONTEXT, *SEGMENT_IDS, *texts))
 
@@ -84,7 +90,7 @@ def _annotation(place: str, cells: dict[str, str]) -> Annotation | BadRow:
 
 def _record(annotations: list[Annotation]) -> Row | BadRow:
     first = annotations[0]
-    # The tool adds a space to a text whose very end was marked, in that row alone.
+    # If the very end of a text was marked, the annotation tool adds a space to the text in that row only.
     source = min((annotation.source for annotation in annotations), key=len)
     translation = min((annotation.translation for annotation in annotations), key=len)
     trimmed, errors = first.translation.rstrip(), []
@@ -107,7 +113,7 @@ def _record(annotations: list[Annotation]) -> Row | BadRow:
 def _translation_spans(annotation: Annotation) -> list[tuple[int, int]]:
     category = fold(annotation.cells.get("category", ""))
     end = len(annotation.translation)
-    if annotation.spans or category.startswith(SOURCE_FAULTS):
+    if annotation.spans or category.startswith(SOURCE_ERRORS):
         return annotation.spans
     # The file says what was left out, but not where it belongs.
     if annotation.source_spans or "omission" in category:

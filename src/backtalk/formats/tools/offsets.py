@@ -1,10 +1,10 @@
-"""Places in a text, as a browser counts them."""
+"""Converting text offsets from the UTF-16 units that browsers count to code points."""
 
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 
 
 def from_utf16(text: str, start: int, end: int) -> tuple[int, int]:
-    """Return in code points the span that is given in UTF-16 units. Half a character counts as all of it."""
+    """Convert a span from UTF-16 units to code points. A span that covers half a character is widened to all of it."""
     if len(text) > MAX_TEXT_LENGTH:
         raise ValueError(f"has a translation of {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
     units = text.encode("utf-16-le", "surrogatepass")

@@ -1,4 +1,4 @@
-"""From a labelling tool's task and one person's answers to a record. The questions may have any names."""
+"""Building a record from a task of an annotation tool and one annotator's answers, whatever the questions' names."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from backtalk.errors import InputError
 from backtalk.formats.bilingual.languages import code_for, side_of
 from backtalk.formats.fields.named_rows import NamedRows
-from backtalk.formats.fields.names import Names, column_flag
+from backtalk.formats.fields.names import FieldNames, column_flag
 from backtalk.formats.fields.values import NUMBER, is_thumbs, parse_side
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 
@@ -17,7 +17,12 @@ _REMARK = re.compile(r"(?i)comment|note|remark|reason|explan|justif|feedback")
 
 @dataclass
 class ToolAnswers:
-    """`given` has each question's value with the field that its type suggests, if any. `context` has fields too."""
+    """One annotator's answers to one task.
+
+    Attributes:
+        context: further fields of the record, such as the rater.
+        given: for each question, the field that its type suggests (or None), and the answer.
+    """
 
     place: str
     task: Mapping[str, Any]
@@ -26,10 +31,10 @@ class ToolAnswers:
 
 
 class Questionnaire:
-    """`--column` names both the task's texts and the questions."""
+    """Maps the texts and questions of one file's tasks to the record's fields. `--column` applies to both."""
 
     def __init__(self, name: str, tasks: Callable[[], Iterable[Mapping[str, Any]]], options: ReadOptions):
-        self._names = Names(options.columns)
+        self._names = FieldNames(options.columns)
         self._names.forget("moderation")
         self._named = NamedRows(tasks, self._names, options)
         keys = list({key: None for task in tasks() for key in task})
@@ -50,33 +55,36 @@ class Questionnaire:
         self._named.require_texts_as_corrections(name)
 
     def text(self, task: Mapping[str, Any], wanted: str) -> str | None:
-        found = next((task.get(key) for key, own in self.fields.items() if own == wanted), None)
+        """Return the task's text for the field `wanted`, if it has one."""
+        found = next((task.get(key) for key, field_name in self.fields.items() if field_name == wanted), None)
         return found if isinstance(found, str) else None
 
     def kind_of_label(self, label: object) -> tuple[str | None, Any]:
-        """A label may be a rating, a thumb, or the better of two translations."""
+        """Return the field that a label suggests, and its value. A label may be a rating, a thumb or a preference."""
         side = self.fields.get(str(label), parse_side(str(label)))
         if "other" in self.fields.values() and side in ("translation", "other", "tie"):
             return "preferred", side
         return "rating" if is_thumbs(label) or re.fullmatch(NUMBER, str(label)) else None, label
 
     def row(self, answers: ToolAnswers) -> Row | BadRow:
-        values = {own: answers.task.get(key) for key, own in self.fields.items()}
+        values = {field_name: answers.task.get(key) for key, field_name in self.fields.items()}
         extra = {key: value for key, value in answers.task.items() if key not in self.fields}
         named = {name: self._names.field(name) for name in answers.given}
         claimed, owners = set(named.values()), dict[str, str]()
         for name, (suggested, value) in answers.given.items():
             # The answer to a question called `translation` is what a person wrote.
-            own = "correction" if named[name] == "translation" else named[name]
-            if own is None and suggested not in claimed and not _REMARK.search(name):
-                own = suggested
-            if own is None or own == "extra":
+            field_name = "correction" if named[name] == "translation" else named[name]
+            if field_name is None and suggested not in claimed and not _REMARK.search(name):
+                field_name = suggested
+            if field_name is None or field_name == "extra":
                 extra[name] = value
-            elif owners.setdefault(own, name) != name:
-                fix = f"choose one with {column_flag(name, own)}"
-                return BadRow(answers.place, f"both `{owners[own]}` and `{name}` could be its `{own}`; {fix}")
+            elif owners.setdefault(field_name, name) != name:
+                fix = f"choose one with {column_flag(name, field_name)}"
+                return BadRow(
+                    answers.place, f"both `{owners[field_name]}` and `{name}` could be its `{field_name}`; {fix}"
+                )
             else:
-                values[own] = value
+                values[field_name] = value
         values = answers.context | {key: value for key, value in values.items() if value is not None}
         values["extra"] = extra or None
         return self._named.row(answers.place, values, {key: key for key in values})
