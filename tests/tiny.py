@@ -123,6 +123,13 @@ def mbart50(folder):
     return _mbart(hf.MBart50Tokenizer(vocab=_special("<unk>", "<s>", "</s>") + _sentencepiece(SOURCES + TARGETS)))
 
 
+def bart(folder):
+    """It has no family of its own, so it runs on transformers' forward pass."""
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    tokenizer = hf.BartTokenizer(**_merges(ByteLevelBPETokenizer(), special))
+    return hf.BartForConditionalGeneration(hf.BartConfig(vocab_size=len(tokenizer), **BART)), tokenizer
+
+
 def _chat_tokenizer():
     special = ["<|endoftext|>", "<|start|>", "<|end|>"]
     tokenizer = hf.GPT2Tokenizer(**_merges(ByteLevelBPETokenizer(), special), extra_special_tokens=special[1:])
@@ -163,7 +170,7 @@ def lstm(folder):
 
 
 CONVERTIBLE = [build.__name__ for build in (t5, marian, m2m100, nllb, mbart, mbart50, llama, gpt2)]
-FAMILIES = {name: globals()[name] for name in (*CONVERTIBLE, "gru", "lstm")}
+FAMILIES = {name: globals()[name] for name in (*CONVERTIBLE, "bart", "gru", "lstm")}
 
 
 def save(family, folder):

@@ -1,5 +1,6 @@
 """`learn`, `judge` and `evaluate`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +23,7 @@ from backtalk.cli.options import (
     parse_pairs,
 )
 from backtalk.cli.output import say, score_lines, show, verdict_lines
-from backtalk.models.team.launch import is_helper
+from backtalk.models.launch import is_first_process, process_count
 
 
 def learn(
@@ -42,29 +43,33 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Train a candidate, judge it, and promote it if it is better."""
-    if is_helper():
-        from backtalk.models.team.helping import assist
+    with ExitStack() as stack:
+        if process_count() > 1:
+            from backtalk.learning.training.distributed import connected, join_jobs
 
-        assist()
-        return
-    try:
-        result = open_project(directory, encoding).learn(
-            method=method,
-            dev=dev,
-            keep=keep,
-            controls=controls,
-            reward=reward,
-            seed=seed,
-            minutes=minutes,
-            from_version=from_version,
-            base=base,
-            settings=parse_pairs("--set", settings),
-            resume=resume,
-        )
-    except KeyboardInterrupt:
-        say("Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again.")
-        raise
-    show(result, as_json, *verdict_lines(result))
+            # The processes connect before anything can be refused, so that the others notice when the first exits.
+            stack.enter_context(connected())
+            if not is_first_process():
+                join_jobs()
+                return
+        try:
+            result = open_project(directory, encoding).learn(
+                method=method,
+                dev=dev,
+                keep=keep,
+                controls=controls,
+                reward=reward,
+                seed=seed,
+                minutes=minutes,
+                from_version=from_version,
+                base=base,
+                settings=parse_pairs("--set", settings),
+                resume=resume,
+            )
+        except KeyboardInterrupt:
+            say("Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again.")
+            raise
+        show(result, as_json, *verdict_lines(result))
 
 
 def judge(

@@ -10,7 +10,7 @@ from transformers.pytorch_utils import Conv1D
 from backtalk.models.network.linear import speed_up
 from backtalk.models.policy import Policy
 
-# An adapter's output is scaled by this over its rank. So large a scale lets the family's usual learning rate serve.
+# An adapter's output is scaled by this number divided by its rank. At this scale the family's learning rate works.
 _ALPHA = 128
 
 
@@ -24,8 +24,8 @@ def adaptable(model: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def adapted(policy: Policy, rank: int) -> Iterator[None]:
-    """Within the block only adapters train. After it the model is a plain one again, with what they learned."""
+def adapted(policy: Policy, rank: int, *, merge: bool = True) -> Iterator[None]:
+    """Within the block, only adapters are trained. Afterwards they are merged into the weights, or just dropped."""
     from peft import LoraConfig, inject_adapter_in_model
 
     model, layers = policy.model, adaptable(policy.model)
@@ -38,7 +38,8 @@ def adapted(policy: Policy, rank: int) -> Iterator[None]:
         yield
     finally:
         for name, layer in layers.items():
-            model.get_submodule(name).merge()
+            if merge:
+                model.get_submodule(name).merge()
             model.set_submodule(name, layer)
         del model.peft_config
         speed_up(model.requires_grad_(True), policy.dtype)

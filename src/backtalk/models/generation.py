@@ -1,56 +1,62 @@
-"""Writing outputs for many prompts: in batches of like length, and by whichever search the jobs ask for."""
+"""Decoding many prompts, in batches of similar length, by greedy search, beam search or sampling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import torch
 
 from backtalk.models.batching import by_tokens
-from backtalk.models.decoding import Output, beam_search, most_likely, sampled, unroll
+from backtalk.models.decoding import Cursor, Output, beam_search, most_likely, sampled, unroll
 from backtalk.models.translator import Ids
 from backtalk.models.word_bias import DecodingBias, steered
 from backtalk.progress import Advance
-
-if TYPE_CHECKING:
-    from backtalk.models.policy import Policy
 
 _BATCH_TOKENS = 3072
 
 
 @dataclass(frozen=True)
-class Job:
-    """An output for each seed, under its steer if there are any. Without seeds, the one best output."""
+class DecodingRequest:
+    """Asks for an output for each seed, under the matching bias if there are biases. Without seeds, for the best one.
+
+    `limit` is the most tokens that an output may have.
+    """
 
     prompt: Ids
     limit: int
     seeds: Sequence[int] = ()
-    steers: Sequence[DecodingBias] = ()
+    biases: Sequence[DecodingBias] = ()
 
 
-@torch.inference_mode()
-def write(
-    policy: "Policy", jobs: Sequence[Job], temperature: float, beam: int, advance: Advance = lambda share: None
+def generate(
+    start: Callable[[Sequence[Ids]], Cursor],
+    requests: Sequence[DecodingRequest],
+    end_ids: Collection[int],
+    piece_tokens: int | None,
+    temperature: float,
+    beam: int,
+    advance: Advance,
 ) -> list[list[Output]]:
-    """Return each job's outputs. All jobs have equally many seeds and steers."""
-    lengths = [len(job.prompt) for job in jobs]
-    order = sorted(range(len(jobs)), key=lengths.__getitem__, reverse=True)
-    copies = max([1, *(len(job.seeds) for job in jobs)])
-    room = min(_BATCH_TOKENS, 4 * (policy.piece_tokens or _BATCH_TOKENS))
+    """Return each request's outputs. All requests must have equally many seeds and biases.
+
+    `start`, `end_ids` and `piece_tokens` are those of a `Policy`.
+    """
+    lengths = [len(request.prompt) for request in requests]
+    order = sorted(range(len(requests)), key=lengths.__getitem__, reverse=True)
+    copies = max([1, *(len(request.seeds) for request in requests)])
+    max_tokens = min(_BATCH_TOKENS, 4 * (piece_tokens or _BATCH_TOKENS))
+
+    def decode(batch: Sequence[DecodingRequest]) -> list[Output]:
+        cursor, limits = start([request.prompt for request in batch]), [request.limit for request in batch]
+        if beam > 1:
+            return beam_search(cursor, limits, end_ids, beam)
+        seeds = [seed for request in batch for seed in request.seeds]
+        biases = [bias for request in batch for bias in request.biases]
+        choose = steered(biases, seeds) if biases else sampled(seeds) if seeds else most_likely
+        return unroll(cursor, limits, end_ids, choose, temperature, copies)
+
     outputs: dict[int, list[Output]] = {}
     done, total = 0, sum(lengths)
-    for batch in by_tokens(order, lengths, room // max(beam, copies)):
-        found = _write_batch(policy, [jobs[index] for index in batch], temperature, beam, copies)
-        outputs.update({index: found[at * copies : (at + 1) * copies] for at, index in enumerate(batch)})
-        done += sum(lengths[index] for index in batch)
+    for indices in by_tokens(order, lengths, max_tokens // max(beam, copies)):
+        decoded = decode([requests[index] for index in indices])
+        outputs.update({index: decoded[row * copies : (row + 1) * copies] for row, index in enumerate(indices)})
+        done += sum(lengths[index] for index in indices)
         advance(done / total)
-    return [outputs[index] for index in range(len(jobs))]
-
-
-def _write_batch(policy: "Policy", jobs: Sequence[Job], temperature: float, beam: int, copies: int) -> list[Output]:
-    cursor, limits = policy.start([job.prompt for job in jobs]), [job.limit for job in jobs]
-    if beam > 1:
-        return beam_search(cursor, limits, policy.end_ids, beam)
-    seeds, steers = [seed for job in jobs for seed in job.seeds], [steer for job in jobs for steer in job.steers]
-    choose = steered(steers, seeds) if steers else sampled(seeds) if seeds else most_likely
-    return unroll(cursor, limits, policy.end_ids, choose, temperature, copies)
+    return [outputs[index] for index in range(len(requests))]

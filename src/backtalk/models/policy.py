@@ -13,12 +13,13 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 from transformers import GenerationConfig
+from transformers.pytorch_utils import Conv1D
 
 from backtalk.models.decoding import Cursor, Output
-from backtalk.models.generation import Job, write
-from backtalk.models.network.linear import Linear, choose_dtype, speed_up
+from backtalk.models.generation import DecodingRequest, generate
+from backtalk.models.network.linear import choose_dtype, speed_up
 from backtalk.models.padding import mask_of, pad
-from backtalk.models.team.leading import Team
+from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.models.translator import Ids, PromptTemplate, Searcher
 from backtalk.models.vocabulary import Vocabulary
 from backtalk.models.word_bias import DecodingBias
@@ -31,7 +32,7 @@ MAX_TARGET_TOKENS = 500
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """What a model is loaded for. `prompt` replaces the family's own instruction."""
+    """The languages and the precision that a model is loaded for. `prompt` replaces the family's instruction."""
 
     source_language: str
     target_language: str
@@ -45,6 +46,8 @@ class Policy(Searcher):
     The model stays in evaluation mode, so there is no dropout.
     """
 
+    model_types: ClassVar[tuple[str, ...]] = ()
+    """The values of `config.model_type` that the family supports."""
     learning_rate: ClassVar[float] = 5e-5
     """A rate for AdamW that suits the scale of the family's weights."""
 
@@ -52,36 +55,41 @@ class Policy(Searcher):
     piece_tokens: int | None = None
     """How many tokens' activations fit into memory at once, if training has found a limit."""
     recompute = False
-    """Only each block's input is kept for the backward pass, which computes the rest again."""
-    team: Team | None = None
-    """The processes that share its work while it trains."""
+    """Whether to keep only each block's input for the backward pass, which then computes the rest again."""
+    processes: Processes = SINGLE_PROCESS
+    """The processes that share the decoding and the scoring during training."""
     _dropout = 0.0
 
-    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
+    def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
         positions = getattr(model.config, "max_position_embeddings", None) or 512
         source_tokens = min(MAX_SOURCE_TOKENS, positions // 3)
-        super().__init__(Vocabulary(tokenizer), task.source_language, task.target_language, source_tokens)
-        self.model = model.eval()
-        self.dtype = choose_dtype(task.precision, model)
+        super().__init__(Vocabulary(tokenizer), options.source_language, options.target_language, source_tokens)
+        self.model, self.options = model.eval(), options
+        self.dtype = choose_dtype(options.precision, model)
         speed_up(model, self.dtype)
         self.pad_id: int = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         self.max_target_tokens = min(MAX_TARGET_TOKENS, positions - 2)
 
+    @classmethod
+    def supports(cls, config: Any) -> bool:
+        """Return whether the family can run a model with this transformers configuration."""
+        return config.model_type in cls.model_types
+
     @abstractmethod
     def prompt_template(self) -> PromptTemplate:
-        """Return what stands around a sentence, for another decoder to use."""
+        """Return what surrounds a sentence in a prompt, so that the converted model can build the same prompts."""
 
     @abstractmethod
     def start(self, prompts: Sequence[Ids]) -> Cursor:
-        """Read the prompts, ready for the first token of each output."""
+        """Run the model on the prompts, and return a cursor with the logits of each output's first token."""
 
     @abstractmethod
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
-        """Return [N, V]: the logits from which each token of each output is chosen, without padding."""
+        """Return the [N, V] logits for all N tokens of the outputs, by teacher forcing. Padding is left out."""
 
     @abstractmethod
     def generation_settings(self) -> dict[str, Any]:
-        """Return what `generate` needs, beyond end and padding tokens, to decode as this policy does."""
+        """Return what transformers' `generate` needs, besides end and padding tokens, to decode as this policy does."""
 
     @property
     def device(self) -> torch.device:
@@ -94,7 +102,7 @@ class Policy(Searcher):
         return self.pick(self.forced_logits(prompts, outputs), outputs, temperature)
 
     def pick(self, logits: Tensor, outputs: Sequence[Ids], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
-        """Return what `score` does, given the outputs' `forced_logits`."""
+        """Return the same as `score`, from the outputs' `forced_logits`."""
         mask = mask_of(outputs, self.device)
         if temperature != 1:
             logits = logits / temperature
@@ -114,50 +122,45 @@ class Policy(Searcher):
     def sample(
         self, prompts: Sequence[Ids], generator: torch.Generator, *, temperature: float = 1.0, copies: int = 1
     ) -> list[Output]:
-        """Draw `copies` outputs for each prompt, one prompt's after another. Nothing is truncated."""
-        jobs = map(Job, prompts, self.usual_limits(prompts), _seeds(generator, len(prompts), copies))
-        return [output for own in self._write(list(jobs), temperature) for output in own]
+        """Sample `copies` outputs for each prompt, listed prompt by prompt, from the whole distribution."""
+        requests = map(DecodingRequest, prompts, self.usual_limits(prompts), _seeds(generator, len(prompts), copies))
+        return [output for outputs in self._generate(list(requests), temperature) for output in outputs]
 
     def steer(
-        self, prompts: Sequence[Ids], steers: Sequence[Sequence[DecodingBias]], generator: torch.Generator
+        self, prompts: Sequence[Ids], biases: Sequence[Sequence[DecodingBias]], generator: torch.Generator
     ) -> list[list[Output]]:
-        """Write an output under each steer of each prompt. All prompts have equally many steers.
+        """Decode an output under each bias of each prompt. All prompts must have equally many biases.
 
-        The log-probabilities are the model's own, without the steering.
+        The outputs' log-probabilities are the model's, without the bias.
         """
-        seeds = _seeds(generator, len(prompts), len(steers[0]))
-        return self._write(list(map(Job, prompts, self.usual_limits(prompts), seeds, steers)))
+        seeds = _seeds(generator, len(prompts), len(biases[0]))
+        return self._generate(list(map(DecodingRequest, prompts, self.usual_limits(prompts), seeds, biases)))
 
     def best(self, prompts: Sequence[Ids], *, beam: int = 1) -> list[Output]:
         """Return each prompt's output by greedy search, or by beam search if `beam` is above 1."""
-        return [output for (output,) in self._write(list(map(Job, prompts, self.usual_limits(prompts))), beam=beam)]
+        requests = list(map(DecodingRequest, prompts, self.usual_limits(prompts)))
+        return [output for (output,) in self._generate(requests, beam=beam)]
 
     def search(self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance) -> list[list[int]]:
-        return [output.ids for (output,) in self._write(list(map(Job, prompts, limits)), beam=beam, advance=advance)]
+        requests = list(map(DecodingRequest, prompts, limits))
+        return [output.ids for (output,) in self._generate(requests, beam=beam, advance=advance)]
 
     def freeze_embeddings(self) -> None:
-        """Keep the token embeddings, position embeddings and output layer as they are."""
+        """Exclude the token embeddings, the position embeddings and the output layer from training."""
         embeddings = [module for module in self.model.modules() if isinstance(module, torch.nn.Embedding)]
         for module in (*embeddings, self.model.get_output_embeddings()):
             module.requires_grad_(False)
 
     def frozen_copy(self) -> Self:
-        """Return this policy as it is now. Weights that are frozen already are shared, and must not change."""
-        layers = (layer for layer in self.model.modules() if isinstance(layer, Linear))
+        """Return a copy that does not train. It shares the weights that are frozen already, which must not change."""
+        layers = (layer for layer in self.model.modules() if isinstance(layer, torch.nn.Linear | Conv1D))
         shared = [
             *(weight for weight in self.model.parameters() if not weight.requires_grad),
             *(layer for layer in layers if not any(weight.requires_grad for weight in layer.parameters())),
         ]
-        twin = copy.copy(self)
-        twin.model = copy.deepcopy(self.model, {id(each): each for each in shared}).requires_grad_(False)
-        return twin
-
-    def bare(self) -> Self:
-        """Return this policy without its tokenizer, for another process to run on ids."""
-        twin = copy.copy(self)
-        del twin.vocabulary, twin.find_placeholders
-        twin.team = None
-        return twin
+        frozen = copy.copy(self)
+        frozen.model = copy.deepcopy(self.model, {id(each): each for each in shared}).requires_grad_(False)
+        return frozen
 
     def save(self, folder: Path) -> None:
         """Write a plain Hugging Face folder, whose `generate` decodes greedily as this policy does."""
@@ -171,21 +174,24 @@ class Policy(Searcher):
             self.model.save_pretrained(folder)
             self.vocabulary.tokenizer.save_pretrained(folder)
         except Exception as error:
-            # safetensors and tokenizers report a full disk in exceptions of their own.
+            # safetensors and tokenizers report a full disk with their own exception classes.
             if code := re.search(r"os error (\d+)", str(error)):
                 raise OSError(int(code[1]), os.strerror(int(code[1])), str(folder)) from error
             raise
 
-    def _write(
-        self, jobs: list[Job], temperature: float = 1.0, beam: int = 1, advance: Advance = lambda share: None
+    def _generate(
+        self,
+        requests: Sequence[DecodingRequest],
+        temperature: float = 1.0,
+        beam: int = 1,
+        advance: Advance = lambda share: None,
     ) -> list[list[Output]]:
-        if self.team is None or not jobs:
-            return write(self, jobs, temperature, beam, advance)
-        # Sharded layers are gathered by all processes at once, so all must take the same steps.
-        count = 1 if self.team.sharded else self.team.size
-        shares = [(self, jobs[rank % count :: count], temperature, beam) for rank in range(self.team.size)]
-        written = self.team.map(write, shares)
-        return [written[index % count][index // count] for index in range(len(jobs))]
+        # FSDP reuses the tensors into which it gathers weights, so they must not be inference tensors.
+        with torch.no_grad() if self.processes.sharded else torch.inference_mode():
+            return self.processes.map_items(
+                lambda share: generate(self.start, share, self.end_ids, self.piece_tokens, temperature, beam, advance),
+                requests,
+            )
 
 
 def _seeds(generator: torch.Generator, rows: int, count: int) -> list[list[int]]:

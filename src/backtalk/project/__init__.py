@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
+from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.formats import ReadOptions
-from backtalk.models.team.launch import leading
+from backtalk.models.launch import is_first_process
 from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
 from backtalk.project.editing import Correctors, Markers
@@ -202,7 +203,9 @@ class Project:
             settings: values that replace those of the `[learn]` table for this run.
             resume: go on with the unfinished run, with the options that it had.
         """
-        with leading(), self._workspace.exclusive():
+        if not is_first_process():
+            raise InputError("Several processes learn through the command line: `accelerate launch -m backtalk learn`.")
+        with self._workspace.exclusive():
             from backtalk.evidence.metrics.plugins import name_of
             from backtalk.workflows.learn.learning import learn
 

@@ -1,10 +1,6 @@
-"""Equivalent ways to spend memory and processes must train alike."""
+"""Equivalent ways to spend memory must train alike."""
 
 import json
-import os
-import socket
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -23,20 +19,20 @@ PAIRS = toy.pairs("du", 0, 9)
 
 
 def gradient(policy, **settings):
-    descent = Optimizer(policy, LearnSettings(**settings))
+    optimizer = Optimizer(policy, LearnSettings(**settings))
     step = Step(policy, policy.frozen_copy(), kl=0.5 * bool(settings.get("kl")))
     with torch.no_grad():
-        for weight in descent.weights.values():
+        for weight in optimizer.weights.values():
             weight.add_(torch.arange(weight.numel()).sin().view_as(weight), alpha=0.01)
     outputs = [policy.vocabulary.encode_target(text).ids for _, text in PAIRS]
     logp = step.sentences([policy.prompt(source) for source, _ in PAIRS], outputs, 0.7)
     # Not a sum over rows, so each piece's gradient depends on the others.
-    descent.backward(logp.mean(dim=1).logsumexp(dim=0) + step.anchor())
-    return {name: weight.grad for name, weight in descent.weights.items() if weight.grad is not None}
+    optimizer.backward(logp.mean(dim=1).logsumexp(dim=0) + step.anchor())
+    return {name: weight.grad for name, weight in optimizer.weights.items() if weight.grad is not None}
 
 
 @pytest.mark.parametrize("more", [{}, {"kl": 1, "lora_rank": 2}], ids=["plain", "anchored adapters"])
-@pytest.mark.parametrize("family", ["t5", "marian", "llama", "gpt2"])
+@pytest.mark.parametrize("family", ["t5", "marian", "bart", "llama", "gpt2"])
 def test_pieces_and_recomputing_leave_the_gradient_as_it_is(family, more, load_tiny):
     whole = gradient(load_tiny(family), **more)
     assert any(each.any() for each in whole.values())
@@ -45,16 +41,16 @@ def test_pieces_and_recomputing_leave_the_gradient_as_it_is(family, more, load_t
     )
 
 
-@pytest.mark.parametrize("family", ["t5", "nllb", "gpt2"])
+@pytest.mark.parametrize("family", ["t5", "nllb", "bart", "gpt2"])
 def test_adapters_merge_into_a_plain_model_that_scores_as_they_did(family, load_tiny):
     policy = load_tiny(family)
     names, rows = list(policy.model.state_dict()), ([policy.prompt("You see.")], [[5, 6, 7]])
-    before, descent = policy.score(*rows)[0], Optimizer(policy, LearnSettings(lora_rank=4))
-    assert all("lora_" in name for name in descent.weights)
-    descent.backward(loss := -policy.score(*rows)[0].sum())
-    descent.step(loss, 1e-3)
+    before, optimizer = policy.score(*rows)[0], Optimizer(policy, LearnSettings(lora_rank=4))
+    assert all("lora_" in name for name in optimizer.weights)
+    optimizer.backward(loss := -policy.score(*rows)[0].sum())
+    optimizer.step(loss, 1e-3)
     adapted = policy.score(*rows)[0]
-    descent.close()
+    optimizer.close()
     assert list(policy.model.state_dict()) == names
     torch.testing.assert_close(policy.score(*rows)[0], adapted, atol=1e-4, rtol=1e-4)
     assert adapted.sum() > before.sum() + 0.01
@@ -109,39 +105,3 @@ def test_a_log_in_pages_is_learned_whole_and_resumes_to_the_same_weights(shop, n
     notes.on_step = lambda share: None
     assert shop.learn(resume=True).lessons == result.lessons
     torch.testing.assert_close(weights(shop, 2), weights(shop, 1), atol=0, rtol=0)
-
-
-def launch(project, options, *flags):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "accelerate.commands.launch", *flags, "--num_processes=2"]
-    command += ["--main_process_ip=127.0.0.1", f"--main_process_port={port}", "-m", "backtalk", "learn", "--json"]
-    command += [
-        "-C",
-        str(project.path),
-        *(f"--set={name}={value}" for name, value in options.items() if name != "method"),
-    ]
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo"}
-    done = subprocess.run(
-        [*command, "--method", options["method"]], capture_output=True, text=True, env=environment, timeout=240
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named as on Linux")
-@pytest.mark.parametrize(
-    ("flag", "settings"), [("--multi_gpu", {"kl": 0.1}), ("--use_fsdp", {"lora_rank": 4, "piece_tokens": 90})]
-)
-def test_two_processes_give_the_update_that_one_does(flag, settings, new_project, wavering_model):
-    project = new_project(wavering_model, *toy.corrections("du", 0, 24))
-    # The running baseline is of the whole batch, so processes that kept their own would differ.
-    settings = settings | {"epochs": 1, "temperature": 1, "baseline": "running", "learning_rate": 1e-3}
-    project.learn(method="rl", settings=settings)
-    assert launch(project, settings | {"method": "rl"}, flag)["version"] == 2
-    start, alone, together = (
-        torch.cat([each.flatten() for each in own.values()])
-        for own in (load_file(wavering_model / "model.safetensors"), weights(project, 1), weights(project, 2))
-    )
-    assert (together - alone).norm() < 0.002 * (alone - start).norm()

@@ -1,1 +1,1 @@
-"""Feedback to batches to losses: the methods, and the one loop that runs them."""
+"""The training loop that runs every method, with its examples, batches, optimiser and checkpoints."""

@@ -13,23 +13,24 @@ from backtalk.models.translator import Translator
 from backtalk.storage.atomic import replacing
 from backtalk.text.segments import Translation
 
-# A later checkpoint has seen more feedback, so an earlier one must beat it by more than this.
+# A later checkpoint has seen more feedback, so an earlier one wins only if its score is higher by more than this.
 _SCORE_NOISE = 0.5
 
 
 @dataclass
 class RunState:
-    """All that changes during training. Batches follow from the seed, so `taken` is enough to find the next.
+    """All that changes during training. The seed determines the batches, so `taken` is enough to find the next one.
 
     Attributes:
-        page: the page of the feedback that is being trained on, and `page_began` the seconds spent before it.
+        page: the page of the feedback that is being trained on.
+        page_began: the seconds that had been spent when that page began.
         share: how much of that page is done, by steps or by the time allowed, whichever is further.
         seconds: the time spent so far.
-        taken: how many batches of each round have been trained on; `best_page` and `best_taken` are of the best step.
+        taken: how many batches of each round have been trained on.
         losses: the loss of each step.
         logged: the other numbers that methods report, by name and step.
-        scores: the score on the select part, by step.
-        best: the trained weights at the best of those steps.
+        scores: the score on the held-out sources for selecting a checkpoint, by step.
+        best: the trained weights at `best_step`. `best_page` and `best_taken` are `page` and `taken` at that step.
     """
 
     step: int = 0
@@ -50,14 +51,14 @@ class RunState:
     methods: list[dict[str, Any]] = field(default_factory=list)
 
     def note(self, loss: float, logged: Mapping[str, float]) -> None:
-        """Count a step."""
+        """Count a step, and record its loss and its logged numbers."""
         self.step += 1
         self.losses.append(loss)
         for name, value in logged.items():
             self.logged.setdefault(name, {})[self.step] = value
 
     def is_best(self) -> bool:
-        """Whether no trained state scored clearly better than the present one. Without scores, none did."""
+        """Return True unless an earlier checkpoint scored clearly better. The starting model's score is ignored."""
         trained = [score for step, score in self.scores.items() if step]
         return not trained or self.scores[self.step] >= max(trained) - _SCORE_NOISE
 
@@ -82,5 +83,5 @@ def chrf_on(translator: Translator, references: Mapping[str, Sequence[str]]) -> 
 
 
 def chrf_of(translations: Iterable[Translation], references: Mapping[str, Sequence[str]], language: str) -> float:
-    """The translations are in the order of the references."""
+    """Return the corpus chrF of translations that are in the same order as `references`."""
     return get_metric("chrF", language).overall([each.text for each in translations], list(references.values()))

@@ -1,4 +1,4 @@
-"""From a line of feedback to tokenised sentences, split and masked exactly as in translation."""
+"""Turning a line of feedback into tokenised sentence pairs, split and masked exactly as for translation."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -17,8 +17,8 @@ from backtalk.text.sentences import split_sentences
 from backtalk.text.words import Stretch
 
 SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
-# A model's output this much shorter than usual has left something out.
-_SHORT, _SLACK = 0.75, 5
+# A model's output is taken to omit something if it is below this share of the usual length, even with the slack.
+_SHORT_SHARE, _SLACK_CHARACTERS = 0.75, 5
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Target:
     """A source and a text to learn from.
 
     Attributes:
-        records: the numbers of the records that speak for it.
+        records: the numbers of the records that it comes from.
         by_model: a model wrote the text, and may have skipped or cut sentences.
-        errors: the spans marked in it, or None if all of it is offered as right.
+        errors: the spans marked in the text, or None if the whole text is meant to be correct.
     """
 
     records: tuple[int, ...]
@@ -43,8 +43,8 @@ class Example:
     """One sentence pair. `learnable`, `span` and `severity` have an entry for each token of `output`.
 
     Attributes:
-        span: 0 for a sound token, else the number of its error, counting from 1.
-        signs: the places of the tokens that are punctuation.
+        span: 0 for an unmarked token, or else the number of its error, counting from 1.
+        signs: the indices of the tokens that are punctuation.
         lowered: the prompt for the source in lower case, if such sources are common.
     """
 
@@ -69,7 +69,7 @@ class Unusable(Exception):
 
 
 class ExampleBuilder:
-    """Turns targets into examples, and counts what the model cannot be taught."""
+    """Turns targets into examples, and counts the characters, tokens and sentences that cannot be learned."""
 
     def __init__(self, policy: Policy, feedback: Collection[Record]):
         self.policy, self.casing = policy, Casing(record.source for record in feedback)
@@ -80,20 +80,23 @@ class ExampleBuilder:
         self.skipped_sentences: Counter[str] = Counter()
 
     def screened(self, target: Target) -> list[Example]:
-        """Return the examples of a text that is offered as right, or raise `Unusable` if it is plainly not."""
+        """Return the examples of a text that should be correct, or raise `Unusable` if it has an obvious defect."""
         if defect := find_defect(target.source, target.text, self.policy.target_language):
             raise Unusable(defect)
         return self(target)
 
     def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[Masked, Masked, Stretch]]:
-        """Return the sentences of a source and of its translation in masked pairs, with the latter's place."""
+        """Return the pairs of masked source and target sentences, each with the target's start and end in `text`."""
         policy = self.policy
         in_source, in_text = policy.find_placeholders(source), policy.find_placeholders(text)
         sources = split_sentences(source, policy.source_language, in_source)
         texts = split_sentences(text, policy.target_language, in_text)
-        originals, written = [source[start:end] for start, end in sources], [text[start:end] for start, end in texts]
+        originals, translations = (
+            [source[start:end] for start, end in sources],
+            [text[start:end] for start, end in texts],
+        )
         pairs = []
-        for left, right in pair_sentences(originals, written, self.ratio, omissions=by_model):
+        for left, right in pair_sentences(originals, translations, self.ratio, omissions=by_model):
             masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source)
             place = texts[right[0]][0], texts[right[-1]][1]
             pairs.append((masked, mask_target(text, *place, in_text, masked), place))
@@ -104,9 +107,9 @@ class ExampleBuilder:
         examples, reasons = [], []
         pairs = self.sentences(target.source, target.text, target.by_model)
         errors = _errors_by_sentence(target.errors or (), [place for *_, place in pairs])
-        for (source, text, _), near in zip(pairs, errors, strict=True):
+        for (source, text, _), nearby in zip(pairs, errors, strict=True):
             try:
-                examples.append(self.example(replace(target, errors=near) if target.errors else target, source, text))
+                examples.append(self.example(replace(target, errors=nearby) if target.errors else target, source, text))
             except Unusable as reason:
                 reasons.append(str(reason))
         if not examples:
@@ -123,8 +126,9 @@ class ExampleBuilder:
             raise Unusable("is too long for the model")
         self.unwritable.update(tokens.unwritable)
         self.unlearnable_tokens += tokens.learnable.count(False)
-        span, severity = _mark(target.errors or (), text, tokens)
-        complete = not target.by_model or len(text.text) + _SLACK >= _SHORT * self.ratio * len(source.text)
+        span, severity = _mark_tokens(target.errors or (), text, tokens)
+        shortest = _SHORT_SHARE * self.ratio * len(source.text)
+        complete = not target.by_model or len(text.text) + _SLACK_CHARACTERS >= shortest
         learnable = [*tokens.learnable, complete or span[-1] > 0]
         output = [*tokens.ids, policy.end_ids[0]]
         pieces = (text.text[start:end].strip() for start, end in tokens.offsets)
@@ -155,7 +159,7 @@ def _errors_by_sentence(errors: Sequence[Span], places: Sequence[Stretch]) -> It
         yield (*earlier.values(), *ordered[first : bisect_right(starts, end)])
 
 
-def _mark(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
+def _mark_tokens(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
     """Move the line's errors onto one sentence's tokens. Errors that share a token become one."""
     span, severity = [0] * (len(tokens.ids) + 1), [0.0] * (len(tokens.ids) + 1)
     first, last = text.origins[0], text.origins[-1] + 1

@@ -1,4 +1,4 @@
-"""What a method is: it picks targets from feedback, prepares them as items, and turns a batch of those into a loss."""
+"""The interface of a method: it selects targets from feedback, prepares them as items, and computes a batch's loss."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ Feedback = Mapping[int, Record]
 class FromRecords(Protocol):
     @property
     def records(self) -> tuple[int, ...]:
-        """The numbers of the records that this stands for."""
+        """The numbers of the records that this comes from."""
 
 
 class TrainingItem(FromRecords, Protocol):
@@ -39,11 +39,11 @@ class MethodData(Generic[TargetT]):
     """What one method takes from one kind of feedback.
 
     Attributes:
-        why: the choice, in words for the user.
-        set_aside: the reason for each record of that kind that teaches nothing.
-        rounds: those of the run in which it is taught.
+        why: explains to the user how the method uses this feedback.
+        set_aside: the reason for each record of that kind that is not used.
+        rounds: the rounds of the run that train on this data.
         lower_case: the share of the items that each pass shows with their source in lower case.
-        items: the targets that have been prepared.
+        items: the tokenised targets, once they have been prepared.
     """
 
     method: "Method[TargetT, Any]"
@@ -57,19 +57,23 @@ class MethodData(Generic[TargetT]):
 
 
 class Method(ABC, Generic[TargetT, ItemT]):
-    """An instance teaches one lesson. `reward` is the estimator or the user's function, if the run has one."""
+    """A way to learn from feedback. Each `MethodData` has its own instance.
+
+    `reward` is the estimator or the user's function, if the run has one. With several processes, the instance and its
+    items are pickled for the other processes, without the reward.
+    """
 
     name: ClassVar[str]
     kinds: tuple[Kind, ...]
-    """The kinds of feedback that it can learn from."""
+    """The kinds of feedback that the method can learn from."""
     rate_factor: ClassVar[float] = 1.0
-    """Its learning rate, as a share of the model family's."""
+    """The method's learning rate, as a share of the model family's."""
     largest_batch: ClassVar[int] = 2048
     single_pass: ClassVar[bool] = False
     """One pass is enough, or a second would take too long."""
     takes_reward: ClassVar[bool] = False
     needs_start: ClassVar[bool] = False
-    """It uses `Step.start`, which costs a copy of the weights."""
+    """The method uses `Step.start`, which costs a copy of the weights."""
 
     def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
         self.settings, self.language, self.reward = settings, language, reward
@@ -86,23 +90,23 @@ class Method(ABC, Generic[TargetT, ItemT]):
         """Tokenise a target, or raise `Unusable`."""
 
     def in_lower_case(self, item: ItemT) -> ItemT:
-        """Return the item with its source in lower case, if the method can teach that."""
+        """Return the item with its source in lower case, if the method supports that."""
         return item
 
     @abstractmethod
     def loss(self, step: Step, batch: Sequence[ItemT]) -> Tensor:
-        """Return [], to be minimised."""
+        """Return the batch's loss, a scalar."""
 
     def state_dict(self) -> dict[str, Any]:
-        """Return what it remembers from step to step."""
+        """Return the state that the method keeps from step to step, such as a running baseline."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from what `state_dict` returned."""
+        """Restore the state that `state_dict` returned."""
 
     def lesson(
         self, kind: str, why: str, targets: list[TargetT], feedback: Feedback, reason: str
     ) -> MethodData[TargetT]:
-        """Return a lesson that sets aside, for `reason`, each record that no target stands for."""
+        """Return the `MethodData` for the targets. Each record that no target comes from is set aside for `reason`."""
         used = {number for target in targets for number in target.records}
         return MethodData(self, kind, why, targets, {number: reason for number in feedback if number not in used})

@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -13,17 +13,18 @@ from backtalk.errors import InputError
 from backtalk.learning.training.memory_plan import MemoryPlan, plan_memory
 from backtalk.models.adapters import adapted
 from backtalk.models.policy import Policy
-from backtalk.models.team.leading import Team
+from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.settings import LearnSettings
 
+_MAX_GRADIENT_NORM = 1.0
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# Left to itself, glibc raises the second threshold up to this, and the first to twice as much.
+# By default, glibc raises the mmap threshold up to this size, and the trim threshold to twice as much.
 _LARGEST_BLOCK = 32 * 2**20
 
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """A step frees all its gradients, and taking their pages from the system again costs a quarter of the next."""
+    """Make glibc keep freed memory. Getting the gradients' pages from the system again takes a quarter of a step."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return
@@ -37,39 +38,45 @@ def reusing_memory() -> Iterator[None]:
         libc.malloc_trim(0)
 
 
-_MAX_GRADIENT_NORM = 1.0
-
-
 class Optimizer:
     """AdamW on the policy's `weights`, with a clipped gradient. Until `close` the policy may have adapters."""
 
-    def __init__(self, policy: Policy, settings: LearnSettings):
-        self._policy, self._changes, team = policy, ExitStack(), Team.current
-        self.use(plan_memory(policy, settings, team.size if team and team.sharded else 1))
-        if self.fit.lora_rank and settings.train_embeddings:
+    def __init__(self, policy: Policy, settings: LearnSettings, processes: Processes = SINGLE_PROCESS):
+        self._policy, self._changes = policy, ExitStack()
+        self.set_memory_plan(
+            processes.broadcast(plan_memory(policy, settings, processes.count if processes.sharded else 1))
+        )
+        rank = self.memory_plan.lora_rank
+        if rank and settings.train_embeddings:
             raise InputError("Adapters leave the embeddings alone. Turn `train_embeddings` off, or set lora_rank=0.")
         self._changes.enter_context(reusing_memory())
-        if self.fit.lora_rank:
-            self._changes.enter_context(adapted(policy, self.fit.lora_rank))
+        if rank:
+            self._changes.enter_context(adapted(policy, rank, merge=processes.is_first))
         elif not settings.train_embeddings:
             policy.freeze_embeddings()
-        if team:
-            self._changes.enter_context(team.running(policy))
+        self._loss_module: torch.nn.Module | None = None
+        if processes.count > 1:
+            # Importing FSDP takes a while.
+            from backtalk.learning.training.data_parallel import data_parallel
+
+            self._loss_module = self._changes.enter_context(data_parallel(policy, processes))
         self.weights: dict[str, Tensor] = {
             name: weight for name, weight in policy.model.named_parameters() if weight.requires_grad
         }
         self._optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
-    def use(self, fit: MemoryPlan) -> None:
-        self.fit, self._policy.piece_tokens, self._policy.recompute = fit, fit.piece_tokens, fit.recompute
+    def set_memory_plan(self, plan: MemoryPlan) -> None:
+        self.memory_plan, self._policy.piece_tokens, self._policy.recompute = plan, plan.piece_tokens, plan.recompute
+
+    def forward(self, compute_loss: Callable[[], Tensor]) -> Tensor:
+        """Return `compute_loss()`. With several processes it runs under DDP, which then averages the gradients."""
+        return compute_loss() if self._loss_module is None else self._loss_module(compute_loss)
 
     def backward(self, loss: Tensor) -> None:
         loss.backward()
-        if self._policy.team:
-            self._policy.team.backward(self._policy)
 
     def step(self, loss: Tensor, rate: float) -> bool:
-        """Follow the gradient. If it or the loss is not finite, leave the weights alone and return False."""
+        """Update the weights. If the gradient or the loss is not finite, leave them as they are and return False."""
         norm = torch.nn.utils.get_total_norm([each.grad for each in self.weights.values() if each.grad is not None])
         if finite := bool(loss.isfinite() and norm.isfinite()):
             for group in self._optimizer.param_groups:
@@ -91,8 +98,8 @@ class Optimizer:
     def load(self, weights: Mapping[str, Tensor]) -> None:
         if any(name not in self.weights or self.weights[name].shape != each.shape for name, each in weights.items()):
             raise InputError(
-                "The saved run has another `lora_rank` than this machine's memory gives. Resume it on a machine like "
-                "the first, or start afresh."
+                "The saved run has another `lora_rank` than this machine's memory gives. Resume it on a machine with "
+                "as much memory as the one that started it, or start afresh."
             )
         for name, value in weights.items():
             self.weights[name].copy_(value)
@@ -106,4 +113,5 @@ class Optimizer:
 
     def close(self) -> None:
         self._optimizer.state.clear()
+        self._loss_module = None
         self._changes.close()

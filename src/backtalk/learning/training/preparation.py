@@ -1,4 +1,4 @@
-"""Preparing the lessons' items, and accounting for each record that gives none."""
+"""Tokenising the methods' targets, and keeping the reason for each record that gives no item."""
 
 import math
 import random
@@ -16,25 +16,27 @@ NOT_REACHED = "was not reached in the time given, or by the chosen checkpoint"
 
 
 class PreparedData:
-    def __init__(self, policy: Policy, lessons: Sequence[MethodData[Any]], feedback: Feedback, seed: int):
-        self.lessons, self._feedback = lessons, feedback
+    """Fills the `items` of each method's data. `prepared` counts the targets that have been handled."""
+
+    def __init__(self, policy: Policy, method_data: Sequence[MethodData[Any]], feedback: Feedback, seed: int):
+        self.method_data, self._feedback = method_data, feedback
         self.prepared = 0
         self.builder = ExampleBuilder(policy, feedback.values())
         # In random order, so that those prepared in time are a fair sample.
-        self._targets = [(lesson, target) for lesson in lessons for target in lesson.targets]
+        self._targets = [(data, target) for data in method_data for target in data.targets]
         random.Random(seed).shuffle(self._targets)
 
     def prepare(self, advance: Advance, count: int | None = None, seconds: float | None = None) -> None:
         """Screen and tokenise the targets: all of them, the first `count`, or as many as `seconds` allow."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         targets = self._targets[:count]
-        for lesson, target in targets:
-            if time.monotonic() > deadline and any(each.items for each in self.lessons):
+        for data, target in targets:
+            if time.monotonic() > deadline and any(each.items for each in self.method_data):
                 return
             try:
-                lesson.items += lesson.method.prepare(self.builder, target)
+                data.items += data.method.prepare(self.builder, target)
             except Unusable as reason:
-                lesson.set_aside |= dict.fromkeys(target.records, str(reason))
+                data.set_aside |= dict.fromkeys(target.records, str(reason))
             self.prepared += 1
             advance(self.prepared / len(targets))
 
@@ -44,23 +46,21 @@ class PreparedData:
 
     def records(self) -> set[int]:
         """Return the numbers of the records that gave an item."""
-        return {number for lesson in self.lessons for item in lesson.items for number in item.records}
+        return {number for data in self.method_data for item in data.items for number in item.records}
 
     def reasons(self, learned: set[int]) -> dict[int, str]:
         """Return why each record that is not in `learned` was left out."""
         reasons = dict.fromkeys(self._feedback, "is of a kind that the method does not use")
         reasons |= {number: NOT_REACHED for _, target in self._targets for number in target.records}
-        for lesson in reversed(self.lessons):
-            reasons |= lesson.set_aside
+        for data in reversed(self.method_data):
+            reasons |= data.set_aside
         return {number: reason for number, reason in reasons.items() if number not in learned}
 
     def summaries(self, learned: set[int]) -> list[LessonSummary]:
         summaries = []
-        for lesson in self.lessons:
-            offered = {number for target in lesson.targets for number in target.records} | lesson.set_aside.keys()
-            taught = [item for item in lesson.items if learned.intersection(item.records)]
-            used = {number for item in taught for number in item.records}
-            summaries.append(
-                LessonSummary(lesson.kind, lesson.method.name, lesson.why, len(offered), len(used), len(taught))
-            )
+        for data in self.method_data:
+            offered = {number for target in data.targets for number in target.records} | data.set_aside.keys()
+            items = [item for item in data.items if learned.intersection(item.records)]
+            used = {number for item in items for number in item.records}
+            summaries.append(LessonSummary(data.kind, data.method.name, data.why, len(offered), len(used), len(items)))
         return summaries

@@ -4,7 +4,8 @@ import random
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -15,18 +16,23 @@ from backtalk.learning.training.examples import Example
 from backtalk.models.batching import by_tokens
 from backtalk.models.padding import pad
 from backtalk.models.policy import Policy
+from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.models.sampling import SampledTranslation
 from backtalk.models.translator import Ids
 
+# The sentences of a batch of lines differ in length, and are scored in sorted groups to save padding.
+_GROUP_TOKENS = 4096
+
 
 @dataclass(frozen=True)
-class ScoringJob:
-    """
+class _Piece:
+    """Rows of a batch that are scored at once.
+
     Attributes:
-        start: the model to measure the divergence from, if any.
-        width: the most tokens that an output of the batch has.
-        dropout: the share of attention weights to drop, with `seed` to choose them.
-        again: keep nothing for the backward pass, and compute it all again then.
+        start: the model to measure the KL divergence from, if any.
+        width: the length of the batch's longest output.
+        dropout: the share of attention weights to drop. `seed` chooses them.
+        recompute: keep no activations, and compute them again in the backward pass.
     """
 
     policy: Policy
@@ -37,80 +43,54 @@ class ScoringJob:
     temperature: float
     dropout: float
     seed: int
-    again: bool
+    recompute: bool
 
-
-def read(reading: ScoringJob) -> Tensor:
-    """Return [B, width + 1]: the log-probabilities, and a last column whose sum is the divergence at all positions."""
-    team, count = reading.policy.team, len(reading.prompts)
-    if team is None:
-        return _read_here(reading)
-    # A process without a row of its own reads the first, to keep in step with the others.
-    bounds = [rank * count // team.size for rank in range(team.size + 1)]
-    parts = [slice(bounds[rank], bounds[rank + 1]) for rank in range(team.size)]
-    shares = [
-        replace(
-            reading,
-            prompts=reading.prompts[part] or reading.prompts[:1],
-            outputs=reading.outputs[part] or reading.outputs[:1],
-            seed=reading.seed + rank,
-        )
-        for rank, part in enumerate(parts)
-    ]
-    trains = torch.is_grad_enabled() and any(weight.requires_grad for weight in reading.policy.model.parameters())
-    results = team.map(_read_here, [(share,) for share in shares], keep=trains)
-    return torch.cat([own for own, part in zip(results, parts, strict=True) if part.stop > part.start]).to(
-        reading.policy.device
-    )
-
-
-def _read_here(reading: ScoringJob) -> Tensor:
-    if reading.again and torch.is_grad_enabled():
+    def score(self, rows: slice) -> Tensor:
+        """Return [B, width + 1]: log-probabilities, and a last column that sums to the KL divergence of all tokens."""
+        compute = partial(self._compute, self.prompts[rows], self.outputs[rows])
+        if not (self.recompute and torch.is_grad_enabled()):
+            return compute()
         # The tensor tells `checkpoint` the device.
-        mark = torch.empty(0, device=reading.policy.device)
-        result: Tensor = checkpoint(lambda _: _scores(reading), mark, use_reentrant=False)
-        return result
-    return _scores(reading)
+        scores: Tensor = checkpoint(lambda _: compute(), torch.empty(0, device=self.policy.device), use_reentrant=False)
+        return scores
 
-
-def _scores(reading: ScoringJob) -> Tensor:
-    policy, rows = reading.policy, (reading.prompts, reading.outputs)
-    with torch.random.fork_rng(enabled=bool(reading.dropout)):
-        if reading.dropout:
-            torch.manual_seed(reading.seed)
-        with policy.attention_dropout(reading.dropout) if reading.dropout else nullcontext():
-            logits = policy.forced_logits(*rows) if reading.start else None
-            if logits is None:
-                logp, _ = policy.score(*rows, temperature=reading.temperature)
-            else:
-                logp, _ = policy.pick(logits, reading.outputs, reading.temperature)
-    divergence = logp.new_zeros(())
-    if reading.start and logits is not None:
-        divergence = kl_loss(logits, reading.start.forced_logits(*rows)) * len(logits) / len(logp)
-    padded = torch.nn.functional.pad(logp, (0, reading.width - logp.shape[1]))
-    return torch.cat([padded, divergence.to(logp.dtype).expand(len(logp), 1)], dim=1)
-
-
-# The sentences of a batch of lines differ in length, and are scored in sorted groups to save padding.
-_GROUP_TOKENS = 4096
+    def _compute(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        policy = self.policy
+        with torch.random.fork_rng(enabled=bool(self.dropout)):
+            if self.dropout:
+                torch.manual_seed(self.seed)
+            with policy.attention_dropout(self.dropout) if self.dropout else nullcontext():
+                logits = policy.forced_logits(prompts, outputs) if self.start else None
+                if logits is None:
+                    logp, _ = policy.score(prompts, outputs, temperature=self.temperature)
+                else:
+                    logp, _ = policy.pick(logits, outputs, self.temperature)
+        divergence = logp.new_zeros(())
+        if self.start and logits is not None:
+            divergence = kl_loss(logits, self.start.forced_logits(prompts, outputs)) * len(logits) / len(logp)
+        padded = torch.nn.functional.pad(logp, (0, self.width - logp.shape[1]))
+        return torch.cat([padded, divergence.to(logp.dtype).expand(len(logp), 1)], dim=1)
 
 
 @dataclass
 class Step:
-    """All scoring goes through here, so that the anchor covers every position that a method looks at.
+    """Scores translations for a method. All scoring goes through it, so that the KL penalty covers every token.
+
+    With several processes, each scores a share of the rows, and all of them get the whole result.
 
     Attributes:
-        start: the model as the run found it, if the method or the anchor needs it.
-        kl: the weight of the anchor.
-        generator: the source of all of the step's samples.
+        start: the model as it was when the run began, if the method or the KL penalty needs it.
+        kl: the weight of the KL penalty.
+        generator: the random generator for all of the step's samples.
         logged: numbers for the report, by name.
-        tokens: how many have been scored so far.
+        tokens: how many tokens have been scored so far.
     """
 
     policy: Policy
     start: Policy | None = None
     kl: float = 0.0
     generator: torch.Generator = field(default_factory=torch.Generator)
+    processes: Processes = SINGLE_PROCESS
     logged: dict[str, float] = field(default_factory=dict)
     tokens: int = 0
     _dropout: float = 0.0
@@ -119,7 +99,7 @@ class Step:
     def at_start(self) -> "Step":
         """Return a step whose policy is the starting model."""
         assert self.start is not None, "the method must set `needs_start`"
-        return Step(self.start)
+        return Step(self.start, processes=self.processes)
 
     def log(self, name: str, values: Tensor) -> None:
         self.logged[name] = values.detach().float().mean().item()
@@ -134,7 +114,7 @@ class Step:
             self._dropout = 0.0
 
     def anchor(self) -> Tensor | float:
-        """Return `kl` times the mean divergence from the starting model, over the positions scored so far."""
+        """Return `kl` times the mean KL divergence from the starting model, over the tokens scored so far."""
         if not self._divergences:
             return 0.0
         positions = sum(count for _, count in self._divergences)
@@ -143,7 +123,7 @@ class Step:
         return self.kl * divergence
 
     def examples(self, batch: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        """Return the examples' [B, T] log-probabilities, and the mask of the tokens that may be taught."""
+        """Return the examples' [B, T] log-probabilities, and the mask of the tokens that may be trained on."""
         logp = self._score([example.prompt for example in batch], [example.output for example in batch], 1.0)
         return logp, pad([example.learnable for example in batch], False, self.policy.device)
 
@@ -166,14 +146,14 @@ class Step:
         logp = self.sentences([example.prompt for example in flat], [example.output for example in flat])
         mask = pad([[*example.learnable[:-1], True] for example in flat], False, self.policy.device)
         sizes = [len(line) for line in lines]
-        return _sum_runs((logp * mask).sum(dim=1), sizes), _sum_runs(mask.sum(dim=1), sizes)
+        return _sum_consecutive((logp * mask).sum(dim=1), sizes), _sum_consecutive(mask.sum(dim=1), sizes)
 
-    def samples(self, drafts: Sequence[Sequence[SampledTranslation]], temperature: float = 1.0) -> Tensor:
-        """Return the [B, K] log-probability of each line's drafts, for the very ids that were sampled."""
-        flat = [draft for own in drafts for draft in own]
-        prompts = [prompt for draft in flat for prompt in draft.prompts]
-        logp = self.sentences(prompts, [output.ids for draft in flat for output in draft.outputs], temperature)
-        return _sum_runs(logp.sum(dim=1), [len(draft.outputs) for draft in flat]).view(len(drafts), -1)
+    def samples(self, samples: Sequence[Sequence[SampledTranslation]], temperature: float = 1.0) -> Tensor:
+        """Return the [B, K] log-probability of each line's samples, for exactly the ids that were sampled."""
+        flat = [sample for line in samples for sample in line]
+        prompts = [prompt for sample in flat for prompt in sample.prompts]
+        logp = self.sentences(prompts, [output.ids for sample in flat for output in sample.outputs], temperature)
+        return _sum_consecutive(logp.sum(dim=1), [len(sample.outputs) for sample in flat]).view(len(samples), -1)
 
     def logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         """Return the policy's [N, V] `forced_logits`."""
@@ -184,17 +164,17 @@ class Step:
         return logits
 
     def _score(self, prompts: Sequence[Ids], outputs: Sequence[Ids], temperature: float) -> Tensor:
-        """Pieces beyond what memory holds keep no activations, so the gradient accumulates over them one by one."""
+        """Score in pieces. Those that do not fit into memory are recomputed one by one in the backward pass."""
         policy, start = self.policy, self.at_start().policy if self.kl else None
         lengths = [len(prompt) + len(output) for prompt, output in zip(prompts, outputs, strict=True)]
-        room = (policy.piece_tokens or sys.maxsize) * (policy.team.size if policy.team else 1)
+        max_tokens = (policy.piece_tokens or sys.maxsize) * self.processes.count
         width, pieces = max(map(len, outputs)), []
-        for piece in by_tokens(range(len(lengths)), lengths, room):
-            self.tokens += sum(lengths[at] for at in piece)
-            rows = [prompts[at] for at in piece], [outputs[at] for at in piece]
-            seed = int(torch.randint(2**62, ())) if self._dropout else 0
-            reading = ScoringJob(policy, start, *rows, width, temperature, self._dropout, seed, self.tokens > room)
-            pieces.append(read(reading))
+        for indices in by_tokens(range(len(lengths)), lengths, max_tokens):
+            self.tokens += sum(lengths[index] for index in indices)
+            rows = [prompts[index] for index in indices], [outputs[index] for index in indices]
+            seed = int(torch.randint(2**62, ())) + self.processes.rank if self._dropout else 0
+            piece = _Piece(policy, start, *rows, width, temperature, self._dropout, seed, self.tokens > max_tokens)
+            pieces.append(self.processes.map_rows(piece.score, len(indices)))
         scores = torch.cat(pieces)
         if self.kl:
             positions = sum(map(len, outputs))
@@ -204,12 +184,12 @@ class Step:
 
 @contextmanager
 def seeded_step(policy: Policy, start: Policy | None, kl: float, name: str) -> Iterator[Step]:
-    """Samples and dropout follow from `name`, so that a resumed run draws what the first would have."""
+    """Seed the step's samples and dropout from `name`, so that a resumed run draws the same random numbers."""
     seed = random.Random(name).getrandbits(63)
     with torch.random.fork_rng():
         torch.manual_seed(seed + 1)
-        yield Step(policy, start, kl, torch.Generator().manual_seed(seed))
+        yield Step(policy, start, kl, torch.Generator().manual_seed(seed), policy.processes)
 
 
-def _sum_runs(values: Tensor, sizes: list[int]) -> Tensor:
+def _sum_consecutive(values: Tensor, sizes: list[int]) -> Tensor:
     return torch.stack([run.sum() for run in values.split(sizes)])

@@ -1,4 +1,4 @@
-"""How unexpected a model finds each token of given translations."""
+"""Features that say how unexpected each token of a translation is under a model."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,12 @@ _BATCH_TOKENS = 1024
 def surprises(policy: Policy, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[Tensor]:
     """Return [T, 3] for each output: a token's log-probability, its gap to the best token's, and the best one's."""
     lengths = [len(prompt) + len(output) for prompt, output in zip(prompts, outputs, strict=True)]
-    found: dict[int, Tensor] = {}
+    features: dict[int, Tensor] = {}
     for batch in by_tokens(sorted(range(len(lengths)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
-        own = [outputs[index] for index in batch]
-        logits = policy.forced_logits([prompts[index] for index in batch], own).log_softmax(dim=1)
-        ids = torch.tensor([token for output in own for token in output], device=logits.device)
+        batch_outputs = [outputs[index] for index in batch]
+        logits = policy.forced_logits([prompts[index] for index in batch], batch_outputs).log_softmax(dim=1)
+        ids = torch.tensor([token for output in batch_outputs for token in output], device=logits.device)
         chosen, best = logits.gather(1, ids[:, None])[:, 0].clamp(min=-30), logits.amax(dim=1)
-        rows = torch.stack([chosen, chosen - best, best], dim=1).cpu().split([len(output) for output in own])
-        found.update(zip(batch, rows, strict=True))
-    return [found[index] for index in range(len(lengths))]
+        rows = torch.stack([chosen, chosen - best, best], dim=1).cpu().split([len(output) for output in batch_outputs])
+        features.update(zip(batch, rows, strict=True))
+    return [features[index] for index in range(len(lengths))]

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from backtalk.learning.training.preparation import PreparedData
 from backtalk.learning.training.schedule import Batch, choose_schedule, order_batches, rise_and_fall
 from backtalk.learning.training.step import Step, seeded_step
 from backtalk.models.policy import Policy
+from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.progress import Advance
 from backtalk.settings import LearnSettings
 
@@ -30,15 +32,22 @@ _EVALUATIONS = 4
 Rounds = Sequence[Sequence[Batch]]
 
 
+def methods_of(rounds: Rounds) -> list[Method[Any, Any]]:
+    return list(dict.fromkeys(batch.method for batches in rounds for batch in batches))
+
+
 class Trainer:
-    """Runs batches through their methods, and leaves the policy at its best checkpoint.
+    """Trains the policy on batches, and leaves it at its best checkpoint.
+
+    With several processes, each runs this loop on the same batches. They all use the first process's clock and
+    scores, so that they take the same decisions.
 
     Args:
-        pages: each gives the batches of one page of the feedback, in rounds. A round has a schedule of its own, and an
-            equal share of its page's time.
+        pages: each returns the batches of one page of the feedback, in rounds. Each round has its own learning-rate
+            schedule, and an equal share of the page's time.
         needs_start: a method uses `Step.start`.
-        checkpoint: the file to save to, and to go on from if it exists. Without it, the run cannot be resumed.
-        evaluate: scores the policy on the select part. Without it, the last step counts as the best.
+        checkpoint: the file to save to, and to resume from if it exists. Only the first process may have one.
+        evaluate: scores the policy on held-out data. Without it, the last step counts as the best.
     """
 
     def __init__(
@@ -51,16 +60,18 @@ class Trainer:
         needs_start: bool = False,
         checkpoint: Path | None = None,
         evaluate: Callable[[], float] | None = None,
+        processes: Processes = SINGLE_PROCESS,
     ):
         self._policy, self._pages, self._settings = policy, pages, settings
+        self._processes = processes
         self._checkpoint, self._seed, self._evaluate = checkpoint, seed, evaluate
         self._rate = settings.learning_rate or policy.learning_rate
         self._rounds: Rounds = ()
-        self.optimizer = Optimizer(policy, settings)
+        self.optimizer = Optimizer(policy, settings, processes)
         self._start = policy.frozen_copy() if settings.kl or needs_start else None
 
     def run(self, seconds: float | None, advance: Advance) -> RunState:
-        """Train on the batches in order. Given `seconds`, the last page reached is squeezed to end within them."""
+        """Train on the batches in order. Given `seconds`, the schedule is shortened to end within that time."""
         with closing(self.optimizer):
             state = self._resume()
             self._train(state, math.inf if seconds is None else seconds, advance)
@@ -72,7 +83,7 @@ class Trainer:
         with deferred_interrupt() as interrupt:
             while self._has_more(state, seconds):
                 by_steps = self._step(state)
-                state.seconds = time.monotonic() - started
+                state.seconds = self._processes.broadcast(time.monotonic() - started)
                 left = seconds - state.page_began
                 by_time = (state.seconds - state.page_began) / left if state.seconds < seconds else 1.0
                 before, state.share = state.share, min(1.0, max(by_steps, by_time))
@@ -82,16 +93,19 @@ class Trainer:
                     min(1.0, max((state.page + state.share) / len(self._pages), state.seconds / max(seconds, 1e-9)))
                 )
                 due = time.monotonic() - saved >= self._settings.checkpoint_seconds
-                if state.share < 1 and (due or interrupt.is_set()):
+                interrupted = any(self._processes.gather(interrupt.is_set()))
+                if state.share < 1 and (due or interrupted):
                     self._save(state)
                     saved = time.monotonic()
-                    if interrupt.is_set():
-                        return
+                # The launcher ends all processes when one exits, so the others wait until the first has saved.
+                if self._processes.broadcast(state.share < 1 and interrupted):
+                    interrupt.set()
+                    return
             if self._checkpoint:
                 state.save(self._checkpoint)
 
     def _has_more(self, state: RunState, seconds: float) -> bool:
-        """Turn to the next page that has batches, if this one is done and there is time."""
+        """Return whether to take another step. When a page is done and time is left, load the next that has batches."""
         while state.share >= 1 or not self._rounds:
             if state.page + 1 == len(self._pages) or (state.step and state.seconds >= seconds):
                 return False
@@ -100,33 +114,31 @@ class Trainer:
             state.taken = [0] * len(self._rounds)
         return True
 
-    def _methods(self) -> list[Method[Any, Any]]:
-        return list(dict.fromkeys(batch.method for batches in self._rounds for batch in batches))
-
     def _save(self, state: RunState) -> None:
         if self._checkpoint:
-            optimizer, methods = self.optimizer.state_dict(), [method.state_dict() for method in self._methods()]
+            optimizer = self.optimizer.state_dict()
+            methods = [method.state_dict() for method in methods_of(self._rounds)]
             replace(state, weights=self.optimizer.weights, optimizer=optimizer, methods=methods).save(self._checkpoint)
 
     def _resume(self) -> RunState:
-        state = RunState.load(self._checkpoint) if self._checkpoint else RunState()
+        state = self._processes.broadcast(RunState.load(self._checkpoint) if self._checkpoint else RunState())
         self._rounds = self._pages[state.page]()
         if state.weights:
             self.optimizer.load(state.weights)
             self.optimizer.load_state_dict(state.optimizer)
-            for method, saved in zip(self._methods(), state.methods, strict=True):
+            for method, saved in zip(methods_of(self._rounds), state.methods, strict=True):
                 method.load_state_dict(saved)
         return replace(state, taken=state.taken or [0] * len(self._rounds), weights={}, optimizer={}, methods=[])
 
     def _step(self, state: RunState) -> float:
-        """Train on the next batch, and return the share of the page that is done by steps."""
+        """Train on the next batch, and return the share of the page's batches that are done."""
         count = len(self._rounds)
-        turn = int(state.share * count)
-        batches = self._rounds[turn]
-        batch = batches[state.taken[turn]]
+        round_index = int(state.share * count)
+        batches = self._rounds[round_index]
+        batch = batches[state.taken[round_index]]
         loss, logged = self._gradient(batch, f"{self._seed} {state.step}")
-        # The middle of the step, so that neither the first rate nor the last is 0.
-        done = state.share * count - turn
+        # The schedule is read at the middle of the step, so that neither the first rate nor the last is 0.
+        done = state.share * count - round_index
         middle = done + min(0.5 / len(batches), (1 - done) / 2)
         if not self.optimizer.step(loss, batch.rate_factor * self._rate * rise_and_fall(middle)):
             if self._checkpoint:
@@ -136,42 +148,49 @@ class Trainer:
                 f"`learning_rate` (now {self._rate:g}); if this was step 1, the model's weights are damaged."
             )
         state.note(loss.item(), logged)
-        state.taken[turn] += 1
-        return (turn + state.taken[turn] / len(batches)) / count
+        state.taken[round_index] += 1
+        return (round_index + state.taken[round_index] / len(batches)) / count
 
     def _gradient(self, batch: Batch, name: str) -> tuple[Tensor, dict[str, float]]:
         """Return the loss and the logged numbers. If memory runs out, the step is taken again in smaller pieces."""
-        remembered = batch.method.state_dict()
+        method_state = batch.method.state_dict()
         while True:
             try:
                 with seeded_step(self._policy, self._start, self._settings.kl, name) as step:
-                    loss = batch.method.loss(step, batch.items) + step.anchor()
+                    loss = self.optimizer.forward(partial(_loss, step, batch))
                 self.optimizer.backward(loss)
                 return loss.detach(), step.logged
             except (MemoryError, RuntimeError) as error:
-                smaller = self.optimizer.fit.smaller(max(step.tokens, sum(map(len, batch.items))))
-                if not is_out_of_memory(error) or smaller is None or self._policy.team:
+                smaller = self.optimizer.memory_plan.smaller(max(step.tokens, sum(map(len, batch.items))))
+                # One process of several cannot retry, since the others have gone on.
+                if not is_out_of_memory(error) or smaller is None or self._processes.count > 1:
                     raise
+            # Dropping these frees the failed step's activations.
             step, loss = Step(self._policy), torch.zeros(())
             self.optimizer.forget_gradient()
-            self.optimizer.use(smaller)
-            batch.method.load_state_dict(remembered)
+            self.optimizer.set_memory_plan(smaller)
+            batch.method.load_state_dict(method_state)
 
     def _keep_if_best(self, state: RunState) -> None:
         if self._evaluate is not None:
-            state.scores[state.step] = self._evaluate()
+            state.scores[state.step] = self._processes.broadcast(self._evaluate())
         elif state.share < 1:
             return
         if state.is_best():
             state.best_step, state.best_page, state.best_taken = state.step, state.page, list(state.taken)
-            # The old copy goes first, so that there are never two.
+            # The old copy is freed first, so that there are never two in memory.
             state.best = {}
-            state.best = self.optimizer.snapshot()
+            if self._processes.is_first:
+                state.best = self.optimizer.snapshot()
+
+
+def _loss(step: Step, batch: Batch) -> Tensor:
+    return batch.method.loss(step, batch.items) + step.anchor()
 
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Hold back Ctrl-C until the block ends, so that a step can finish and be saved. A second one is not held."""
+    """Delay Ctrl-C until the block ends, so that a step can finish and be saved. A second Ctrl-C acts at once."""
     pressed = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield pressed
@@ -193,19 +212,19 @@ def deferred_interrupt() -> Iterator[threading.Event]:
 
 def train_plainly(
     policy: Policy,
-    lesson: MethodData[Any],
+    data: MethodData[Any],
     feedback: Mapping[int, Record],
     seed: int,
     advance: Advance,
     seconds: float | None = None,
 ) -> set[int]:
-    """Train the policy in place, and return the records that gave an example."""
-    curriculum, settings = PreparedData(policy, [lesson], feedback, seed), lesson.method.settings
-    curriculum.prepare(lambda share: None)
-    if not lesson.items:
-        reason = next(iter(lesson.set_aside.values()), "is missing")
+    """Train the policy in place on one method's data, without checkpoints. Return the records that gave an example."""
+    prepared, settings = PreparedData(policy, [data], feedback, seed), data.method.settings
+    prepared.prepare(lambda share: None)
+    if not data.items:
+        reason = next(iter(data.set_aside.values()), "is missing")
         raise InputError(f"None of the references can be learned from: the first {reason}.")
-    schedule = choose_schedule(settings, [lesson], policy.learning_rate)
-    rounds = order_batches(settings, [lesson], schedule, seed)
-    Trainer(policy, [lambda: rounds], settings, seed, needs_start=lesson.method.needs_start).run(seconds, advance)
-    return curriculum.records()
+    schedule = choose_schedule(settings, [data], policy.learning_rate)
+    rounds = order_batches(settings, [data], schedule, seed)
+    Trainer(policy, [lambda: rounds], settings, seed, needs_start=data.method.needs_start).run(seconds, advance)
+    return prepared.records()

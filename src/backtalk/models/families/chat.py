@@ -1,19 +1,17 @@
 """Decoder-only models with a chat template."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from functools import partial
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
-from transformers import GradientCheckpointingLayer
 
 from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor
+from backtalk.models.families.transformers_pass import TransformersPolicy
 from backtalk.models.padding import mask_of, pad
-from backtalk.models.policy import LoadOptions, Policy
+from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Ids, PromptTemplate
 from backtalk.text.languages import language_name
 
@@ -21,24 +19,28 @@ INSTRUCTION = "Translate this {source} text to {target}. Answer with the transla
 _PROBE = "\u2063probe"
 
 
-class ChatPolicy(Policy):
+class ChatPolicy(TransformersPolicy):
     """The user's turn is an instruction and the sentence; the assistant's turn is the output."""
 
     learning_rate = 1e-4
 
-    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
+    @classmethod
+    def supports(cls, config: Any) -> bool:
+        return not config.is_encoder_decoder
+
+    def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
         if not tokenizer.chat_template:
             raise InputError("This language model has no chat template. Choose its instruction-tuned version.")
-        super().__init__(model, tokenizer, task)
-        names = {"source": language_name(task.source_language), "target": language_name(task.target_language)}
-        self._instruction = INSTRUCTION.format(**names) if task.prompt is None else task.prompt
+        super().__init__(model, tokenizer, options)
+        names = {"source": language_name(options.source_language), "target": language_name(options.target_language)}
+        self._instruction = INSTRUCTION.format(**names) if options.prompt is None else options.prompt
         configured = model.generation_config.eos_token_id
         ends = [self._end_of_turn(), tokenizer.eos_token_id]
         ends += configured if isinstance(configured, list) else [configured]
         self.end_ids = [token for token in dict.fromkeys(ends) if token is not None]
         positions = getattr(model.config, "max_position_embeddings", None) or 2048
-        room = positions - len(self.prompt("")) - self.max_source_tokens
-        self.max_target_tokens = min(self.max_target_tokens, room)
+        free_positions = positions - len(self.prompt("")) - self.max_source_tokens
+        self.max_target_tokens = min(self.max_target_tokens, free_positions)
 
     def prompt(self, sentence: str) -> list[int]:
         turn = {"role": "user", "content": self._instruction + self.vocabulary.defuse(sentence)}
@@ -60,61 +62,22 @@ class ChatPolicy(Policy):
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         inputs = [[*prompt, *output[:-1]] for prompt, output in zip(prompts, outputs, strict=True)]
         mask = mask_of(inputs, self.device)
-        dropping = self._dropping_attention(self._dropout) if self._dropout else nullcontext()
-        with dropping, self._output_layer_on(mask & self.past_prompt(prompts, mask.shape[1])), self._recomputing():
-            ids = pad(inputs, self.pad_id, self.device)
-            logits: Tensor = self.model(input_ids=ids, attention_mask=mask, use_cache=False).logits
-        return logits[0]
+        with self._output_layer_on(mask & self.past_prompt(prompts, mask.shape[1])):
+            return self._forward(input_ids=pad(inputs, self.pad_id, self.device), attention_mask=mask)[0]
 
     def past_prompt(self, prompts: Sequence[Ids], width: int) -> Tensor:
-        """Return [B, T] bool: the places from which a token of the output is chosen, and those after them."""
+        """Return a [B, T] bool mask that is True from each prompt's last token on, where the output is predicted."""
         starts = torch.tensor([len(prompt) - 1 for prompt in prompts], device=self.device)
         return torch.arange(width, device=self.device) >= starts[:, None]
-
-    @contextmanager
-    def _dropping_attention(self, rate: float) -> Iterator[None]:
-        # A layer holds its rate as a number or, as GPT-2's do, in a module, and uses it in training mode only.
-        layers = [layer for layer in self.model.get_decoder().modules() if type(layer).__name__.endswith("Attention")]
-        layers += [layer.attn_dropout for layer in layers if hasattr(layer, "attn_dropout")]
-        rates = [
-            (layer, name, getattr(layer, name))
-            for layer in layers
-            for name in ("dropout", "attention_dropout", "p")
-            if isinstance(getattr(layer, name, None), int | float)
-        ]
-        for layer in layers:
-            layer.training = True
-        for layer, name, _ in rates:
-            setattr(layer, name, rate)
-        try:
-            yield
-        finally:
-            self.model.eval()
-            for layer, name, usual in rates:
-                setattr(layer, name, usual)
 
     def generation_settings(self) -> dict[str, Any]:
         return {}
 
     @contextmanager
-    def _recomputing(self) -> Iterator[None]:
-        """transformers would do this only in training mode. Dropout would be off again by the backward pass."""
-        modules = list(self.model.modules()) if self.recompute else []
-        dropping = any(module.training for module in modules)
-        blocks = [module for module in modules if isinstance(module, GradientCheckpointingLayer) and not dropping]
-        for block in blocks:
-            vars(block)["forward"] = partial(checkpoint, block.forward, use_reentrant=False)
-        try:
-            yield
-        finally:
-            for block in blocks:
-                del block.forward
-
-    @contextmanager
     def _output_layer_on(self, positions: Tensor) -> Iterator[None]:
         """Run the output layer on the [B, T] bool `positions` only, so that logits come as [1, N, V].
 
-        A hook leaves what a family does around that layer (rescaling, a bias, a cap) to the model itself.
+        With a hook, the model still applies whatever it does around that layer: rescaling, a bias or a cap.
         """
         layer = self.model.get_output_embeddings()
         with layer.register_forward_pre_hook(lambda _, inputs: (inputs[0][positions][None],)):

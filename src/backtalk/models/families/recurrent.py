@@ -10,10 +10,10 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
 from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor
+from backtalk.models.launch import shards_weights
 from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.recurrent.modeling_recurrent import RecurrentConfig, RecurrentTranslator, State
-from backtalk.models.team.launch import shards_weights
 from backtalk.models.translator import Ids, PromptTemplate
 from backtalk.models.vocabulary import Tokens, Vocabulary
 from backtalk.text.languages import base_language
@@ -21,7 +21,7 @@ from backtalk.text.languages import base_language
 SPACE = "▁"
 _OPENING = (SPACE, *"-/([„‚«¿¡")
 
-# We load our own copy of the network. The one that is saved with a model is for those who have no Backtalk.
+# Backtalk runs the network's code from this package. The copy saved with a model is for users without Backtalk.
 AutoConfig.register(RecurrentConfig.model_type, RecurrentConfig)
 AutoModelForSeq2SeqLM.register(RecurrentConfig, RecurrentTranslator)
 RecurrentConfig.register_for_auto_class()  # type: ignore[no-untyped-call]
@@ -29,12 +29,12 @@ RecurrentTranslator.register_for_auto_class("AutoModelForSeq2SeqLM")  # type: ig
 
 
 def pieces_of(backend: Any, text: str) -> list[str]:
-    """Return the words and signs that a word vocabulary looks up, each with the space before it."""
+    """Return the words and punctuation marks that a word vocabulary looks up, each with the space before it."""
     return [piece for piece, _ in backend.pre_tokenizer.pre_tokenize_str(backend.normalizer.normalize_str(text))]
 
 
-class _Words(Vocabulary):
-    """Here `<unk>` is a word like any other: it is taught, and replaced once it has been written."""
+class _WordVocabulary(Vocabulary):
+    """A vocabulary of whole words. The model is trained to generate `<unk>`, which is replaced after decoding."""
 
     def encode_target(self, text: str) -> Tokens:
         tokens = super().encode_target(text)
@@ -45,18 +45,21 @@ class _Words(Vocabulary):
 
 
 class RecurrentPolicy(Policy):
+    model_types = (RecurrentConfig.model_type,)
     learning_rate = 1e-3
 
-    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
-        own, asked = model.config.languages, [task.source_language, task.target_language]
-        if list(map(base_language, own)) != list(map(base_language, asked)):
-            raise InputError(f"This model translates {' to '.join(own)}, not {' to '.join(asked)}. Choose another.")
+    def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
+        languages, asked = model.config.languages, [options.source_language, options.target_language]
+        if list(map(base_language, languages)) != list(map(base_language, asked)):
+            raise InputError(
+                f"This model translates {' to '.join(languages)}, not {' to '.join(asked)}. Choose another."
+            )
         if shards_weights():
             raise InputError("A recurrent model cannot be sharded. Launch it without --use_fsdp.")
         # A step multiplies too few rows to gain from bfloat16.
-        super().__init__(model, tokenizer, replace(task, precision="float32"))
+        super().__init__(model, tokenizer, replace(options, precision="float32"))
         if model.config.lexicon is not None:
-            self.use_vocabulary(_Words(tokenizer))
+            self.use_vocabulary(_WordVocabulary(tokenizer))
         self.end_ids, self.decoder_start = [tokenizer.eos_token_id], [model.config.decoder_start_token_id]
 
     def prompt(self, sentence: str) -> list[int]:
@@ -71,29 +74,29 @@ class RecurrentPolicy(Policy):
         )
 
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
-        logits: Tensor = self.model.lm_head(self._follow(prompts, outputs)[0][mask_of(outputs, self.device)])
+        logits: Tensor = self.model.lm_head(self._teacher_forced(prompts, outputs)[0][mask_of(outputs, self.device)])
         return logits
 
     @torch.no_grad()
     def attention(self, prompt: Ids, output: Ids) -> Tensor:
-        """Return [T, S]: how much each token of the output looked at each of the prompt."""
-        return self._follow([prompt], [output])[1][0]
+        """Return the [T, S] attention weights of the output's tokens over the prompt's tokens."""
+        return self._teacher_forced([prompt], [output])[1][0]
 
     def text_of(self, sentence: str, output: Ids) -> str:
-        """An unknown word becomes the source word that it looked at most, or that word's entry in the lexicon."""
+        """Each `<unk>` becomes the source word that it attends to most, or that word's entry in the lexicon."""
         lexicon, tokenizer = self.model.config.lexicon, self.vocabulary.tokenizer
         if lexicon is None or self.vocabulary.unknown_id not in output:
             return super().text_of(sentence, output)
         pieces = pieces_of(tokenizer.backend_tokenizer, self.vocabulary.defuse(sentence))
         words = [lexicon.get(word, word) for word in (piece.lstrip(SPACE) for piece in pieces)]
-        # A word that the model could have written comes second, since `<unk>` does not stand for it.
+        # Source words outside the vocabulary are preferred, since `<unk>` is unlikely to stand for a known word.
         unknown = [self.vocabulary.unknown_id in self.vocabulary.encode_source(word) for word in words]
         attention = self.attention(self.prompt(sentence), output)[:, : len(words)]
-        looked = (attention + attention.new_tensor(unknown)).argmax(dim=1).tolist()
+        attended = (attention + attention.new_tensor(unknown)).argmax(dim=1).tolist()
         text = ""
-        for token, piece, place in zip(output, tokenizer.convert_ids_to_tokens(list(output)), looked, strict=True):
+        for token, piece, position in zip(output, tokenizer.convert_ids_to_tokens(list(output)), attended, strict=True):
             if token == self.vocabulary.unknown_id:
-                text += SPACE * (not text.endswith(_OPENING)) + words[place]
+                text += SPACE * (not text.endswith(_OPENING)) + words[position]
             elif token not in self.vocabulary.control_ids:
                 text += piece
         return " ".join(text.replace(SPACE, " ").split())
@@ -107,10 +110,10 @@ class RecurrentPolicy(Policy):
         state: State = self.model.begin(memory, mask)
         return state
 
-    def _follow(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> tuple[Tensor, Tensor]:
+    def _teacher_forced(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         inputs = pad([[*self.decoder_start, *output[:-1]] for output in outputs], self.pad_id, self.device)
-        followed: tuple[Tensor, Tensor] = self.model.follow(self._begin(prompts), inputs, self._dropout)
-        return followed
+        result: tuple[Tensor, Tensor] = self.model.follow(self._begin(prompts), inputs, self._dropout)
+        return result
 
 
 class _RecurrentCursor:

@@ -1,4 +1,4 @@
-"""What the families share that run on our own forward pass."""
+"""What the families share that run on our forward pass, in `models.network`."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from backtalk.models.translator import Ids
 class StackedPolicy(Policy):
     @abstractmethod
     def _states(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> tuple[Tensor, Tensor]:
-        """Return the decoder's [N, D] states, and the one from which each token of each output is chosen."""
+        """Return the decoder's [N, D] states, and for each output token the index of the state that predicts it."""
 
     def head(self) -> Head:
         return Head(self.model.get_output_embeddings(), getattr(self.model, "final_logits_bias", None))
@@ -34,5 +34,5 @@ class StackedPolicy(Policy):
         chosen = head.log_probs(*self._states(prompts, outputs), pad(outputs, 0, self.device)[mask], temperature)
         return chosen.new_zeros(mask.shape).masked_scatter(mask, chosen), mask
 
-    def _fitted(self, stack: Stack) -> Stack:
+    def _with_recompute(self, stack: Stack) -> Stack:
         return replace(stack, recompute=self.recompute)

@@ -1,35 +1,36 @@
-"""T5 and its kin, which are told their task by a prefix."""
+"""T5 and mT5. A prefix of the source names the languages."""
 
 from typing import Any
 
 from backtalk.errors import InputError
-from backtalk.models.families.seq2seq import Seq2SeqPolicy
+from backtalk.models.families.seq2seq import StackedSeq2SeqPolicy
 from backtalk.models.network.architectures import t5_stack
 from backtalk.models.network.stack import Stack
 from backtalk.models.policy import LoadOptions
 from backtalk.text.languages import base_language, language_name
 
 
-class T5Policy(Seq2SeqPolicy):
+class T5Policy(StackedSeq2SeqPolicy):
+    model_types = ("t5", "mt5")
     # T5's weights are some ten times as large as other families'.
     learning_rate = 5e-4
 
-    def __init__(self, model: Any, tokenizer: Any, task: LoadOptions):
-        super().__init__(model, tokenizer, task)
+    def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
+        super().__init__(model, tokenizer, options)
         tasks = getattr(model.config, "task_specific_params", None) or {}
-        name = f"translation_{base_language(task.source_language)}_to_{base_language(task.target_language)}"
+        name = f"translation_{base_language(options.source_language)}_to_{base_language(options.target_language)}"
         known = [other.removeprefix("translation_") for other in tasks if other.startswith("translation_")]
-        if task.prompt is not None:
-            prefix = task.prompt
+        if options.prompt is not None:
+            prefix = options.prompt
         elif name in tasks:
             prefix = tasks[name]["prefix"]
         elif known:
             raise InputError(
-                f"This model translates {', '.join(known).replace('_', ' ')}, not {task.source_language} to "
-                f"{task.target_language}. Choose another model, or set its prefix as `prompt` in backtalk.toml."
+                f"This model translates {', '.join(known).replace('_', ' ')}, not {options.source_language} to "
+                f"{options.target_language}. Choose another model, or set its prefix as `prompt` in backtalk.toml."
             )
         else:
-            prefix = f"translate {language_name(task.source_language)} to {language_name(task.target_language)}: "
+            prefix = f"translate {language_name(options.source_language)} to {language_name(options.target_language)}: "
         self.before_source = tokenizer(prefix.strip(), add_special_tokens=False)["input_ids"]
         # A saved version names the prefix that it was trained with.
         model.config.task_specific_params = {**tasks, name: {"prefix": prefix}}

@@ -1,1 +1,1 @@
-"""Our own forward pass over a Hugging Face model's weights, which does no work on padding or on repeated prefixes."""
+"""A fast forward pass over a Hugging Face model's layers. It skips padding, and computes shared prefixes once."""

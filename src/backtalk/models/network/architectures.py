@@ -1,4 +1,4 @@
-"""Where each family keeps the layers of a stack."""
+"""Building a `Stack` from the layers of each supported transformers architecture."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,7 @@ Blocks = Iterator[tuple[Layer, Attention | Layer]]
 
 
 def t5_stack(stack: Any, dtype: torch.dtype, scale: float = 1.0) -> Stack:
-    """`scale` multiplies the last states."""
+    """T5 and mT5. `scale` multiplies the final states."""
 
     def norm(layer: Any, scale: float = 1.0) -> Layer:
         return partial(
@@ -28,8 +28,11 @@ def t5_stack(stack: Any, dtype: torch.dtype, scale: float = 1.0) -> Stack:
     def blocks() -> Blocks:
         for *attending, last in (block.layer for block in stack.block):
             for cross, layer in zip((False, True), attending, strict=False):
-                own = layer.EncDecAttention if cross else layer.SelfAttention
-                yield norm(layer.layer_norm), Attention(own.q, own.k, own.v, own.o, own.key_value_proj_dim, 1.0, cross)
+                module = layer.EncDecAttention if cross else layer.SelfAttention
+                yield (
+                    norm(layer.layer_norm),
+                    Attention(module.q, module.k, module.v, module.o, module.key_value_proj_dim, 1.0, cross),
+                )
             yield norm(last.layer_norm), feed_forward(last.DenseReluDense)
 
     def bias(first: int, count: int, keys: int) -> Tensor:
@@ -54,9 +57,14 @@ def llama_stack(stack: Any, dtype: torch.dtype) -> Stack:
 
     def blocks() -> Blocks:
         for layer in stack.layers:
-            own = layer.self_attn
-            query, key = (by_head(getattr(own, f"{name}_proj"), getattr(own, f"{name}_norm", None)) for name in "qk")
-            yield norm(layer.input_layernorm), Attention(query, key, own.v_proj, own.o_proj, own.head_dim, own.scaling)
+            module = layer.self_attn
+            query, key = (
+                by_head(getattr(module, f"{name}_proj"), getattr(module, f"{name}_norm", None)) for name in "qk"
+            )
+            yield (
+                norm(layer.input_layernorm),
+                Attention(query, key, module.v_proj, module.o_proj, module.head_dim, module.scaling),
+            )
             yield norm(layer.post_attention_layernorm), feed_forward(layer.mlp)
 
     def rotary(positions: Tensor) -> tuple[Tensor, Tensor]:
@@ -70,8 +78,10 @@ def llama_stack(stack: Any, dtype: torch.dtype) -> Stack:
 def bart_stack(stack: Any, dtype: torch.dtype) -> Stack:
     """Marian, M2M100 and mBART. Marian alone normalises after each block, and so has no last normalisation."""
 
-    def attention(own: Any, cross: bool) -> Attention:
-        return Attention(own.q_proj, own.k_proj, own.v_proj, own.out_proj, own.head_dim, own.scaling, cross)
+    def attention(module: Any, cross: bool) -> Attention:
+        return Attention(
+            module.q_proj, module.k_proj, module.v_proj, module.out_proj, module.head_dim, module.scaling, cross
+        )
 
     def feed_forward(layer: Any) -> Layer:
         return lambda x: layer.fc2(layer.activation_fn(layer.fc1(x)))

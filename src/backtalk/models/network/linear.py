@@ -27,7 +27,7 @@ def choose_dtype(precision: Precision, model: Any) -> torch.dtype:
 
 
 def speed_up(model: nn.Module, dtype: torch.dtype) -> None:
-    """Turn the model's linear layers into ours. Its parameters and their names stay."""
+    """Change the class of the model's linear layers to `Linear`. Their parameters and names stay the same."""
     for layer in model.modules():
         if type(layer) is nn.Linear:
             layer.__class__ = Linear
@@ -57,7 +57,7 @@ def _can_pack(dtype: torch.dtype) -> bool:
 
 
 class _WeightCopies(dict[str, Tensor]):
-    """Forms of a weight, as it was at `stamp`. A copy of the layer makes its own."""
+    """Rounded and packed copies of a weight, valid for the version `stamp`. A copied layer starts without any."""
 
     stamp: tuple[int, int] | None = None
 
@@ -66,9 +66,9 @@ class _WeightCopies(dict[str, Tensor]):
 
 
 class Linear(nn.Linear):
-    """The output has the input's type.
+    """A linear layer that multiplies in `dtype`. The output has the input's type.
 
-    A change of the weight is seen by its version counter. Fused optimisers do not raise that, so their callers must.
+    It notices a changed weight by its version counter. Fused optimisers do not raise the counter, so callers must.
     """
 
     dtype: torch.dtype
@@ -110,7 +110,7 @@ class Linear(nn.Linear):
 
 
 class _Product(torch.autograd.Function):
-    """x times the rounded weight, with the gradient going to the full one."""
+    """Multiplies x by the rounded weight, and passes the gradient to the float32 weight."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, rounded: Tensor) -> Tensor:

@@ -11,14 +11,14 @@ from backtalk.models.padding import mask_of, pad
 
 
 class Packing:
-    """Each token of a batch is a *node*. Attention needs rows again, and gets them from `spread`.
+    """A batch as one list of tokens, called *nodes*, without padding. `spread` makes rows again for attention.
 
     Args:
-        contexts: rows of equal context that begin alike share the nodes of that beginning. None shares nothing.
+        contexts: rows with the same context share the nodes of a common prefix. With None, no nodes are shared.
 
     Attributes:
         tokens, positions: [N].
-        nodes: [B, T], the node at each place, and 0 on padding.
+        nodes: [B, T], the node at each position, and 0 on padding.
         mask: [B, T], False on padding.
     """
 
@@ -28,20 +28,20 @@ class Packing:
         tokens: list[int] = []
         places, nodes = [], []
         for number, row in enumerate(rows):
-            own: list[int] = []
+            row_nodes: list[int] = []
             start = (number if contexts is None else contexts[number],)
             for position, token in enumerate(row):
-                own.append(known.setdefault((own[-1] if own else start, token), len(known)))
+                row_nodes.append(known.setdefault((row_nodes[-1] if row_nodes else start, token), len(known)))
                 if len(known) > len(tokens):
                     tokens.append(token)
                     places.append(number * width + position)
-            nodes.append(own)
+            nodes.append(row_nodes)
         self.tokens, self._places = torch.tensor(tokens, device=device), torch.tensor(places, device=device)
         self.positions = self._places % width
         self.nodes, self.mask = pad(nodes, 0, device), mask_of(rows, device)
 
     def spread(self, values: Tensor, rows: Tensor | None = None) -> Tensor:
-        """Return [B, H, T, d] for the nodes' [N, H, d]; of the given `rows` only, which may repeat."""
+        """Return [B, H, T, d] for the nodes' [N, H, d]. Given `rows`, which may repeat, return only those."""
         nodes = self.nodes if rows is None else self.nodes[rows]
         return values.index_select(0, nodes.flatten()).view(*nodes.shape, *values.shape[1:]).transpose(1, 2)
 
@@ -54,20 +54,20 @@ class Packing:
         return torch.where(self.mask, 0.0, -torch.inf)[:, None, None]
 
 
-Kept = dict[Attention, Sequence[Tensor]]
-"""The nodes' [N, H, d] keys and values, for a decoder that goes on from them."""
+KeysAndValues = dict[Attention, Sequence[Tensor]]
+"""The nodes' [N, H, d] keys and values, for a decoder that continues from them."""
 
 
 @dataclass(frozen=True)
-class Memory:
-    """The encoder's [N, D] states for the distinct prompts of a batch. `rows` [B] says which is each prompt's."""
+class EncoderOutput:
+    """The encoder's [N, D] states for the distinct prompts of a batch. `rows` [B] has each prompt's packed row."""
 
     states: Tensor
     packing: Packing
     rows: Tensor
 
     def keys_and_values(self, attention: Attention) -> list[Tensor]:
-        """Return two of [B, H, S, d]."""
+        """Return the keys and the values for cross attention, each [B, H, S, d]."""
         layers = attention.key, attention.value
         return [self.packing.spread(attention.heads(layer, self.states), self.rows) for layer in layers]
 
@@ -75,33 +75,43 @@ class Memory:
         return self.packing.padding()[self.rows]
 
 
-def encode(stack: Stack, prompts: Sequence[Sequence[int]], device: torch.device) -> Memory:
-    """Samples and rival translations share their prompt, which is read once."""
+def encode(stack: Stack, prompts: Sequence[Sequence[int]], device: torch.device) -> EncoderOutput:
+    """Run the encoder. A prompt that is repeated, as for several samples of a source, is encoded once."""
     places: dict[tuple[int, ...], int] = {}
     rows = torch.tensor([places.setdefault(tuple(prompt), len(places)) for prompt in prompts], device=device)
     packing = Packing(list(places), device)
-    return Memory(_run(stack, packing, packing.padding(), None, 0.0), packing, rows)
+    return EncoderOutput(_run(stack, packing, packing.padding(), None, 0.0), packing, rows)
 
 
-def decode(stack: Stack, packing: Packing, memory: Memory | None, dropout: float, kept: Kept | None = None) -> Tensor:
-    """Return the [N, D] states of the nodes, each of which sees those before it."""
+def decode(
+    stack: Stack, packing: Packing, encoded: EncoderOutput | None, dropout: float, kept: KeysAndValues | None = None
+) -> Tensor:
+    """Return the [N, D] states of the nodes, under causal attention. `kept` is filled with keys and values."""
     width = packing.mask.shape[1]
     future = torch.full((width, width), -torch.inf, device=packing.mask.device).triu(1)
-    return _run(stack, packing, future, memory, dropout, kept)
+    return _run(stack, packing, future, encoded, dropout, kept)
 
 
 def _run(
-    stack: Stack, packing: Packing, hidden: Tensor, memory: Memory | None, dropout: float, kept: Kept | None = None
+    stack: Stack,
+    packing: Packing,
+    attention_mask: Tensor,
+    encoded: EncoderOutput | None,
+    dropout: float,
+    kept: KeysAndValues | None = None,
 ) -> Tensor:
     width = packing.mask.shape[1]
-    bias = hidden if stack.bias is None else hidden + stack.bias(0, width, width)
-    memory_bias = memory.padding() if memory else None
+    bias = attention_mask if stack.bias is None else attention_mask + stack.bias(0, width, width)
+    cross_bias = encoded.padding() if encoded else None
 
-    def read(attention: Attention, query: Tensor, own: Sequence[Tensor]) -> Tensor:
+    def attend(attention: Attention, query: Tensor, key_value: Sequence[Tensor]) -> Tensor:
         if kept is not None:
-            kept[attention] = own
-        key, value = memory.keys_and_values(attention) if memory and attention.cross else map(packing.spread, own)
-        scores = memory_bias if attention.cross else bias
+            kept[attention] = key_value
+        if encoded and attention.cross:
+            key, value = encoded.keys_and_values(attention)
+        else:
+            key, value = map(packing.spread, key_value)
+        scores = cross_bias if attention.cross else bias
         return packing.gather(attention.weigh(packing.spread(query), key, value, scores, dropout))
 
-    return stack.run(packing.tokens, packing.positions, read)
+    return stack.run(packing.tokens, packing.positions, attend)

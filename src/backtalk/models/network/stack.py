@@ -15,7 +15,7 @@ def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
         return torch.nn.functional.rms_norm(x, weight.shape, weight, eps)
     if not torch.is_grad_enabled():
         return (x * _scale(x, eps)).mul_(weight)
-    y: Tensor = _Norm.apply(x, weight, eps)  # type: ignore[no-untyped-call]
+    y: Tensor = _RmsNorm.apply(x, weight, eps)  # type: ignore[no-untyped-call]
     return y
 
 
@@ -24,7 +24,7 @@ def _scale(x: Tensor, eps: float) -> Tensor:
     return torch.addcmul(x.new_tensor(eps), length, length, value=1 / x.shape[1]).rsqrt_()
 
 
-class _Norm(torch.autograd.Function):
+class _RmsNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, eps: float) -> Tensor:
         scale = _scale(x, eps)
@@ -46,7 +46,7 @@ Layer = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Attention:
-    """`cross` attention reads the encoder's states; any other reads its own stack's."""
+    """An attention block's layers. With `cross` it attends to the encoder's states, and else it is self-attention."""
 
     query: Layer
     key: Layer
@@ -57,7 +57,7 @@ class Attention:
     cross: bool = False
 
     def heads(self, layer: Layer, x: Tensor) -> Tensor:
-        """Return [N, H, d] in float32: scores are too large, in T5, to be rounded."""
+        """Return [N, H, d] in float32: T5's attention scores are too large for bfloat16."""
         return layer(x).view(len(x), -1, self.head_size).float()
 
     def weigh(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float = 0.0) -> Tensor:
@@ -68,22 +68,23 @@ class Attention:
         )
 
 
-class Reader(Protocol):
-    """Decides what each token attends to."""
+class AttendFunction(Protocol):
+    """Computes attention, over a whole packed batch or over a cache."""
 
-    def __call__(self, attention: Attention, query: Tensor, own: Sequence[Tensor]) -> Tensor:
-        """Return [N, H, d]. `own` is the tokens' key and value, and is empty for cross attention."""
+    def __call__(self, attention: Attention, query: Tensor, key_value: Sequence[Tensor]) -> Tensor:
+        """Return [N, H, d]. `key_value` has the tokens' keys and values, and is empty for cross attention."""
 
 
 @dataclass(frozen=True)
 class Stack:
-    """
+    """An encoder or a decoder.
+
     Attributes:
         embed: gives [N, D] for [N] tokens at [N] positions.
         blocks: each is a normalisation, and attention or a feed-forward layer.
-        norm_first: the normalisation is of a block's input, and not of the sum after it.
-        bias: gives the [1, H, T, S] that T tokens from a first position add to their scores for S tokens.
-        rotary: gives the [N, 1, d] cosines and sines by which queries and keys at [N] positions are turned.
+        norm_first: normalise a block's input (pre-norm), and not the residual sum after it.
+        bias: given a first position, T and S, returns the [1, H, T, S] position bias for the attention scores.
+        rotary: gives the [N, 1, d] cosines and sines by which queries and keys at [N] positions are rotated.
         recompute: only each block's input is kept for the backward pass.
     """
 
@@ -99,28 +100,28 @@ class Stack:
     def attentions(self, *, cross: bool) -> list[Attention]:
         return [block for _, block in self.blocks if isinstance(block, Attention) and block.cross == cross]
 
-    def run(self, tokens: Tensor, positions: Tensor, read: Reader) -> Tensor:
-        """Return the last [N, D] states, in `dtype`. The sums on the way are kept in float32."""
+    def run(self, tokens: Tensor, positions: Tensor, attend: AttendFunction) -> Tensor:
+        """Return the last [N, D] states, in `dtype`. The residual sums are kept in float32."""
         angles = self.rotary(positions) if self.rotary else None
 
-        def attend(attention: Attention, x: Tensor) -> Tensor:
+        def attention_block(attention: Attention, x: Tensor) -> Tensor:
             layers = [attention.query] if attention.cross else [attention.query, attention.key, attention.value]
-            query, *own = (attention.heads(layer, x) for layer in layers)
+            query, *key_value = (attention.heads(layer, x) for layer in layers)
             if angles:
-                query, own[0] = _turn(query, *angles), _turn(own[0], *angles)
-            return attention.out(read(attention, query, own).flatten(1).to(self.dtype))
+                query, key_value[0] = _rotate(query, *angles), _rotate(key_value[0], *angles)
+            return attention.out(attend(attention, query, key_value).flatten(1).to(self.dtype))
 
         def add(norm: Layer, block: Attention | Layer, x: Tensor) -> Tensor:
             given = (norm(x) if self.norm_first else x).to(self.dtype)
-            x = x + (attend(block, given) if isinstance(block, Attention) else block(given))
+            x = x + (attention_block(block, given) if isinstance(block, Attention) else block(given))
             return x if self.norm_first else norm(x)
 
-        x, again = self.embed(tokens, positions), self.recompute and torch.is_grad_enabled()
+        x, recompute = self.embed(tokens, positions), self.recompute and torch.is_grad_enabled()
         for norm, block in self.blocks:
-            x = checkpoint(add, norm, block, x, use_reentrant=False) if again else add(norm, block, x)
+            x = checkpoint(add, norm, block, x, use_reentrant=False) if recompute else add(norm, block, x)
         return self.last(x).to(self.dtype)
 
 
-def _turn(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """`sin` is negated in its first half."""
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """Apply rotary position embeddings. The first half of `sin` is already negated."""
     return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, dims=-1), sin)

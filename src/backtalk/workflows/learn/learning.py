@@ -40,17 +40,17 @@ def learn(
     resume: bool,
     function: Callable[..., float] | None = None,
 ) -> Judgement:
-    """`function` is the user's reward, if that was given as a callable and not by its name."""
+    """Run `learn` from start to finish. `function` is the user's reward, if it was given as a callable."""
     started = time.monotonic()
     plan = _earlier_plan(workspace, request) if resume else None
     settings = plan.settings if plan else request.settings(workspace.settings.learn)
     name = settings.reward or ""
-    own_reward = FunctionReward(name, function or load_callable(name)) if ":" in name else None
-    recipe = MethodPlan(
-        (plan.request if plan else request).method, settings, workspace.settings.target_language, own_reward
+    user_reward = FunctionReward(name, function or load_callable(name)) if ":" in name else None
+    method_plan = MethodPlan(
+        (plan.request if plan else request).method, settings, workspace.settings.target_language, user_reward
     )
     if plan is None:
-        _check_request(workspace, request, recipe)
+        _check_request(workspace, request, method_plan)
         origin = (
             origin_of_model(workspace, request.base) if request.base else starting_origin(workspace, request.parent)
         )
@@ -91,22 +91,22 @@ def learn(
         raise InputError("Records of that run have been retracted or restored. Run `learn` without --resume.")
     feedback = {number: split.train[number] for number in from_ranges(plan.records)}
     kinds: set[Kind] = {kind for record in feedback.values() for kind in record.kinds}
-    if any(method.needs_estimator(kind) for kind, method in recipe.methods().items() if kind in kinds):
+    if any(method.needs_estimator(kind) for kind, method in method_plan.methods().items() if kind in kinds):
         number = plan.estimator or settings.estimator or estimators.up_to_date(workspace, split, plan)
         if number in learned_from_erased(workspace).estimators:
             raise InputError(
                 f"Estimator {number} learned from erased records. Run `backtalk reward train` for another."
             )
         plan = plan.model_copy(update={"estimator": number})
-        recipe = replace(recipe, reward=estimators.load_for_training(workspace, number))
-    candidate = Candidate(workspace, plan, policy, recipe, feedback, started)
-    _announce(workspace, split, plan.request.controls)
+        method_plan = replace(method_plan, reward=estimators.load_for_training(workspace, number))
+    candidate = Candidate(workspace, plan, policy, method_plan, feedback, started)
+    _announce_split(workspace, split, plan.request.controls)
 
     judging_starts = time.monotonic()
     baseline = judging.baseline_outputs(workspace, split, cached=plan.request.minutes is None)
     use, curve, used = candidate.train(judging_seconds=time.monotonic() - judging_starts)
-    witness = candidate_outputs(workspace, policy, split)
-    controlled = plan.request.controls and split.evidence.judged
+    held_out = candidate_outputs(workspace, policy, split)
+    with_controls = plan.request.controls and split.evidence.judged
 
     manifest = new_manifest(
         workspace,
@@ -117,11 +117,11 @@ def learn(
         settings=used,
         feedback=use,
         curve=curve,
-        controls=run_controls(workspace, candidate.plan, recipe, feedback, split, witness.outputs)
-        if controlled
+        controls=run_controls(workspace, candidate.plan, method_plan, feedback, split, held_out.outputs)
+        if with_controls
         else None,
     )
-    report = save_version(workspace, manifest, policy, split, witness, baseline)
+    report = save_version(workspace, manifest, policy, split, held_out, baseline)
     return _finish(workspace, judging.conclude(workspace, report))
 
 
@@ -135,11 +135,11 @@ def _earlier_plan(workspace: Workspace, request: LearnOptions) -> RunPlan | None
     return plan
 
 
-def _check_request(workspace: Workspace, request: LearnOptions, recipe: MethodPlan) -> None:
+def _check_request(workspace: Workspace, request: LearnOptions, method_plan: MethodPlan) -> None:
     """Refuse what cannot work, before a model is downloaded."""
     if request.base and "parent" in request.model_fields_set:
         raise InputError("Give either --from or --base: a run has one starting point.")
-    methods = recipe.methods()
+    methods = method_plan.methods()
     if "reward" in request.overrides and not any(method.takes_reward for method in methods.values()):
         raise InputError(f"The method {request.method} takes no reward. Add --method rl, mrt, mix or dc.")
     with workspace.database.reading() as connection:
@@ -161,14 +161,14 @@ def _announce_waiting(workspace: Workspace, set_aside: dict[int, str]) -> None:
         )
 
 
-def _announce(workspace: Workspace, split: Partition, controls: bool) -> None:
+def _announce_split(workspace: Workspace, split: Partition, controls: bool) -> None:
     note, evidence = workspace.progress.note, split.evidence
     raters = Counter(record.rater for record in split.train.values())
     if len(raters) == 1 and None not in raters:
         note("All of the feedback comes from one rater, so nothing shows whether others would agree with it.")
     note(
         f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
-        f"That keeps {len(split.held_out):,} records out of training."
+        f"The {len(split.held_out):,} records on held-out sources are not trained on, so that the verdict is fair."
     )
     if lacking := shortage(len(evidence.judged)):
         note(lacking)
