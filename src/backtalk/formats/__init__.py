@@ -23,6 +23,7 @@ else:
     )
 
 __all__ = [
+    "FORMATS",
     "READ_FORMATS",
     "WRITE_FORMATS",
     "BadRow",
