@@ -1,1 +1,1 @@
-"""Self-contained HTML pages of typed results."""
+"""Self-contained HTML reports of results, and the model card."""

@@ -7,9 +7,9 @@ from backtalk.results.audit import Audit, Comparison, FilterCurve
 _LISTED_RATERS = 100
 _TONES = {"reliable": "good", "noisy": "bad", "unknown": "inconclusive"}
 _FILTERS = {
-    "min_consistency": "Without raters whose own α is under the threshold",
-    "min_agreement": "Without raters whose correlation with the others is under the threshold",
-    "max_item_variance": "Without items whose variance, as a share of the largest, is over the threshold",
+    "min_consistency": "Without raters whose intra-rater α is below the threshold",
+    "min_agreement": "Without raters whose correlation with the others is below the threshold",
+    "max_item_variance": "Without items whose variance, as a share of the largest, is above the threshold",
 }
 
 

@@ -20,19 +20,19 @@ DAMAGE = {
     "permute": "a translation with its words shuffled",
     "delete": "an empty translation",
 }
-_LEAST_CORRELATION, _LEAST_ACCURACY = 0.2, 0.55
+_MIN_CORRELATION, _MIN_ACCURACY = 0.2, 0.55
 
 
 def list_warnings(manifest: EstimatorManifest) -> list[str]:
     warnings = [
-        f"It does not reliably score {DAMAGE[probe.name]} lower ({probe.after:.2f} against {probe.before:.2f}, "
-        f"lower in {probe.noticed:.0%} of lines), so a model trained on it can learn to write that."
+        f"The estimator does not reliably penalise {DAMAGE[probe.name]} ({probe.after:.2f} against {probe.before:.2f}, "
+        f"lower in {probe.noticed:.0%} of lines), so a model that is trained on its rewards may learn this error."
         for probe in manifest.probes
         if not probe.passed
     ]
     measures = manifest.measures
-    if measures.get("pearson", 0) < _LEAST_CORRELATION and measures.get("preference_accuracy", 0) < _LEAST_ACCURACY:
-        warnings.append("Its estimates hardly follow the feedback that it was tested on.")
+    if measures.get("pearson", 0) < _MIN_CORRELATION and measures.get("preference_accuracy", 0) < _MIN_ACCURACY:
+        warnings.append("The estimates hardly agree with the held-out feedback.")
     return warnings
 
 

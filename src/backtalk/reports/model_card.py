@@ -1,4 +1,4 @@
-"""A version's model card. It has counts and scores, and none of the users' text."""
+"""A version's model card. The card has counts and scores, but none of the users' text."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,7 @@ _FEEDBACK = {
 
 
 def write_card(manifest: Manifest, judgement: Judgement, folder: Path) -> None:
-    # A local folder's path may name its owner, and means nothing elsewhere.
+    # A local path may reveal the user's name, and is meaningless on another machine.
     local = manifest.base_revision.startswith("sha256:")
     base = Path(manifest.base_model).name if local else manifest.base_model
     about = {
@@ -27,27 +27,27 @@ def write_card(manifest: Manifest, judgement: Judgement, folder: Path) -> None:
         "pipeline_tag": "translation",
         "tags": ["backtalk"],
     }
-    parent = f", by way of version {manifest.parent}," if manifest.parent else ""
+    parent = f", continuing from version {manifest.parent}," if manifest.parent else ""
     lines = [
         "---",
         *(f"{name}: {json.dumps(value)}" for name, value in about.items()),
         f"---\n\n# Version {manifest.version}, {manifest.source_language} to {manifest.target_language}\n",
-        f"Backtalk {manifest.libraries['backtalk']} trained this from `{base}` (`{manifest.base_revision}`){parent} on "
-        f"{manifest.created[:10]}. It learned from {_FEEDBACK[manifest.learned_from]}, by `{manifest.method}` with "
-        f"seed {manifest.seed}. The base model's licence applies.\n",
+        f"Backtalk {manifest.libraries['backtalk']} trained this model from `{base}` (`{manifest.base_revision}`)"
+        f"{parent} on {manifest.created[:10]}. It learned from {_FEEDBACK[manifest.learned_from]}, using "
+        f"`{manifest.method}` with seed {manifest.seed}. The base model's licence applies.\n",
         "| Feedback | Method | Records learned from |\n|---|---|---|",
         *(f"| {each.kind} | `{each.method}` | {each.learned:,} |" for each in manifest.feedback.lessons),
         f"\n{judgement.learned_anonymous:,} of these {judgement.learned:,} records came from anonymous visitors.",
-        f"\nIts verdict against version {judgement.against} is **{judgement.verdict}**.\n",
+        f"\nThe verdict against version {judgement.against} is **{judgement.verdict}**.\n",
         *_scores(judgement),
-        "Give it one sentence at a time. A model can repeat its training text, so share it as you would that text.",
+        "Translate one sentence at a time. A model can repeat its training text, so treat it as equally sensitive.",
     ]
     with replacing(folder / CARD) as file:
         file.write("\n".join([*lines, ""]).encode())
 
 
 def _scores(judgement: Judgement) -> list[str]:
-    sets = {f"{judgement.judged:,} held-out sources": judgement.scores, "The general set, against 0": judgement.keep}
+    sets = {f"{judgement.judged:,} held-out sources": judgement.scores, "Keep set, against version 0": judgement.keep}
     rows = [
         f"| {where} | {name} | {score.value:.1f} | {score.against.value:.1f} | {score.against.p:.2g} | "
         f"`{score.signature.replace('|', ' ')}` |"
@@ -55,5 +55,5 @@ def _scores(judgement: Judgement) -> list[str]:
         for name, score in scores.items()
         if score.against
     ]
-    header = "| On | Metric | This version | The other | p | Signature |\n|---|---|---|---|---|---|"
-    return [header, *rows, ""] if rows else ["There were no references to score it on.\n"]
+    header = "| Test set | Metric | This version | Baseline | p | Signature |\n|---|---|---|---|---|---|"
+    return [header, *rows, ""] if rows else ["There were no references to score this version on.\n"]

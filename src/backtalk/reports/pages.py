@@ -1,4 +1,4 @@
-"""Rendering a template to a file. Everything is escaped, so users' text stays text."""
+"""Rendering a template to a file. All values are escaped, so users' text cannot inject HTML."""
 
 from pathlib import Path
 
@@ -13,13 +13,13 @@ def _number(value: float | None, digits: int = 2) -> str:
 
 
 def _code(text: str) -> Markup:
-    """Set what stands in backticks as code."""
+    """Wrap the text between backticks in `<code>`."""
     parts = enumerate(text.split("`"))
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)
 
 
 def page_environment(package: str) -> Environment:
-    """Return what renders the `templates` of a package."""
+    """Return a Jinja environment for the `templates` folder of a package."""
     environment = Environment(
         loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

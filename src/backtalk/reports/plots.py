@@ -13,7 +13,7 @@ LEFT, RIGHT, TOP, BOTTOM = 44, 402, 10, 172
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps values to pixels, between round ticks that span them."""
+    """Maps values to pixels. `ticks` are round numbers that span the values."""
 
     ticks: list[float]
     first_pixel: float
@@ -54,14 +54,14 @@ Points = Sequence[tuple[float, float]]
 
 @dataclass(frozen=True)
 class Band:
-    """The mean of several runs' curves, and the outline from their lowest to their highest."""
+    """The mean curve of several runs, and the outline of the area between their minimum and maximum."""
 
     middle: Points
     outline: Points
 
     @classmethod
     def of(cls, curves: Sequence[Points]) -> "Band":
-        """The curves' nth points belong together. A curve that ends early is left out from there on."""
+        """Combine the curves point by point. A curve that ends early is left out from there on."""
         groups = [[point for point in group if point] for group in zip_longest(*curves)]
         places = [(fmean(x for x, _ in group), [y for _, y in group]) for group in groups]
         outline = [(x, min(ys)) for x, ys in places] + [(x, max(ys)) for x, ys in reversed(places)]
@@ -83,5 +83,5 @@ class BandPlot:
 def band_plot(bands: Mapping[str, Band]) -> BandPlot | None:
     if not (points := [point for band in bands.values() for point in band.outline]):
         return None
-    across, up = zip(*points, strict=True)
-    return BandPlot(bands, Axis.around([0, *across], LEFT, RIGHT, 1), Axis.around(up, BOTTOM, TOP, 0.01))
+    xs, ys = zip(*points, strict=True)
+    return BandPlot(bands, Axis.around([0, *xs], LEFT, RIGHT, 1), Axis.around(ys, BOTTOM, TOP, 0.01))

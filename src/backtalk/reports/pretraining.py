@@ -12,7 +12,7 @@ from backtalk.storage.manifest import Curve
 
 @dataclass(frozen=True)
 class AttentionPlot:
-    """`weights` has a row for each token of the `output`, and a column for each of the `source`."""
+    """`weights` has a row for each token of the `output`, and a column for each token of the `source`."""
 
     source: list[str]
     output: list[str]

@@ -31,7 +31,7 @@ def _values(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> dict[str, Any
         methods.setdefault(run.method, []).append(run)
 
     def plot(points: Callable[[SimulatedRun], Points], unchanged: Points | None = None) -> BandPlot | None:
-        bands = {name: Band.of([points(run) for run in own]) for name, own in methods.items()}
+        bands = {name: Band.of([points(run) for run in method_runs]) for name, method_runs in methods.items()}
         return band_plot(bands | ({STATIC: Band.of([unchanged])} if unchanged else {}))
 
     longest = max((run.moments for run in runs), key=len, default=[])
@@ -45,7 +45,7 @@ def _values(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> dict[str, Any
         ("BLEU on the select part", "lines", by_lines),
         ("BLEU on the select part", "cost", by_cost),
         ("Mean regret so far", "lines", regret),
-        ("Cumulative reward beyond the static model's", "lines", lead),
+        ("Cumulative reward minus the static model's", "lines", lead),
     ]
     return {
         "static": static,
@@ -53,23 +53,23 @@ def _values(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> dict[str, Any
         "methods": methods,
         "summary": _summary,
         "plots": [(caption, label, drawn) for caption, label, drawn in plots if drawn],
-        "choices": {name: drawn for name, own in methods.items() if (drawn := _choices(own))},
+        "choices": {name: drawn for name, method_runs in methods.items() if (drawn := _choices(method_runs))},
     }
 
 
-def _curve(field: str, across: str, up: str) -> Callable[[SimulatedRun], Points]:
-    return lambda run: [(getattr(each, across), getattr(each, up)) for each in getattr(run, field)]
+def _curve(field: str, x: str, y: str) -> Callable[[SimulatedRun], Points]:
+    return lambda run: [(getattr(each, x), getattr(each, y)) for each in getattr(run, field)]
 
 
 def _summary(runs: Sequence[SimulatedRun], name: str, digits: int) -> str:
-    """Return a field's or a score's mean over the seeds, with its standard deviation."""
+    """Format the mean and standard deviation over the seeds of the field or score `name`."""
     values = [value for run in runs if (value := getattr(run, name, run.scores.get(name))) is not None]
     spread = f" ± {stdev(values):,.{digits}f}" if len(values) > 1 else ""
     return f"{fmean(values):z,.{digits}f}{spread}" if values else "–"
 
 
 def _choices(runs: Sequence[SimulatedRun]) -> BandPlot | None:
-    """Return how the share of each action changes along the stream, if a regulator had a choice."""
+    """Plot the share of each action over the stream. Return None unless a regulator chose between actions."""
     taken = sorted({action for run in runs for action in run.actions})
     if len(taken) < 2 or {"score", "preference"} & set(taken):
         return None

@@ -20,7 +20,7 @@ Pieces = list[tuple[str, bool]]
 
 @dataclass(frozen=True)
 class Report:
-    """`set_aside` holds a few records for each reason."""
+    """The contents of a verdict's report. `set_aside` holds a few example records for each reason."""
 
     judgement: Judgement
     manifest: Manifest
@@ -31,7 +31,7 @@ class Report:
 
 
 def write_report(report: Report, path: Path) -> None:
-    """Write the page, and the model card beside it."""
+    """Write the HTML report and, for a local model, the model card in the same folder."""
     if report.manifest.engine == LOCAL:
         write_card(report.manifest, report.judgement, path.parent)
     judgement, curve, changes = report.judgement, report.manifest.curve, report.changes
@@ -55,14 +55,14 @@ def write_report(report: Report, path: Path) -> None:
 
 
 def _diff(change: Change) -> tuple[Pieces, Pieces]:
-    """Return the old and the new text in pieces, each with whether it changed."""
+    """Split the old and the new text into pieces, each with a flag that says whether it changed."""
     edits = word_edits(change.before, change.after)
     return _pieces(change.before, (old for old, _ in edits)), _pieces(change.after, (new for _, new in edits))
 
 
-def _pieces(text: str, stretches: Iterable[tuple[int, int]]) -> Pieces:
+def _pieces(text: str, spans: Iterable[tuple[int, int]]) -> Pieces:
     pieces, done = [], 0
-    for start, end in stretches:
+    for start, end in spans:
         pieces += [(text[done:start], False), (text[start:end], True)]
         done = end
     return [piece for piece in [*pieces, (text[done:], False)] if piece[0]]

@@ -1,4 +1,4 @@
-"""What the Python API returns. `--json` prints the same fields."""
+"""The results that the Python API returns. `--json` prints the same fields."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +10,12 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class ImportResult:
-    """`number` names the import for `retract`, and is None if it added nothing. `problems` lists the skipped.
+    """The result of an import. After a dry run, the counts say what a real import would do.
 
-    After a dry run the counts are what would be, and `first` has each file's first records by their place.
+    Attributes:
+        number: identifies the import for `retract`. It is None if nothing was added.
+        problems: describes the records that were skipped.
+        first: after a dry run, the first records of each file, by their position in the file.
     """
 
     number: int | None
@@ -25,7 +28,7 @@ class ImportResult:
 
 @dataclass(frozen=True)
 class RetractResult:
-    """`changed` records were set aside or restored; `still_retracted` stay aside by another retraction."""
+    """`changed` records were retracted or restored. `still_retracted` records fall under another retraction."""
 
     changed: int
     still_retracted: int = 0
@@ -42,7 +45,7 @@ class ImportInfo:
 
 @dataclass(frozen=True)
 class Status:
-    """`records` and `kinds` leave out retracted records. `parts` counts sources.
+    """The state of a project. `records` and `kinds` leave out retracted records. `parts` counts sources.
 
     Attributes:
         awaiting_approval: how many visitors' records wait for `approve` or `reject`.
@@ -89,7 +92,7 @@ class Switch:
 
 @dataclass(frozen=True)
 class Contrast:
-    """Another version's score on the same lines, and the paired test of the difference from it."""
+    """The score of a baseline on the same lines, and the difference from that score with its paired test."""
 
     value: float
     interval: Interval
@@ -100,7 +103,7 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Score:
-    """Intervals are 95% bootstrap intervals."""
+    """A corpus score with its 95% bootstrap interval. `against` compares it with a baseline."""
 
     metric: str
     signature: str
@@ -112,7 +115,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`trained_on` counts the file's sources that are in the project's train part."""
+    """The scores of a version on a test file. `trained_on` counts the file's sources that are in the train part."""
 
     version: int
     against: int | None
@@ -124,7 +127,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Guard:
-    """One check for harm, with its measure for the candidate and for the version that it is held against."""
+    """A check for one kind of harm, measured for the candidate and the baseline. If it `objects`, it is a veto."""
 
     name: str
     candidate: float
@@ -135,7 +138,7 @@ class Guard:
 
 @dataclass(frozen=True)
 class LessonSummary:
-    """What one method took from one kind of feedback. `examples` counts sentences, or lines if it needs them whole."""
+    """What a method learned from one kind of feedback. `examples` counts sentences, or lines if it needs lines."""
 
     kind: str
     method: str
@@ -147,7 +150,7 @@ class LessonSummary:
 
 @dataclass(frozen=True)
 class Choices:
-    """On how many sources people preferred the candidate, the other version, or neither; and the sign test's p."""
+    """The number of sources on which people preferred the candidate, the baseline or neither, and the sign test."""
 
     won: int
     lost: int
@@ -161,10 +164,10 @@ class Choices:
 
 @dataclass(frozen=True)
 class Indication:
-    """A measure from weak feedback, for the candidate and the version that it is held against. Higher is better.
+    """A measure on held-out weak feedback: `value` for the candidate, `against` for the baseline. Higher is better.
 
     Attributes:
-        effective_size: for an off-policy estimate, how many equally weighted ratings it is worth.
+        effective_size: for an off-policy estimate, the effective sample size of the weighted ratings.
     """
 
     name: str
@@ -178,13 +181,13 @@ class Indication:
 
 @dataclass(frozen=True)
 class Controls:
-    """What the same training gives without the feedback's information.
+    """The comparison of a candidate with control runs, which were trained without informative feedback.
 
     Attributes:
-        against: the candidate's chrF against that of the `start`, and of the controls `shuffled` and `none`
-            if they had anything to train on.
-        share: how much of the gain over the start is left over the best of them; None if there was no gain.
-        credited: the candidate beats them all by the margin, and beyond chance.
+        against: the candidate's chrF compared with that of the starting model (`start`) and of the controls `shuffled`
+            and `none`. A control that had nothing to train on is missing.
+        share: the gain over the best of these, divided by the gain over the start. None if there was no gain.
+        credited: whether the candidate beats all of them significantly, and by at least the margin.
     """
 
     against: dict[str, Contrast]
@@ -197,18 +200,18 @@ class Judgement:
     """The verdict on a version, from `learn` or `judge`.
 
     Attributes:
-        reasons: what decided the verdict.
-        notes: what else to know when reading it.
-        against: the version that it was compared with.
-        judged: the number of sources with references that it was scored on.
-        keep: scores on the general test set, against version 0.
+        reasons: the sentences that explain the verdict.
+        notes: further remarks and warnings.
+        against: the version that this version was compared with.
+        judged: the number of sources with references that this version was scored on.
+        keep: the scores on the keep set (a general test set), compared with version 0.
         choices: people's choices between the two versions, if there are any.
-        indirect: what held-out weak feedback suggests. It does not count towards the verdict.
-        controls: as measured when the version was trained, if that was asked for.
-        sheet: a table of both versions' translations for people to choose between, if that could decide.
+        indirect: measures on held-out weak feedback. They do not count towards the verdict.
+        controls: the comparison with control runs, if the version was trained with controls.
+        sheet: a file of both versions' translations for people to choose between, if choices could decide.
         set_aside: how many records were left out of training, by reason.
-        unwritable: how often each character came up that the model has no token for.
-        learned: how many records it learned from; `learned_anonymous` of them are visitors'.
+        unwritable: how often each character occurred for which the model has no token.
+        learned: the number of records that the version learned from; `learned_anonymous` of them came from visitors.
     """
 
     version: int
@@ -236,7 +239,10 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Probe:
-    """Mean estimated rewards of good translations before and after damage, and the share that it lowered."""
+    """The mean estimated reward of good translations before and after one kind of deliberate damage.
+
+    `noticed` is the share of the `lines` whose estimate went down.
+    """
 
     name: str
     lines: int
@@ -248,13 +254,13 @@ class Probe:
 
 @dataclass(frozen=True)
 class EstimatorResult:
-    """A reward estimator, measured on `tested` judgements that it was neither fitted to nor stopped on.
+    """A reward estimator, measured on `tested` judgements that were used neither for training nor early stopping.
 
     Attributes:
-        fitted: how many rated translations and compared pairs it was fitted to.
-        simulated: how many more were simulated from auxiliary references.
+        fitted: the number of rated translations and compared pairs that the estimator was trained on.
+        simulated: the number of further judgements that were simulated from auxiliary references.
         set_aside: how many records the audit's filters left out, by reason.
-        warnings: why not to trust it, if there is a reason.
+        warnings: the reasons not to trust the estimator, if there are any.
     """
 
     estimator: int

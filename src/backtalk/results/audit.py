@@ -1,4 +1,4 @@
-"""What `audit` returns. None stands for a measure that the feedback cannot give."""
+"""The results of `audit`. A measure is None if it cannot be computed from the feedback."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +14,17 @@ Fault = Literal["random", "constant", "contrary"]
 
 @dataclass(frozen=True)
 class Agreement:
-    """Krippendorff's α for one way of reading a kind of feedback, with 95% bootstrap intervals.
+    """Krippendorff's α for one reading of a kind of feedback (such as raw or normalised), with 95% intervals.
 
     Attributes:
         shared_items: how many items two or more raters judged.
-        second_opinions: how many judgements those have beyond their first.
-        inter_alpha: between raters, over each one's earliest judgement of an item.
-        intra_alpha: the mean of each rater's own α over the items that they judged again.
-        intra_spread: the population standard deviation of these.
-        intra_raters: how many raters have one.
-        retest_alpha: one α over all raters' repeats, if there are 20. A mean of many small ones is biased downward.
+        second_opinions: the number of judgements of the shared items, not counting the first of each item.
+        inter_alpha: α between raters, over each rater's earliest judgement of each item.
+        intra_alpha: the mean of the raters' intra-rater α, over the items that they judged repeatedly.
+        intra_spread: the population standard deviation of the raters' intra-rater α.
+        intra_raters: the number of raters who have an intra-rater α.
+        retest_alpha: α over all raters' repeats together, given at least 20. `intra_alpha` is biased low on few
+            repeats.
     """
 
     level: Level
@@ -41,7 +42,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Position:
-    """How often the translation shown first won, among the choices that were no tie."""
+    """Position bias: how often the translation that was shown first won, not counting ties."""
 
     first_share: float
     interval: Interval
@@ -51,7 +52,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Scale:
-    """How the judgements lie, from 0 to 1. `histogram` has a count for each level, or else for each tenth."""
+    """The distribution of the judgements, scaled from 0 to 1. `histogram` counts each level, or else each tenth."""
 
     histogram: list[int]
     labels: list[str]
@@ -62,7 +63,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Cut:
-    """The agreement and the share of the judgements that a filter leaves at one threshold."""
+    """The agreement that remains, and the share of the judgements that is kept, at one threshold of a filter."""
 
     threshold: float
     inter_alpha: float | None
@@ -71,7 +72,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class FilterCurve:
-    """`setting` names the filter in `[learn]`. `suggested` is None if no threshold is worth its cost."""
+    """The effect of the filter `setting` of `[learn]`. `suggested` is None if no threshold gains enough."""
 
     setting: str
     cuts: list[Cut]
@@ -80,7 +81,7 @@ class FilterCurve:
 
 @dataclass(frozen=True)
 class DisputedItem:
-    """`values` run from 0 to 1; for a choice, from -1 if `other` won to 1 if `translation` did."""
+    """An item's judgements. `values` run from 0 to 1 or, for a choice, from -1 (`other` won) to 1 (it lost)."""
 
     source: str
     translation: str
@@ -91,12 +92,12 @@ class DisputedItem:
 
 @dataclass(frozen=True)
 class KindAudit:
-    """One kind of feedback.
+    """The audit of one kind of feedback.
 
     Attributes:
-        readings: agreement by each way of reading it. The first gives `inter_alpha` and `intra_alpha`.
-        length_correlation: Spearman's, of the judgements with the translation's length.
-        unflagged: what is left without the flagged raters, if there are any.
+        readings: the agreement for each reading. `inter_alpha` and `intra_alpha` are those of the first reading.
+        length_correlation: Spearman's correlation of the judgements with the length of the translation.
+        unflagged: the agreement and the share of judgements that remain without the flagged raters, if any.
         undisputed: the items that raters agree on most.
     """
 
@@ -121,13 +122,13 @@ class KindAudit:
 
 @dataclass(frozen=True)
 class Habits:
-    """One rater in one kind of feedback.
+    """How one rater behaves in one kind of feedback.
 
     Attributes:
-        bias: how far above the others they judge the same items, as a share of the scale. For choices, the share
-            that went to the translation shown first, less a half.
-        consistency: their own α, over the items that they judged again.
-        agreement: Pearson's correlation with the mean of the others, over `shared_items`.
+        bias: how much higher than the other raters this rater judges the same items, as a share of the scale. For
+            choices, the share that went to the translation shown first, minus 0.5.
+        consistency: the intra-rater α, over the items that the rater judged repeatedly.
+        agreement: Pearson's correlation with the mean of the other raters, over the `shared_items`.
         seconds: the median time for a judgement.
     """
 
@@ -151,7 +152,7 @@ class RaterAudit:
 
 @dataclass(frozen=True)
 class Correlation:
-    """Spearman's correlation of two sources of judgement over the items that they share."""
+    """Spearman's correlation of two sets of judgements, such as ratings and chrF, over their shared items."""
 
     first: str
     second: str
@@ -162,7 +163,7 @@ class Correlation:
 
 @dataclass(frozen=True)
 class Sample:
-    """`quantiles` are those at 5, 25, 50, 75 and 95%."""
+    """A summary of the values of a measure. `quantiles` are at 5, 25, 50, 75 and 95%."""
 
     size: int
     mean: float
@@ -171,7 +172,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean of `first` less that of `second`, with Welch's test and Tukey's."""
+    """The mean in mode `first` minus the mean in mode `second`, with the p-values of Welch's and Tukey's tests."""
 
     first: str
     second: str
@@ -182,7 +183,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One measure in each mode of feedback, with a one-way ANOVA if two modes vary."""
+    """One measure in each mode of feedback, with a one-way ANOVA if the values vary in at least two modes."""
 
     measure: str
     modes: dict[str, Sample]
@@ -203,7 +204,7 @@ class CorrectionRate:
 
 @dataclass(frozen=True)
 class ExpertChecks:
-    """How many users' ratings experts checked, and the share that they upheld: in all, and from 1 to 5 stars."""
+    """The number of ratings that experts checked, and the share that they upheld, overall and by 1 to 5 stars."""
 
     ratings: int
     experts: int
@@ -214,7 +215,7 @@ class ExpertChecks:
 
 @dataclass(frozen=True)
 class Visitors:
-    """How many records are anonymous, what was decided on them, and how much a version learned from them.
+    """The number of anonymous records, how they were moderated, and how many of them a version learned from.
 
     Attributes:
         version: the current version, or the newest while version 0 is current. None if there is only version 0.
@@ -241,7 +242,10 @@ class Visitors:
 
 @dataclass(frozen=True)
 class Audit:
-    """`raters` has the flagged ones first, and then the busiest. `visitors` is None if no record is anonymous."""
+    """The result of `audit`. `raters` lists flagged raters first, and then the most active.
+
+    `visitors` is None if no record is anonymous.
+    """
 
     verdict: Reliability
     reasons: list[str]

@@ -19,8 +19,8 @@ class RandomEffect:
     """An intercept or a slope that varies between the levels of a group.
 
     Attributes:
-        correlations: with the group's earlier effects, if both vary.
-        lowest: the levels with the most negative effects, and these; `highest` likewise.
+        correlations: the correlation with each earlier effect of the group, if both have a variance above 0.
+        lowest: the levels with the most negative effects, each with its effect. `highest` has the most positive.
     """
 
     group: str
@@ -34,7 +34,7 @@ class RandomEffect:
 
 @dataclass(frozen=True)
 class MixedModel:
-    """`reml` is the REML criterion, as lme4 prints it."""
+    """A fitted model. `reml` is the REML criterion, as lme4 prints it."""
 
     formula: str
     observations: int

@@ -1,4 +1,4 @@
-"""Simulations, the marker and the corrector."""
+"""The results of simulations, and of training a marker or a corrector."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from backtalk.results import Judgement, Verdict
 
 @dataclass(frozen=True)
 class Convergence:
-    """Of the stochastic gradient times the learning rate: its last squared norm, Lipschitz estimate and variance."""
+    """The last squared norm, Lipschitz estimate and variance of the stochastic gradient times the learning rate."""
 
     squared_norm: float
     lipschitz: float
@@ -17,7 +17,7 @@ class Convergence:
 
 @dataclass(frozen=True)
 class Moment:
-    """Totals after so many `lines`. `regret` is the mean so far, and the static model is the one that never learns."""
+    """Running totals after `lines` lines. `regret` is the mean so far. The static model does not learn."""
 
     lines: int
     cumulative_reward: float
@@ -30,7 +30,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Quality on the select part after so many `lines`."""
+    """The quality on the select part after `lines` lines."""
 
     lines: int
     cost: float
@@ -40,13 +40,13 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class SimulatedRun:
-    """One method with one seed.
+    """The run of one method with one seed.
 
     Attributes:
         regret: the oracle's mean reward minus the learner's. `early_regret` is that of the first quarter of the
             lines, and `late_regret` that of the last.
         scores: BLEU, chrF and TER of the chosen checkpoint on the judge part, if that has references.
-        keep: its BLEU on the general test set, if there is one.
+        keep: the BLEU of the chosen checkpoint on the keep set, if there is a keep set.
         stopped: why the run ended early, if it did.
     """
 
@@ -69,11 +69,11 @@ class SimulatedRun:
 
 @dataclass(frozen=True)
 class Simulation:
-    """The run that did best on the select part became `version`, and the fields up to `cost` are its own.
+    """A simulation. The best run on the select part became `version`, and the fields up to `cost` describe that run.
 
     Attributes:
-        static: the model that was started from, on the same lines.
-        regulator: the file that holds that run's regulator, if it has one that learns.
+        static: the results of the starting model, without learning, on the same lines.
+        regulator: the file with the best run's regulator, if that regulator learns.
     """
 
     version: int
@@ -94,7 +94,7 @@ class Simulation:
 
 @dataclass(frozen=True)
 class Tagging:
-    """How well words are told apart. Precision, recall and `f1_error` are of the class of wrong words."""
+    """The quality of word-level error tags. `precision`, `recall` and `f1_error` refer to the wrong words."""
 
     words: int
     error_share: float
@@ -107,7 +107,7 @@ class Tagging:
 
 @dataclass(frozen=True)
 class MarkerResult:
-    """A marker, fitted to `fitted` translations and measured on others that it was not stopped on either."""
+    """A marker, trained on `fitted` translations and measured on `tested` others, unused in early stopping too."""
 
     marker: int
     fitted: int
@@ -117,7 +117,7 @@ class MarkerResult:
 
 @dataclass(frozen=True)
 class CorrectorResult:
-    """A corrector, with the TER of `tested` held-out translations if they are left alone, and after it."""
+    """A corrector, with the TER of `tested` held-out translations before and after it corrects them."""
 
     corrector: int
     fitted: int

@@ -1,4 +1,4 @@
-"""Keys, campaigns, what becomes of records, and housekeeping."""
+"""The results about API keys, the status and moderation of records, campaigns, backups and pruning."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ State = Literal["waiting", "learned", "set aside", "held out", "retracted"]
 
 @dataclass(frozen=True)
 class KeyInfo:
-    """`key` is the secret itself, which is known only when the key is made."""
+    """An API key. `key` is the secret, which is available only when the key is created."""
 
     name: str
     rights: list[Right]
@@ -20,12 +20,12 @@ class KeyInfo:
 
 @dataclass(frozen=True)
 class Fate:
-    """What the newest version that saw a record did with it.
+    """The status of a record: what the newest version that saw the record did with it.
 
     Attributes:
-        version: that version; None if the record is waiting or retracted.
-        learned_in: every version that learned from it.
-        in_use: the current version is one of those.
+        version: that newest version, or None if the record is waiting or retracted.
+        learned_in: every version that learned from the record.
+        in_use: whether the current version learned from the record.
         moderation: for a record with a visitor's text: `pending`, `approved` or `rejected`.
     """
 
@@ -42,7 +42,7 @@ class Fate:
 
 @dataclass(frozen=True)
 class ReviewItem:
-    """Texts that a reviewer should look at. `ids` are those of the waiting records that have exactly these texts."""
+    """Texts that a reviewer should look at. `ids` lists the waiting records that have exactly these texts."""
 
     source: str
     translation: str | None
@@ -56,7 +56,7 @@ class ReviewItem:
 
 @dataclass(frozen=True)
 class Review:
-    """`awaiting_approval` counts all records that wait, listed or not."""
+    """Texts to review. `awaiting_approval` counts all waiting records, including those that are not listed."""
 
     items: list[ReviewItem]
     awaiting_approval: int
@@ -64,7 +64,7 @@ class Review:
 
 @dataclass(frozen=True)
 class Decided:
-    """`changed` records got the decision. `versions` have learned from one of them already."""
+    """`changed` records were approved or rejected. `versions` have already learned from at least one of them."""
 
     decision: Literal["approved", "rejected"]
     changed: int
@@ -78,7 +78,7 @@ class Erased:
     Attributes:
         erased: the number of records.
         other_rows: the number of shown translations, campaign tasks, test lines and other rows that held the data.
-        versions: those whose weights learned from the records; `estimators`, `markers` and `correctors` likewise.
+        versions: the versions that learned from the records. `estimators`, `markers` and `correctors` are analogous.
         warnings: where the data may still be, and what to do about it.
     """
 
@@ -112,7 +112,7 @@ class Spending:
 
 @dataclass(frozen=True)
 class CampaignInfo:
-    """`versions` are those whose translations it shows. `closed` is a time, or None while it is open."""
+    """A campaign, which shows translations by `versions`. `closed` is the closing time, or None while open."""
 
     name: str
     mode: str
@@ -140,7 +140,7 @@ class Backup:
 
 @dataclass(frozen=True)
 class Pruned:
-    """What was removed, or with `dry_run` would be. `run` is the checkpoint of an unfinished `learn`."""
+    """What `prune` removed, or would remove in a dry run. `run` means the checkpoint of an unfinished `learn`."""
 
     versions: list[int]
     estimators: list[int]

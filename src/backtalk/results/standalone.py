@@ -8,7 +8,7 @@ from backtalk.results.online import Convergence
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A new model. `scores` are on the `held_out` lines, which also chose its checkpoint."""
+    """A newly trained model. `scores` are on the `held_out` lines, which also selected its checkpoint."""
 
     path: Path
     weights: int
@@ -32,15 +32,15 @@ class Gain:
 
 @dataclass(frozen=True)
 class Reranker:
-    """Weights that were learned, and are in the file `path`.
+    """The weights that `rerank train` learned and wrote to the file `path`.
 
     Attributes:
-        features: how many have a weight other than 0.
-        judgements: how many ratings or choices the learner had.
-        chosen_update: after how many of the `updates` the weights were taken.
-        tuned: on the sentences that it learned from, if they have references.
-        held_out: on those that it was stopped on, if any.
-        simulated: the feedback came from simulated raters.
+        features: the number of features whose weight is not 0.
+        judgements: the number of ratings or choices that the learner received.
+        chosen_update: the update, out of `updates`, after which the weights were taken.
+        tuned: the gain on the training sentences, if they have references.
+        held_out: the gain on the sentences that were used for early stopping, if there are any.
+        simulated: whether the feedback came from simulated raters.
     """
 
     method: str

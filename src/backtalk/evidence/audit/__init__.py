@@ -1,1 +1,1 @@
-"""Can the feedback be trusted? Agreement, validity, raters and the verdict on them. No torch."""
+"""Auditing whether feedback can be trusted: agreement, validity, unreliable raters and a verdict. No torch."""

@@ -1,6 +1,6 @@
-"""One kind of feedback as arrays: who said what about which item."""
+"""The answers in one kind of feedback, as arrays: which rater gave which value to which item."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from backtalk.evidence.audit.coefficients import Floats, Ints, alpha, codes, totals
 from backtalk.results.audit import Level
 
-NOBODY = -1
-"""Stands for the rater, the system or the document of a record that names none."""
+UNNAMED = -1
+"""The code of the rater, system or document of a record that does not name one."""
 
 
 @dataclass(frozen=True)
 class Answers:
-    """One entry for each judgement, the earliest first.
+    """Parallel arrays with one entry for each judgement, the earliest first.
 
     Attributes:
-        row: its record's place in the `Log`.
-        item: a translation; for a choice, two of them, packed by `pair`.
-        value: a share of the scale, of the words or of the query; for a choice, 1 if the pair's first won, 0 or -1.
+        row: the position of the judgement's record in the `FeedbackLog`.
+        item: the number of a translation. For a choice, the numbers of two translations, packed by `pair`.
+        value: a share of the scale, the words or the query. For a choice, 1 (first won), 0 (tie) or -1 (second won).
     """
 
     row: Ints
@@ -36,31 +36,28 @@ class Answers:
     def where(self, chosen: NDArray[Any] | slice) -> Self:
         return type(self)(self.row[chosen], self.item[chosen], self.rater[chosen], self.value[chosen], self.level)
 
-    def valued(self, value: Floats) -> Self:
-        return replace(self, value=value)
-
     @cached_property
     def unit(self) -> Ints:
         """The items, numbered from 0 without gaps."""
         return codes(self.item)
 
     @cached_property
-    def showing(self) -> Ints:
-        """How often the rater had judged the item before. Each record without a rater counts as a new person's."""
+    def repetition(self) -> Ints:
+        """How often the rater had judged the item before. Each unnamed record counts as a new rater's."""
         key = codes(self.unit, self.rater)
         order = np.argsort(key, kind="stable")
-        showing = np.empty_like(key)
-        showing[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
-        return np.where(self.rater == NOBODY, 0, showing)
+        repetition = np.empty_like(key)
+        repetition[order] = np.arange(len(key)) - np.searchsorted(key[order], key[order])
+        return np.where(self.rater == UNNAMED, 0, repetition)
 
     @cached_property
     def first(self) -> Self:
         """Each rater's earliest judgement of each item."""
-        return self.where(self.showing == 0)
+        return self.where(self.repetition == 0)
 
     @cached_property
     def named(self) -> Self:
-        return self.where(self.rater != NOBODY)
+        return self.where(self.rater != UNNAMED)
 
     @cached_property
     def shared(self) -> Self:

@@ -1,4 +1,4 @@
-"""Krippendorff's α and Fleiss' κ. Data come as one entry for each value, so nothing is ever missing."""
+"""Krippendorff's α and Fleiss' κ, for data in long form: each `value` comes with the `unit` that it judges."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,22 +11,22 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 _RESAMPLES = 1000
-# More items than this are resampled in as many random blocks, which gives the same spread in constant time.
+# More items than this are resampled in this many random blocks, which gives the same spread in constant time.
 _BLOCKS = 1000
 NO_SPREAD = 1e-12
 
 
 def codes(*columns: NDArray[np.int64 | np.float64]) -> Ints:
-    """Number the distinct rows from 0, in sorted order."""
+    """Return a code for each row of the columns. Equal rows get equal codes, counted from 0 in sorted order."""
     combined = np.zeros(len(columns[0]), dtype=np.int64)
-    for at, column in enumerate(columns):
-        distinct, own = np.unique(column, return_inverse=True)
-        combined = np.unique(combined * len(distinct) + own, return_inverse=True)[1] if at else own
+    for position, column in enumerate(columns):
+        distinct, code = np.unique(column, return_inverse=True)
+        combined = np.unique(combined * len(distinct) + code, return_inverse=True)[1] if position else code
     return combined
 
 
 def totals(index: Ints, values: NDArray[np.float64 | np.bool_] | None = None, size: int = 0) -> Floats:
-    """Return the sum of the values at each index, or without values their number."""
+    """Return the sum of the values at each index or, without values, how often each index occurs."""
     return np.bincount(index, values, size).astype(float)
 
 
@@ -36,27 +36,27 @@ def means(index: Ints, values: Floats, size: int = 0) -> Floats:
 
 
 def alpha(unit: Ints, value: Floats, level: Level) -> float | None:
-    """Return 1 - observed / expected disagreement. None without two units of several values, or without variance."""
+    """Return α = 1 - observed / expected disagreement. It is None without variance or two multi-valued units."""
     [result] = alphas(np.zeros_like(unit), unit, value, level, 1)
     return None if np.isnan(result) else float(result)
 
 
 def alphas(group: Ints, unit: Ints, value: Floats, level: Level, groups: int) -> Floats:
-    """Return [groups]: α within each group, NaN where it has none."""
+    """Return [groups]: the α within each group, or NaN where α is undefined."""
     unit = codes(group, unit)
     paired = totals(unit)[unit] > 1
     group, unit, value = group[paired], codes(unit[paired]), value[paired]
     value = _ranks(group, value) if level == "ordinal" else value
-    owner = np.zeros(unit.max(initial=-1) + 1, dtype=np.int64)
-    owner[unit] = group
-    observed = totals(owner, _disagreement(unit, value, level, len(owner)), groups)
+    group_of = np.zeros(unit.max(initial=-1) + 1, dtype=np.int64)
+    group_of[unit] = group
+    observed = totals(group_of, _disagreement(unit, value, level, len(group_of)), groups)
     expected = _disagreement(group, value, level, groups)
-    known = (expected > NO_SPREAD) & (totals(owner, size=groups) > 1)
+    known = (expected > NO_SPREAD) & (totals(group_of, size=groups) > 1)
     return np.where(known, 1 - observed / expected.clip(NO_SPREAD), np.nan)
 
 
 def alpha_interval(unit: Ints, value: Floats, level: Level, item: Ints) -> Interval | None:
-    """Return the 95% bootstrap interval over items, each of which holds whole units. Ranks are not resampled."""
+    """Return α's 95% bootstrap interval. Each resampled `item` holds whole units. Ranks are computed only once."""
     unit = codes(unit)
     paired = totals(unit)[unit] > 1
     unit, value, item = codes(unit[paired]), value[paired], codes(item[paired])
@@ -77,7 +77,7 @@ def alpha_interval(unit: Ints, value: Floats, level: Level, item: Ints) -> Inter
         centred = value - value.mean()
         differences = 2 * (count * (drawn @ totals(block, centred**2)) - (drawn @ totals(block, centred)) ** 2)
     varied = differences > NO_SPREAD * count**2
-    return _middle(1 - observed[varied] * (count[varied] - 1) / differences[varied])
+    return _central_95(1 - observed[varied] * (count[varied] - 1) / differences[varied])
 
 
 def mean_interval(values: Floats) -> Interval | None:
@@ -87,11 +87,11 @@ def mean_interval(values: Floats) -> Interval | None:
     rng = np.random.default_rng(0)
     block = rng.permutation(len(values)) % _BLOCKS
     drawn = _resamples(block.max() + 1, rng)
-    return _middle(drawn @ totals(block, values) / (drawn @ totals(block)))
+    return _central_95(drawn @ totals(block, values) / (drawn @ totals(block)))
 
 
 def fleiss_kappa(unit: Ints, value: Floats) -> float | None:
-    """Return κ over the units with several values. These may differ in number."""
+    """Return Fleiss' κ over the units that have several values. Units may have different numbers of values."""
     unit = codes(unit)
     paired = totals(unit)[unit] > 1
     unit, value = codes(unit[paired]), value[paired]
@@ -113,7 +113,7 @@ def _disagreement(index: Ints, value: Floats, level: Level, size: int) -> Floats
 
 
 def _ranks(group: Ints, value: Floats) -> Floats:
-    """The ordinal distance of two values is the interval distance of their mean ranks within the group."""
+    """Return mean ranks within each group. The ordinal distance of two values is the interval distance of these."""
     return np.asarray(rankdata(codes(group, value)), dtype=float)
 
 
@@ -121,7 +121,7 @@ def _resamples(count: int, rng: np.random.Generator) -> Floats:
     return rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
 
 
-def _middle(values: Floats) -> Interval | None:
+def _central_95(values: Floats) -> Interval | None:
     if not len(values):
         return None
     low, high = np.quantile(values, [0.025, 0.975])

@@ -1,6 +1,6 @@
-"""Setting aside raters and items, and what that does to agreement (Kreutzer, 2020, Fig. 12 and 27)."""
+"""Filters that set raters and items aside, and their effect on agreement (Kreutzer, 2020, Fig. 12 and 27)."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from backtalk.evidence.audit.raters import Profiles
 from backtalk.results.audit import Cut, DisputedItem, FilterCurve
 from backtalk.settings import LearnSettings
 
-# Each filter's setting, and the reason that it gives.
+# The setting of each filter, and the reason that is stored for the records that the filter sets aside.
 FILTERS = {
     "min_consistency": "is by a rater who is not consistent enough",
     "min_agreement": "is by a rater who agrees too little with the others",
@@ -20,50 +20,53 @@ FILTERS = {
 }
 FLAGGED = "is by a rater whom the audit flags"
 _THRESHOLDS = [step / 20 for step in range(21)]
-# A threshold is suggested if it keeps this much, and adds this much to α. Of those near the best, the mildest is.
-_LEAST_KEPT, _LEAST_GAIN, _NEAR = 0.7, 0.05, 0.02
+# A threshold qualifies if it keeps `_MIN_KEPT` of the judgements and adds `_MIN_GAIN` to α. The mildest threshold whose
+# gain is within `_NEAR_BEST` of the best gain is suggested.
+_MIN_KEPT, _MIN_GAIN, _NEAR_BEST = 0.7, 0.05, 0.02
 _LISTED = 5
 
 
 def set_aside(log: FeedbackLog, profiles: list[Profiles], settings: LearnSettings) -> dict[int, str]:
     """Return the numbers of the records that the settings filter out, each with the reason."""
+    numbers, reasons = log.coded["number"], dict[int, str]()
+    for setting, reason in reversed(FILTERS.items()):
+        if (threshold := getattr(settings, setting)) is not None:
+            for each in profiles:
+                rows = each.answers.row[_fails(_measure(each, setting), setting, threshold)]
+                reasons |= dict.fromkeys(numbers[rows].tolist(), reason)
+    if settings.drop_flagged:
+        flagged = np.isin(log.coded["rater"], [rater for each in profiles for rater in each.faults])
+        reasons |= dict.fromkeys(numbers[flagged].tolist(), FLAGGED)
+    return reasons
 
-    def by_reason() -> Iterator[tuple[str, NDArray[np.int64]]]:
-        for setting, reason in reversed(FILTERS.items()):
-            if (threshold := getattr(settings, setting)) is not None:
-                yield from ((reason, each.answers.row[_fails(each, setting, threshold)]) for each in profiles)
-        if settings.drop_flagged:
-            flagged = [rater for each in profiles for rater in each.faults]
-            yield FLAGGED, np.flatnonzero(np.isin(log.coded["rater"], flagged))
 
-    return {number: reason for reason, rows in by_reason() for number in log.coded["number"][rows].tolist()}
-
-
-def trace_filters(profiles: Profiles, kinds: Collection[Profiles]) -> list[FilterCurve]:
-    """Return the curve of each filter that has anything to go by. A setting holds for all `kinds`."""
+def filter_curves(profiles: Profiles, kinds: Collection[Profiles]) -> list[FilterCurve]:
+    """Return α by threshold for each filter that has data. A suggested threshold must suit all `kinds`."""
     before, curves = profiles.answers.inter_alpha(), []
     for setting in FILTERS if before is not None else ():
         measure, cuts = _measure(profiles, setting), dict[float, Cut]()
         if np.isnan(measure).all():
             continue
         for threshold in _THRESHOLDS[:: -1 if setting.startswith("max") else 1]:
-            cuts[threshold] = cut(profiles.answers, _beyond(measure, setting, threshold), threshold)
+            cuts[threshold] = cut(profiles.answers, _fails(measure, setting, threshold), threshold)
         gains = {each: each.inter_alpha - (before or 0.0) for each in cuts.values() if each.inter_alpha is not None}
         measures = [_measure(kind, setting) for kind in kinds if len(kind.answers)]
-        worthy = {
+        qualified = {
             each: gain
             for each, gain in gains.items()
-            if gain >= _LEAST_GAIN
-            and all(_beyond(own, setting, each.threshold).mean() <= 1 - _LEAST_KEPT for own in measures)
+            if gain >= _MIN_GAIN
+            and all(_fails(values, setting, each.threshold).mean() <= 1 - _MIN_KEPT for values in measures)
         }
-        suggested = next((each for each, gain in worthy.items() if gain >= max(worthy.values()) - _NEAR), None)
+        suggested = next(
+            (each for each, gain in qualified.items() if gain >= max(qualified.values()) - _NEAR_BEST), None
+        )
         curves.append(FilterCurve(setting, [cuts[threshold] for threshold in _THRESHOLDS], suggested))
     return curves
 
 
 def cut(answers: Answers, dropped: NDArray[np.bool_], threshold: float) -> Cut:
-    # All showings of an item by a rater go together, so the earliest stay the earliest.
-    kept = answers.first.where(~dropped[answers.showing == 0])
+    # A filter drops all of a rater's judgements of an item together, so the earliest judgements stay the same.
+    kept = answers.first.where(~dropped[answers.repetition == 0])
     return Cut(threshold, alpha(kept.item, kept.value, kept.level), float(1 - dropped.mean()))
 
 
@@ -73,13 +76,13 @@ def extreme_items(log: FeedbackLog, answers: Answers, choices: bool) -> tuple[li
     variance, count = _variances(shared), totals(shared.unit)
 
     def describe(unit: int) -> DisputedItem:
-        own = shared.where(shared.unit == unit)
-        first, second = unpair(int(own.item[0]))
+        judged = shared.where(shared.unit == unit)
+        first, second = unpair(int(judged.item[0]))
         source, text = log.texts(first if choices else second)
         other = log.texts(second)[1] if choices else None
-        return DisputedItem(source, text, other, sorted(own.value.tolist()), float(np.sqrt(variance[unit])))
+        return DisputedItem(source, text, other, sorted(judged.value.tolist()), float(np.sqrt(variance[unit])))
 
-    # Two raters differ widely by chance, so an item with more of them counts for more.
+    # Two raters can differ widely by chance, so an item with more raters gets more weight.
     most = [
         unit for unit in np.argsort(-variance * (1 - 1 / count), kind="stable")[:_LISTED] if variance[unit] > NO_SPREAD
     ]
@@ -87,16 +90,12 @@ def extreme_items(log: FeedbackLog, answers: Answers, choices: bool) -> tuple[li
     return list(map(describe, most)), list(map(describe, least))
 
 
-def _fails(profiles: Profiles, setting: str, threshold: float) -> NDArray[np.bool_]:
-    return _beyond(_measure(profiles, setting), setting, threshold)
-
-
-def _beyond(measure: Floats, setting: str, threshold: float) -> NDArray[np.bool_]:
+def _fails(measure: Floats, setting: str, threshold: float) -> NDArray[np.bool_]:
     return measure.round(9) > threshold if setting.startswith("max") else measure.round(9) < threshold
 
 
 def _measure(profiles: Profiles, setting: str) -> Floats:
-    """Return what the filter goes by for each answer. NaN passes every threshold."""
+    """Return, for each judgement, the value that the filter compares with its threshold. NaN always passes."""
     answers = profiles.answers
     if setting == "max_item_variance":
         variance = _variances(answers.first)
@@ -107,7 +106,7 @@ def _measure(profiles: Profiles, setting: str) -> Floats:
 
 
 def _variances(answers: Answers) -> Floats:
-    """Return the sample variance of each unit's values, NaN if it has only one."""
+    """Return the sample variance of each unit's values, or NaN for a unit with a single value."""
     count = totals(answers.unit)
     squares = totals(answers.unit, (answers.value - means(answers.unit, answers.value)[answers.unit]) ** 2)
     return np.where(count > 1, squares / (count - 1).clip(1), np.nan)

@@ -1,4 +1,4 @@
-"""Mixed-effects models of the feedback: those that every audit fits, and the table for a user's own formula.
+"""Mixed-effects models of the feedback: those that every audit fits, and the data table for a user's formula.
 
 See Kreutzer (2020): eq. 73 to 76, eq. 84 and §6.3.2.
 """
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from backtalk.errors import InputError
 from backtalk.evidence.audit import log
 from backtalk.evidence.audit.agreement import as_choices
-from backtalk.evidence.audit.answers import NOBODY, Answers, pair, unpair
+from backtalk.evidence.audit.answers import UNNAMED, Answers, pair, unpair
 from backtalk.evidence.audit.coefficients import Ints, codes, totals
-from backtalk.evidence.audit.log import FeedbackLog, plain
+from backtalk.evidence.audit.log import FeedbackLog, normalise_text
 from backtalk.evidence.effects.design import Cell
 from backtalk.evidence.effects.fitting import fit_model
 from backtalk.evidence.effects.formula import parse_formula
@@ -23,25 +23,25 @@ from backtalk.feedback.record import Kind, Record
 from backtalk.formats.tables.measurements import type_cells
 from backtalk.results.effects import MixedModel
 
-# A larger store is sampled, which keeps each fit to seconds.
+# Larger data is subsampled, so that fitting a model takes only seconds.
 _MAX_ROWS, _MAX_DENSE_LEVELS, _MAX_SYSTEMS = 20_000, 500, 30
-_LEAST_ROWS = 20
+_MIN_ROWS = 20
 _RESPONSES: dict[Kind, str] = {"rating": "rating", "marking": "marked", "correction": "edited"}
 
 Table = dict[str, NDArray[Any]]
-"""The response comes first, as numbers. The other columns are codes."""
+"""Columns by name. The first column is the numeric response, and the others hold codes."""
 
 
-def fit_studies(log: FeedbackLog) -> dict[str, MixedModel]:
-    """Return, by its title, each model that the feedback allows."""
+def fit_standard_models(log: FeedbackLog) -> dict[str, MixedModel]:
+    """Fit each standard model for which there is enough feedback, and return the models by title."""
     models = {}
-    for title, table, fixed, groups in _studies(log):
+    for title, table, fixed, groups in _standard_models(log):
         if model := _fit(log, table, fixed, groups):
             models[title] = model
     return models
 
 
-def _studies(log: FeedbackLog) -> Iterator[tuple[str, Table, str, list[str]]]:
+def _standard_models(log: FeedbackLog) -> Iterator[tuple[str, Table, str, list[str]]]:
     for kind, response in _RESPONSES.items():
         if answers := log.answers.get(kind):
             table = {response: answers.value, "item": answers.item} | _columns(log, answers.row, "rater", "system")
@@ -64,12 +64,12 @@ def _columns(log: FeedbackLog, rows: Ints, *names: str) -> Table:
 
 
 def _between_systems(log: FeedbackLog) -> tuple[str, Table] | None:
-    """Return the choices between the two systems that were compared most, made outright or by rating both."""
-    system_of = np.full(len(log.items), NOBODY)
+    """Return a title and the table of choices, direct or implied by ratings, between the most compared systems."""
+    system_of = np.full(len(log.items), UNNAMED)
     modes: dict[str, Answers] = {}
     if ratings := log.answers.get("rating"):
         system_of[ratings.item] = log.coded["system"][ratings.row]
-        modes["rating"] = as_choices(log, ratings.where(system_of[ratings.item] != NOBODY))
+        modes["rating"] = as_choices(log, ratings.where(system_of[ratings.item] != UNNAMED))
     if choices := log.answers.get("preference"):
         modes["preference"] = choices
     parts = []
@@ -78,15 +78,15 @@ def _between_systems(log: FeedbackLog) -> tuple[str, Table] | None:
             first, second, won = *(system_of[item] for item in unpair(answers.item)), answers.value
         else:
             first, second, won = *_columns(log, answers.row, "system", "other_system").values(), log.as_shown(answers)
-        known = (first != NOBODY) & (second != NOBODY) & (first != second)
-        rivals = pair(np.minimum(first, second), np.maximum(first, second))
-        columns = [np.where(first < second, won, -won), rivals, answers.row, np.full(len(won), log.labels(mode))]
+        known = (first != UNNAMED) & (second != UNNAMED) & (first != second)
+        systems = pair(np.minimum(first, second), np.maximum(first, second))
+        columns = [np.where(first < second, won, -won), systems, answers.row, np.full(len(won), log.labels(mode))]
         parts.append([column[known] for column in columns])
     if not sum(len(part[0]) for part in parts):
         return None
-    won, rivals, rows, mode_of = map(np.concatenate, zip(*parts, strict=True))
-    distinct, counts = np.unique(rivals, return_counts=True)
-    chosen = rivals == distinct[counts.argmax()]
+    won, systems, rows, mode_of = map(np.concatenate, zip(*parts, strict=True))
+    distinct, counts = np.unique(systems, return_counts=True)
+    chosen = systems == distinct[counts.argmax()]
     title = "preference for {} over {}".format(*map(log.labels.__getitem__, unpair(int(distinct[counts.argmax()]))))
     return title, {"preference": won[chosen], "mode": mode_of[chosen]} | _columns(log, rows[chosen], "source", "rater")
 
@@ -103,9 +103,9 @@ def _fit(log: FeedbackLog, table: Table, fixed: str, groups: list[str]) -> Mixed
     terms = [
         f"(1 + {effect} | {group})" if slope and group == "source" else f"(1 | {group})"
         for group in groups
-        if 1 < levels.get(group, 0) <= rows - _LEAST_ROWS / 2
+        if 1 < levels.get(group, 0) <= rows - _MIN_ROWS / 2
     ]
-    if rows < _LEAST_ROWS or not terms:
+    if rows < _MIN_ROWS or not terms:
         return None
     formula = parse_formula(f"{response} ~ {' + '.join([effect, *terms])}")
     cells: dict[str, list[Cell]] = {name: _labels(log, name, table[name]) for name in formula.columns[1:]}
@@ -119,7 +119,7 @@ def _fit(log: FeedbackLog, table: Table, fixed: str, groups: list[str]) -> Mixed
 
 
 def _sample(table: Table, groups: list[str]) -> Table:
-    """Keep the busiest levels of each group but the largest, and then whole levels of that one."""
+    """Keep the most frequent levels of each smaller group, then random whole levels of the largest group."""
     rng = np.random.default_rng(0)
     *smaller, largest = sorted(groups, key=lambda group: len(np.unique(table[group])))
 
@@ -136,8 +136,8 @@ def _sample(table: Table, groups: list[str]) -> Table:
     for group in sorted(smaller, reverse=True):
         kept = keep(table, group, _MAX_DENSE_LEVELS)
         if group == "rater" and len(kept[group]) < _MAX_ROWS / 4:
-            # Raters with a few judgements each become one level, where dropping them would leave too little.
-            kept = table | {group: np.where(np.isin(table[group], kept[group]), table[group], NOBODY)}
+            # Dropping the infrequent raters would leave too few rows, so they are merged into one level.
+            kept = table | {group: np.where(np.isin(table[group], kept[group]), table[group], UNNAMED)}
         table = kept
     return keep(table, largest, None)
 
@@ -146,7 +146,7 @@ def _labels(log: FeedbackLog, name: str, column: Ints) -> list[Cell]:
     def label(code: int) -> str:
         if name == "length":
             return ("short", "long")[code]
-        if code == NOBODY:
+        if code == UNNAMED:
             return "(others)"
         if name == "item":
             return " → ".join(log.texts(code))
@@ -171,15 +171,15 @@ _DERIVED: dict[str, Callable[[Record], Cell]] = {
     "ksmr": log.ksmr,
     "mode": lambda record: "+".join(record.kinds),
     "length": lambda record: None if record.translation is None else len(record.translation),
-    "source": lambda record: plain(record.source),
-    "item": lambda record: plain(f"{record.source} → {record.translation or ''}"),
+    "source": lambda record: normalise_text(record.source),
+    "item": lambda record: normalise_text(f"{record.source} → {record.translation or ''}"),
 }
 
 
 def tabulate(
     records: Iterable[tuple[int, Record]], names: Sequence[str], labels: Collection[str]
 ) -> dict[str, list[Cell]]:
-    """Return the named columns. Any other name than the record's own is looked up in its `extra`."""
+    """Return the named columns of the records. A name that is not built in is looked up in each record's `extra`."""
     table: dict[str, list[Cell]] = {name: [] for name in names if name in (*_FIELDS, *_DERIVED)}
     extras: dict[str, list[tuple[str, str]]] = {name: [] for name in names if name not in table}
     seen: dict[str, object] = {}

@@ -12,12 +12,12 @@ from backtalk.evidence.audit.coefficients import NO_SPREAD, Floats, alphas, tota
 from backtalk.evidence.audit.log import FeedbackLog
 from backtalk.results.audit import Comparison, CorrectionRate, Difference, Sample
 
-_BUSIEST, _LEAST_SHARED = 25, 5
+_MAX_COMPARED_RATERS, _MIN_SHARED = 25, 5
 _MAX_MODES = 8
 
 
 def compare_modes(log: FeedbackLog, modes: Mapping[str, Answers]) -> list[Comparison]:
-    """`modes` are the readings whose reliability is compared. For effort, each mix of kinds in a record is a mode."""
+    """Compare the reliability of the readings in `modes`, and the effort of each combination of feedback kinds."""
     mode = log.coded["mode"]
     used = np.argsort(-totals(mode), kind="stable")[: min(_MAX_MODES, len(np.unique(mode)))].tolist()
     reliability = {
@@ -36,7 +36,7 @@ def compare_modes(log: FeedbackLog, modes: Mapping[str, Answers]) -> list[Compar
 
 
 def compare(measure: str, samples: Mapping[str, Floats]) -> Comparison:
-    """NaN stands for a missing value. Only samples that vary are tested."""
+    """Summarise a measure in each mode, and test the differences of the samples that vary. NaN is ignored."""
     samples = {mode: known for mode, values in samples.items() if len(known := values[~np.isnan(values)])}
     modes = {
         mode: Sample(len(values), float(values.mean()), np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist())
@@ -69,14 +69,14 @@ def correction_rates(log: FeedbackLog) -> dict[str, CorrectionRate]:
 
 
 def _pair_alphas(answers: Answers) -> Floats:
-    """Return α for each two of the busiest raters who share enough items."""
+    """Return α for each pair of the most active raters who share enough items."""
     shared = answers.shared.named
-    busiest = np.argsort(-totals(shared.rater), kind="stable")[:_BUSIEST]
-    said = [shared.where(shared.rater == rater) for rater in busiest]
+    most_active = np.argsort(-totals(shared.rater), kind="stable")[:_MAX_COMPARED_RATERS]
+    by_rater = [shared.where(shared.rater == rater) for rater in most_active]
     found = []
-    for first, second in combinations(said, 2):
+    for first, second in combinations(by_rater, 2):
         items, here, there = np.intersect1d(first.item, second.item, assume_unique=True, return_indices=True)
-        if len(items) >= _LEAST_SHARED:
+        if len(items) >= _MIN_SHARED:
             units, values = np.tile(items, 2), np.concatenate([first.value[here], second.value[there]])
             found.append(alphas(np.zeros_like(units), units, values, answers.level, 1)[0])
     return np.array(found, dtype=float)

@@ -1,4 +1,4 @@
-"""Putting an audit together."""
+"""Running an audit: measuring each kind of feedback, and collecting the results."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -7,16 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from backtalk.evidence.audit import validity
-from backtalk.evidence.audit.agreement import is_categorical, list_readings, measure_agreement
+from backtalk.evidence.audit.agreement import build_readings, is_categorical, measure_agreement
 from backtalk.evidence.audit.answers import Answers
 from backtalk.evidence.audit.coefficients import NO_SPREAD, fleiss_kappa
-from backtalk.evidence.audit.filters import cut, extreme_items, trace_filters
+from backtalk.evidence.audit.filters import cut, extreme_items, filter_curves
 from backtalk.evidence.audit.log import FeedbackLog
-from backtalk.evidence.audit.mixed_models import fit_studies
+from backtalk.evidence.audit.mixed_models import fit_standard_models
 from backtalk.evidence.audit.modes import compare_modes, correction_rates
 from backtalk.evidence.audit.raters import Profiles, list_raters
 from backtalk.evidence.audit.unreliable_raters import CERTAINTY
-from backtalk.evidence.audit.validity import explain_checks
 from backtalk.evidence.audit.verdict import ReliabilityMeasures, judge_all, judge_kind
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Audit, Correlation, ExpertChecks, KindAudit
@@ -31,19 +30,19 @@ def examine(
     checks: ExpertChecks | None,
     report: Path,
 ) -> Audit:
-    correlations = validity.correlate_voices(log, experts, references, settings.target_language)
+    correlations = validity.validity_correlations(log, experts, references, settings.target_language)
     profiles = {kind: Profiles(log, kind, experts) for kind in log.answers}
     kinds: dict[str, KindAudit] = {}
     modes: dict[str, Answers] = {}
-    for kind, own in profiles.items():
-        readings = list_readings(log, kind, settings.learn.normalise_ratings)
-        kinds[kind] = _examine_kind(log, kind, profiles, readings, correlations)
-        modes[kind] = own.answers
+    for kind, of_kind in profiles.items():
+        readings = build_readings(log, kind, settings.learn.normalise_ratings)
+        kinds[kind] = _audit_kind(log, kind, profiles, readings, correlations)
+        modes[kind] = of_kind.answers
         modes |= {f"{name} rating": readings[name] for name in ("normalised", "re-paired") if name in readings}
     verdict, reasons, next_step = judge_all(kinds)
     return Audit(
         verdict=verdict,
-        reasons=reasons + ([explain_checks(checks)] if checks else []),
+        reasons=reasons + ([validity.explain_checks(checks)] if checks else []),
         next_step=next_step,
         expert_checks=checks,
         records=len(log),
@@ -52,27 +51,29 @@ def examine(
         validity=correlations,
         comparisons=compare_modes(log, modes),
         correction_rates=correction_rates(log),
-        models=fit_studies(log),
+        models=fit_standard_models(log),
         report=report,
     )
 
 
 def screen(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> list[str]:
-    """Return a warning for each kind that is noisy or has flagged raters. This is the quick part of an audit."""
+    """Run only the quick part of an audit. Return a warning for each kind that is noisy or has flagged raters."""
     warnings = []
-    correlations = validity.correlate_voices(log, experts, (), settings.target_language) if experts else []
+    correlations = validity.validity_correlations(log, experts, (), settings.target_language) if experts else []
     for kind in log.answers:
-        readings = list_readings(log, kind, settings.learn.normalise_ratings, all_of_them=False)
-        signs = _signs(log, kind, Profiles(log, kind, experts), readings, correlations)
-        verdict, reasons, step = judge_kind(signs)
+        readings = build_readings(log, kind, settings.learn.normalise_ratings, complete=False)
+        measures = _measure_kind(log, kind, Profiles(log, kind, experts), readings, correlations)
+        verdict, reasons, step = judge_kind(measures)
         if verdict == "noisy":
             warnings.append(f"The {kind} feedback is noisy. {reasons[0]} {step}")
-        elif signs.flagged:
-            warnings.append(f"`backtalk audit` flags {signs.flagged:,} of those who gave {kind} feedback. {step}")
+        elif measures.flagged:
+            warnings.append(
+                f"`backtalk audit` flags {measures.flagged:,} of the raters who gave {kind} feedback. {step}"
+            )
     return warnings
 
 
-def _signs(
+def _measure_kind(
     log: FeedbackLog, kind: Kind, profiles: Profiles, readings: dict[str, Answers], correlations: Sequence[Correlation]
 ) -> ReliabilityMeasures:
     answers = profiles.answers
@@ -92,21 +93,22 @@ def _signs(
     )
 
 
-def _examine_kind(
+def _audit_kind(
     log: FeedbackLog,
     kind: Kind,
-    every: dict[Kind, Profiles],
+    all_profiles: dict[Kind, Profiles],
     readings: dict[str, Answers],
     correlations: Sequence[Correlation],
 ) -> KindAudit:
-    profiles = every[kind]
-    answers, signs = profiles.answers, _signs(log, kind, profiles, readings, correlations)
-    verdict, reasons, next_step = judge_kind(signs)
-    plain = next(iter(signs.readings.values()))
+    profiles = all_profiles[kind]
+    answers, measures = profiles.answers, _measure_kind(log, kind, profiles, readings, correlations)
+    verdict, reasons, next_step = judge_kind(measures)
+    basic = next(iter(measures.readings.values()))
     categories = readings.get("word by word", answers)
-    filters = trace_filters(profiles, every.values())
-    if not plain.inter_interval or plain.inter_interval[0] <= 0:
-        # Dropping what raters dispute raises α even if they answer at random.
+    shared = categories.shared
+    filters = filter_curves(profiles, all_profiles.values())
+    if not basic.inter_interval or basic.inter_interval[0] <= 0:
+        # Dropping disputed items raises α even if raters answer at random, so no threshold is suggested.
         filters = [replace(curve, suggested=None) for curve in filters]
     disputed, undisputed = extreme_items(log, answers, kind == "preference")
     return KindAudit(
@@ -115,17 +117,15 @@ def _examine_kind(
         next_step=next_step,
         records=log.counts[kind],
         items=len(np.unique(answers.item)),
-        raters=signs.raters,
-        inter_alpha=plain.inter_alpha,
-        intra_alpha=plain.intra_alpha,
-        fleiss_kappa=fleiss_kappa(categories.shared.unit, categories.shared.value)
-        if is_categorical(categories)
-        else None,
-        readings=dict(signs.readings),
-        position=signs.position,
-        scale=signs.scale,
-        length_correlation=signs.length,
-        unflagged=signs.unflagged,
+        raters=measures.raters,
+        inter_alpha=basic.inter_alpha,
+        intra_alpha=basic.intra_alpha,
+        fleiss_kappa=fleiss_kappa(shared.unit, shared.value) if is_categorical(categories) else None,
+        readings=dict(measures.readings),
+        position=measures.position,
+        scale=measures.scale,
+        length_correlation=measures.length,
+        unflagged=measures.unflagged,
         filters=filters,
         disputed=disputed,
         undisputed=undisputed,

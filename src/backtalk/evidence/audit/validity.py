@@ -1,10 +1,11 @@
-"""Whether raters who agree also judge the translation: checks against experts, references, length and position.
+"""Whether the feedback measures translation quality: checks against experts, references, length and position.
 
 See Kreutzer (2020, §4.1.1).
 """
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import stats
 from backtalk.evidence.audit.agreement import MAX_CATEGORIES, as_choices
 from backtalk.evidence.audit.answers import Answers, unpair
 from backtalk.evidence.audit.coefficients import NO_SPREAD, Floats, Ints, codes, fleiss_kappa, means, totals
-from backtalk.evidence.audit.log import FeedbackLog, Index, plain
+from backtalk.evidence.audit.log import FeedbackLog, Numbering, normalise_text
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.metrics.correlation import spearman
 from backtalk.feedback.campaign_tasks import TaskItem
@@ -21,19 +22,19 @@ from backtalk.feedback.record import Kind
 from backtalk.results.audit import Correlation, ExpertChecks, Position, Scale
 
 EXPERTS, REFERENCES = "experts", "chrF against references"
-_LEAST_ITEMS = 10
+_MIN_ITEMS = 10
 _MAX_SCORED = 2000
 
-Voice = tuple[Ints, Floats]
-"""Items, in order, and how good each is said to be."""
+ItemScores = tuple[Ints, Floats]
+"""Sorted item numbers, and the mean score of each item. Higher is better."""
 
 
 def length_correlation(log: FeedbackLog, kind: Kind) -> float | None:
-    """Return Spearman's ρ with the translation's length; for choices, with how much longer the pair's first is."""
+    """Return Spearman's ρ of the judgements with translation length or, for choices, with the length difference."""
     answers = log.answers[kind].first
     first, second = unpair(answers.item)
     lengths = log.lengths[first] - log.lengths[second] if kind == "preference" else log.lengths[second]
-    return spearman(answers.value, lengths) if len(np.unique(lengths)) >= _LEAST_ITEMS else None
+    return spearman(answers.value, lengths) if len(np.unique(lengths)) >= _MIN_ITEMS else None
 
 
 def position_bias(log: FeedbackLog, choices: Answers) -> Position | None:
@@ -41,9 +42,9 @@ def position_bias(log: FeedbackLog, choices: Answers) -> Position | None:
     if not shown.any():
         return None
     test = stats.binomtest(int((shown > 0).sum()), int((shown != 0).sum()))
-    turned = means(choices.unit, log.coded["turned"][choices.row].astype(float))
+    swapped = means(choices.unit, log.coded["swapped"][choices.row].astype(float))
     low, high = test.proportion_ci(method="wilson")
-    both = int(((turned > 0) & (turned < 1)).sum())
+    both = int(((swapped > 0) & (swapped < 1)).sum())
     return Position(float(test.statistic), (float(low), float(high)), float(test.pvalue), both)
 
 
@@ -66,33 +67,35 @@ def describe_scale(log: FeedbackLog, kind: Kind) -> Scale | None:
     )
 
 
-def correlate_voices(
+def validity_correlations(
     log: FeedbackLog, experts: Collection[int], references: Sequence[tuple[str, str]], language: str
 ) -> list[Correlation]:
-    """Compare every kind of feedback from every group of raters with every other, and with references.
+    """Correlate each kind of feedback from each group of raters with all the others, and with chrF on references.
 
-    The groups are the experts and the rest, or without experts the records' origins.
+    The groups are the experts and the remaining raters. Without experts, records are grouped by their origin.
     """
-    single: dict[str, Voice] = {}
-    paired: dict[str, Voice] = {}
+    single: dict[str, ItemScores] = {}
+    paired: dict[str, ItemScores] = {}
     for kind, answers in log.answers.items():
-        for group, own in _groups(log, answers.first, experts):
-            # Marks and edits count what is wrong.
-            quality = -own.value if kind in log.wrong_words else own.value
-            (paired if kind == "preference" else single)[f"{kind}{group}"] = _voice(own.valued(quality))
+        for group, in_group in _groups(log, answers.first, experts):
+            # Markings and corrections count wrong words, so lower is better.
+            quality = -in_group.value if kind in log.wrong_words else in_group.value
+            (paired if kind == "preference" else single)[f"{kind}{group}"] = _item_scores(
+                replace(in_group, value=quality)
+            )
             if kind == "rating" and "preference" in log.answers:
-                paired[f"re-paired rating{group}"] = _voice(as_choices(log, own))
+                paired[f"re-paired rating{group}"] = _item_scores(as_choices(log, in_group))
     correlations = [*_correlate(single), *_correlate(paired)]
     known = {source: list(dict.fromkeys(texts)) for source, texts in log.corrections.items()}
     given: dict[int, list[str]] = {}
     for source, reference in references:
-        given.setdefault(log.sources.numbers.get(plain(source), -1), []).append(reference)
-    for name, voice in (single | paired).items():
-        # A correction is no independent reference for the translation that it corrects.
+        given.setdefault(log.sources.numbers.get(normalise_text(source), -1), []).append(reference)
+    for name, scores in (single | paired).items():
+        # A correction is not an independent reference for the translation that it corrects.
         texts = given if name.startswith("correction") else known | given
         if texts:
-            scored = _scored(log, voice[0], texts, language, name in paired)
-            correlations += _correlate({name: voice, REFERENCES: scored})
+            scored = _chrf_scores(log, scores[0], texts, language, name in paired)
+            correlations += _correlate({name: scores, REFERENCES: scored})
     return correlations
 
 
@@ -108,15 +111,17 @@ def _groups(log: FeedbackLog, answers: Answers, experts: Collection[int]) -> Ite
         yield group, answers.where(log.coded["origin"][answers.row] == origin)
 
 
-def _voice(answers: Answers) -> Voice:
+def _item_scores(answers: Answers) -> ItemScores:
     return np.unique(answers.item), means(answers.unit, answers.value)
 
 
-def _scored(log: FeedbackLog, items: Ints, references: Mapping[int, list[str]], language: str, paired: bool) -> Voice:
-    """Return the chrF of a sample of the items; for a pair, by how much its first leads."""
+def _chrf_scores(
+    log: FeedbackLog, items: Ints, references: Mapping[int, list[str]], language: str, paired: bool
+) -> ItemScores:
+    """Return the chrF of a sample of the items. For a pair, return the first item's chrF minus the second's."""
     items = items[[log.items[item][0] in references for item in unpair(items)[1].tolist()]] if len(items) else items
     items = np.sort(np.random.default_rng(0).permutation(items)[:_MAX_SCORED])
-    if len(items) < _LEAST_ITEMS:
+    if len(items) < _MIN_ITEMS:
         return items[:0], np.zeros(0)
     chrf = get_metric("chrF", language)
 
@@ -128,18 +133,18 @@ def _scored(log: FeedbackLog, items: Ints, references: Mapping[int, list[str]], 
     return items, scores(first) - scores(second) if paired else scores(second)
 
 
-def _correlate(voices: Mapping[str, Voice]) -> Iterator[Correlation]:
-    for (first, (items, said)), (second, (other_items, other_said)) in combinations(voices.items(), 2):
+def _correlate(scorings: Mapping[str, ItemScores]) -> Iterator[Correlation]:
+    for (first, (items, values)), (second, (other_items, other_values)) in combinations(scorings.items(), 2):
         shared, here, there = np.intersect1d(items, other_items, assume_unique=True, return_indices=True)
-        if len(shared) >= _LEAST_ITEMS and (rho := spearman(said[here], other_said[there])) is not None:
+        if len(shared) >= _MIN_ITEMS and (rho := spearman(values[here], other_values[there])) is not None:
             # Fisher's z, with the variance that Bonett and Wright (2000) give for ranks.
             z, margin = math.atanh(rho * (1 - 1e-12)), 1.96 * math.sqrt((1 + rho**2 / 2) / (len(shared) - 3))
             yield Correlation(first, second, len(shared), rho, (math.tanh(z - margin), math.tanh(z + margin)))
 
 
 def sum_up_checks(checks: Sequence[tuple[str, TaskItem, bool]]) -> ExpertChecks | None:
-    """Each expert's first answer counts. A rating is upheld if most of its experts agree with it."""
-    ratings, first = Index[TaskItem](), dict[tuple[str, int], bool]()
+    """Summarise experts' checks. Each expert's first check counts, and a rating is upheld if most experts agree."""
+    ratings, first = Numbering[TaskItem](), dict[tuple[str, int], bool]()
     for expert, item, agrees in checks:
         first.setdefault((expert, ratings(item)), agrees)
     if not first:
@@ -159,7 +164,7 @@ def sum_up_checks(checks: Sequence[tuple[str, TaskItem, bool]]) -> ExpertChecks 
 
 
 def explain_checks(checks: ExpertChecks) -> str:
-    by_stars = ", ".join(f"{share:.0%} at {stars}" for stars, share in checks.upheld_by_stars.items())
+    by_stars = ", ".join(f"{share:.0%} at {stars} of 5" for stars, share in checks.upheld_by_stars.items())
     kappa = "" if checks.fleiss_kappa is None else f" Among the experts, κ is {checks.fleiss_kappa:.2f}."
     upheld = f"Experts upheld {checks.upheld:.0%} of the {checks.ratings:,} ratings that they checked"
     return f"{upheld}; by stars, {by_stars}.{kappa}"

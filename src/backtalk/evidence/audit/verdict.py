@@ -1,4 +1,4 @@
-"""The verdict on one kind of feedback and on all of it, in plain words, with the next step."""
+"""The audit's verdict on each kind of feedback and on all feedback, with reasons and a next step for the user."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +8,17 @@ from backtalk.evidence.audit.validity import EXPERTS, REFERENCES
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Agreement, Correlation, Cut, KindAudit, Position, Reliability, Scale
 
-# The mean of three raters who agree this well has Krippendorff's 0.667 (Spearman-Brown).
+# At this α, the mean of three raters reaches Krippendorff's minimum of 0.667 (by the Spearman-Brown formula).
 RELIABLE = 0.4
-# The interval must also leave out values this far on the other side.
-_DOUBT = 0.2
-_LEAST_ITEMS, _LEAST_OPINIONS = 10, 20
-_LOPSIDED = 0.6
+# To decide, the interval of α must also exclude values that lie this far on the other side of `RELIABLE`.
+_MARGIN = 0.2
+_MIN_ITEMS, _MIN_SECOND_OPINIONS = 10, 20
+_SKEWED_SHARE = 0.6
 
-_ASK: dict[Kind, str] = {
+_Decision = tuple[Reliability, str, str]
+"""A verdict, its reason, and the next step."""
+
+_TASKS: dict[Kind, str] = {
     "rating": "rate the same 100 translations",
     "preference": "choose between the same 100 pairs, shown in either order",
     "marking": "mark the same 100 translations",
@@ -26,7 +29,7 @@ _ASK: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class ReliabilityMeasures:
-    """What the verdict on a kind goes by. `judgements` counts the records that say something of a translation."""
+    """The inputs of the verdict on one kind. `judgements` counts the records that judge a shown translation."""
 
     kind: Kind
     judgements: int
@@ -42,25 +45,26 @@ class ReliabilityMeasures:
 
     @property
     def agreement(self) -> Agreement:
-        """The plain reading, or the normalised one if that is better, since `learn` normalises."""
-        plain = next(iter(self.readings.values()))
-        better = max(plain, self.readings.get("normalised", plain), key=lambda each: each.inter_alpha or 0.0)
+        """The agreement that decides: capped if available, else the better of basic and normalised (as `learn` is)."""
+        basic = next(iter(self.readings.values()))
+        better = max(basic, self.readings.get("normalised", basic), key=lambda each: each.inter_alpha or 0.0)
         return self.readings.get(CAPPED, better)
 
 
-def judge_kind(signs: ReliabilityMeasures) -> tuple[Reliability, list[str], str]:
-    """Return the verdict, what decided it followed by what else to know, and the next step."""
-    invalid = _invalid(signs)
-    verdict, reason, step = invalid or _unknowable(signs) or _by_agreement(signs)
-    after = signs.unflagged
+def judge_kind(measures: ReliabilityMeasures) -> tuple[Reliability, list[str], str]:
+    """Return the verdict, its reasons (the deciding reason first), and the next step."""
+    invalid = _by_validity(measures)
+    verdict, reason, step = invalid or _without_usable_overlap(measures) or _by_agreement(measures)
+    after = measures.unflagged
     if not invalid and after is not None and after.inter_alpha is not None:
-        gain = f"that keeps {after.kept:.0%} of it, with α {after.inter_alpha:.2f}"
-        step = f"Set `drop_flagged = true` under [learn]: {gain}." + f" {step}" * (after.inter_alpha < RELIABLE)
-    return verdict, [reason, *_remarks(signs)], step
+        gain = f"That keeps {after.kept:.0%} of this feedback, with α {after.inter_alpha:.2f}."
+        remaining = f" {step}" if after.inter_alpha < RELIABLE else ""
+        step = f"Set `drop_flagged = true` under [learn] to leave out the flagged raters. {gain}{remaining}"
+    return verdict, [reason, *_remarks(measures)], step
 
 
 def judge_all(kinds: Mapping[str, KindAudit]) -> tuple[Reliability, list[str], str]:
-    """One noisy kind makes the whole noisy. It is reliable if reliable kinds hold at least half of the records."""
+    """Combine the verdicts: noisy if any kind is noisy, else reliable if reliable kinds hold half the records."""
     if not kinds:
         return "unknown", ["There is no feedback."], "Add some with `backtalk import FILE`."
     records = {
@@ -75,89 +79,92 @@ def judge_all(kinds: Mapping[str, KindAudit]) -> tuple[Reliability, list[str], s
     return verdict, reasons, about + kinds[deciding].next_step
 
 
-def _invalid(signs: ReliabilityMeasures) -> tuple[Reliability, str, str] | None:
-    alpha, length = signs.agreement.inter_alpha, signs.length or 0.0
-    # Length explains four fifths of what raters agree on; of all variance, if that is not known.
-    if signs.judgements >= 30 and length**2 >= 0.8 * (alpha if alpha and alpha >= RELIABLE else 0.8):
-        reason = f"It follows the translation's length (correlation {length:.2f}), and little else."
-        return "noisy", reason, "Ask about the meaning, and check that raters see and understand the source."
-    for each in signs.validity:
-        if each.second == REFERENCES and each.first.split()[0] == signs.kind and each.interval[1] < -_DOUBT:
-            reason = f"It opposes the references (correlation {each.spearman:.2f} on {each.items:,} items)."
+def _by_validity(measures: ReliabilityMeasures) -> _Decision | None:
+    alpha, length = measures.agreement.inter_alpha, measures.length or 0.0
+    # Invalid if length explains 80% of the variance that raters agree on (of 0.8, if α is low or unknown).
+    if measures.judgements >= 30 and length**2 >= 0.8 * (alpha if alpha and alpha >= RELIABLE else 0.8):
+        reason = f"The feedback mostly follows the translation's length (correlation {length:.2f})."
+        return "noisy", reason, "Ask raters about the meaning, and check that they see and understand the source."
+    for each in measures.validity:
+        if each.second == REFERENCES and each.first.split()[0] == measures.kind and each.interval[1] < -_MARGIN:
+            reason = f"The feedback contradicts the references (correlation {each.spearman:.2f}, {each.items:,} items)."
             return "noisy", reason, "Check whether the scale is reversed: higher must mean better."
         others, expert = sorted((each.first, each.second), key=lambda name: name.endswith(EXPERTS))
-        compared = others == f"{signs.kind} by the others" and expert.endswith(EXPERTS)
-        if compared and each.spearman < _DOUBT and each.interval[1] < RELIABLE:
-            reason = f"It does not follow the experts (correlation {each.spearman:.2f} on {each.items:,} items)."
-            return "noisy", reason, "Find out what people judge in place of the translation, or use the experts' only."
+        compared = others == f"{measures.kind} by the others" and expert.endswith(EXPERTS)
+        if compared and each.spearman < _MARGIN and each.interval[1] < RELIABLE:
+            reason = (
+                f"The feedback does not follow the experts (correlation {each.spearman:.2f}, {each.items:,} items)."
+            )
+            return "noisy", reason, "Find out what the other raters are judging, or use only the experts' feedback."
     return None
 
 
-def _unknowable(signs: ReliabilityMeasures) -> tuple[Reliability, str, str] | None:
-    agreement, ask = signs.agreement, f"Have two people {_ASK[signs.kind]}."
-    if not signs.judgements:
-        return "unknown", "No record has a shown translation that it could be compared on.", ask
-    if not signs.varies and signs.judgements > 1:
+def _without_usable_overlap(measures: ReliabilityMeasures) -> _Decision | None:
+    agreement, ask = measures.agreement, f"Have two people {_TASKS[measures.kind]}."
+    if not measures.judgements:
+        return "unknown", "No record has a shown translation, so agreement cannot be measured.", ask
+    if not measures.varies and measures.judgements > 1:
         reason = "All judgements are equal, so they do not tell good translations from bad."
         return "unknown", reason, "Collect feedback on translations of mixed quality."
     if agreement.inter_alpha is None and agreement.retest_interval and agreement.retest_interval[1] < RELIABLE:
-        reason = f"Raters do not repeat their own judgements (α {agreement.retest_alpha:.2f})."
-        return "noisy", reason, f"Write guidelines with examples. {ask}"
+        reason = f"Raters judge an item differently when they see it again (α {agreement.retest_alpha:.2f})."
+        return "noisy", reason, f"Give the raters guidelines with examples. {ask}"
     if not agreement.shared_items:
-        alone = "All of it comes from one rater" if signs.raters == 1 else "No item was judged by two people"
-        return "unknown", f"{alone}, so nothing shows whether others would agree.", ask
-    if agreement.shared_items < _LEAST_ITEMS or agreement.second_opinions < _LEAST_OPINIONS:
-        return "unknown", f"Too few items were judged by several people to tell: {agreement.shared_items}.", ask
+        alone = "All this feedback comes from one rater" if measures.raters == 1 else "No item was judged by two people"
+        return "unknown", f"{alone}, so agreement between raters cannot be measured.", ask
+    if agreement.shared_items < _MIN_ITEMS or agreement.second_opinions < _MIN_SECOND_OPINIONS:
+        reason = f"Too few items ({agreement.shared_items}) were judged by several people to measure agreement."
+        return "unknown", reason, ask
     if agreement.inter_alpha is None:
-        return "unknown", "The items that several people judged all got the same judgement.", ask
-    if (position := signs.position) and position.pairs_in_both_orders < _LEAST_ITEMS:
-        # In a fixed order, a mere habit of picking one side gives this much agreement.
+        return "unknown", "All items that several people judged got the same judgement, so α is undefined.", ask
+    if (position := measures.position) and position.pairs_in_both_orders < _MIN_ITEMS:
+        # If pairs are always shown in one order, a habit of picking one side is enough to give this much agreement.
         habit = (2 * position.first_share - 1) ** 2
         if RELIABLE <= agreement.inter_alpha <= habit + RELIABLE * (1 - habit):
-            reason = "One side mostly wins and hardly a pair was shown in both orders, so agreement may be a habit."
+            reason = "One position usually wins and few pairs were shown in both orders, so agreement may be a habit."
             return "unknown", reason, ask
     return None
 
 
-def _by_agreement(signs: ReliabilityMeasures) -> tuple[Reliability, str, str]:
-    agreement = signs.agreement
+def _by_agreement(measures: ReliabilityMeasures) -> _Decision:
+    agreement = measures.agreement
     alpha = agreement.inter_alpha or 0.0
     low, high = agreement.inter_interval or (-1.0, 1.0)
-    normalised = " once normalised" * (agreement is signs.readings.get("normalised"))
-    figure = f"α is {alpha:.2f}{normalised} ({low:.2f} to {high:.2f}) on {agreement.shared_items:,} shared items."
-    if alpha >= RELIABLE and low > RELIABLE - _DOUBT:
+    name = "α of the normalised ratings" if agreement is measures.readings.get("normalised") else "α"
+    figure = f"{name} is {alpha:.2f} (95% interval {low:.2f} to {high:.2f}) on {agreement.shared_items:,} shared items."
+    if alpha >= RELIABLE and low > RELIABLE - _MARGIN:
         return "reliable", f"Raters agree: {figure}", "Run `backtalk learn`."
-    if signs.kind == "query":
-        return (
-            "unknown",
-            f"People search for different words, which is no disagreement: {figure}",
-            "Run `learn --controls`.",
-        )
-    if alpha >= RELIABLE or high >= RELIABLE + _DOUBT:
-        return "unknown", f"The evidence is too thin: {figure}", f"Have two people {_ASK[signs.kind]}."
+    if measures.kind == "query":
+        reason = f"People search for different words, so low agreement does not show that queries are noisy: {figure}"
+        return "unknown", reason, "Run `backtalk learn --controls` to see whether the queries help."
+    if alpha >= RELIABLE or high >= RELIABLE + _MARGIN:
+        return "unknown", f"There is too little data to decide: {figure}", f"Have two people {_TASKS[measures.kind]}."
     if low <= 0 or alpha < 0.05:
-        step = "Do not train on it yet. Write guidelines with examples, or ask for another kind of feedback."
+        step = "Do not train on this feedback yet. Give raters guidelines with examples, or collect another kind."
         return "noisy", f"Raters agree hardly more than by chance: {figure}", step
     needed = -int(-2 * (1 - alpha) // alpha)
-    step = f"The mean of {needed} raters for each item would be reliable. Or see what it gives: `learn --controls`."
+    step = f"Average {needed} raters per item to make this reliable, or test its effect: `backtalk learn --controls`."
     return "noisy", f"Raters agree only weakly: {figure}", step
 
 
-def _remarks(signs: ReliabilityMeasures) -> list[str]:
+def _remarks(measures: ReliabilityMeasures) -> list[str]:
     remarks = []
-    if signs.judgements and not signs.raters:
-        remarks.append(
-            "No record names its rater, so each counts as another person's, and nothing is known of single raters."
-        )
-    elif signs.judgements and not signs.agreement.intra_raters:
-        remarks.append("No rater judged two items again in a way that shows how consistent they are.")
-    if signs.flagged:
-        remarks.append(f"Flagged raters: {signs.flagged:,} of {signs.raters:,}.")
-    if (position := signs.position) and position.p < 0.01 and abs(position.first_share - 0.5) > 0.05:
+    if measures.judgements and not measures.raters:
+        remarks.append("No record names its rater, so each record counts as a new rater's, and nobody can be flagged.")
+    elif measures.judgements and not measures.agreement.intra_raters:
+        remarks.append("Raters' consistency is unknown: nobody repeated two or more items with varying judgements.")
+    if measures.flagged:
+        remarks.append(f"Raters flagged as unreliable: {measures.flagged:,} of {measures.raters:,}.")
+    if (position := measures.position) and position.p < 0.01 and abs(position.first_share - 0.5) > 0.05:
         remarks.append(
             f"The translation shown first wins {position.first_share:.0%} of the choices. Unless it is the better one "
             "or the log lists the winner first, that is position bias: show each pair in random order."
         )
-    if (scale := signs.scale) and signs.varies and signs.kind == "rating" and scale.commonest_share >= _LOPSIDED:
-        remarks.append(f"The scale is lopsided: {scale.commonest_share:.0%} of the ratings are the same.")
+    if (
+        (scale := measures.scale)
+        and measures.varies
+        and measures.kind == "rating"
+        and scale.commonest_share >= _SKEWED_SHARE
+    ):
+        remarks.append(f"The scale is used unevenly: {scale.commonest_share:.0%} of the ratings are the same.")
     return remarks

@@ -1,1 +1,1 @@
-"""Linear mixed-effects models, from a formula, by REML. No torch."""
+"""Linear mixed-effects models, specified by a formula and fitted by REML. No torch."""

@@ -1,4 +1,4 @@
-"""From a formula and a table to the matrices of a mixed model. Factors are coded as R codes them."""
+"""Building a mixed model's design matrices from a formula and a table. Factors are coded as in R."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,8 +25,8 @@ class Grouping:
 
     Attributes:
         level: [N] the index into `levels` of each row.
-        values: [N, K] what each of the effects `names` is multiplied by.
-        blocks: the sizes of the runs of effects that may be correlated.
+        values: [N, K] the covariate of each of the K effects in `names`.
+        blocks: the sizes of the consecutive blocks of effects. Only effects in one block may be correlated.
     """
 
     name: str
@@ -43,15 +43,16 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Design:
-    """`response` is [N] and `fixed` [N, P]. The largest grouping comes first. `dropped` rows had a missing value."""
+    """A mixed model's matrices. `response` is [N] and `fixed` is [N, P]. The largest grouping comes first."""
 
     response: Floats
     names: list[str]
     fixed: Floats
     groupings: list[Grouping]
     dropped: int
+    """The number of rows that were left out because of a missing value."""
     redundant: list[str]
-    """The effects that were left out, since they follow from earlier ones."""
+    """The effects that were left out because they are linear combinations of earlier effects."""
     baselines: dict[str, str]
     """For each factor among the fixed effects, the level that the others are measured against."""
 
@@ -65,18 +66,18 @@ def build_design(formula: Formula, table: Columns) -> Design:
         raise InputError(f"No row has a value for {'' if empty else 'each of '}{', '.join(empty or formula.columns)}.")
     columns = dict(zip(formula.columns, zip(*rows, strict=True), strict=True))
     if text := next((cell for cell in columns[formula.response] if isinstance(cell, str)), None):
-        raise InputError(f"`{formula.response}` must hold numbers, and holds {text[:60]!r}.")
+        raise InputError(f"`{formula.response}` must hold numbers, but holds {text[:60]!r}.")
     blocks: dict[Term, list[dict[str, Floats]]] = {}
     for each in formula.random:
         blocks.setdefault(each.group, []).append(_expand(each.terms, columns, MAX_SLOPES))
-    groupings = [_grouping(group, own, columns) for group, own in blocks.items()]
+    groupings = [_grouping(group, of_group, columns) for group, of_group in blocks.items()]
     fixed = _expand(formula.fixed, columns, MAX_FIXED)
     factors = [term[0] for term in formula.fixed if len(term) == 1 and _is_factor(columns[term[0]])]
     firsts = {name: _factor(list(map(_label, columns[name])))[0][0] for name in factors}
     redundant = _redundant(fixed)
     fixed = {name: column for name, column in fixed.items() if name not in redundant}
     if not fixed:
-        raise InputError("The fixed effects are 0 in every row. Keep the intercept.")
+        raise InputError("The fixed effects are 0 in every row. Keep the intercept in the formula.")
     return Design(
         np.array(columns[formula.response], dtype=float),
         list(fixed),
@@ -89,7 +90,7 @@ def build_design(formula: Formula, table: Columns) -> Design:
 
 
 def _redundant(columns: dict[str, Floats]) -> list[str]:
-    """Return the names of the columns that the earlier ones span."""
+    """Return the names of the columns that are linear combinations of earlier columns."""
     basis, names = np.zeros((len(next(iter(columns.values()))), 0)), []
     for name, column in columns.items():
         rest = column - basis @ (basis.T @ column)
@@ -121,14 +122,14 @@ def _grouping(group: Term, blocks: list[dict[str, Floats]], columns: Columns) ->
     levels, level = _factor(["\0".join(map(_label, row)) for row in cells])
     names = [effect for block in blocks for effect in block]
     if len(levels) < 2:
-        raise InputError(f"`{name}` has only one level, so nothing can vary with it. Leave it out.")
+        raise InputError(f"`{name}` has only one level, so it has no variance. Remove it from the formula.")
     if len(levels) * len(names) >= len(level):
         raise InputError(
             f"`{name}` has {len(levels) * len(names):,} random effects for {len(level):,} rows, which cannot be told "
-            "from the noise. Leave it out, or drop its slopes."
+            "apart from noise. Remove this group from the formula, or remove its slopes."
         )
     if redundant := [effect for block in blocks for effect in _redundant(block)]:
-        raise InputError(f"The random effect `{redundant[0]}` of `{name}` follows from the others. Leave it out.")
+        raise InputError(f"The random effect `{redundant[0]}` of `{name}` is redundant. Remove it from the formula.")
     values = np.column_stack([column for block in blocks for column in block.values()])
     return Grouping(name, [each.replace("\0", ":") for each in levels], level, names, values, list(map(len, blocks)))
 
@@ -147,7 +148,7 @@ def _expand(terms: Sequence[Term], columns: Columns, limit: int) -> dict[str, Fl
                 continue
             levels, level = _factor(list(map(_label, columns[name])))
             if len(levels) < 2:
-                raise InputError(f"`{name}` is always {levels[0][:60]!r}, so it has no effect to find. Leave it out.")
+                raise InputError(f"`{name}` is always {levels[0][:60]!r}, so it has no effect. Remove it.")
             kept = range(rest in spanned, min(len(levels), limit + 2))
             parts.append({f"{name}[{levels[at]}]": (level == at).astype(float) for at in kept})
             spanned.add(rest)

@@ -1,4 +1,4 @@
-"""Finding the variances that REML prefers, and testing the fixed effects as lmerTest does."""
+"""Fitting a mixed model by REML, and testing its fixed effects as lmerTest does."""
 
 import math
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from scipy import optimize, stats
 
 from backtalk.evidence.effects.design import Columns, Floats, Grouping, build_design
 from backtalk.evidence.effects.formula import Formula
-from backtalk.evidence.effects.reml import Problem, Solution
+from backtalk.evidence.effects.reml import RemlProblem, Solution
 from backtalk.results.effects import FixedEffect, MixedModel, RandomEffect
 
 _EXTREMES = 5
-# An effect whose deviation is under this share of the noise's is on the boundary.
+# A random effect counts as 0 if its standard deviation is below this share of the residual's.
 _SINGULAR = 1e-3
 _LARGEST_THETA = 1e4
 _STEP = 1e-3
@@ -21,10 +21,10 @@ _STEP = 1e-3
 
 def fit_model(formula: Formula, table: Columns) -> MixedModel:
     design = build_design(formula, table)
-    problem = Problem(design)
+    problem = RemlProblem(design)
     # The criterion does not depend on the sign of a column of Λ, so the search needs no bound at 0.
     search = optimize.minimize(
-        lambda theta: problem.criterion(problem.solve(theta)) / problem.freedom,
+        lambda theta: problem.criterion(problem.solve(theta)) / problem.residual_df,
         problem.start,
         method="SLSQP",
         jac="3-point",
@@ -32,17 +32,17 @@ def fit_model(formula: Formula, table: Columns) -> MixedModel:
         options={"ftol": 1e-14, "maxiter": 200},
     )
     solution = problem.solve(search.x)
-    variance = solution.squares / problem.freedom
+    variance = solution.squares / problem.residual_df
     errors = np.sqrt(variance * solution.covariance.diagonal())
     freedom = _satterthwaite(problem, search.x, variance)
     p = 2 * stats.t.sf(np.abs(solution.beta / errors), freedom)
     notes = [f"Left out {design.dropped:,} rows with a missing value."] if design.dropped else []
-    notes += [f"Left out {name}, which follows from the other effects." for name in design.redundant]
+    notes += [f"Left out {name}, which is a combination of the other effects." for name in design.redundant]
     notes += [f"Each {name} is measured against {level}." for name, level in design.baselines.items()]
     if np.abs(search.x[problem.start == 1]).min() < _SINGULAR:
-        notes.append("The fit is singular: a variance is 0 or a correlation is ±1. A simpler model would do.")
+        notes.append("The fit is singular: a variance is 0 or a correlation is ±1. Try a simpler model.")
     if search.nit >= 200 or np.abs(search.x).max() > _LARGEST_THETA / 10:
-        notes.append("The search did not settle, or the groups leave no noise. Do not rely on the p-values.")
+        notes.append("The fit did not converge, or no residual variance is left. Do not rely on the p-values.")
     return MixedModel(
         formula=formula.text,
         observations=len(design.response),
@@ -61,7 +61,7 @@ def fit_model(formula: Formula, table: Columns) -> MixedModel:
     )
 
 
-def _satterthwaite(problem: Problem, theta: Floats, variance: float) -> Floats:
+def _satterthwaite(problem: RemlProblem, theta: Floats, variance: float) -> Floats:
     """Return [P] degrees of freedom: 2 v² / Var(v) for each effect's variance v, by the delta method."""
     steps = _STEP * np.maximum(np.abs(theta), 0.1)
 
@@ -70,7 +70,7 @@ def _satterthwaite(problem: Problem, theta: Floats, variance: float) -> Floats:
         return problem.solve(theta + steps * move)
 
     def at(move: Floats) -> Floats:
-        """Return the criterion and the effects' variances, some steps away in θ and, lastly, in log σ²."""
+        """Return the criterion and the effects' variances after `move` steps along the axes of θ and log σ²."""
         solution, moved = solved(tuple(move[:-1])), variance * math.exp(_STEP * move[-1])
         return np.append(problem.criterion(solution, moved), moved * solution.covariance.diagonal())
 
@@ -80,7 +80,7 @@ def _satterthwaite(problem: Problem, theta: Floats, variance: float) -> Floats:
     curvatures, directions = np.linalg.eigh(hessian)
     curved = curvatures > 1e-10 * curvatures.max()
     spread = 2 * ((directions.T @ slopes)[curved] ** 2 / curvatures[curved, None]).sum(axis=0)
-    freedom: Floats = (2 * at(0 * axes[0])[1:] ** 2 / spread).clip(max=problem.freedom)
+    freedom: Floats = (2 * at(0 * axes[0])[1:] ** 2 / spread).clip(max=problem.residual_df)
     return freedom
 
 

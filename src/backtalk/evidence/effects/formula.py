@@ -1,4 +1,4 @@
-"""lme4's formula language, without function calls: `y ~ a * b + (1 + a | g) + (1 | h/i)`. Nothing is evaluated."""
+"""Parsing lme4 formulas, such as `y ~ a * b + (1 + a | g) + (1 | h/i)`. There are no function calls, and no eval."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _TOKEN = re.compile(r"`[^`]+`|[\w.]+|\|\||\S")
 _EXAMPLE = "such as `rating ~ system + (1 | rater) + (1 | source)`"
 
 Term = tuple[str, ...]
-"""The columns that interact. The intercept has none."""
+"""The names of the columns that interact in a term. The intercept is the empty tuple."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Formula:
 
     @property
     def labels(self) -> set[str]:
-        """The columns that only name groups, in which 1.10 is not 1.1."""
+        """The columns that only identify groups. They are read as text, so that 1.10 differs from 1.1."""
         effects = [*self.fixed, *(term for each in self.random for term in each.terms)]
         return set(self.columns).difference([self.response], *effects)
 
@@ -51,7 +51,7 @@ def parse_formula(text: str) -> Formula:
     fixed = parser.sum(random)
     parser.expect("")
     if not random:
-        raise InputError(f"The formula has no random effect. Write one {_EXAMPLE}.")
+        raise InputError(f"The formula has no random effect. Write a formula {_EXAMPLE}.")
     if not fixed:
         raise InputError("The formula has no fixed effect. Keep the intercept, or name a column.")
     return Formula(" ".join(text.split()), response, fixed, tuple(dict.fromkeys(random)))
@@ -66,15 +66,15 @@ class _Parser:
 
     def expect(self, token: str) -> None:
         if not self.take(token):
-            raise self._mistake(f"`{token}`" if token else "`+`")
+            raise self._syntax_error(f"`{token}`" if token else "`+`")
 
     def name(self) -> str:
         if not re.fullmatch(r"`.+`|[\w.]+", self._tokens[-1]):
-            raise self._mistake("a column's name")
+            raise self._syntax_error("a column's name")
         return self._tokens.pop().strip("`")
 
     def sum(self, random: list[RandomTerm] | None) -> tuple[Term, ...]:
-        """Return the fixed terms, the simplest first. Random ones are allowed if there is a list to put them in."""
+        """Return the fixed terms, the simplest first. Append random terms to `random`; None forbids them."""
         terms: list[Term] = [()]
         while True:
             if self.take("-"):
@@ -107,7 +107,7 @@ class _Parser:
     def _random(self) -> list[RandomTerm]:
         terms = self.sum(None)
         if not terms:
-            raise self._mistake("an effect")
+            raise self._syntax_error("an effect")
         independent = self.take("||")
         if not independent:
             self.expect("|")
@@ -118,9 +118,9 @@ class _Parser:
         blocks = [(term,) for term in terms] if independent else [terms]
         return [RandomTerm(block, group) for group in groups for block in blocks]
 
-    def _mistake(self, wanted: str) -> InputError:
+    def _syntax_error(self, wanted: str) -> InputError:
         found = f"`{self._tokens[-1]}`" if self._tokens[-1] else "its end"
         return InputError(
-            f"The formula has {found} where it needs {wanted}. Write one {_EXAMPLE}. "
-            "A name with spaces goes in backticks, and there are no functions."
+            f"The formula has {found} where it needs {wanted}. Write a formula {_EXAMPLE}. "
+            "Put a name with spaces in backticks. A formula can call no functions."
         )

@@ -18,7 +18,7 @@ MAX_DENSE_EFFECTS = 12_000
 
 @dataclass(frozen=True)
 class Solution:
-    """`squares` is the penalised residual sum of squares, and `covariance` that of `beta` for σ = 1."""
+    """`squares` is the penalised residual sum of squares. `covariance` is the covariance of `beta` for σ = 1."""
 
     log_determinant: float
     squares: float
@@ -28,7 +28,7 @@ class Solution:
     """For each grouping, [levels, K] conditional modes of its effects."""
 
 
-class Problem:
+class RemlProblem:
     def __init__(self, design: Design):
         self._groupings = first, *rest = design.groupings
         self._dense = sum(grouping.size for grouping in rest)
@@ -37,7 +37,7 @@ class Problem:
                 f"Apart from `{first.name}` the model has {self._dense:,} random effects; the limit is "
                 f"{MAX_DENSE_EFFECTS:,}. Fit it to a part of the data."
             )
-        self.freedom = len(design.response) - len(design.names)
+        self.residual_df = len(design.response) - len(design.names)
         # Orthonormal columns and the residual of a plain regression keep the cross-products well conditioned.
         basis, self._triangle = _orthonormal(design)
         self._projection = basis.T @ design.response
@@ -48,8 +48,8 @@ class Problem:
         self._cells = [np.nonzero(linalg.block_diag(*map(np.tri, each.blocks))) for each in self._groupings]
         self.start = np.concatenate([(rows == columns).astype(float) for rows, columns in self._cells])
         others = sparse.hstack([*map(_indicators, rest), sparse.csr_array(np.column_stack([basis, residual]))]).tocsr()
-        self._own = np.zeros((len(first.levels), len(first.names), len(first.names)))
-        np.add.at(self._own, first.level, first.values[:, :, None] * first.values[:, None, :])
+        self._level_products = np.zeros((len(first.levels), len(first.names), len(first.names)))
+        np.add.at(self._level_products, first.level, first.values[:, :, None] * first.values[:, None, :])
         self._cross, self._others = (_indicators(first).T @ others).tocsr(), others.T @ others
 
     def factors(self, theta: Floats) -> list[Floats]:
@@ -63,7 +63,7 @@ class Problem:
 
     def solve(self, theta: Floats) -> Solution:
         first, *factors = self.factors(theta)
-        inner = first.T @ self._own @ first + np.eye(len(first))
+        inner = first.T @ self._level_products @ first + np.eye(len(first))
         weights = first @ np.linalg.solve(inner, first.T)
         levels = np.arange(len(weights) + 1)
         weighted = sparse.bsr_array((weights, levels[:-1], levels)).tocsr() @ self._cross
@@ -75,7 +75,7 @@ class Problem:
         scaling = sparse.block_diag([*blocks, sparse.eye_array(count + 1)], format="csr")
         matrix = (scaling.T @ (self._others - self._cross.T @ weighted) @ scaling).toarray(order="F")
         matrix[range(dense), range(dense)] += 1
-        # The floor lets the search pass through a fit so close that rounding leaves no residual.
+        # This floor keeps the matrix positive definite when a fit is so close that rounding leaves no residual.
         matrix[-1, -1] += 1e-12 * self._others[-1, -1]
         upper = linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
         diagonal = upper.diagonal()
@@ -99,9 +99,11 @@ class Problem:
         )
 
     def criterion(self, solution: Solution, variance: float | None = None) -> float:
-        """Return -2 times the restricted log-likelihood at a residual variance, or at the best one."""
-        variance = variance or solution.squares / self.freedom
-        return solution.log_determinant + solution.squares / variance + self.freedom * math.log(2 * math.pi * variance)
+        """Return -2 times the restricted log-likelihood at the residual `variance`, by default the optimal one."""
+        variance = variance or solution.squares / self.residual_df
+        return (
+            solution.log_determinant + solution.squares / variance + self.residual_df * math.log(2 * math.pi * variance)
+        )
 
 
 def _orthonormal(design: Design) -> tuple[Floats, Floats]:
@@ -111,7 +113,7 @@ def _orthonormal(design: Design) -> tuple[Floats, Floats]:
 
 
 def _standardising(grouping: Grouping) -> Floats:
-    """Return [K, K], which makes each block's columns orthogonal and of size 1, whatever their units and origin."""
+    """Return the [K, K] transform that makes each block's columns orthogonal, with a root mean square of 1."""
     blocks = np.split(grouping.values / math.sqrt(len(grouping.values)), np.cumsum(grouping.blocks)[:-1], axis=1)
     return np.asarray(linalg.block_diag(*(linalg.inv(np.linalg.qr(block, mode="r")) for block in blocks)))
 

@@ -1,4 +1,4 @@
-"""BLEU, chrF and TER. sacrebleu counts; its formulas are restated here for whole arrays of totals."""
+"""BLEU, chrF and TER. sacrebleu counts the statistics, and its formulas are reimplemented here for arrays."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -10,7 +10,7 @@ from sacrebleu.metrics.base import Metric as Counter
 
 from backtalk.evidence.metrics.metric import Floats, Metric, ratio, tokeniser, tokeniser_name
 
-# At this length, the search for shifts takes several seconds for one segment.
+# Beyond this many words, TER's search for shifts takes several seconds per segment.
 _MAX_WORDS_TO_SHIFT = 256
 _NO_SHIFTS = "|long:noshifts"
 
@@ -112,6 +112,6 @@ class Ter(_SacrebleuMetric):
 
 
 def length_ratio(translations: Sequence[str], references: Sequence[Sequence[str]], target_language: str) -> float:
-    """Return the translations' tokens over those of the references closest in length, as BLEU counts them."""
+    """Return the translations' length in BLEU tokens, divided by the length of the closest references."""
     totals = Bleu(target_language).statistics(translations, references).sum(axis=0)
     return float(ratio(totals[0], totals[1]))

@@ -1,4 +1,4 @@
-"""The constants on which a stochastic gradient method's speed depends (Kreutzer, 2020, §3.2)."""
+"""Estimates of the constants that determine how fast stochastic gradient descent converges (Kreutzer, 2020, §3.2)."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +9,11 @@ _PAIRS = 500
 
 
 def estimate_convergence(updates: ArrayLike, weights: ArrayLike, seed: int) -> Convergence | None:
-    """Return None for fewer than two steps.
+    """Estimate the squared norm, Lipschitz constant and variance of the updates. Return None for a single step.
 
     Args:
         updates: [K, D] each step's stochastic gradient, times its learning rate.
-        weights: [K, D] the weights at which it was taken.
+        weights: [K, D] the weights at which each gradient was computed.
     """
     s, w = np.asarray(updates, dtype=float), np.asarray(weights, dtype=float)
     if len(s) < 2:

@@ -1,4 +1,4 @@
-"""How well one column of numbers follows another. None stands for a measure that the data cannot give."""
+"""Correlation coefficients and the area under the ROC curve. Each is None where it is undefined."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
 
 
 def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> float | None:
-    """Return the chance that a score whose label is true is above one whose label is false; a tie is a half."""
+    """Return the probability that a positive example scores above a negative example. A tie counts half."""
     true = np.asarray(labels, dtype=bool)
     count, others = int(true.sum()), int((~true).sum())
     if not count or not others:

@@ -11,9 +11,9 @@ from backtalk.text.languages import base_language
 
 
 class Gleu(Metric):
-    """nltk's `corpus_gleu` times 100. It is counted here because nltk returns only the quotient.
+    """nltk's `corpus_gleu` times 100. The n-grams are counted here, because nltk returns only their ratio.
 
-    Statistics, against the best reference: matching 1- to 4-grams, and those of the longer side.
+    Statistics, against the best reference: the matching 1- to 4-grams, and all 1- to 4-grams of the longer text.
     """
 
     name = "GLEU"
@@ -71,7 +71,7 @@ class Meteor(Metric):
     width = 2
 
     def __init__(self, language: str) -> None:
-        # Importing nltk takes about a second, which no other metric should pay.
+        # Importing nltk takes about a second, so it is imported only when METEOR is used.
         from nltk.corpus import wordnet
         from nltk.stem.snowball import SnowballStemmer
         from nltk.translate.meteor_score import meteor_score
@@ -88,7 +88,7 @@ class Meteor(Metric):
             f"|wordnet:{wordnet_version or 'no'}|nltk:{version('nltk')}"
         )
         self._split = tokeniser(language)
-        # nltk cannot skip a matching stage, so a missing one gets a stand-in that matches nothing new.
+        # nltk cannot skip stemming or synonyms, so a missing stage is replaced by a stub that matches nothing new.
         self._meteor = partial(
             meteor_score,
             stemmer=SimpleNamespace(stem=stem),

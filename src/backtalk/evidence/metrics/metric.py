@@ -1,4 +1,4 @@
-"""A metric in two steps: count once per sentence, then score any sum of those counts."""
+"""The base class of metrics, and the tokeniser that suits each language."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 class Metric(ABC):
     """A corpus score that depends on the text only through sums of per-sentence statistics.
 
-    A resampled corpus therefore costs one sum, and no text is compared twice.
+    Scoring a resampled corpus therefore takes only one sum, and no text is compared twice.
     """
 
     name: str
@@ -32,12 +32,12 @@ class Metric(ABC):
 
     def __init__(self, settings: str) -> None:
         self._settings = settings
-        self._references_each = "1"
+        self._reference_count = "1"
 
     @property
     def signature(self) -> str:
-        """What reproduces the score. As in sacrebleu, `nrefs` describes the text counted last."""
-        return f"nrefs:{self._references_each}|{self._settings}"
+        """The settings that reproduce the score. As in sacrebleu, `nrefs` describes the text counted last."""
+        return f"nrefs:{self._reference_count}|{self._settings}"
 
     def statistics(self, translations: Sequence[str], references: Sequence[Sequence[str]]) -> Floats:
         """Return [N, K] additive statistics, given one or more references for each of N translations."""
@@ -46,7 +46,7 @@ class Metric(ABC):
         if any(isinstance(each, str) or len(each) == 0 for each in references):
             raise ValueError("each translation needs a list of one or more references")
         if counts := {len(each) for each in references}:
-            self._references_each = str(counts.pop()) if len(counts) == 1 else "var"
+            self._reference_count = str(counts.pop()) if len(counts) == 1 else "var"
         rows = np.empty((len(translations), self.width))
         for row, translation, each in zip(rows, translations, references, strict=True):
             row[:] = self._count(translation, each)
@@ -57,16 +57,16 @@ class Metric(ABC):
         """Return the K statistics of one sentence."""
 
     def overall(self, translations: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-        """Return the score of all the translations together."""
+        """Return the corpus-level score of the translations."""
         return float(self.score(self.statistics(translations, references).sum(axis=0)))
 
     @abstractmethod
     def score(self, totals: Floats) -> Floats:
-        """Return [...] scores for [..., K] sums of statistics. A single row scores its sentence."""
+        """Return [...] scores for [..., K] sums of statistics. A single sentence's row gives its sentence score."""
 
 
 _CHINESE = {"zh", "yue", "wuu", "lzh"}
-# Spaces are absent or too coarse in these, and their word segmenters need further packages.
+# These languages have no spaces or too few, and their word segmenters would need further packages.
 _BY_CHARACTER = {"ja", "ko", "th", "lo", "km", "my", "shn", "bo", "dz"}
 
 

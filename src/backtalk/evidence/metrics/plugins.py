@@ -1,4 +1,4 @@
-"""A user's own function, named as `module:function`, and the metric that is made from one."""
+"""Loading a user's function by its name `module:function`, and using such a function as a metric."""
 
 import importlib
 import math
@@ -18,7 +18,7 @@ def load_callable(name: str) -> Callable[..., Any]:
     parts = [*module_name.split("."), *attribute.split(".")]
     if not all(part.isidentifier() for part in parts) or module_name.endswith(".py"):
         raise InputError(f"`{name}` is not of the form module:function. For mine.py, write mine:function.")
-    # Last, so that a stray file cannot replace a library. It stays, for the plug-in's own later imports.
+    # The directory goes last, so that a stray file cannot shadow a library, and stays for the plug-in's later imports.
     directory = str(Path.cwd())
     if directory not in sys.path:
         sys.path.append(directory)
@@ -42,7 +42,7 @@ def load_callable(name: str) -> Callable[..., Any]:
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    """Return `module:function`; for a callable object, that of its class."""
+    """Return the name `module:function`. A callable object is named after its class."""
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{named.__module__}:{named.__qualname__}"
 

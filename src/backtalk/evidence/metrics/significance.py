@@ -1,6 +1,6 @@
-"""Intervals and tests over sentences, which are taken to be independent draws.
+"""Bootstrap intervals and significance tests, which treat sentences as independent draws.
 
-Every `statistics` is [N, K], from `metric.statistics`. Row i of a baseline's is for the same source.
+Every `statistics` is [N, K], from `metric.statistics`. Row i of `baseline_statistics` belongs to the same source.
 """
 
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ import numpy as np
 
 from backtalk.evidence.metrics.metric import Floats, Metric
 
-# Resamples times sentences held at once: 16 MB as floats.
+# The most resamples times sentences that are held in memory at once: 16 MB of floats.
 _CHUNK_CELLS = 2_000_000
-# Relative to the scores. Sums of equal terms in another order differ by far less; real gaps by more.
+# Relative to the scores. Rounding errors of a reordered sum are far smaller than this, and real differences larger.
 _TIE_TOLERANCE = 1e-11
 
 

@@ -1,4 +1,4 @@
-"""How well wrong words are found. Most words are right, so accuracy would flatter a tagger that marks nothing."""
+"""Measures of word-level error tagging. Accuracy is left out, since marking nothing would score well on it."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,9 @@ def _mcc(hits: np.ndarray, marked: np.ndarray, wrong: int, words: int) -> np.nda
 
 
 def measure_tags(truth: ArrayLike, predicted: ArrayLike) -> Tagging:
-    """Both say for each word whether it is wrong. A measure with nothing to divide by is 0."""
-    true, said = np.asarray(truth, dtype=bool), np.asarray(predicted, dtype=bool)
-    words, wrong, marked, hits = len(true), int(true.sum()), int(said.sum()), int((true & said).sum())
+    """Compare two arrays that say for each word whether it is wrong. A measure whose denominator is 0 is 0."""
+    true, tagged = np.asarray(truth, dtype=bool), np.asarray(predicted, dtype=bool)
+    words, wrong, marked, hits = len(true), int(true.sum()), int(tagged.sum()), int((true & tagged).sum())
     return Tagging(
         words=words,
         error_share=wrong / max(1, words),
@@ -27,7 +27,7 @@ def measure_tags(truth: ArrayLike, predicted: ArrayLike) -> Tagging:
 
 
 def best_threshold(truth: ArrayLike, scores: ArrayLike) -> tuple[float, float]:
-    """Return the score above which to mark words for the highest Matthews correlation, and that correlation."""
+    """Return the score threshold that gives the highest Matthews correlation, and that correlation."""
     values = np.asarray(scores, dtype=float)
     order = np.argsort(-values)
     ranked, hits = values[order], np.asarray(truth, dtype=bool)[order].cumsum()

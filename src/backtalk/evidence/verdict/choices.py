@@ -16,29 +16,29 @@ def is_choice(record: Record) -> bool:
 
 
 def names_versions(record: Record, versions: Iterable[int]) -> bool:
-    """Whether the record says that it compares two of the project's versions."""
+    """Return whether the record is a choice that names two of the given versions as its systems."""
     return is_choice(record) and {record.system, record.other_system} <= set(map(system_name, versions))
 
 
 def vote(record: Record, versions: tuple[int, int], candidate: Outputs, baseline: Outputs) -> int | None:
-    """Return 1 for the candidate, -1 for the baseline and 0 for a tie; None if it compares something else."""
+    """Return 1 if the candidate won, -1 if the baseline won, 0 for a tie, and None for any other record."""
     if not is_choice(record):
         return None
     sign = {"translation": 1, "other": -1, "tie": 0}[str(record.preferred)]
-    ways = [((record.system, record.other_system), tuple(map(system_name, versions)))]
+    identifiers = [((record.system, record.other_system), tuple(map(system_name, versions)))]
     if record.source in candidate:
         shown = (record.translation or "").strip(), (record.other or "").strip()
-        ways.append((shown, (candidate[record.source].text.strip(), baseline[record.source].text.strip())))
-    for seen, ours in ways:
-        if seen in (ours, ours[::-1]):
-            return sign if seen == ours else -sign
+        identifiers.append((shown, (candidate[record.source].text.strip(), baseline[record.source].text.strip())))
+    for in_record, expected in identifiers:
+        if in_record in (expected, expected[::-1]):
+            return sign if in_record == expected else -sign
     return None
 
 
 def count_choices(
     feedback: Iterable[Record], versions: tuple[int, int], candidate: Outputs, baseline: Outputs
 ) -> Choices | None:
-    """Give each source one vote, by its raters' majority, and take the two-sided sign test of those that are no tie."""
+    """Give each source one vote, by the majority of its raters, and run a two-sided sign test without the ties."""
     leads: dict[str, int] = {}
     for record in feedback:
         if (sign := vote(record, versions, candidate, baseline)) is not None:
@@ -51,7 +51,7 @@ def count_choices(
 
 
 def blind_pairs(sources: Sequence[str], candidate: Outputs, baseline: Outputs) -> list[Record]:
-    """Return the two versions' translations of each source where they differ, in an order that tells nothing."""
+    """Return a record with both versions' translations, in random order, for each source on which they differ."""
     rng = random.SystemRandom()
     pairs = [(source, [candidate[source].text, baseline[source].text]) for source in sources]
     shuffled = ((source, rng.sample(texts, 2)) for source, texts in pairs if texts[0] != texts[1])

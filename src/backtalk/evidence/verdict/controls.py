@@ -1,4 +1,4 @@
-"""How much of a candidate's gain its feedback caused, going by controls that were trained without it."""
+"""Measuring how much of a candidate's gain is due to the feedback, by comparing it with control runs."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,10 @@ from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.guards import Outputs
 from backtalk.evidence.verdict.held_out import References
 from backtalk.evidence.verdict.scores import score_translations
-from backtalk.results import Controls, Score
+from backtalk.results import Controls
 from backtalk.settings import JudgeSettings
 
-_NAMES = {"shuffled": "shuffled feedback", "none": "no feedback"}
+_CONTROL_NAMES = {"shuffled": "shuffled feedback", "none": "no feedback"}
 
 
 def credit_feedback(
@@ -20,17 +20,12 @@ def credit_feedback(
     settings: JudgeSettings,
     language: str,
 ) -> Controls:
-    """The feedback is credited with what the candidate gains over the best of the controls and the starting model."""
-
-    def against(other: Outputs) -> Score:
+    """Credit the feedback with the candidate's gain over the best of the controls and the starting model."""
+    metrics, references, contrasts = [get_metric("chrF", language)], list(judged.values()), {}
+    for name, other in {"start": start, **controls}.items():
         texts = ([outputs[source].text for source in judged] for outputs in (candidate, other))
-        return score_translations([get_metric("chrF", language)], list(judged.values()), *texts)["chrF"]
-
-    contrasts = {
-        name: score.against
-        for name, outputs in {"start": start, **controls}.items()
-        if (score := against(outputs)).against
-    }
+        if contrast := score_translations(metrics, references, *texts)["chrF"].against:
+            contrasts[name] = contrast
     gain, caused = contrasts["start"].difference, min(contrast.difference for contrast in contrasts.values())
     credited = all(
         c.difference > 0 and c.difference >= settings.margin and c.p < settings.alpha for c in contrasts.values()
@@ -42,10 +37,10 @@ def explain_credit(controls: Controls) -> str:
     gain = controls.against["start"].difference
     others = " and ".join(
         f"{gain - controls.against[name].difference:+.1f} with {words}"
-        for name, words in _NAMES.items()
+        for name, words in _CONTROL_NAMES.items()
         if name in controls.against
     )
-    finding = f"Training changed chrF by {gain:+.1f}, against {others}"
+    finding = f"Training changed chrF by {gain:+.1f}, compared with {others}"
     if controls.credited:
         return f"{finding}, so the feedback caused {controls.share:.0%} of the gain."
-    return f"{finding}. The feedback is credited with no significant gain."
+    return f"{finding}. The feedback itself caused no significant gain."

@@ -21,10 +21,10 @@ _LENGTH_TOLERANCE = 0.05
 
 
 def _expected_lengths(lines: References, baseline: Outputs) -> dict[str, float]:
-    """A line should be about as long as its reference, or else as the baseline's usual output for its source."""
-    usual = median(len(baseline[source].text) / max(1, len(source)) for source in lines)
+    """Return each line's expected length: that of its references, or else by the baseline's median length ratio."""
+    length_ratio = median(len(baseline[source].text) / max(1, len(source)) for source in lines)
     return {
-        source: median(map(len, references)) if references else usual * len(source)
+        source: median(map(len, references)) if references else length_ratio * len(source)
         for source, references in lines.items()
     }
 
@@ -47,10 +47,10 @@ def output_guards(lines: References, candidate: Outputs, baseline: Outputs, lang
     guards = []
     for name, is_broken in checks.items():
         now, before = ({s for s in lines if is_broken(s, outputs[s])} for outputs in (candidate, baseline))
-        broken, mended = len(now - before), len(before - now)
-        beyond_chance = bdtr(mended, broken + mended, 0.5) < _SIGN_TEST_P
-        objects = bool(broken - mended >= _MIN_SHARE * len(lines) and beyond_chance)
-        detail = f"{len(now)} of {len(lines)} lines, against {len(before)} before"
+        broken, fixed = len(now - before), len(before - now)
+        beyond_chance = bdtr(fixed, broken + fixed, 0.5) < _SIGN_TEST_P
+        objects = bool(broken - fixed >= _MIN_SHARE * len(lines) and beyond_chance)
+        detail = f"{len(now)} of {len(lines)} lines, compared with {len(before)} before"
         guards.append(Guard(name, len(now), len(before), objects, detail))
     return [*guards, _length_guard(expected, candidate, baseline)]
 
@@ -60,19 +60,20 @@ def _length_guard(expected: Mapping[str, float], candidate: Outputs, baseline: O
     now, before = (sum(len(outputs[source].text) for source in expected) / total for outputs in (candidate, baseline))
     low, high = _LENGTH_RANGE
     objects = not low <= now <= high and abs(now - 1) > abs(before - 1) + _LENGTH_TOLERANCE
-    return Guard("overall length", now, before, objects, f"{now:.0%} of what is expected, against {before:.0%} before")
+    detail = f"{now:.0%} of the expected length, compared with {before:.0%} before"
+    return Guard("overall length", now, before, objects, detail)
 
 
 def keep_guards(scores: Mapping[str, Score], limit: float) -> list[Guard]:
-    """Object to a loss of more than `limit` points against version 0 on the general test set."""
+    """Return a guard per metric, which objects if the keep set lost more than `limit` points since version 0."""
     return [
         Guard(
             f"general {name}",
             score.value,
             score.against.value,
             -score.against.difference > limit,
-            f"{score.value:.1f} on the keep set, against version 0's {score.against.value:.1f}; "
-            f"the limit is a loss of {limit:g}",
+            f"{score.value:.1f} on the keep set, compared with {score.against.value:.1f} for version 0; "
+            f"a loss of at most {limit:g} is allowed",
         )
         for name, score in scores.items()
         if score.against

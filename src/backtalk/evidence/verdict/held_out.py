@@ -1,4 +1,4 @@
-"""What versions are selected and judged on: the held-out sources, with their references."""
+"""The held-out sources and references on which checkpoints are selected and versions are judged."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,18 +12,18 @@ from backtalk.text.defects import find_defect
 from backtalk.text.source_keys import normalise, source_key
 
 References = dict[str, list[str]]
-"""The references of each source. A source with none can only be checked for harm."""
+"""The references of each source. A source without references is used only by the guards."""
 
 _NEAR_COPY = 90
 
 
 @dataclass(frozen=True)
 class HeldOutData:
-    """Each of `select` and `judge` holds a normalised source once.
+    """The select part, the judge part and the keep set. In the two parts, each normalised source occurs once.
 
     Attributes:
-        post_edited: how many judged sources have a reference made by correcting a model's output.
-        trained: how many lines are left out because they, or all of their sentences, are in the train part.
+        post_edited: the number of judged sources with a reference that is a post-edit of a model's output.
+        trained: the number of lines left out because they, or all of their sentences, are in the train part.
     """
 
     select: References = field(default_factory=dict)
@@ -38,12 +38,12 @@ class HeldOutData:
 
     @property
     def sources(self) -> list[str]:
-        """All that a version must translate to be judged."""
+        """All sources that a version must translate in order to be judged."""
         return list(self.judge | self.keep)
 
 
 def trusted_reference(record: Record, language: str) -> str | None:
-    """Return the record's correction, if a verdict may rest on it."""
+    """Return the record's correction if it is trusted and has no defect, so that it can serve as a reference."""
     if record.correction is None or not is_trusted_correction(record):
         return None
     return None if find_defect(record.source, record.correction, language) else record.correction
@@ -59,15 +59,15 @@ def gather_held_out(
 ) -> HeldOutData:
     """Sort the test sets and the held-out feedback into their parts.
 
-    Sources without a part are left out, and so are those of the judge part that `is_known` from training.
+    Sources without a part are left out, and so are judge sources for which `is_known` says that they were trained on.
     """
     dev, keep = list(dev), list(keep)
     held: dict[Part, References] = {"select": {}, "judge": {}}
-    spelling: dict[str, str] = {}
+    first_variant: dict[str, str] = {}
 
     def add(source: str, reference: str | None) -> bool:
         key = source_key(source)
-        if parts.get(key) not in held or spelling.setdefault(key, source) != source:
+        if parts.get(key) not in held or first_variant.setdefault(key, source) != source:
             return False
         references = held[parts[key]].setdefault(source, [])
         if reference is not None and reference not in references:
@@ -96,7 +96,7 @@ def gather_held_out(
 
 
 def near_copies(judged: Iterable[str], trained: Iterable[str]) -> list[tuple[str, str]]:
-    """Return each judged source that is at least 90% like one that was trained on, with that one."""
+    """Return the pairs of a judged source and a training source that are at least 90% similar."""
     originals = {normalise(source): source for source in trained}
     choices = list(originals)
     matches = (

@@ -1,4 +1,4 @@
-"""What held-out weak feedback suggests about two versions. None of it promotes."""
+"""Indirect evidence: comparing two versions on held-out weak feedback. This evidence never promotes a version."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from backtalk.feedback.queries import query_fault, query_recall
 from backtalk.feedback.record import Record
 from backtalk.results import Indication
 
-_LEAST_SOURCES = 10
+_MIN_SOURCES = 10
 _RESAMPLES = 400
 
 
@@ -34,87 +34,75 @@ class TokenScores:
 
 @dataclass(frozen=True)
 class HeldOutOutputs:
-    """All that one version has to say about the held-out feedback.
+    """One version's translations of the held-out sources, and its scores for the held-out feedback.
 
     Attributes:
-        readings: of each record's `translation` and `other`, by the record's number and that field's name.
-        estimates: the estimated reward of its own translation of each source.
+        token_scores: the scores of each record's `translation` and `other`, by record number and field name.
+        estimates: the estimated reward of the version's translation of each source.
     """
 
     outputs: Outputs
-    readings: Mapping[tuple[int, str], TokenScores]
+    token_scores: Mapping[tuple[int, str], TokenScores]
     estimates: Mapping[str, float]
 
 
 Statistic = Callable[[Floats], float | None]
-Rows = Callable[[HeldOutOutputs], list[tuple[str, Sequence[float]]]]
-"""A version's rows of numbers, each with its source. Both versions give rows for the same things."""
+_Row = tuple[str, Sequence[float]]
+Rows = Callable[[HeldOutOutputs], Iterator[_Row]]
+"""Returns a version's rows of numbers, each with its source. The rows of both versions correspond."""
 
 
 def indications(
     feedback: Mapping[int, Record], candidate: HeldOutOutputs, baseline: HeldOutOutputs
 ) -> list[Indication]:
-    read = {n: r for n, r in feedback.items() if all((n, "translation") in w.readings for w in (candidate, baseline))}
-    rated = {n: r for n, r in read.items() if r.rating is not None}
+    """Return each measure for which there is enough held-out feedback."""
+    both = candidate, baseline
+    scored = {n: r for n, r in feedback.items() if all((n, "translation") in each.token_scores for each in both)}
+    rated = {n: r for n, r in scored.items() if r.rating is not None}
     sampled = {n: r for n, r in rated.items() if r.log_prob is not None}
+    searches = [r for r in feedback.values() if r.query and not query_fault(r) and r.source in candidate.outputs]
+
+    def ratings(version: HeldOutOutputs) -> Iterator[_Row]:
+        for number, record in rated.items():
+            yield record.source, (version.token_scores[number, "translation"].mean, record.unit_rating or 0)
+
+    def preferences(version: HeldOutOutputs) -> Iterator[_Row]:
+        for number, record in scored.items():
+            if record.preferred in ("translation", "other") and all((number, "other") in v.token_scores for v in both):
+                lead = version.token_scores[number, "translation"].mean - version.token_scores[number, "other"].mean
+                yield record.source, (lead > 0 if record.preferred == "translation" else lead < 0,)
+
+    def markings(version: HeldOutOutputs) -> Iterator[_Row]:
+        for number, record in scored.items():
+            if record.errors is not None:
+                tokens = version.token_scores[number, "translation"]
+                for log_prob, marked in zip(tokens.log_probs, tokens.marked, strict=True):
+                    yield record.source, (-log_prob, marked)
+
+    def queries(version: HeldOutOutputs) -> Iterator[_Row]:
+        for record in searches:
+            yield record.source, (query_recall(record.query or "", version.outputs[record.source].text),)
+
+    def estimates(version: HeldOutOutputs) -> Iterator[_Row]:
+        return ((source, (value,)) for source, value in version.estimates.items())
+
+    def weighted(version: HeldOutOutputs) -> Iterator[_Row]:
+        """Yield log importance weights and ratings. Without logged probabilities, use the token mean, like `dpm`."""
+        for number, record in (sampled or rated).items():
+            tokens = version.token_scores[number, "translation"]
+            log_weight = tokens.total - (record.log_prob or 0) if sampled else tokens.mean
+            yield record.source, (log_weight, record.unit_rating or 0)
+
+    off_policy = "off-policy rating, by " + ("SNIPS" if sampled else "DPM")
     found = [
-        _compare(name, rows, statistic, candidate, baseline)
-        for name, rows, statistic in _measures(feedback, read, rated, candidate, baseline)
+        _compare("agreement with ratings (Spearman)", ratings, lambda rows: spearman(*rows.T), *both),
+        _compare("agreement with preferences (accuracy)", preferences, _mean, *both),
+        _compare("agreement with markings (AUC)", markings, lambda rows: area_under_curve(*rows.T), *both),
+        _compare("query recall", queries, _mean, *both),
+        _compare("estimated reward", estimates, _mean, *both),
+        _compare(off_policy, weighted, _self_normalised, *both, _effective_size),
     ]
-
-    def weighted(witness: HeldOutOutputs) -> list[tuple[str, Sequence[float]]]:
-        """Without logged probabilities, a weight is the probability of a mean token, as in `dpm`."""
-        readings = ((r, witness.readings[n, "translation"]) for n, r in (sampled or rated).items())
-        return [
-            (r.source, (each.total - (r.log_prob or 0) if sampled else each.mean, r.unit_rating or 0))
-            for r, each in readings
-        ]
-
-    name = "off-policy rating, by " + ("SNIPS" if sampled else "DPM")
-    found.append(_compare(name, weighted, _self_normalised, candidate, baseline, _effective_size))
     return [indication for indication in found if indication]
-
-
-def _measures(
-    feedback: Mapping[int, Record], read: Mapping[int, Record], rated: Mapping[int, Record], *both: HeldOutOutputs
-) -> Iterator[tuple[str, Rows, Statistic]]:
-    yield (
-        "agreement with ratings (Spearman)",
-        lambda w: [(r.source, (w.readings[n, "translation"].mean, r.unit_rating or 0)) for n, r in rated.items()],
-        lambda rows: spearman(*rows.T),
-    )
-    chosen = {
-        n: 1 if r.preferred == "translation" else -1
-        for n, r in read.items()
-        if r.preferred in ("translation", "other") and all((n, "other") in w.readings for w in both)
-    }
-    yield (
-        "agreement with preferences (accuracy)",
-        lambda w: [
-            (read[n].source, (sign * (w.readings[n, "translation"].mean - w.readings[n, "other"].mean) > 0,))
-            for n, sign in chosen.items()
-        ],
-        _mean,
-    )
-    yield (
-        "agreement with markings (AUC)",
-        lambda w: [
-            (r.source, (-log_prob, marked))
-            for n, r in read.items()
-            if r.errors is not None
-            for log_prob, marked in zip(
-                w.readings[n, "translation"].log_probs, w.readings[n, "translation"].marked, strict=True
-            )
-        ],
-        lambda rows: area_under_curve(*rows.T),
-    )
-    searches = [r for r in feedback.values() if r.query and not query_fault(r) and r.source in both[0].outputs]
-    yield (
-        "query recall",
-        lambda w: [(r.source, (query_recall(r.query or "", w.outputs[r.source].text),)) for r in searches],
-        _mean,
-    )
-    yield "estimated reward", lambda w: [(source, (value,)) for source, value in w.estimates.items()], _mean
 
 
 def _mean(rows: Floats) -> float:
@@ -142,12 +130,12 @@ def _compare(
     baseline: HeldOutOutputs,
     size: Statistic | None = None,
 ) -> Indication | None:
-    """Resample sources, the same ones for both versions. None if there is too little to go by."""
-    rows = rows_of(candidate)
+    """Compute a statistic for both versions, with a paired bootstrap over sources. Return None with too few data."""
+    rows = list(rows_of(candidate))
     by_source: dict[str, list[int]] = {}
     for index, (source, _) in enumerate(rows):
         by_source.setdefault(source, []).append(index)
-    if len(by_source) < _LEAST_SOURCES:
+    if len(by_source) < _MIN_SOURCES:
         return None
     new, old = (np.array([values for _, values in each], dtype=np.float64) for each in (rows, rows_of(baseline)))
     value, before = statistic(new), statistic(old)

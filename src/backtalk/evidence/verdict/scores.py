@@ -15,29 +15,29 @@ def score_translations(
     translations: Sequence[str],
     baseline: Sequence[str] | None = None,
 ) -> dict[str, Score]:
-    """Return each metric's score by its name; nothing if there are no lines."""
+    """Return each metric's score by name, compared with the `baseline` if given. No lines give no scores."""
     scores = {}
     for metric in metrics if references else ():
-        own = metric.statistics(translations, references)
-        value, contrast = float(metric.score(own.sum(axis=0))), None
+        counts = metric.statistics(translations, references)
+        value, contrast = float(metric.score(counts.sum(axis=0))), None
         if baseline is not None:
-            other = metric.statistics(baseline, references)
-            other_value = float(metric.score(other.sum(axis=0)))
+            baseline_counts = metric.statistics(baseline, references)
+            baseline_value = float(metric.score(baseline_counts.sum(axis=0)))
             contrast = Contrast(
-                other_value,
-                bootstrap_interval(metric, other),
-                value - other_value,
-                paired_interval(metric, own, other),
-                approximate_randomisation(metric, own, other),
+                baseline_value,
+                bootstrap_interval(metric, baseline_counts),
+                value - baseline_value,
+                paired_interval(metric, counts, baseline_counts),
+                approximate_randomisation(metric, counts, baseline_counts),
             )
-        interval = bootstrap_interval(metric, own)
+        interval = bootstrap_interval(metric, counts)
         scores[metric.name] = Score(metric.name, metric.signature, metric.higher_is_better, value, interval, contrast)
     return scores
 
 
 @dataclass(frozen=True)
 class Change:
-    """`gain` is the change in the sentence's score; None where there is no reference."""
+    """A translation that changed. `gain` is the change in its sentence score, or None without a reference."""
 
     source: str
     reference: str | None

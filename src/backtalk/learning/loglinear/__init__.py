@@ -1,1 +1,4 @@
-"""Log-linear learning over another system's candidates, in lists or in forests. It needs no torch."""
+"""Log-linear learning over another system's n-best lists or forests, without torch.
+
+Equation and section numbers in this package refer to Kreutzer (2020).
+"""

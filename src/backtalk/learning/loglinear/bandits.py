@@ -1,4 +1,4 @@
-"""The learners that ask about one sentence at a time (Kreutzer, 2020, §3.1 and §3.5.2), and their upper bound."""
+"""Bandit learners, which ask for feedback on one sentence at a time (§3.1, §3.5.2), and their upper bound."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,8 @@ from backtalk.learning.loglinear.space import Candidates, Output, Space
 from backtalk.settings import RerankSettings
 
 _FOREST_SAMPLES = 8
-# A sentence's baseline moves by at least this share towards each new reward, to follow a learner that improves.
-_FOLLOWING = 0.2
+# A sentence's baseline moves at least this share towards each new reward, so that it tracks an improving learner.
+_MIN_BASELINE_RATE = 0.2
 
 
 class LinearBandit(LinearMethod):
@@ -25,7 +25,7 @@ class LinearBandit(LinearMethod):
 
     @abstractmethod
     def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
-        """Return the [C] stochastic gradient for one sentence."""
+        """Return the [C] stochastic gradient for sentence number `at`."""
 
     def epoch(self, weights: Floats) -> Iterator[Gradient]:
         for at in self.rng.permutation(len(self.spaces)).tolist():
@@ -42,30 +42,31 @@ class LinearBandit(LinearMethod):
         return self.raters.rate(at, self.spaces[at].text(output))
 
     def advantage(self, at: int, reward: float) -> float:
-        """Subtract the mean of earlier rewards: of all, or of this sentence's once it has any."""
+        """Return the reward minus the mean of earlier rewards: of this sentence if that is kept, or else of all."""
         if self.settings.baseline == "none":
             return reward
         _, baseline = self._means.get(at) or self._means.get(None) or (0, reward)
         for key in (None, at) if self.settings.baseline == "sentence" else (None,):
             count, mean = self._means.get(key, (0, 0.0))
-            share = max(1 / (count + 1), 0 if key is None else _FOLLOWING)
+            share = max(1 / (count + 1), 0 if key is None else _MIN_BASELINE_RATE)
             self._means[key] = count + 1, mean + share * (reward - mean)
         return reward - baseline
 
 
 class LinearExpectedReward(LinearBandit):
-    """Eq. 33: (r - b) (φ(y) - E φ), for a sample y."""
+    """Expected reward (eq. 33). The gradient is (r - b) (φ(y) - E φ) for a sample y."""
 
     def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
         gibbs = space.gibbs(space.scores(weights))
         output = gibbs.sample(self.rng)
-        return self.advantage(at, self.rate(at, output)) * space.gradient(gibbs.slope(output))
+        return self.advantage(at, self.rate(at, output)) * space.gradient(gibbs.log_prob_gradient(output))
 
 
 class PairwisePreference(LinearBandit):
-    """Eq. 43: one output is sampled under the weights and one under their negation, and Δ says which was better.
+    """Pairwise preferences (eq. 43), between a sample under the weights and a sample under their negation.
 
-    Eq. 39 gives a loss the 0 of a tie. A learner whose start is wrong would then hardly ever get a reward.
+    A lost comparison gets a negative reward. Eq. 39 gives it 0, like a tie, but then a learner that starts from wrong
+    weights would hardly ever get any signal.
     """
 
     def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
@@ -74,7 +75,9 @@ class PairwisePreference(LinearBandit):
         first, second = plus.sample(self.rng), minus.sample(self.rng)
         lead = self.rate(at, first) - self.rate(at, second)
         reward = float(np.sign(lead)) if self.settings.preference == "binary" else lead
-        return self.advantage(at, reward) * space.gradient(plus.slope(first) - minus.slope(second))
+        return self.advantage(at, reward) * space.gradient(
+            plus.log_prob_gradient(first) - minus.log_prob_gradient(second)
+        )
 
     @property
     def judgements(self) -> int:
@@ -82,7 +85,7 @@ class PairwisePreference(LinearBandit):
 
 
 class LinearCrossEntropy(LinearBandit):
-    """Eq. 49, for ascent: r / max(p(y), c) (φ(y) - E φ)."""
+    """Cross-entropy (eq. 49). The gradient for ascent is r / max(p(y), c) (φ(y) - E φ)."""
 
     rate_factor = 0.15
 
@@ -91,11 +94,11 @@ class LinearCrossEntropy(LinearBandit):
         gibbs = space.gibbs(scores)
         output = gibbs.sample(self.rng)
         probability = max(float(np.exp(scores[output].sum() - gibbs.log_total)), self.settings.min_probability)
-        return self.rate(at, output) / probability * space.gradient(gibbs.slope(output))
+        return self.rate(at, output) / probability * space.gradient(gibbs.log_prob_gradient(output))
 
 
 class ZerothOrder(LinearBandit):
-    """(r - b) ε / μ, for the best output under the weights plus μ ε. The noise ε is Gaussian in the features' units."""
+    """Zeroth-order gradient (r - b) ε / μ, for the best output under w + μ ε. ε is Gaussian, scaled by `units`."""
 
     def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
         noise, units = self.rng.standard_normal(len(space.columns)), self.units[space.columns]
@@ -105,7 +108,7 @@ class ZerothOrder(LinearBandit):
 
 
 class FullInformation(LinearBandit):
-    """The gradient of the expected reward with the reference at hand: exact on a list, from samples on a forest."""
+    """The gradient of the expected reward, given the references: exact for a list, and sampled for a forest."""
 
     def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
         gibbs = space.gibbs(space.scores(weights))

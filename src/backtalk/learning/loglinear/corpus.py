@@ -1,4 +1,4 @@
-"""From a file to its sentences' spaces, whichever kind it holds."""
+"""Reading the output space of each sentence from a file, in any of the supported formats."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from backtalk.formats import jsonl
 from backtalk.formats.files import textfile
 from backtalk.learning.loglinear.readers import hypergraph
 from backtalk.learning.loglinear.readers.grammar import PASS_THROUGH, Grammar
-from backtalk.learning.loglinear.readers.jsonl import Scorer, read_bare
+from backtalk.learning.loglinear.readers.jsonl import Scorer, read_candidates
 from backtalk.learning.loglinear.readers.nbest import RANK, TOTAL, read_lists
 from backtalk.learning.loglinear.space import Candidates, Features, Space
 from backtalk.progress import Progress
@@ -16,7 +16,7 @@ from backtalk.settings import RerankSettings
 
 
 class Corpus:
-    """Reads any number of files into one numbering of their `features`."""
+    """Reads any number of files, and gives their `features` one common numbering."""
 
     def __init__(
         self,
@@ -31,33 +31,33 @@ class Corpus:
         self._grammar = Grammar(textfile.load(grammar, encoding), self.features, settings) if grammar else None
 
     def read(self, path: Path) -> list[Space]:
-        """A folder holds forests as cdec writes them, in files that are named by their sentences' numbers."""
+        """Read a file, or a folder of cdec forests whose file names are the sentence numbers."""
         return [space for file in (_numbered(path) if path.is_dir() else [path]) for space in self._read(file)]
 
     def opinion(self, spaces: Sequence[Space]) -> dict[str, float]:
-        """Return the weights of the system that made the candidates, as far as the files tell them."""
+        """Return the weights of the system that produced the candidates, as far as the files reveal them."""
         if self._grammar:
             return self._grammar.signs | {PASS_THROUGH: -1.0}
         if not isinstance(spaces[0], Candidates):
             return {}
-        for own in ({TOTAL: 1.0}, {TOTAL: -1.0}, {"score": 1.0}):
-            weights = self.features.vector(own)
+        for guess in ({TOTAL: 1.0}, {TOTAL: -1.0}, {"score": 1.0}):
+            weights = self.features.vector(guess)
             if weights.any() and all(each.best(each.scores(weights)) == [0] for each in spaces):
-                return own
+                return guess
         return {RANK: 1.0} if RANK in self.features.numbers else {TOTAL: 1.0}
 
     def _read(self, path: Path) -> Iterator[Space]:
         file = textfile.load(path, self._encoding)
         forests = hypergraph.recognises(file)
-        bare = not (self._grammar or forests) and jsonl.recognises(file)
-        if self._scorers and not bare:
-            raise InputError(f"{path} is no JSON Lines file of candidates, which `{min(self._scorers)}` needs.")
+        is_jsonl = not (self._grammar or forests) and jsonl.recognises(file)
+        if self._scorers and not is_jsonl:
+            raise InputError(f"{path} is not a JSON Lines file of candidates, which `{min(self._scorers)}` needs.")
         if self._grammar:
             yield from self._grammar.read_sentences(file)
         elif forests:
             yield from hypergraph.read_forests(file, self.features, self._sparse)
-        elif bare:
-            yield from read_bare(file, self.features, self._sparse, self._scorers)
+        elif is_jsonl:
+            yield from read_candidates(file, self.features, self._sparse, self._scorers)
         else:
             yield from read_lists(file, self.features)
         for note in file.notes:

@@ -1,4 +1,4 @@
-"""A forest: a hypergraph whose rows are edges. Each pass takes a level of nodes at a time, and none is recursive."""
+"""Translation forests: hypergraphs with a row per edge. All passes go level by level, without recursion."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from backtalk.learning.loglinear.space import Gibbs, Ints, Output, Row, Space
 MAX_EDGES, MAX_TAILS, MAX_DERIVATION = 2_000_000, 8, 100_000
 
 Target = tuple[str | int, ...]
-"""Words, and the places of the tails whose texts stand between them."""
+"""A rule's target side: words, and the positions of the tails whose texts are inserted between the words."""
 
 
 class Edge(NamedTuple):
-    """Without a `target`, that of the rule chosen at the first tail applies to the other tails.
+    """A hyperedge. If `target` is None, the first tail chooses a rule, whose target applies to the other tails.
 
-    So the rules that share a source side are one node, in however many places they apply.
+    Rules that share a source side thus need only one node, however many spans they apply to.
     """
 
     tails: tuple[int, ...]
@@ -32,7 +32,7 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class _Level:
-    """Nodes whose tails all lie lower. `starts` and `heads` count from the level's first edge and node."""
+    """Nodes whose tails are all in lower levels. `starts` and `heads` count from the level's first edge and node."""
 
     nodes: slice
     edges: slice
@@ -42,7 +42,7 @@ class _Level:
 
 
 class Forest(Space):
-    """`nodes` lists the edges into each node. What does not lead to `goal` is dropped, and the rest renumbered."""
+    """`nodes` lists each node's incoming edges. Nodes that do not lead to `goal` are dropped, the rest renumbered."""
 
     def __init__(self, nodes: Sequence[Sequence[Edge]], goal: int, place: str):
         layers = _layers(nodes, goal, place)
@@ -52,7 +52,7 @@ class Forest(Space):
         width = max(len(edge.tails) for edge in edges)
         if len(edges) > MAX_EDGES or width > MAX_TAILS:
             raise too_large(place)
-        # A missing tail is the node after the goal, whose score and value are always 0.
+        # Missing tails are padded with a dummy node after the goal, whose score and value are always 0.
         self.goal, blank = len(number) - 1, [len(number)] * width
         padded = [([number[tail] for tail in edge.tails] + blank)[:width] for edge in edges]
         self.tails = np.array(padded, dtype=np.int64).reshape(len(edges), width)
@@ -84,7 +84,7 @@ class Forest(Space):
         return " ".join(map(str, written[0]))
 
     def derive(self, choose: Callable[[int, int], int]) -> Output:
-        """Walk down from the goal. `choose` picks one of a node's edges, given the first and the end of them."""
+        """Build a derivation top-down. `choose(first, end)` picks one of a node's edges from that range."""
         output, waiting = [], [self.goal]
         while waiting:
             node = waiting.pop()
@@ -97,11 +97,11 @@ class Forest(Space):
         return [tail for tail in self.tails[edge].tolist() if tail <= self.goal]
 
     def _viterbi(self, scores: Floats) -> tuple[Floats, Floats]:
-        """Return the best score below each edge, and below each node."""
+        """Return the score of the best derivation below each edge, and below each node."""
         through, best = np.empty(len(scores)), np.zeros(self.goal + 2)
         for level in self.levels:
-            through[level.edges] = own = scores[level.edges] + best[level.tails].sum(axis=0)
-            best[level.nodes] = np.maximum.reduceat(own, level.starts)
+            through[level.edges] = edge_scores = scores[level.edges] + best[level.tails].sum(axis=0)
+            best[level.nodes] = np.maximum.reduceat(edge_scores, level.starts)
         return through, best
 
     def _level(self, first: int, end: int) -> _Level:
@@ -112,7 +112,7 @@ class Forest(Space):
 
 
 def too_large(place: str) -> InputError:
-    return InputError(f"{place}: the forest is past the limit of {MAX_EDGES:,} edges, with {MAX_TAILS} tails each.")
+    return InputError(f"{place}: the forest is over the limit of {MAX_EDGES:,} edges or {MAX_TAILS} tails per edge.")
 
 
 def _layers(nodes: Sequence[Sequence[Edge]], goal: int, place: str) -> list[list[int]]:
@@ -140,33 +140,33 @@ def _layers(nodes: Sequence[Sequence[Edge]], goal: int, place: str) -> list[list
 
 
 class _InsideOutside(Gibbs):
-    """The inside pass is in log space. It leaves each edge's probability given its head, on which the rest builds."""
+    """The inside pass runs in log space, and stores each edge's probability given its head for the other passes."""
 
     def __init__(self, forest: Forest, scores: Floats):
-        self._forest, self._given = forest, np.empty(len(scores))
+        self._forest, self._conditional = forest, np.empty(len(scores))
         inside = np.zeros(forest.goal + 2)
         for level in forest.levels:
             through = scores[level.edges] + inside[level.tails].sum(axis=0)
             top = np.maximum.reduceat(through, level.starts)
             masses = np.exp(through - top[level.heads])
             totals = np.add.reduceat(masses, level.starts)
-            inside[level.nodes], self._given[level.edges] = top + np.log(totals), masses / totals[level.heads]
+            inside[level.nodes], self._conditional[level.edges] = top + np.log(totals), masses / totals[level.heads]
         self.log_total = float(inside[forest.goal])
 
     @cached_property
     def marginals(self) -> Floats:  # type: ignore[override]
-        forest, marginals = self._forest, np.empty(len(self._given))
+        forest, marginals = self._forest, np.empty(len(self._conditional))
         visits = np.zeros(forest.goal + 2)
         visits[forest.goal] = 1
         for level in reversed(forest.levels):
-            marginals[level.edges] = own = visits[level.nodes][level.heads] * self._given[level.edges]
+            marginals[level.edges] = edge_marginals = visits[level.nodes][level.heads] * self._conditional[level.edges]
             for tails in level.tails:
-                np.add.at(visits, tails, own)
+                np.add.at(visits, tails, edge_marginals)
         return marginals
 
     def sample(self, rng: np.random.Generator) -> Output:
         def choose(first: int, end: int) -> int:
-            sums = self._given[first:end].cumsum()
+            sums = self._conditional[first:end].cumsum()
             return first + int(sums.searchsorted((1 - rng.random()) * sums[-1]))
 
         return self._forest.derive(choose)
@@ -176,11 +176,11 @@ class _InsideOutside(Gibbs):
         forest, marginals = self._forest, self.marginals
         below, inside, outside = np.empty(len(values)), np.zeros(forest.goal + 2), np.zeros(forest.goal + 2)
         for level in forest.levels:
-            below[level.edges] = own = values[level.edges] + inside[level.tails].sum(axis=0)
-            inside[level.nodes] = np.add.reduceat(own * self._given[level.edges], level.starts)
+            below[level.edges] = edge_values = values[level.edges] + inside[level.tails].sum(axis=0)
+            inside[level.nodes] = np.add.reduceat(edge_values * self._conditional[level.edges], level.starts)
         joint = marginals * below
         for level in reversed(forest.levels):
-            joint[level.edges] += outside[level.nodes][level.heads] * self._given[level.edges]
+            joint[level.edges] += outside[level.nodes][level.heads] * self._conditional[level.edges]
             for tails in level.tails:
                 np.add.at(outside, tails, joint[level.edges] - marginals[level.edges] * inside[tails])
         return joint - marginals * float(inside[forest.goal])

@@ -1,4 +1,4 @@
-"""The learners that ask nobody, and have only a log of ratings or of choices (Kreutzer, 2020, §4.2)."""
+"""Off-policy learners, which have only a log of ratings or choices (§4.2)."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -16,11 +16,11 @@ from backtalk.learning.loglinear.space import Output, Space
 from backtalk.settings import RerankSettings
 
 _BATCH = 16
-_DAMPING, _CAUTION = 3.0, 0.03
+_RIDGE_DAMPING, _SINGLE_RATING_PENALTY = 3.0, 0.03
 
 
 class LogEntry(NamedTuple):
-    """An output's reward from 0 to 1; or with an `other`, the share of the choices between the two that it won."""
+    """An output with its reward from 0 to 1. With an `other` output, `reward` is the share of choices won."""
 
     sentence: int
     output: Output
@@ -31,7 +31,7 @@ class LogEntry(NamedTuple):
 def simulate_log(
     spaces: Sequence[Space], weights: Floats, raters: ReferenceRaters, count: int, seed: int
 ) -> list[LogEntry]:
-    """Have each sentence's best output rated, and as many samples more as make `count`."""
+    """Return `count` rated outputs for each sentence: the best output, and samples."""
     rng, log = np.random.default_rng(seed), []
     for at, space in enumerate(spaces):
         scores = space.scores(weights)
@@ -49,8 +49,8 @@ class LoggedMethod(LinearMethod):
         self.log = log
 
     @abstractmethod
-    def slopes(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
-        """Return the gradient of the batch's objective by the scores of each entry's sentence."""
+    def score_gradients(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
+        """Return the gradient of the batch's objective with respect to the row scores of each entry's sentence."""
 
     def epoch(self, weights: Floats) -> Iterator[Gradient]:
         for numbers in np.array_split(self.rng.permutation(len(self.log)), len(self)):
@@ -58,9 +58,11 @@ class LoggedMethod(LinearMethod):
 
     def gradient(self, batch: Sequence[LogEntry], weights: Floats) -> Gradient:
         spaces = [self.spaces[entry.sentence] for entry in batch]
-        slopes = self.slopes(batch, [space.scores(weights) for space in spaces])
+        score_gradients = self.score_gradients(batch, [space.scores(weights) for space in spaces])
         columns, places = np.unique(np.concatenate([space.columns for space in spaces]), return_inverse=True)
-        values = np.concatenate([space.gradient(slope) for space, slope in zip(spaces, slopes, strict=True)])
+        values = np.concatenate(
+            [space.gradient(gradient) for space, gradient in zip(spaces, score_gradients, strict=True)]
+        )
         return Gradient(columns, np.bincount(places, values, len(columns)).astype(float))
 
     def __len__(self) -> int:
@@ -72,9 +74,10 @@ class LoggedMethod(LinearMethod):
 
 
 class PropensityMatching(LoggedMethod):
-    """Eq. 69: Σ ρ r, where ρ is each output's share of the batch's probability. On a forest that is per edge.
+    """Deterministic propensity matching (eq. 69): Σ ρ r, where ρ is an output's share of the batch's probability.
 
-    A sentence's several ratings are held against their mean, or the objective would favour easy sentences.
+    In a forest, probabilities are normalised per edge. If a sentence has several ratings, their mean is subtracted,
+    because the objective would otherwise favour easy sentences.
     """
 
     rate_factor = 0.15
@@ -84,25 +87,27 @@ class PropensityMatching(LoggedMethod):
     ):
         rewards, sentences = np.array([entry.reward for entry in log]), np.array([entry.sentence for entry in log])
         counts = np.bincount(sentences)[sentences]
-        usual = np.where(counts > 1, np.bincount(sentences, rewards)[sentences] / counts, rewards.mean())
-        centred = [entry._replace(reward=reward) for entry, reward in zip(log, rewards - usual, strict=True)]
+        mean = np.where(counts > 1, np.bincount(sentences, rewards)[sentences] / counts, rewards.mean())
+        centred = [entry._replace(reward=reward) for entry, reward in zip(log, rewards - mean, strict=True)]
         super().__init__(spaces, settings, units, seed, centred)
-        # A sentence's only rating says more about the sentence than about the choice among its candidates.
-        self.regularisation = _CAUTION * float(np.mean(counts == 1))
+        # A sentence's only rating says more about the sentence than about its candidates, so it calls for a penalty.
+        self.regularisation = _SINGLE_RATING_PENALTY * float(np.mean(counts == 1))
 
-    def slopes(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
-        gibbs = [self.spaces[entry.sentence].gibbs(own) for entry, own in zip(batch, scores, strict=True)]
+    def score_gradients(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
+        gibbs = [self.spaces[entry.sentence].gibbs(rows) for entry, rows in zip(batch, scores, strict=True)]
         sizes = np.array([len(entry.output) for entry in batch])
-        logp = [own[entry.output].sum() - g.log_total for entry, own, g in zip(batch, scores, gibbs, strict=True)]
+        logp = [rows[entry.output].sum() - g.log_total for entry, rows, g in zip(batch, scores, gibbs, strict=True)]
         shares, rewards = softmax(logp / sizes), np.array([entry.reward for entry in batch])
         factors = shares * (rewards - shares @ rewards) / sizes
-        return [factor * g.slope(entry.output) for factor, g, entry in zip(factors, gibbs, batch, strict=True)]
+        return [
+            factor * g.log_prob_gradient(entry.output) for factor, g, entry in zip(factors, gibbs, batch, strict=True)
+        ]
 
 
 class LinearDoublyControlled(PropensityMatching):
-    """Eq. 71: that objective on what an estimator fails to explain, plus the exact expectation of its estimate.
+    """Doubly controlled estimation (eq. 71): DPM on an estimator's residuals, plus the exact expected estimate.
 
-    The estimator is a ridge regression on an output's features, less their mean over its sentence's ratings.
+    The estimator is a ridge regression on an output's features, centred on the rated outputs of the same sentence.
     """
 
     rate_factor = 1.0
@@ -112,41 +117,43 @@ class LinearDoublyControlled(PropensityMatching):
     ):
         super().__init__(spaces, settings, units, seed, sorted(log, key=lambda entry: entry.sentence))
         rows, alone = [], []
-        for at, own in groupby(self.log, key=lambda entry: entry.sentence):
+        for at, entries in groupby(self.log, key=lambda entry: entry.sentence):
             space, size = spaces[at], spaces[at].matrix.shape[0]
-            counts = [np.bincount(entry.output, minlength=size) for entry in own]
-            usual = np.mean(counts, axis=0) if len(counts) > 1 else 0.0
+            counts = [np.bincount(entry.output, minlength=size) for entry in entries]
+            mean = np.mean(counts, axis=0) if len(counts) > 1 else 0.0
             alone += [[float(len(counts) == 1)]] * len(counts)
-            differences = (space.gradient(each - usual) * units[space.columns] for each in counts)
+            differences = (space.gradient(each - mean) * units[space.columns] for each in counts)
             rows += [(space.columns[each != 0], each[each != 0]) for each in differences]
         columns, values = map(np.concatenate, zip(*rows, strict=True))
-        design = csr_array((values, columns, np.cumsum([0, *(len(own) for own, _ in rows)])), (len(rows), len(units)))
+        design = csr_array(
+            (values, columns, np.cumsum([0, *(len(indices) for indices, _ in rows)])), (len(rows), len(units))
+        )
         rewards = np.array([entry.reward for entry in self.log])
-        # The last column is the intercept for a sentence's only rating, and large so that it is hardly damped.
+        # The last column is the intercept for sentences with one rating. It is large so that it is hardly damped.
         design = hstack([design, 100 * csr_array(alone)])
-        fitted = lsqr(design, rewards, damp=_DAMPING)[0]
+        fitted = lsqr(design, rewards, damp=_RIDGE_DAMPING)[0]
         self.estimator: Floats = fitted[:-1] * units
         self.log = [
-            entry._replace(reward=left) for entry, left in zip(self.log, rewards - design @ fitted, strict=True)
+            entry._replace(reward=residual) for entry, residual in zip(self.log, rewards - design @ fitted, strict=True)
         ]
 
-    def slopes(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
+    def score_gradients(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
         spaces = [self.spaces[entry.sentence] for entry in batch]
         return [
-            slope + space.gibbs(own).covariance(space.scores(self.estimator)) / len(batch)
-            for slope, space, own in zip(super().slopes(batch, scores), spaces, scores, strict=True)
+            gradient + space.gibbs(rows).covariance(space.scores(self.estimator)) / len(batch)
+            for gradient, space, rows in zip(super().score_gradients(batch, scores), spaces, scores, strict=True)
         ]
 
 
 class LoggedChoices(LoggedMethod):
-    """The likelihood of each choice under eq. 42, given that its two outputs were shown: logistic regression."""
+    """Logistic regression on choices: the likelihood of each choice under eq. 42, given its two outputs."""
 
-    def slopes(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
-        slopes = []
-        for entry, own in zip(batch, scores, strict=True):
-            difference = np.bincount(entry.output, minlength=len(own)) - np.bincount(entry.other, minlength=len(own))
-            slopes.append((entry.reward - expit(own @ difference)) * difference / len(batch))
-        return slopes
+    def score_gradients(self, batch: Sequence[LogEntry], scores: Sequence[Floats]) -> list[Floats]:
+        score_gradients = []
+        for entry, rows in zip(batch, scores, strict=True):
+            difference = np.bincount(entry.output, minlength=len(rows)) - np.bincount(entry.other, minlength=len(rows))
+            score_gradients.append((entry.reward - expit(rows @ difference)) * difference / len(batch))
+        return score_gradients
 
 
 FROM_RATINGS: dict[str, type[LoggedMethod]] = {"dpm": PropensityMatching, "dc": LinearDoublyControlled}

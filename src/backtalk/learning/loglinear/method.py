@@ -1,4 +1,4 @@
-"""What a log-linear method is, and the simulated raters whom it may ask."""
+"""The base class of log-linear methods, and the simulated raters that the bandit methods ask."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -13,51 +13,50 @@ from backtalk.learning.loglinear.space import Ints, Space
 from backtalk.learning.simulation.raters import SimulatedRaters
 from backtalk.settings import RaterSettings, RerankSettings
 
-_REMEMBERED = 2_000_000
+_CACHE_SIZE = 2_000_000
 
 
 class Gradient(NamedTuple):
-    """Of what is maximised, by the weights of some features."""
+    """The gradient of the objective, which is maximised, with respect to the weights in `columns`."""
 
     columns: Ints
     values: Floats
 
 
 class ReferenceRaters:
-    """They hold the references, and a learner gets only their scores. `asked` counts those."""
+    """Simulated raters, who score outputs against references that the learner never sees. `asked` counts scores."""
 
     def __init__(self, references: Sequence[Sequence[str]], habits: RaterSettings, settings: RerankSettings, seed: int):
         self._fold = bool(settings.ignore_case)
-        self._goals = [
-            RewardContext("", tuple(each.lower() if self._fold else each for each in own)) for own in references
+        self._contexts = [
+            RewardContext("", tuple(each.lower() if self._fold else each for each in texts)) for texts in references
         ]
         self._metric = MetricReward.named(habits.metric, settings.language)
-        self._panel = SimulatedRaters("score", habits, settings.language, seed)
-        self._known: dict[tuple[int, str], float] = {}
+        self._raters = SimulatedRaters("score", habits, settings.language, seed)
+        self._cache: dict[tuple[int, str], float] = {}
         self.asked = 0
 
     def quality(self, sentence: int, text: str) -> float:
-        """Return the metric itself, from 0 to 1."""
-        if (sentence, text) not in self._known:
-            if len(self._known) == _REMEMBERED:
-                self._known.clear()
-            [self._known[sentence, text]] = self._metric(
-                [self._goals[sentence]], [text.lower() if self._fold else text]
-            )
-        return self._known[sentence, text]
+        """Return the sentence metric from 0 to 1, without any rater's noise or bias."""
+        if (sentence, text) not in self._cache:
+            if len(self._cache) == _CACHE_SIZE:
+                self._cache.clear()
+            context = self._contexts[sentence]
+            [self._cache[sentence, text]] = self._metric([context], [text.lower() if self._fold else text])
+        return self._cache[sentence, text]
 
     def rate(self, sentence: int, text: str) -> float:
-        """Return it as one of them perceives it."""
+        """Return the quality as a simulated rater perceives it."""
         self.asked += 1
-        return self._panel.perceive(self.quality(sentence, text))
+        return self._raters.perceive(self.quality(sentence, text))
 
 
 class LinearMethod(ABC):
-    """`units` [D] are the features', and `rate_factor` scales the optimiser's usual rate."""
+    """`units` [D] gives the step size of each feature, and `rate_factor` scales the optimiser's default rate."""
 
     rate_factor: ClassVar[float] = 1.0
     regularisation = 0.0
-    """How strongly it is pulled back to the starting weights, unless the settings say."""
+    """The default strength of the penalty that keeps the weights near the starting weights."""
 
     def __init__(self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int):
         self.spaces, self.settings, self.units, self.rng = spaces, settings, units, np.random.default_rng(seed)
@@ -73,4 +72,4 @@ class LinearMethod(ABC):
     @property
     @abstractmethod
     def judgements(self) -> int:
-        """How many ratings or choices it has had."""
+        """The number of ratings or choices that the method has received."""

@@ -20,9 +20,9 @@ from backtalk.settings import RerankSettings
 
 
 class Sgd:
-    """`usual_rate` suits gradients in the features' units, and rewards from 0 to 1."""
+    """Plain gradient ascent. `default_rate` suits gradients scaled by the features' units, and rewards from 0 to 1."""
 
-    usual_rate = 0.1
+    default_rate = 0.1
 
     def __init__(self, size: int):
         self._first, self._second, self._steps = np.zeros(size), np.zeros(size), 0
@@ -33,8 +33,8 @@ class Sgd:
 
 
 class Adam(Sgd):
-    usual_rate = 0.02
-    # Far above the usual, so that a rule that was hardly likely does not get a full step for its tiny gradient.
+    default_rate = 0.02
+    # Much larger than usual, so that an unlikely rule with a tiny gradient does not get a full step.
     _EPSILON = 1e-2
 
     def direction(self, columns: Ints, gradient: Floats) -> Floats:
@@ -46,13 +46,13 @@ class Adam(Sgd):
 
 
 class Adadelta(Sgd):
-    usual_rate = 1.0
-    _KEPT, _EPSILON = 0.95, 1e-5
+    default_rate = 1.0
+    _DECAY, _EPSILON = 0.95, 1e-5
 
     def direction(self, columns: Ints, gradient: Floats) -> Floats:
-        self._second[columns] = second = self._KEPT * self._second[columns] + (1 - self._KEPT) * gradient**2
+        self._second[columns] = second = self._DECAY * self._second[columns] + (1 - self._DECAY) * gradient**2
         step: Floats = gradient * np.sqrt((self._first[columns] + self._EPSILON) / (second + self._EPSILON))
-        self._first[columns] = self._KEPT * self._first[columns] + (1 - self._KEPT) * step**2
+        self._first[columns] = self._DECAY * self._first[columns] + (1 - self._DECAY) * step**2
         return step
 
 
@@ -60,19 +60,19 @@ OPTIMISERS = {"sgd": Sgd, "adam": Adam, "adadelta": Adadelta}
 
 
 _ROUNDS, _PATIENCE = 30, 10
-_SNAPSHOTS, _FOLDED = 200, 4096
+_SNAPSHOTS, _HASHED_SIZE = 200, 4096
 
 
 class _ShardResult(NamedTuple):
-    """`snapshots` pair some updates' gradients, times the learning rate, with their weights."""
+    """Each of the `snapshots` has a gradient times the learning rate, and the weights at that update."""
 
     weights: Floats
     judgements: int
     snapshots: list[tuple[Floats, Floats]]
 
 
-class _Climber:
-    """One shard's method and optimiser. Steps are taken in the features' units."""
+class _ShardTrainer:
+    """Runs the method and the optimiser of one shard. Steps are scaled by the features' units."""
 
     def __init__(self, method: LinearMethod, start: Floats, rate: float, epochs: int):
         self._method, self._start, self._rate, self._steps = method, start, rate, 0
@@ -81,48 +81,50 @@ class _Climber:
         self._signs = np.random.default_rng(0).choice([-1.0, 1.0], len(method.units))
 
     @np.errstate(over="raise", invalid="raise")
-    def climb(self, weights: Floats, epochs: int) -> _ShardResult:
+    def train(self, weights: Floats, epochs: int) -> _ShardResult:
         weights, units, snapshots = weights.copy(), self._method.units, []
         decay = self._method.settings.regularisation
         decay = self._method.regularisation if decay is None else decay
         for _ in range(epochs):
             for columns, values in self._method.epoch(weights):
-                own = units[columns]
-                gradient = values * own - (decay * ratio(weights[columns] - self._start[columns], own) if decay else 0)
+                scale = units[columns]
+                gradient = values * scale - (
+                    decay * ratio(weights[columns] - self._start[columns], scale) if decay else 0
+                )
                 self._steps += 1
                 if (self._total - self._steps) % self._every == 0:
-                    whole = self._fold(np.arange(len(units)), ratio(weights, units))
-                    snapshots.append((self._fold(columns, self._rate * gradient), whole))
-                weights[columns] += self._rate * own * self._optimiser.direction(columns, gradient)
+                    hashed_weights = self._hash(np.arange(len(units)), ratio(weights, units))
+                    snapshots.append((self._hash(columns, self._rate * gradient), hashed_weights))
+                weights[columns] += self._rate * scale * self._optimiser.direction(columns, gradient)
         return _ShardResult(weights, self._method.judgements, snapshots)
 
-    def _fold(self, columns: Ints, values: Floats) -> Floats:
-        """Distances survive this, exactly up to 4,096 features and to about 2% beyond."""
-        return np.bincount(columns % _FOLDED, values * self._signs[columns], _FOLDED).astype(float)
+    def _hash(self, columns: Ints, values: Floats) -> Floats:
+        """Hash a vector into 4,096 dimensions. Distances are exact up to that size, and within about 2% beyond."""
+        return np.bincount(columns % _HASHED_SIZE, values * self._signs[columns], _HASHED_SIZE).astype(float)
 
 
-_resident: list[_Climber] = []
+_worker_trainer: list[_ShardTrainer] = []
 
 
-def _settle(climber: _Climber) -> None:
-    _resident.append(climber)
+def _start_worker(trainer: _ShardTrainer) -> None:
+    _worker_trainer.append(trainer)
 
 
-def _climb(weights: Floats, epochs: int) -> _ShardResult:
-    return _resident[0].climb(weights, epochs)
+def _train_in_worker(weights: Floats, epochs: int) -> _ShardResult:
+    return _worker_trainer[0].train(weights, epochs)
 
 
 @contextmanager
-def _climbing(climbers: Sequence[_Climber]) -> Iterator[Callable[[Floats, int], list[_ShardResult]]]:
-    """Each further shard stays in a process of its own, so that only weights travel."""
+def _shard_processes(trainers: Sequence[_ShardTrainer]) -> Iterator[Callable[[Floats, int], list[_ShardResult]]]:
+    """Yield a function that trains all shards. Each further shard stays in its process, so only weights are sent."""
     with ExitStack() as stack:
-        pools = [stack.enter_context(ProcessPoolExecutor(1, None, _settle, (each,))) for each in climbers[1:]]
+        pools = [stack.enter_context(ProcessPoolExecutor(1, None, _start_worker, (each,))) for each in trainers[1:]]
 
-        def climb(weights: Floats, epochs: int) -> list[_ShardResult]:
-            others = [pool.submit(_climb, weights, epochs) for pool in pools]
-            return [climbers[0].climb(weights, epochs), *(each.result() for each in others)]
+        def train(weights: Floats, epochs: int) -> list[_ShardResult]:
+            others = [pool.submit(_train_in_worker, weights, epochs) for pool in pools]
+            return [trainers[0].train(weights, epochs), *(each.result() for each in others)]
 
-        yield climb
+        yield train
 
 
 def mix(shards: Floats, dense: NDArray[np.bool_], top: int) -> Floats:
@@ -152,25 +154,25 @@ def ascend(
     evaluate: Callable[[Floats], float] | None,
     advance: Advance,
 ) -> TuningOutcome:
-    """Return the running average of the rounds' weights: the last or, by `evaluate`, the best or the start."""
+    """Return the running average of the weights: at the last round or, given `evaluate`, the best round or start."""
     weights = average = chosen = start
     best, chosen_epoch, done, waited, snapshots = evaluate(start) if evaluate else 0.0, 0, 0, 0, []
-    with _climbing([_Climber(method, start, rate, epochs) for method in shards]) as climb:
-        for turn, own in enumerate(np.array_split(range(epochs), min(epochs, _ROUNDS)), 1):
+    with _shard_processes([_ShardTrainer(method, start, rate, epochs) for method in shards]) as train:
+        for round_number, round_epochs in enumerate(np.array_split(range(epochs), min(epochs, _ROUNDS)), 1):
             try:
-                reports = climb(weights, len(own))
+                results = train(weights, len(round_epochs))
             except FloatingPointError:
                 raise BacktalkError(f"The weights grew without bound. Lower `learning_rate` (now {rate:g}).") from None
-            weights = mix(np.stack([each.weights for each in reports]), dense, settings.top_features)
-            # Later rounds count more. An average takes the noise of single rewards out of the weights.
-            average = mix((average + 3 / (turn + 2) * (weights - average))[None], dense, settings.top_features)
-            done, waited = done + len(own), waited + 1
-            snapshots += reports[0].snapshots
+            weights = mix(np.stack([each.weights for each in results]), dense, settings.top_features)
+            # Averaging removes the noise of single rewards from the weights. Later rounds get more weight.
+            average = mix((average + 3 / (round_number + 2) * (weights - average))[None], dense, settings.top_features)
+            done, waited = done + len(round_epochs), waited + 1
+            snapshots += results[0].snapshots
             advance(done / epochs)
-            if (score := evaluate(average) if evaluate else turn) > best:
+            if (score := evaluate(average) if evaluate else round_number) > best:
                 best, chosen, chosen_epoch, waited = score, average, done, 0
             elif waited == _PATIENCE:
                 break
-    size, judgements = sum(map(len, shards)), sum(each.judgements for each in reports)
+    size, judgements = sum(map(len, shards)), sum(each.judgements for each in results)
     convergence = estimate_convergence([each[0] for each in snapshots], [each[1] for each in snapshots], seed=0)
     return TuningOutcome(chosen, judgements, done * size, chosen_epoch * size, convergence)

@@ -1,4 +1,8 @@
-"""A sentence's possible outputs. An output is made of rows, and its features are the sum of those rows' features."""
+"""The output space of a sentence: all translations that a log-linear model can choose from.
+
+An output consists of rows: one row in an n-best list, or the edges of a derivation in a forest. Its features are the
+sum of those rows' features. In shapes, R counts a space's rows, C the features that occur in it, and D all features.
+"""
 
 from abc import ABC, abstractmethod
 from array import array
@@ -20,7 +24,7 @@ Row = tuple[Sequence[int], Sequence[float]]
 
 
 class Features:
-    """Numbers the features' names. One with a colon is an indicator: a count that most outputs lack."""
+    """Numbers the feature names. A name with a colon is an indicator: a sparse count that most outputs lack."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}
@@ -37,34 +41,34 @@ class Features:
 
 
 class Gibbs(ABC):
-    """p(y) = exp(the sum of its rows' scores - `log_total`), which is eq. 31."""
+    """The distribution over outputs (eq. 31): p(y) = exp(the sum of the scores of y's rows - `log_total`)."""
 
     log_total: float
     marginals: Floats
-    """[R] how often each row is expected in an output."""
+    """[R] the expected count of each row in an output."""
 
     @abstractmethod
     def sample(self, rng: np.random.Generator) -> Output: ...
 
     @abstractmethod
     def covariance(self, values: Floats) -> Floats:
-        """Return the [R] gradient, by the scores, of the expected sum of an output's [R] `values`."""
+        """Return the [R] gradient, with respect to the scores, of the expected sum of an output's [R] `values`."""
 
-    def slope(self, output: Output) -> Floats:
-        """Return the [R] gradient of the output's log-probability, by the scores."""
+    def log_prob_gradient(self, output: Output) -> Floats:
+        """Return the [R] gradient of the output's log-probability with respect to the scores."""
         return np.bincount(output, minlength=len(self.marginals)) - self.marginals
 
 
 class Space(ABC):
-    """The outputs for one sentence. Its `matrix` [R, C] has only the `columns` of the features that occur in it."""
+    """The possible outputs for one sentence. `matrix` [R, C] has only the feature `columns` that occur in them."""
 
     def __init__(self, rows: Sequence[Row]):
         numbers, values = array("q"), array("d")
-        for own, given in rows:
-            numbers.extend(own)
+        for features, given in rows:
+            numbers.extend(features)
             values.extend(given)
         self.columns, local = np.unique(np.asarray(numbers), return_inverse=True)
-        starts = np.cumsum([0, *(len(own) for own, _ in rows)], dtype=np.int32)
+        starts = np.cumsum([0, *(len(features) for features, _ in rows)], dtype=np.int32)
         sparse = csr_array((np.asarray(values), local.astype(np.int32), starts), (len(rows), len(self.columns)))
         self.matrix: Any = sparse.toarray() if len(rows) * len(self.columns) <= 4 * len(values) else sparse
 
@@ -73,19 +77,19 @@ class Space(ABC):
 
     @abstractmethod
     def best(self, scores: Floats) -> Output:
-        """Return the output with the highest score: of equal ones, the first."""
+        """Return the output with the highest score. The first output wins a tie."""
 
     @abstractmethod
     def text(self, output: Output) -> str: ...
 
     def scores(self, weights: Floats) -> Floats:
-        """Return the [R] scores under the weights of all features."""
+        """Return the [R] row scores under the [D] weights."""
         scores: Floats = self.matrix @ weights[self.columns]
         return scores
 
-    def gradient(self, slope: Floats) -> Floats:
-        """Turn a gradient by the [R] scores into one by the weights of the [C] `columns`."""
-        gradient: Floats = self._transposed @ slope
+    def gradient(self, score_gradient: Floats) -> Floats:
+        """Turn a gradient with respect to the [R] scores into a gradient for the weights of the [C] `columns`."""
+        gradient: Floats = self._transposed @ score_gradient
         return gradient
 
     def translate(self, weights: Floats) -> str:

@@ -19,23 +19,23 @@ from backtalk.learning.loglinear.space import Features, Space
 from backtalk.progress import Advance
 from backtalk.settings import RaterSettings, RerankSettings
 
-_SENTENCES = 40
-# Relative to a score's size, a smaller deviation is rounding.
+_SPREAD_SAMPLE = 40
+# A standard deviation below this share of the largest score is only rounding error.
 _NO_SPREAD = 1e-7
 
 
 def find_dense(spaces: Sequence[Space], features: Features) -> NDArray[np.bool_]:
-    """Return which features occur for at least half of the sentences, and are no indicators."""
+    """Return which features are dense: those that occur in at least half the sentences and are not indicators."""
     counts = np.bincount(np.concatenate([space.columns for space in spaces]), minlength=len(features))
     common = zip(features.numbers, (2 * counts >= len(spaces)).tolist(), strict=True)
     return np.array([often and ":" not in name for name, often in common], dtype=bool)
 
 
-class Spread:
+class ScoreSpread:
     """Measures a score's standard deviation among a sentence's outputs, as if all were equally likely."""
 
     def __init__(self, spaces: Sequence[Space]):
-        sample = spaces[:: max(1, len(spaces) // _SENTENCES)]
+        sample = spaces[:: max(1, len(spaces) // _SPREAD_SAMPLE)]
         self._uniform = [(space, space.gibbs(np.zeros(space.matrix.shape[0]))) for space in sample]
         self.log_outputs = float(np.mean([gibbs.log_total for _, gibbs in self._uniform]))
 
@@ -48,8 +48,8 @@ class Spread:
         return float(np.mean(variances) ** 0.5)
 
 
-def find_units(spaces: Sequence[Space], dense: NDArray[np.bool_], spread: Spread, sparse_unit: float) -> Floats:
-    """Return the change of each weight that counts as 1: by a dense feature's spread, or a sparse one's usual size."""
+def find_units(spaces: Sequence[Space], dense: NDArray[np.bool_], spread: ScoreSpread, sparse_unit: float) -> Floats:
+    """Return each weight's unit: the inverse of a dense feature's spread, or of a sparse feature's mean size."""
     sums, counts = np.zeros(len(dense)), np.zeros(len(dense))
     for space in spaces:
         sizes = abs(csr_array(space.matrix))
@@ -63,17 +63,15 @@ def find_units(spaces: Sequence[Space], dense: NDArray[np.bool_], spread: Spread
 
 
 METHODS = (*BANDITS, *FROM_RATINGS)
-
-
-# The judgements of a run on lists, and on forests.
+# The default number of judgements in a run: on lists, and on forests.
 _JUDGEMENTS = 20_000, 8_000
-# The step of an indicator, against that of a dense feature.
+# The step size of a sparse feature, relative to that of a dense feature.
 _SPARSE_UNIT = 0.3
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """A `log`, or else simulated raters with `habits`, who know each sentence's `references`."""
+    """A `log` of feedback or, without one, the `references` and `habits` with which raters are simulated."""
 
     references: Sequence[Sequence[str]]
     habits: RaterSettings
@@ -91,32 +89,33 @@ def tune(
     evaluate: Callable[[Floats], float] | None = None,
     advance: Advance = lambda share: None,
 ) -> TuningOutcome:
-    """Only the direction of `start` matters to a decoder, so it is scaled to a sharpness at which samples differ.
+    """Tune the weights with the method `name`.
 
-    Among n outputs, the best few take nearly all the probability once the scores' spread passes √(2 log n).
+    Only the direction of `start` matters to a decoder, so `start` is scaled until samples differ. Among n outputs, the
+    best few take nearly all the probability once the scores' standard deviation exceeds √(2 log n).
     """
-    spread = Spread(spaces)
+    spread = ScoreSpread(spaces)
     if all(space.gibbs(np.zeros(space.matrix.shape[0])).log_total == 0 for space in spaces):
         raise InputError("Each sentence has only one candidate, so there is nothing to choose between.")
     start = start * (settings.sharpness or math.sqrt(spread.log_outputs)) / (spread(start) or 1.0)
     units, count = find_units(spaces, dense, spread, _SPARSE_UNIT), settings.shards
 
     def shard(number: int) -> LinearMethod:
-        own, own_seed = spaces[number::count], seed + number
+        subset, shard_seed = spaces[number::count], seed + number
         if feedback.log is not None:
             log = [e._replace(sentence=e.sentence // count) for e in feedback.log if e.sentence % count == number]
-            own = own if log else []
-        if not own:
+            subset = subset if log else []
+        if not subset:
             raise InputError(f"There are too few sentences with feedback for {count} shards. Lower `shards`.")
         if feedback.log is None:
-            raters = ReferenceRaters(feedback.references[number::count], feedback.habits, settings, own_seed)
+            raters = ReferenceRaters(feedback.references[number::count], feedback.habits, settings, shard_seed)
             if name in BANDITS:
-                return BANDITS[name](own, settings, units, own_seed, raters)
-            log = simulate_log(own, start, raters, settings.logged, own_seed)
-        return FROM_RATINGS.get(name, LoggedChoices)(own, settings, units, own_seed, log)
+                return BANDITS[name](subset, settings, units, shard_seed, raters)
+            log = simulate_log(subset, start, raters, settings.logged, shard_seed)
+        return FROM_RATINGS.get(name, LoggedChoices)(subset, settings, units, shard_seed, log)
 
     shards = list(map(shard, range(count)))
-    rate = settings.learning_rate or OPTIMISERS[settings.optimiser].usual_rate * shards[0].rate_factor
+    rate = settings.learning_rate or OPTIMISERS[settings.optimiser].default_rate * shards[0].rate_factor
     seen = len(spaces) if name in BANDITS and feedback.log is None else sum(each.judgements for each in shards)
     epochs = settings.epochs or max(3, min(300, math.ceil(_JUDGEMENTS[isinstance(spaces[0], Forest)] / seen)))
     return ascend(shards, start, dense, settings, rate, epochs, evaluate, advance)

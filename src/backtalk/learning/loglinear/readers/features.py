@@ -1,4 +1,4 @@
-"""Named numbers, as Moses and cdec write them."""
+"""Parsing feature names and values, as Moses and cdec write them."""
 
 import math
 from collections import Counter
@@ -20,10 +20,10 @@ def number(text: object, name: str, place: str) -> float:
 
 
 def parse_features(text: str, place: str, unnamed: str) -> tuple[dict[str, float], dict[str, int]]:
-    """Read `lm: 1 2`, `LM0= 1 2`, `lm=1` or bare numbers, in any mixture. A label's several values are numbered.
+    """Parse any mixture of `lm: 1 2`, `LM0= 1 2`, `lm=1` and bare numbers, which get the label `unnamed`.
 
     Returns:
-        The values by name, and how many values each label has that stands apart from them.
+        The values by name, numbered if a label has several; and the number of values after each separate label.
     """
     values: dict[str, float] = {}
     groups: list[tuple[str, list[str]]] = [(unnamed, [])]
@@ -36,15 +36,15 @@ def parse_features(text: str, place: str, unnamed: str) -> tuple[dict[str, float
         else:
             groups[-1][1].append(token)
     counts: Counter[str] = Counter()
-    for label, own in groups[0 if groups[0][1] else 1 :]:
+    for label, tokens in groups[0 if groups[0][1] else 1 :]:
         name = label.rstrip(":=")
-        if not own:
+        if not tokens:
             raise InputError(f"{place}: the feature `{name}` has no value.")
-        # Each of the values gets a copy of the name.
-        if len(own) > 1 and len(name) > _MAX_LABEL_LENGTH:
+        # The name is copied for each value, so its length must be limited.
+        if len(tokens) > 1 and len(name) > _MAX_LABEL_LENGTH:
             raise InputError(f"{place}: the name `{name[:40]}…` is over the limit of {_MAX_LABEL_LENGTH:,} characters.")
-        for value in own:
-            alone = len(own) == 1 and not counts[label] and label != unnamed
+        for value in tokens:
+            alone = len(tokens) == 1 and not counts[label] and label != unnamed
             values[name if alone else f"{name}_{counts[label]}"] = number(value, f"the feature `{name}`", place)
             counts[label] += 1
     return values, counts

@@ -15,14 +15,14 @@ from backtalk.learning.loglinear.readers.features import parse_features
 from backtalk.learning.loglinear.space import Features, Row
 from backtalk.settings import RerankSettings
 
-# Any number of edges may use one rule, and each gets its features.
+# Every edge that uses a rule gets the rule's features, so the length of a rule must be limited.
 MAX_RULE_LENGTH = 10_000
 _CATEGORY = re.compile(r"\[([^\[\],]+)(?:,(\d{1,3}))?\]")
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """In `source` a category keeps its brackets, and so is told from a word."""
+    """A grammar rule. Categories in `source` keep their brackets, which distinguishes them from words."""
 
     category: str
     source: tuple[str, ...]
@@ -48,7 +48,7 @@ class Rule:
         gaps = sum(map(is_category, source))
         if sorted(each for each in target if isinstance(each, int)) != list(range(gaps)) or gaps >= MAX_TAILS:
             raise InputError(
-                f"{place}: each gap of a rule must stand once on either side, and there may be {MAX_TAILS - 1}: "
+                f"{place}: each gap must occur once on each side, and a rule may have at most {MAX_TAILS - 1}: "
                 f"{text[:80]!r}."
             )
         return cls(fields[0], tuple(source), target, fields[3] if len(fields) > 3 else "")
@@ -75,14 +75,14 @@ def is_category(token: str) -> bool:
 
 
 MAX_WORDS = 200
-# These are cdec's names and its value for a word, so that its weights can be started from.
+# These are cdec's feature names and its penalty per word, so that cdec's weights can serve as starting weights.
 GLUE, PASS_THROUGH, WORD_PENALTY, _WORD = "Glue", "PassThrough", "WordPenalty", -1 / math.log(10)
-_NOTHING: Row = ((), ())
+_NO_FEATURES: Row = ((), ())
 
 
 @dataclass(eq=False, slots=True)
 class _Prefix:
-    """A beginning of source sides, with the rules whose whole source it is, by category."""
+    """A node in the trie of source sides. `rules` has the rules whose source side ends here, by category."""
 
     words: dict[str, "_Prefix"] = field(default_factory=dict)
     gaps: dict[str, "_Prefix"] = field(default_factory=dict)
@@ -94,27 +94,27 @@ _Match = tuple[_Prefix, tuple[int, ...]]
 
 
 class Grammar:
-    """`signs` has, for each of the rules' scores, -1 if it looks like a cost and else 1."""
+    """A synchronous grammar. `signs` has -1 for each rule score that looks like a cost, and 1 for the others."""
 
     def __init__(self, file: TextFile, features: Features, settings: RerankSettings):
         self.root, self.features, self.settings = _Prefix(), features, settings
         self._edges: dict[tuple[_Prefix, str], list[Edge]] = {}
         sums: dict[str, float] = {}
-        usual = 0
+        expected = 0
         for at, line in enumerate(file.lines(), 1):
             if line.strip():
                 place = f"{file.name}, line {at}"
                 rule, prefix = Rule.parse(line, place), self.root
                 values, counts = parse_features(rule.rest, place, "PhraseModel")
                 unnamed = counts.get("PhraseModel", 0)
-                if sums and unnamed != usual and counts:
+                if sums and unnamed != expected and counts:
                     raise InputError(f"{place}: has {unnamed} scores, unlike the rules above. A feature is missing.")
                 for token in rule.source:
                     following = prefix.gaps if is_category(token) else prefix.words
                     prefix = following.get(token) or following.setdefault(token, _Prefix())
                 prefix.rules.setdefault(rule.category, []).append((rule, values))
                 for name, value in values.items():
-                    usual += name.startswith("PhraseModel_") and name not in sums
+                    expected += name.startswith("PhraseModel_") and name not in sums
                     sums[name] = sums.get(name, 0.0) + value
         self.signs = {name: -1.0 if total > 0 else 1.0 for name, total in sums.items()}
         above = {category: list(prefix.rules) for category, prefix in self.root.gaps.items()}
@@ -125,7 +125,7 @@ class Grammar:
             raise InputError(f"{file.name}: rules without words lead from {cycle}, which makes a cycle.") from None
 
     def read_sentences(self, file: TextFile) -> Iterator[Forest]:
-        """Yield a forest for each line. What follows `|||` is cdec's place for a reference, and is not read."""
+        """Yield a forest for each line. Text after `|||`, where cdec expects a reference, is ignored."""
         lines = list(file.lines())
         while not lines[-1].strip():
             lines.pop()
@@ -136,7 +136,7 @@ class Grammar:
             yield _Chart(self, words, place).forest()
 
     def edges(self, prefix: _Prefix, category: str) -> list[Edge]:
-        """Return the choice among a source side's rules. Their features are numbered when they are first used."""
+        """Return an edge for each rule with this source side and category. Features are numbered on first use."""
         if (prefix, category) not in self._edges:
             self._edges[prefix, category] = [self.edge(*each) for each in prefix.rules[category]]
         return self._edges[prefix, category]
@@ -147,7 +147,7 @@ class Grammar:
 
 
 class _Chart:
-    """CKY over dotted rules, by spans of growing width. Only glue joins more than `max_span` words."""
+    """A CKY parser over dotted rules. Only the glue rule builds spans of more than `max_span` words."""
 
     def __init__(self, grammar: Grammar, words: list[str], place: str):
         self._grammar, self._words, self._place, self._edges = grammar, words, place, 0
@@ -166,7 +166,7 @@ class _Chart:
         glue, glued = self._grammar.features.row({GLUE: 1.0}), dict[int, int]()
         for end in range(1, count + 1):
             edges = [
-                Edge((glued[start], node), (0, 1), glue) if start else Edge((node,), (0,), _NOTHING)
+                Edge((glued[start], node), (0, 1), glue) if start else Edge((node,), (0,), _NO_FEATURES)
                 for start in range(max(0, end - widest), end)
                 for node in self._cells[start, end].values()
                 if not start or start in glued
@@ -174,7 +174,7 @@ class _Chart:
             if edges:
                 glued[end] = self._add(edges)
         if not count:
-            return Forest([[Edge((), (), _NOTHING)]], 0, self._place)
+            return Forest([[Edge((), (), _NO_FEATURES)]], 0, self._place)
         if count not in glued:
             stuck = max(glued, default=0)
             raise InputError(
@@ -212,7 +212,7 @@ class _Chart:
                 self._choices[prefix, category] = self._add(self._grammar.edges(prefix, category))
             if category not in cell:
                 cell[category] = self._add([])
-            self._nodes[cell[category]].append(Edge((self._choices[prefix, category], *tails), None, _NOTHING))
+            self._nodes[cell[category]].append(Edge((self._choices[prefix, category], *tails), None, _NO_FEATURES))
 
     def _add(self, edges: list[Edge]) -> int:
         self._nodes.append(edges)

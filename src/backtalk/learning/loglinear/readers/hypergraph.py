@@ -1,4 +1,4 @@
-"""cdec's hypergraphs in JSON. The keys `edges` and `node` come once for each node, and the last is the goal."""
+"""Reading cdec's JSON hypergraphs. The keys `edges` and `node` repeat for each node; the last node is the goal."""
 
 import json
 import re
@@ -21,9 +21,8 @@ def recognises(file: TextFile) -> bool:
 
 
 def read_forests(file: TextFile, features: Features, sparse: bool) -> Iterator[Forest]:
-    """Yield a forest for each of the objects, which follow one another."""
-    text, count = file.whole().strip(), 0
-    end = 0
+    """Yield a forest for each of the consecutive JSON objects in the file."""
+    text, count, end = file.whole().strip(), 0, 0
     while end < len(text):
         count += 1
         place = f"{file.name}, forest {count}"
@@ -46,30 +45,30 @@ def _nodes(members: Any, features: Features, sparse: bool, place: str) -> list[l
         raise too_large(place)
     if not listed["node"]:
         raise InputError(f"{place}: has no node.")
-    rules = {id: Rule.parse(text, f"{place}, rule {id}") for id, text in _in_twos(listed["rules"])}
+    rules = {id: Rule.parse(text, f"{place}, rule {id}") for id, text in _pairs(listed["rules"])}
     names, nodes = dict(enumerate(map(str, listed["features"]))), {at: at for at in range(len(listed["node"]))}
     edges = {}
     for at, given in enumerate(map(dict, listed["edges"])):
         here = f"{place}, edge {at}"
-        tails = tuple(_named(nodes, tail, "node", here) for tail in given.get("tail", ()))
-        values = {_named(names, id, "feature", here): value for id, value in _in_twos(given.get("feats", ()))}
+        tails = tuple(_look_up(nodes, tail, "node", here) for tail in given.get("tail", ()))
+        values = {_look_up(names, id, "feature", here): value for id, value in _pairs(given.get("feats", ()))}
         values = {name: number(value, f"the feature `{name}`", here) for name, value in values.items()}
-        rule = _named(rules, given["rule"], "rule", here) if "rule" in given else None
+        rule = _look_up(rules, given["rule"], "rule", here) if "rule" in given else None
         if rule and rule.gaps != len(tails):
             raise InputError(f"{here}: has {len(tails)} tails, but its rule has {rule.gaps} gaps.")
         row = features.row(values | (rule.indicators() if rule and sparse else {}))
         edges[at] = Edge(tails, rule.target if rule else tuple(range(len(tails))), row)
     return [
-        [_named(edges, edge, "edge", f"{place}, node {at}") for edge in dict(node).get("in_edges", ())]
+        [_look_up(edges, edge, "edge", f"{place}, node {at}") for edge in dict(node).get("in_edges", ())]
         for at, node in enumerate(listed["node"])
     ]
 
 
-def _in_twos(flat: list[Any]) -> Iterator[tuple[Any, Any]]:
+def _pairs(flat: list[Any]) -> Iterator[tuple[Any, Any]]:
     return zip(flat[::2], flat[1::2], strict=True)
 
 
-def _named(known: dict[Any, Any], key: object, noun: str, place: str) -> Any:
+def _look_up(known: dict[Any, Any], key: object, noun: str, place: str) -> Any:
     if key not in known:
         raise InputError(f"{place}: names the {noun} {repr(key)[:40]}, which is missing.")
     return known[key]

@@ -1,4 +1,4 @@
-"""Candidates from any engines, as JSON Lines, with the features that can be told from their texts."""
+"""Reading candidates of any engines from JSON Lines, and computing features from their texts."""
 
 import math
 from collections import Counter
@@ -21,11 +21,11 @@ from backtalk.learning.loglinear.readers.nbest import rank
 from backtalk.learning.loglinear.space import Candidates, Features
 from backtalk.text.words import find_words
 
-# Each is compared with each.
-MAX_BARE = 1000
+# All pairs of a source's candidates are compared, which takes quadratic time.
+MAX_JSON_CANDIDATES = 1000
 
 Scorer = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
-"""Gives a number for each source and translation."""
+"""Returns a score for each pair of a source and a translation."""
 _Value = Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE)]
 
 
@@ -46,20 +46,24 @@ def _listed(given: Any) -> Any:
 
 class _JsonLine(BaseModel):
     source: Text
-    candidates: Annotated[list[_JsonCandidate], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_BARE)]
+    candidates: Annotated[
+        list[_JsonCandidate], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_JSON_CANDIDATES)
+    ]
 
 
-def read_bare(file: TextFile, features: Features, sparse: bool, scorers: Mapping[str, Scorer]) -> Iterator[Candidates]:
+def read_candidates(
+    file: TextFile, features: Features, sparse: bool, scorers: Mapping[str, Scorer]
+) -> Iterator[Candidates]:
     lines = list(_lines(file))
     pairs = [(line.source, each.translation) for line in lines for each in line.candidates]
     scores = {name: iter(scorer(pairs)) for name, scorer in scorers.items()}
     for line in lines:
-        rows = [row | {name: next(own) for name, own in scores.items()} for row in _describe(line, sparse)]
+        rows = [row | {name: next(values) for name, values in scores.items()} for row in _text_features(line, sparse)]
         yield Candidates([each.translation for each in line.candidates], list(map(features.row, rows)), line.source)
 
 
 def _lines(file: TextFile) -> Iterator[_JsonLine]:
-    """A line is a whole list, or one candidate of a run of lines with the same source."""
+    """Yield each source's candidates, which are either in one line or in consecutive lines with that source."""
 
     def objects() -> Iterator[tuple[str, dict[str, Any]]]:
         for entry in entries_of(file):
@@ -80,7 +84,7 @@ def _lines(file: TextFile) -> Iterator[_JsonLine]:
         yield line
 
 
-def _describe(line: _JsonLine, sparse: bool) -> Iterator[dict[str, float]]:
+def _text_features(line: _JsonLine, sparse: bool) -> Iterator[dict[str, float]]:
     texts = [each.translation for each in line.candidates]
     words = [[word[0] for word in find_words(text, signs=True)] for text in texts]
     lengths = np.log1p([len(text) for text in texts]) - math.log1p(len(line.source))
@@ -90,7 +94,7 @@ def _describe(line: _JsonLine, sparse: bool) -> Iterator[dict[str, float]]:
         "character_agreement": _agreement(texts),
         "word_agreement": _agreement(words),
         "copy": cdist([line.source], texts, scorer=Indel.normalized_similarity)[0],
-        "repetition": [1 - len(set(own)) / max(1, len(own)) for own in words],
+        "repetition": [1 - len(set(tokens)) / max(1, len(tokens)) for tokens in words],
     }
     for at, candidate in enumerate(line.candidates):
         row = {name: float(column[at]) for name, column in columns.items()} | rank(at) | candidate.features

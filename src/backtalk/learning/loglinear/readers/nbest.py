@@ -21,7 +21,7 @@ class _NbestLine(NamedTuple):
 
 
 def read_lists(file: TextFile, features: Features) -> Iterator[Candidates]:
-    """The decoder's total is a feature too. Without one, a candidate's rank stands for the decoder's opinion."""
+    """Yield the lists. The decoder's total score is a feature too; without a total, the rank takes its place."""
     last = None
     for id, group in groupby(_lines(file), key=lambda line: line.id):
         lines = list(islice(group, MAX_CANDIDATES + 1))
@@ -33,7 +33,7 @@ def read_lists(file: TextFile, features: Features) -> Iterator[Candidates]:
         if last is None and id:
             file.notes.append(f"{file.name} begins with list {id}, which is taken to be the first sentence.")
         if len(lines) > MAX_CANDIDATES:
-            raise InputError(f"{lines[-1].place}: list {id} is past the limit of {MAX_CANDIDATES:,} candidates.")
+            raise InputError(f"{lines[-1].place}: list {id} is over the limit of {MAX_CANDIDATES:,} candidates.")
         rows = [line.values if TOTAL in line.values else line.values | rank(at) for at, line in enumerate(lines)]
         yield Candidates([line.text for line in lines], list(map(features.row, rows)))
         last = id
@@ -44,7 +44,7 @@ def rank(place: int) -> dict[str, float]:
 
 
 def _lines(file: TextFile) -> Iterator[_NbestLine]:
-    usual = None
+    expected = None
     for at, line in enumerate(file.lines(), 1):
         if not line.strip():
             continue
@@ -60,12 +60,12 @@ def _lines(file: TextFile) -> Iterator[_NbestLine]:
         if any(fields[3:4]):
             values[TOTAL], dense[TOTAL] = number(fields[3], "the total", place), 1
         if not values:
-            raise InputError(f"{place}: has no features. Give bare candidates as JSON Lines.")
-        usual = dense if usual is None else usual
-        if dense != usual:
-            name = next(name for name in usual | dense if usual.get(name) != dense.get(name))
+            raise InputError(f"{place}: has no features. Give candidates without features as JSON Lines.")
+        expected = dense if expected is None else expected
+        if dense != expected:
+            name = next(name for name in expected | dense if expected.get(name) != dense.get(name))
             raise InputError(
                 f"{place}: has {dense.get(name, 0)} values for `{name}`, where the first line has "
-                f"{usual.get(name, 0)}. A feature is missing."
+                f"{expected.get(name, 0)}. A feature is missing."
             )
         yield _NbestLine(place, int(fields[0]), fields[1], values)

@@ -1,4 +1,4 @@
-"""Weights in a file: ours in JSON, with the settings that their features were made by; or a decoder's, in lines."""
+"""Weight files: Backtalk's JSON, which includes the feature settings, or the text format of cdec or Moses."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -15,7 +15,7 @@ FORMAT = 1
 
 
 class Weights(BaseModel):
-    """`dense` names the features that most sentences had. Other candidates must have them too."""
+    """Learned weights. `dense` names the features that most sentences had, which new candidates must have too."""
 
     format: int = FORMAT
     method: str | None = None
