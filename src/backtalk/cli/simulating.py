@@ -65,7 +65,7 @@ def simulate(
     project, overrides, parent = open_project(directory, encoding), parse_pairs("--set", settings), from_version or 0
     if serve:
         if method or seed or keep or frozen or marker is not None:
-            raise InputError("--serve runs no learner itself. Omit --method, --seed, --keep, --marker and --frozen.")
+            raise InputError("--serve runs no learner: leave out --method, --seed, --keep, --marker and --frozen.")
         project.serve_simulation(
             file, dev=dev, from_version=parent, reward=reward, settings=overrides, host=host, port=port
         )

@@ -9,7 +9,7 @@ from backtalk.errors import BacktalkError, DamageError, cause_of
 from backtalk.storage.database import DatabaseError, keys, now
 from backtalk.workflows.workspace import Workspace, plain_errors
 
-_MIN_FREE_BYTES = 10_000_000
+_LEAST_FREE_BYTES = 10_000_000
 # After repeated failures, a task waits up to this many times its usual interval.
 _MAX_BACKOFF_FACTOR = 32
 _FOLDER = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]+)+[/\\]")
@@ -63,7 +63,7 @@ class Monitor:
             raise DamageError(" ".join(damage))
 
     def check_disk(self) -> None:
-        if (free := shutil.disk_usage(self._workspace.root).free) < _MIN_FREE_BYTES:
+        if (free := shutil.disk_usage(self._workspace.root).free) < _LEAST_FREE_BYTES:
             raise BacktalkError(f"The disk is full: {free // 10**6} MB are free.")
 
     def check_writing(self) -> None:

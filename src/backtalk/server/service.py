@@ -45,7 +45,7 @@ class Service:
         """Run the periodic tasks in threads. On exit, stop them, the batchers and the learning process."""
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (self.access.reload, 0.5),
-            "current version": (self.current.refresh, 0.5),
+            "current version": (self.current.follow, 0.5),
             "learning": (self.learner.learn_if_due, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
             "damage": (self.monitor.check_versions, 0.5),
