@@ -19,8 +19,13 @@ from backtalk.server.security import SecurityMiddleware, error_response
 from backtalk.server.service import Service
 from backtalk.workflows.workspace import Workspace
 
-_CONFLICTS = (errors.ConflictError, errors.LockedError, errors.DamageError)
-_STATUSES = {errors.NotFoundError: 404, _CONFLICTS: 409, errors.InputError: 422}
+_STATUSES = {
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.LockedError: 409,
+    errors.DamageError: 409,
+    errors.InputError: 422,
+}
 
 
 def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
