@@ -1,6 +1,8 @@
-"""How do the time and memory of `audit` grow? Prints that table of docs/audit.md. Use an idle machine.
+"""Measure the time and memory of `audit` on large logs, and print that table of docs/audit.md.
 
-python benchmarks/audit_scale.py [TIMES ...]
+    python benchmarks/audit_scale.py [SCALE ...]
+
+A scale of 1 is 150,000 ratings by 10,000 raters. Use an idle machine.
 """
 
 import multiprocessing
@@ -15,26 +17,26 @@ from quality import backtalk
 from backtalk import formats
 
 
-def fill(folder: Path, times: int) -> None:
-    crowd = Crowd(10_000 * times, 50_000 * times, 3, ("random", "constant", "contrary") * 300 * times)
+def import_ratings(folder: Path, scale: int) -> None:
+    crowd = Crowd(10_000 * scale, 50_000 * scale, 3, ("random", "constant", "contrary") * 300 * scale)
     with (folder / "ratings.jsonl").open("w", encoding="utf-8", newline="") as file:
         formats.write(crowd.records(seed=0), file, "jsonl")
     new_project(folder).import_files(folder / "ratings.jsonl")
 
 
 def main() -> None:
-    print("| Ratings | Raters | Seconds | Ratio | GB |\n|---|---|---|---|---|")
-    first = None
-    for times in map(int, sys.argv[1:] or (1, 10)):
+    print("| Ratings | Raters | Seconds | Time relative to row 1 | Peak GB |\n|---|---|---|---|---|")
+    first_minutes = None
+    for scale in map(int, sys.argv[1:] or (1, 10)):
         with TemporaryDirectory() as folder:
-            # In a process of its own, since a child's peak memory counts what its parent holds.
-            filling = multiprocessing.Process(target=fill, args=(Path(folder), times))
-            filling.start()
-            filling.join()
+            # A separate process imports the log, since a child's peak memory includes the memory of its parent.
+            importer = multiprocessing.Process(target=import_ratings, args=(Path(folder), scale))
+            importer.start()
+            importer.join()
             result, minutes, memory = backtalk("audit", "-C", folder)
-        first = first or minutes
+        first_minutes = first_minutes or minutes
         counts = f"{result['records']:,} | {len(result['raters']):,}"
-        print(f"| {counts} | {60 * minutes:.1f} | {minutes / first:.1f} | {memory:.2f} |", flush=True)
+        print(f"| {counts} | {60 * minutes:.1f} | {minutes / first_minutes:.1f} | {memory:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Train one control of `learn --controls`, and translate standard input with it. `learn` itself keeps no such model.
+"""Train one control of `learn --controls`, and translate standard input with the trained model.
 
-python benchmarks/control.py PROJECT NAME DEV
+    python benchmarks/control.py PROJECT NAME DEV
+
+This script is needed because `learn` does not save its controls.
 """
 
 import sys

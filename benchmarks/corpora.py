@@ -1,4 +1,4 @@
-"""The benchmarks' feedback logs and test sets, cut from the public data that docs/benchmarks.md lists."""
+"""The benchmarks' feedback logs and test sets, made from the public data that docs/benchmarks.md lists."""
 
 import random
 import re
@@ -23,7 +23,7 @@ Pairs = list[tuple[str, str]]
 
 
 class Corpora:
-    """Reads from `folder`, and writes the files that it derives into `scratch`."""
+    """Reads the public data from `folder`, and writes the derived logs and test sets into `scratch`."""
 
     def __init__(self, folder: Path, scratch: Path):
         self.folder, self._scratch = folder, scratch
@@ -51,26 +51,26 @@ class Corpora:
         )
 
     def crowd_stars(self) -> Path:
-        """The translations of the chat ratings, each rated by 2 of 12 simulated raters, of whom 4 answer at random."""
-        panel = SimulatedRaters(
+        """Return a log in which 2 of 12 simulated raters rate each chat translation. 4 raters answer at random."""
+        raters = SimulatedRaters(
             "rating", RaterSettings(raters=12, repeats=2, bad_raters=1 / 3, noise=0.05), "de", seed=0
         )
         references, shown = dict(self._pairs("chat/train.tsv")), self.read(self.chat_log("ratings"))
-        showings = (ShownTranslation(each.source, each.translation, references[each.source]) for each in shown)
-        return self._write("crowd-stars", (record for showing in showings for record in panel.ask(showing)))
+        items = (ShownTranslation(each.source, each.translation, references[each.source]) for each in shown)
+        return self._write("crowd-stars", (record for item in items for record in raters.ask(item)))
 
     def random_stars(self) -> Path:
         rng, shown = random.Random(0), self.read(self.chat_log("ratings"))
         return self._write("random-stars", (each.model_copy(update={"rating": rng.randint(1, 5)}) for each in shown))
 
     def stream(self, domain: str) -> Path:
-        """The first 1,024 distinct training sources, with their references."""
+        """Return a file with the first 1,024 distinct training sources and their references."""
         pairs = self._pairs({"chat": "chat/train.tsv", "mlqe-pe": "mlqe-pe/train.pe"}[domain])
         distinct = {source_key(source): (source, reference) for source, reference in pairs}
         return self._write(f"{domain}-stream", _references(list(distinct.values())[:1024]))
 
     def stream_dev(self, domain: str) -> Path:
-        """For MLQE-PE, whose dev set is the test set here, the last 200 training lines."""
+        """Return the `--dev` file. For MLQE-PE, whose dev set is the test set, it has the last 200 training lines."""
         if domain == "chat":
             return self.folder / "chat" / "dev.tsv"
         return self._write("wiki-dev", _references(self._pairs("mlqe-pe/train.pe")[-200:]))
@@ -84,30 +84,30 @@ class Corpora:
         return self.read(self.folder / "mlqe-pe" / f"{part}.pe")
 
     def wiki_stars(self) -> Path:
-        """Stars on t5-small's translations, simulated from the first 1,024 post-edits."""
+        """Return a log of stars for t5-small's translations, simulated from MLQE-PE's first 1,024 post-edits."""
         return self._simulate("wiki-stars", self._pairs("mlqe-pe/train.pe")[:1024])
 
     def scores(self, part: str) -> Path:
         return self.folder / "mlqe-pe" / f"{part}.ende.df.short.tsv"
 
     def scored_dev(self) -> tuple[Path, list[Record]]:
-        """One record for each line of MLQE-PE's dev set, whose file gives one for each score."""
+        """Return MLQE-PE's dev set with one record per line. Reading the original file gives one record per score."""
         lines = list({record.extra["index"]: record for record in self.read(self.scores("dev"))}.values())
         return self._write("scored-dev", lines), lines
 
     def news(self) -> Path:
-        """The first 300 lines."""
+        """Return a file with the first 300 lines of the news test set."""
         files = [self.folder / "news" / f"newstest2019-{name}.txt" for name in ("src.eng", "ref.deu")]
         return self._write("news", self.read(*files)[:300])
 
     def informal(self) -> Path:
-        """The demo's 340 lines, which say "du", and 60 lines of chat that address nobody."""
+        """Return a log of the demo's 340 corrections, which say "du", and 60 chat lines that address nobody."""
         sample = formats.read_references(SAMPLE, OPTIONS)
         chat = [pair for pair in self._pairs("chat/train.tsv") if not re.search(r"(?i)\b(sie|ih[rn]\w*)\b", pair[1])]
         return self._write("informal", _references((sample + chat)[:400]))
 
     def ted_markings(self) -> Path:
-        """The systems' outputs only: the human translation, checked and correct, would be a reference."""
+        """Return the markings of the systems' outputs. The human translation is left out, since it is a reference."""
         return self._write("ted", (r for r in self._ted if r.document in TED_TRAIN and r.system != "ref"))
 
     def ted_dev(self) -> Path:

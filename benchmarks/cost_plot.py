@@ -1,4 +1,4 @@
-"""Draws quality against the cost of each kind of feedback, from the results of quality.py, for docs/collecting.md.
+"""Plot BLEU against the cost of each kind of feedback for docs/collecting.md, from the results of quality.py.
 
 python benchmarks/cost_plot.py --data DIR --results benchmarks/results.json > docs/cost.svg
 """
@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from backtalk import Record
 from backtalk.text.words import mark_words
 
-# Each row's label, and where that stands beside its point.
+# For each row: its label, the label's x and y offsets from the point, and the label's alignment.
 POINTS = {
     "preferences": ("A/B choices", 0, -12, "middle"),
     "ratings": ("Stars", 10, 12, "start"),
@@ -28,7 +28,7 @@ LEFT, RIGHT, TOP, BOTTOM = 50, 620, 30, 300
 
 
 def cost(record: Record) -> int:
-    """Keystrokes and clicks, as the simulated raters charge them."""
+    """Return the keystrokes and clicks that a simulated rater charges for the record."""
     if record.correction is not None:
         return Levenshtein.distance(record.translation or "", record.correction)
     if record.errors is not None:
@@ -37,11 +37,11 @@ def cost(record: Record) -> int:
     return 1 + len(record.query or "")
 
 
-def across(actions: float) -> float:
+def x_position(actions: float) -> float:
     return round(LEFT + (RIGHT - LEFT) * math.log10(actions / 500) / math.log10(120), 1)
 
 
-def up(bleu: float) -> float:
+def y_position(bleu: float) -> float:
     return round(BOTTOM - (BOTTOM - TOP) * (bleu - 25) / 25, 1)
 
 
@@ -49,8 +49,8 @@ def text(x: float, y: float, words: object, anchor: str = "middle") -> str:
     return f'<text x="{x:g}" y="{y:g}" text-anchor="{anchor}">{words}</text>'
 
 
-def level(bleu: float, style: str) -> str:
-    return f'<path d="M{LEFT} {up(bleu)}H{RIGHT}" {style}/>'
+def horizontal_line(bleu: float, style: str) -> str:
+    return f'<path d="M{LEFT} {y_position(bleu)}H{RIGHT}" {style}/>'
 
 
 def main() -> None:
@@ -58,15 +58,18 @@ def main() -> None:
     corpora, results = Corpora(arguments.data, arguments.out), Results(arguments).all()
     parts = ['<rect width="640" height="345" fill="#fff"/>', text(LEFT - 34, 16, "BLEU", "start")]
     for bleu in range(25, 51, 5):
-        parts += [level(bleu, 'stroke="#e3e6ec"'), text(LEFT - 8, up(bleu) + 4, bleu, "end")]
-    parts += [text(across(actions), BOTTOM + 18, f"{actions:,}") for actions in (1000, 3000, 10_000, 30_000)]
+        parts += [horizontal_line(bleu, 'stroke="#e3e6ec"'), text(LEFT - 8, y_position(bleu) + 4, bleu, "end")]
+    parts += [text(x_position(actions), BOTTOM + 18, f"{actions:,}") for actions in (1000, 3000, 10_000, 30_000)]
     parts.append(text((LEFT + RIGHT) / 2, BOTTOM + 38, "Simulated keystrokes and clicks, on a logarithmic scale"))
     for name, key in ("Version 0", "before"), ("Trained with no feedback", "after"):
         bleu = results["none"][key]
-        parts += [level(bleu, 'stroke="#5a6475" stroke-dasharray="4 4"'), text(RIGHT, up(bleu) + 15, name, "end")]
+        parts += [
+            horizontal_line(bleu, 'stroke="#5a6475" stroke-dasharray="4 4"'),
+            text(RIGHT, y_position(bleu) + 15, name, "end"),
+        ]
     for row, (label, right, down, anchor) in POINTS.items():
         seeds = [result["after"] for name, result in results.items() if name.partition("-seed-")[0] == row]
-        x, y = across(sum(map(cost, corpora.read(corpora.chat_log(row))))), up(fmean(seeds))
+        x, y = x_position(sum(map(cost, corpora.read(corpora.chat_log(row))))), y_position(fmean(seeds))
         parts += [f'<circle cx="{x}" cy="{y}" r="5" fill="#2f5fd0"/>', text(x + right, y + down, label, anchor)]
     print('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 345" font-family="sans-serif" font-size="12">')
     print(*parts, "</svg>", sep="\n")

@@ -1,8 +1,8 @@
-"""How good are the marker and the corrector on MLQE-PE? Prints those figures of docs/benchmarks.md.
+"""Score the marker and the corrector on MLQE-PE, and print those figures of docs/benchmarks.md.
 
     python benchmarks/editing.py --data DIR [marker] [corrector]
 
-Both learn from the 7,000 training post-edits, and are measured on the 1,000 of the dev set.
+Both models are trained on the 7,000 training post-edits, and tested on the 1,000 post-edits of the dev set.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from backtalk.text.words import mark_words
 def marker(project: Project, dev: list[Record]) -> str:
     project.marker.train()
     marked = project.marker.mark([(record.source, record.translation) for record in dev])
-    truth, said = (
+    truth, predicted = (
         [
             wrong
             for each in records
@@ -30,11 +30,11 @@ def marker(project: Project, dev: list[Record]) -> str:
         ]
         for records in (dev, marked)
     )
-    found = measure_tags(truth, said)
+    scores = measure_tags(truth, predicted)
     return (
-        f"MCC {found.mcc:.3f}; F1 of wrong words {found.f1_error:.3f} (precision {found.precision:.3f}, "
-        f"recall {found.recall:.3f}); F1 of right words {found.f1_correct:.3f}; "
-        f"{found.error_share:.1%} of {found.words:,} are wrong"
+        f"MCC {scores.mcc:.3f}; F1 of wrong words {scores.f1_error:.3f} (precision {scores.precision:.3f}, "
+        f"recall {scores.recall:.3f}); F1 of right words {scores.f1_correct:.3f}; "
+        f"{scores.error_share:.1%} of {scores.words:,} are wrong"
     )
 
 
@@ -48,7 +48,7 @@ def corrector(project: Project, dev: list[Record]) -> str:
     old, new = (ter.statistics(texts, [[record.correction] for record in dev]) for texts in (before, after))
     changed = sum(first != second for first, second in zip(before, after, strict=True))
     return (
-        f"TER {ter.score(new.sum(axis=0)):.2f}, against {ter.score(old.sum(axis=0)):.2f} left alone "
+        f"TER {ter.score(new.sum(axis=0)):.2f}, against {ter.score(old.sum(axis=0)):.2f} without the corrector "
         f"(p = {approximate_randomisation(ter, new, old):.2g}); it changed {changed} lines"
     )
 

@@ -1,8 +1,8 @@
-"""How well does each estimator predict people's scores? Prints that table of docs/benchmarks.md.
+"""Measure how well each reward estimator predicts people's scores, and print that table of docs/benchmarks.md.
 
     python benchmarks/estimators.py --data DIR [NETWORK ...]
 
-Each is fitted to MLQE-PE's training scores, and correlated with the mean z-score of each line of its dev set.
+Each estimator is fitted to MLQE-PE's training scores. Its estimates are correlated with the dev set's mean z-scores.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def main() -> None:
             print(f"| {' | '.join([name, *correlations, *cells])} |", flush=True)
 
         print("| Estimator | Pearson | Spearman | Probes failed | Minutes |\n|---|---|---|---|---|")
-        row("The logging model's own confidence", confidence, "", "")
+        row("The translating system's confidence", confidence, "not run", "not trained")
         for network in arguments.networks:
             started = time.monotonic()
             result = project.train_reward(settings={"network": network})

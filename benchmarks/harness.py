@@ -1,4 +1,4 @@
-"""What the benchmarks that run the command line row by row share."""
+"""Shared by the benchmarks: running and timing commands, parsing arguments, and storing results."""
 
 import argparse
 import compileall
@@ -24,7 +24,7 @@ def backtalk(*arguments: str | Path) -> tuple[dict, float, float]:
 
 
 def timed(*command: str | Path, given: Path | None = None) -> tuple[bytes, float, float]:
-    """Run a process on a file, and return its output, its seconds and its peak memory in GB."""
+    """Run a command with the file `given` as its input, and return its output, seconds and peak memory in GB."""
     started = time.monotonic()
     with (given or Path(os.devnull)).open("rb") as file:
         process = subprocess.Popen(command, stdin=file, stdout=subprocess.PIPE)
@@ -37,7 +37,7 @@ def timed(*command: str | Path, given: Path | None = None) -> tuple[bytes, float
 
 
 def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
-    """Translate in a process of its own: a child's peak memory would count a model loaded in this one."""
+    """Translate in a separate process. A model loaded here would count towards the peak memory of later commands."""
     sources = "".join(f"{source}\n" for source, _ in pairs).encode()
     output = subprocess.run([sys.executable, *command], input=sources, stdout=subprocess.PIPE, check=True).stdout
     return output.decode().removesuffix("\n").split("\n")
@@ -45,15 +45,15 @@ def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
 
 def parse_arguments(description: str, out: Path) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run; all unless given")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run (default: all)")
     parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
-    parser.add_argument("--out", type=Path, default=out, help="where the projects go")
-    parser.add_argument("--results", type=Path, help="a JSON file; results.json in --out unless given")
+    parser.add_argument("--out", type=Path, default=out, help="the folder for the benchmark's projects")
+    parser.add_argument("--results", type=Path, help="the JSON file of results (default: results.json in --out)")
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("give --data, or set BACKTALK_DATA")
     arguments.out.mkdir(parents=True, exist_ok=True)
-    # As pip does for the peers. An editable install may have no bytecode, and would compile at every start.
+    # pip has compiled the other tools. An editable install may have no bytecode, and would compile at every start.
     compileall.compile_dir(Path(package.__file__).parent, quiet=2)
     return arguments
 

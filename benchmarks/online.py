@@ -1,8 +1,8 @@
-"""What does t5-small learn online, and at what cost? Prints the tables of docs/benchmarks.md.
+"""Measure what t5-small gains from online learning, and at what cost. Print those tables of docs/benchmarks.md.
 
     python benchmarks/online.py --data DIR [--results FILE] [ROW ...]
 
-A row is a name and a seed, as in `er-0`. It works as `quality.py` does: rows that --results holds are not run again.
+A row is a name and a seed, as in `er-0`. Rows that the --results file already has are not run again.
 """
 
 import json
@@ -19,7 +19,9 @@ from harness import THREADS, Results, backtalk, parse_arguments, translate
 from backtalk.evidence.metrics import get_metric
 
 SEEDS = (0, 1, 2)
-PRINTED = "fixed_targets=true,rehearsal=0,batch_lines=32,marking_method=markings,end_weight=1,sign_weight=1"
+DISSERTATION_SETTINGS = (
+    "fixed_targets=true,rehearsal=0,batch_lines=32,marking_method=markings,end_weight=1,sign_weight=1"
+)
 BANDITS = {
     "er": ("`er`, average reward", "er"),
     "er-sf": ("`er`, score function", "er:control_variate=score-function"),
@@ -36,9 +38,9 @@ REGULATORS = {
     "thrifty": ("The default regulator", "regulator=thrifty"),
     "random": ("Random lines, at the default's cost", "regulator=random"),
     "uncertainty": ("Uncertainty sampling", "regulator=uncertainty"),
-    "greedy": ("ε-greedy, as printed", f"regulator=epsilon-greedy,actions=reg3,{PRINTED}"),
+    "greedy": ("ε-greedy, as in the dissertation", f"regulator=epsilon-greedy,actions=reg3,{DISSERTATION_SETTINGS}"),
     **{
-        name: (f"{name.title()}, as printed", f"regulator=lstm,actions={name},{PRINTED}")
+        name: (f"{name.title()}, as in the dissertation", f"regulator=lstm,actions={name},{DISSERTATION_SETTINGS}")
         for name in ("reg2", "reg3", "reg4")
     },
 }
@@ -46,7 +48,11 @@ REGULATORS = {
 
 @dataclass(frozen=True)
 class Row:
-    """It `needs` another row first, and takes its cost as a budget or, in another domain, its regulator."""
+    """One simulation.
+
+    `needs` names a row that must run first. On chat, that row's cost becomes this row's budget. In another domain,
+    this row uses that row's regulator.
+    """
 
     table: str
     label: str
@@ -75,7 +81,7 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path, result_of: Callabl
     project, pairs = out / name, corpora.test_set(row.domain)
     shutil.rmtree(project, ignore_errors=True)
     new_project(project)
-    # The static model and the oracle are the same for all rows, so only the first pays for them.
+    # The static model and the oracle are the same for all rows, so only the first row computes their translations.
     fresh = not (cache := out / f"{row.domain}.cache").exists()
     cache.mkdir(exist_ok=True)
     (project / "cache").symlink_to(cache.resolve())
@@ -124,18 +130,20 @@ def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
         columns = {"BLEU": "BLEU", "TER": "TER"}
         if table == "Bandits":
             columns |= {"keep": "News BLEU", "cumulative_reward": "Cumulative reward"}
-            columns |= {"early_regret": "Regret, first quarter", "late_regret": "Last quarter"}
+            columns |= {"early_regret": "Regret, first quarter", "late_regret": "Regret, last quarter"}
         print(
             f"\n{table}\n\n| Method | Seeds | {' | '.join(columns.values())} | Cost |\n{'|---' * (len(columns) + 3)}|"
         )
         first = next(iter(labels.values()))[0]
-        print(f"| The static model | | {' | '.join(spread([first[key][0]], key) for key in columns)} | |")
+        print(
+            f"| The static model | 1 | {' | '.join(mean_and_deviation([first[key][0]], key) for key in columns)} | 0 |"
+        )
         for label, runs in labels.items():
-            cells = [spread([run[key][1] for run in runs], key) for key in columns]
+            cells = [mean_and_deviation([run[key][1] for run in runs], key) for key in columns]
             print(f"| {label} | {len(runs)} | {' | '.join(cells)} | {fmean(run['cost'] for run in runs):,.0f} |")
 
 
-def spread(values: list[float], key: str) -> str:
+def mean_and_deviation(values: list[float], key: str) -> str:
     digits = 3 if "regret" in key else 1
     return f"{fmean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
 

@@ -10,9 +10,11 @@ from backtalk import Record
 
 @dataclass(frozen=True)
 class Crowd:
-    """Quality is uniform from 0 to 1, raised to `skew`. An honest rater adds a bias of their own and `noise`.
+    """A group of simulated raters, and the items that they judge.
 
-    The first rater is honest, and a star and a half too strict. The last ones have the `faults`.
+    An item's true quality is drawn uniformly from 0 to 1, and raised to the power `skew`. An honest rater perceives
+    the quality plus a personal bias and `noise`. The first rater is honest, but rates 1.5 stars too low. The last
+    raters have the `faults`, one fault each.
     """
 
     raters: int = 12
@@ -25,8 +27,8 @@ class Crowd:
 
     def names(self) -> dict[str, str]:
         """Return each rater's fault, or "honest"."""
-        sorts = ["honest"] * (self.raters - len(self.faults)) + list(self.faults)
-        return {f"rater-{number}": sort for number, sort in enumerate(sorts)}
+        faults = ["honest"] * (self.raters - len(self.faults)) + list(self.faults)
+        return {f"rater-{number}": fault for number, fault in enumerate(faults)}
 
     def records(self, seed: int) -> Iterator[Record]:
         rng, raters = np.random.default_rng(seed), list(self.names().items())
@@ -35,12 +37,20 @@ class Crowd:
         for item in range(self.items):
             quality, texts = rng.random(2) ** self.skew, [f"Fassung {item}a", f"Fassung {item}b"]
             for rater in rng.choice(self.raters, self.per_item, replace=False):
-                name, sort = raters[rater]
+                name, fault = raters[rater]
                 order = rng.permutation(2) if self.kind == "preference" else np.arange(2)
-                seen = quality[order] + biases[rater] + rng.normal(0, noises[rater], 2)
-                seen = {"honest": seen, "random": rng.random(2), "constant": (0.9, 0), "contrary": 1 - seen}[sort]
+                perceived = quality[order] + biases[rater] + rng.normal(0, noises[rater], 2)
+                perceived = {
+                    "honest": perceived,
+                    "random": rng.random(2),
+                    "constant": (0.9, 0),
+                    "contrary": 1 - perceived,
+                }[fault]
                 if self.kind == "preference":
-                    said = {"other": texts[order[1]], "preferred": "translation" if seen[0] > seen[1] else "other"}
+                    feedback = {
+                        "other": texts[order[1]],
+                        "preferred": "translation" if perceived[0] > perceived[1] else "other",
+                    }
                 else:
-                    said = {"rating": int(np.clip(1 + 5 * seen[0], 1, 5))}
-                yield Record(source=f"Item {item}", translation=texts[order[0]], rater=name, **said)
+                    feedback = {"rating": int(np.clip(1 + 5 * perceived[0], 1, 5))}
+                yield Record(source=f"Item {item}", translation=texts[order[0]], rater=name, **feedback)

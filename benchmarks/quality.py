@@ -1,10 +1,10 @@
-"""How much better does t5-small get, with default settings? Prints the tables of docs/benchmarks.md.
+"""Measure how much t5-small gains from logged feedback, and print those tables of docs/benchmarks.md.
 
     python benchmarks/quality.py --data DIR [--results FILE] [ROW ...]
 
-Each row runs the command line in a fresh project. Rows that --results holds already are not run again, so a second
-call goes on where the first stopped. Minutes and memory are those of the whole `learn` process: use an idle machine.
-With OMP_NUM_THREADS=1 the minutes are processor time, so that one such call can run on each core.
+Each row runs the command line in a new project. Rows that the --results file already has are not run again, so a
+second call continues where the first stopped. Minutes and memory are those of the whole `learn` process, so use an idle
+machine. With OMP_NUM_THREADS=1 the minutes are processor time, and you can run one call on each core.
 """
 
 import json
@@ -66,10 +66,10 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
 
 
 def mean_recall(pairs: list[tuple[str, str]], texts: list[str]) -> float:
-    """Return the recall of queries that are simulated from the references, the same ones each time."""
-    panel = SimulatedRaters("query", RaterSettings(), "de", seed=0)
+    """Return the mean recall of queries that are simulated from the references with a fixed seed."""
+    raters = SimulatedRaters("query", RaterSettings(), "de", seed=0)
     asked = (
-        panel.ask(ShownTranslation(source, text, reference))
+        raters.ask(ShownTranslation(source, text, reference))
         for (source, reference), text in zip(pairs, texts, strict=True)
     )
     return fmean(query_recall(record.query, record.translation) for records in asked for record in records)

@@ -1,8 +1,8 @@
-"""Does a recurrent model learn from nothing, and then from rewards? Prints the tables of docs/benchmarks.md.
+"""Train a recurrent model from scratch and then on rewards, and print those tables of docs/benchmarks.md.
 
     python benchmarks/recurrent.py --data DIR [--results FILE] [ROW ...]
 
-It is trained on the first half of the chat lines, and `er` then has its translations of the second half rated.
+The model is pretrained on the first half of the chat lines, and then learns online with `er` on the second half.
 """
 
 import shutil

@@ -1,4 +1,4 @@
-"""What do the log-linear learners gain, and how fast are they? Prints the tables of docs/benchmarks.md.
+"""Measure the gains and the speed of the log-linear methods, and print those tables of docs/benchmarks.md.
 
     python benchmarks/rerank.py --data DIR [--results FILE] [ROW ...]
 
@@ -34,7 +34,7 @@ SAME_RATE = "optimiser=sgd learning_rate=0.001 baseline=none epochs=100"
 
 
 class Task:
-    """Sentences that are read once, and learned from many times."""
+    """A corpus of candidates with references, which is read once and used for many training runs."""
 
     def __init__(self, path: Path, references: list[str], bleu: BLEU, grammar: Path | None = None, **settings):
         self.settings, self.bleu = RerankSettings(**settings), bleu
@@ -78,7 +78,7 @@ def moses(corpora: Corpora) -> Task:
 
 
 def lists(corpora: Corpora, out: Path) -> dict:
-    """Each fifth is tested with weights that three others taught, and the remaining one chose."""
+    """Cross-validate on the Moses lists, with three folds for training, one for early stopping and one for testing."""
     task, lines = moses(corpora), range(100)
     folds = [lines[fold::FOLDS] for fold in range(FOLDS)]
     rows = {
@@ -137,7 +137,7 @@ def speed(corpora: Corpora, out: Path) -> dict:
         nodes = [[Edge((), ("a",), ((), ()))] for _ in range(width)]
         for depth in range(20):
             tails = np.add(rng.integers(width, size=(width, 20, 2)), [depth * width, 0]).tolist()
-            nodes += [[Edge(tuple(pair), (0, 1), ((), ())) for pair in own] for own in tails]
+            nodes += [[Edge(tuple(pair), (0, 1), ((), ())) for pair in node_tails] for node_tails in tails]
         forest = Forest([*nodes, [Edge((len(nodes) - at - 1,), (0,), ((), ())) for at in range(width)]], len(nodes), "")
         scores, times = rng.normal(size=len(forest.heads)), []
         for _ in range(10):
@@ -150,9 +150,9 @@ def speed(corpora: Corpora, out: Path) -> dict:
 
 
 def cell(name: str, values: Sequence[float]) -> str:
-    form = ".2f" if name in ("BLEU", "Tuned on", "Cross-validated") else ",.0f" if name[0].isupper() else ".2g"
-    deviation = f" ± {stdev(values):{form}}" if len(values) > 1 and form == ".2f" else ""
-    return f"{fmean(values):{form}}{deviation}" if values else ""
+    number_format = ".2f" if name in ("BLEU", "Tuned on", "Cross-validated") else ",.0f" if name[0].isupper() else ".2g"
+    deviation = f" ± {stdev(values):{number_format}}" if len(values) > 1 and number_format == ".2f" else ""
+    return f"{fmean(values):{number_format}}{deviation}" if values else ""
 
 
 def main() -> None:

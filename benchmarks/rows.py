@@ -20,7 +20,11 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Row:
-    """`feedback` makes the log when it is needed. `control` trains that control in place of the candidate."""
+    """One run of `learn`.
+
+    `feedback` creates the log and returns its path. If `control` names a control, that control is trained instead of
+    the candidate.
+    """
 
     table: str
     label: str
@@ -39,9 +43,9 @@ def list_rows(corpora: Corpora) -> dict[str, Row]:
     rows = {log: chat(log) for log in LOGS}
     rows["corrections"] = replace(rows["corrections"], options=(*dev, "--keep", corpora.news()))
     rows |= {
-        "mixed": chat("mixed", "256 corrections, and four weak logs on 768 sources"),
-        "mixed-corrections": chat("mixed-corrections", "Those corrections alone"),
-        "mixed-weak": chat("mixed-weak", "Those weak logs alone"),
+        "mixed": chat("mixed", "The mixed log"),
+        "mixed-corrections": chat("mixed-corrections", "Only the mixed log's corrections"),
+        "mixed-weak": chat("mixed-weak", "The mixed log without its corrections"),
         "adapters": replace(
             chat("corrections", "1,024 corrections, `lora_rank=16`"), options=(*dev, "--set=lora_rank=16")
         ),

@@ -1,8 +1,8 @@
-"""Do large logs and large models fit? Prints the table of docs/benchmarks.md.
+"""Measure the time and memory that large logs and large models need, and print that table of docs/benchmarks.md.
 
     python benchmarks/scale.py --data DIR [--results FILE] [ROW ...]
 
-The logs are made of the chat sentences, each numbered so that it is a source of its own, with random stars.
+The logs consist of chat sentences with random stars. A number is added to each sentence to make the sources distinct.
 """
 
 import json
@@ -40,7 +40,7 @@ def numbered(corpora: Corpora, count: int):
 
 
 def project_with_log(count: int, corpora: Corpora, folder: Path) -> Path:
-    """Return the log, which is not imported yet."""
+    """Create a project and a log of `count` ratings, and return the log's path. The log is not imported."""
     path, rng = new_project(folder).path / "log.jsonl", random.Random(0)
     with path.open("w", encoding="utf-8") as file:
         for source, text in numbered(corpora, count):
@@ -65,7 +65,7 @@ def log(count: int, corpora: Corpora, folder: Path) -> dict:
 
 
 def status(corpora: Corpora, folder: Path) -> dict:
-    """The median of runs in turn, since one run is too short to be steady."""
+    """Time `status` on an empty and on a large project. Single runs are short and noisy, so take the median of 21."""
     empty, full = new_project(folder / "empty").path, folder / "full"
     timed(*COMMAND, "import", project_with_log(1_000_000, corpora, full), "-C", full)
     projects = {"status, before the import": empty, "status": full}
@@ -73,7 +73,7 @@ def status(corpora: Corpora, folder: Path) -> dict:
     return {name: list(map(median, zip(*(each[name] for each in rounds), strict=True))) for name in projects}
 
 
-def memory(corpora: Corpora, folder: Path) -> dict:
+def translation_memory(corpora: Corpora, folder: Path) -> dict:
     path = new_project(folder).path / "memory.tmx"
     with path.open("w", encoding="utf-8") as file:
         file.write('<tmx version="1.4"><header srclang="en"/><body>\n')
@@ -108,7 +108,7 @@ ROWS = {
     "100000": ("100,000 ratings", partial(log, 100_000)),
     "1000000": ("1,000,000 ratings", partial(log, 1_000_000)),
     "status": ("1,000,000 ratings", status),
-    "tmx": ("A TMX file of 200,000 units", memory),
+    "tmx": ("A TMX file of 200,000 units", translation_memory),
     "600m": ("24 corrections, and a random model of 615M weights", large_model),
 }
 

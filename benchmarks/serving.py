@@ -1,9 +1,9 @@
-"""How fast is `serve`, and does its memory stay flat? Prints that table of docs/benchmarks.md.
+"""Measure the speed of `serve` and whether its memory grows, and print that table of docs/benchmarks.md.
 
     python benchmarks/serving.py --data DIR
 
-Use an idle Linux machine. It runs t5-small on SQLite. The clients share the machine, and so are as light as can be:
-raw HTTP on open connections.
+Use an idle Linux machine. The server runs t5-small with SQLite. The clients run on the same machine, so they send raw
+HTTP over open connections to use as little processor time as possible.
 """
 
 import argparse
@@ -26,7 +26,7 @@ CLIENTS = 16
 Call = tuple[str, dict]
 
 
-async def _client(port: int, key: str, calls: Iterable[Call], waits: list[float]) -> None:
+async def _client(port: int, key: str, calls: Iterable[Call], latencies: list[float]) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     for path, fields in calls:
         body, started = json.dumps(fields).encode(), time.perf_counter()
@@ -36,46 +36,48 @@ async def _client(port: int, key: str, calls: Iterable[Call], waits: list[float]
         content = await reader.readexactly(int(re.search(r"(?i)content-length: (\d+)", answer)[1]))
         if answer.split()[1] not in ("200", "201"):
             sys.exit(f"{path} failed: {content.decode()}")
-        waits.append(time.perf_counter() - started)
+        latencies.append(time.perf_counter() - started)
     writer.close()
 
 
 def load(port: int, key: str, calls: list[Call], clients: int) -> tuple[float, list[float]]:
-    """Return the requests a second, and each one's seconds."""
-    waits, shared = [], iter(calls)
+    """Send the requests, and return the number of requests per second and each request's latency in seconds."""
+    latencies, shared = [], iter(calls)
 
     async def run() -> None:
-        await asyncio.gather(*(_client(port, key, shared, waits) for _ in range(clients)))
+        await asyncio.gather(*(_client(port, key, shared, latencies) for _ in range(clients)))
 
     started = time.perf_counter()
     asyncio.run(run())
-    return len(calls) / (time.perf_counter() - started), waits
+    return len(calls) / (time.perf_counter() - started), latencies
 
 
 def measure(port: int, key: str, process: int, sources: list[str]) -> None:
-    def votes(count: int) -> list[Call]:
+    def ratings(count: int) -> list[Call]:
         return [("/v1/feedback", {"source": sources[n % 500], "translation": "Ja", "rating": 4}) for n in range(count)]
 
     def row(label: str, calls: list[Call], clients: int) -> float:
-        rate, waits = load(port, key, calls, clients)
-        cuts = quantiles(waits, n=20)
+        rate, latencies = load(port, key, calls, clients)
+        cuts = quantiles(latencies, n=20)
         print(f"| {label} | {clients} | {rate:,.1f} | {1000 * cuts[9]:,.0f} | {1000 * cuts[18]:,.0f} |", flush=True)
         return rate
 
     lines = [("/v1/translate", {"text": source}) for source in sources]
     load(port, key, lines[-32:], CLIENTS)
-    print("| Requests | Clients | A second | p50, ms | p95, ms |\n|---|---|---|---|---|")
-    row("Feedback", votes(1000), 1)
-    row("Feedback", votes(10_000), CLIENTS)
+    print(
+        "| Requests | Clients | Requests per second | Median latency, ms | 95th percentile, ms |\n" + "|---" * 5 + "|"
+    )
+    row("Feedback", ratings(1000), 1)
+    row("Feedback", ratings(10_000), CLIENTS)
     alone, together = (row("Translation", lines[:128], clients) for clients in (1, CLIENTS))
-    print(f"\n{CLIENTS} clients get {together / alone:.1f} times the translations of one.")
+    print(f"\n{CLIENTS} clients get {together / alone:.1f} times as many translations per second as one client.")
     sizes = []
     for turn in range(6):
-        calls = votes(2000)
+        calls = ratings(2000)
         calls[::10] = [lines[(200 * turn + n) % len(lines)] for n in range(200)]
         load(port, key, calls, CLIENTS)
         sizes.append(int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]) * 1024 / 1e6)
-    print("Memory in MB, after each 2,000 requests of which a tenth translate:", ", ".join(f"{mb:.0f}" for mb in sizes))
+    print("Memory in MB after each 2,000 requests (a tenth are translations):", ", ".join(f"{mb:.0f}" for mb in sizes))
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
-"""How much faster is Backtalk than its peers? Prints the table of docs/benchmarks.md. Needs the extra `benchmark`.
+"""Compare Backtalk's speed with that of other tools (the peers), and print that table of docs/benchmarks.md.
 
     python benchmarks/speed.py --data DIR [--results FILE] [ROW ...]
 
-Both sides run in turn, each in a process of its own, twice over: by default, and in float32. Use an idle machine.
+Backtalk and the peer run in turn, each in a separate process, first with their defaults and then in float32. This
+needs the extra `benchmark` and an idle machine.
 """
 
 import json
@@ -29,7 +30,7 @@ ROWS = {
     "training": ("Supervised training", "`Seq2SeqTrainer`"),
     "rl": ("An RL step on SmolLM2-135M", "TRL's RLOO"),
     "generate": ("`translate`, 1,000 lines, whole process", "a `generate` script"),
-    "ctranslate2": ("The same", "a bare CTranslate2 script"),
+    "ctranslate2": ("`translate`, 1,000 lines, whole process", "a minimal CTranslate2 script"),
 }
 FLOAT32_BY_DEFAULT = ("sampling", "training", "generate")
 Side = Callable[[], dict]
@@ -47,7 +48,7 @@ def whole_process(pairs: list[tuple[str, str]], lines: Path, *command: str | Pat
 
 
 def sides(name: str, precision: str, pairs: list[tuple[str, str]], out: Path) -> tuple[Side, Side]:
-    """Return ours and the peer's. Converting a model is done once, and counts for neither."""
+    """Return the functions that time Backtalk and the peer. Models are converted here, outside the timing."""
     if name in ("sampling", "training", "rl"):
         (path := out / "pairs.json").write_text(json.dumps(pairs))
         return tuple(partial(in_process, script, name, precision, path) for script in ("ours.py", "peers.py"))
@@ -67,11 +68,11 @@ def sides(name: str, precision: str, pairs: list[tuple[str, str]], out: Path) ->
 
 
 def measure(name: str, pairs: list[tuple[str, str]], out: Path) -> dict:
-    (ours, peer), (ours_plain, peer_plain) = (sides(name, precision, pairs, out) for precision in PRECISIONS)
+    (ours, peer), (ours_float32, peer_float32) = (sides(name, precision, pairs, out) for precision in PRECISIONS)
     result = {"threads": THREADS, "default": [], "float32": []}
     for _ in range(ROUNDS):
         result["default"].append([ours(), theirs := peer()])
-        result["float32"].append([ours_plain(), theirs if name in FLOAT32_BY_DEFAULT else peer_plain()])
+        result["float32"].append([ours_float32(), theirs if name in FLOAT32_BY_DEFAULT else peer_float32()])
     return result
 
 
@@ -83,7 +84,7 @@ def ratio(rounds: list[list[dict]]) -> str:
 
 def print_results(results: dict[str, dict]) -> None:
     print(
-        "| Work | Peer | Default against default | Both in float32 | Peak GB, ours and the peer's |"
+        "| Task | Other tool | Both with defaults | Both in float32 | Peak GB, Backtalk and other tool |"
         + "\n|"
         + "---|" * 5
     )
@@ -104,7 +105,7 @@ def print_results(results: dict[str, dict]) -> None:
 
 def main() -> None:
     arguments = parse_arguments(__doc__, Path("build/speed"))
-    # Lines of one sentence: we would split others, and then not do the same work as the peers.
+    # Only lines of one sentence are used. Backtalk would split longer lines, and so do different work from the peers.
     pairs = [
         pair
         for pair in Corpora(arguments.data, arguments.out).training()

@@ -1,4 +1,4 @@
-"""Translate standard input with CTranslate2 and nothing around it: greedy search, and a worker for each core."""
+"""Translate standard input with a minimal CTranslate2 script, which uses greedy search and one worker per core."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Backtalk's side of the speed benchmark."""
+"""The tasks of the speed benchmark, done with Backtalk."""
 
 import torch
 from work import CHAT, RL_LINES, RL_STEPS, RL_TOKENS, SAMPLED_LINES, SAMPLES, T5, TRAINED_LINES, clock, run
@@ -17,7 +17,7 @@ def load(model, precision):
     return load_policy(model, LoadOptions("en", "de", precision="auto" if precision == "default" else precision))
 
 
-def lesson_of(method, pairs, **settings):
+def select_data(method, pairs, **settings):
     feedback = dict(enumerate(Record(source=source, correction=text) for source, text in pairs))
     return METHODS[method](LearnSettings(**settings), "de").select("correction", feedback), feedback
 
@@ -31,21 +31,25 @@ def sampling(pairs, precision):
 
 
 def training(pairs, precision):
-    policy, (lesson, feedback) = load(T5, precision), lesson_of("mle", pairs[:TRAINED_LINES], epochs=1)
-    # The first check of a text's language loads a model, which a run does once.
-    PreparedData(policy, [lesson_of("mle", pairs[-8:])[0]], feedback, 0).prepare(lambda share: None)
+    policy, (data, feedback) = load(T5, precision), select_data("mle", pairs[:TRAINED_LINES], epochs=1)
+    # The first language check loads a model. A real run does that only once, so it is kept out of the timing.
+    PreparedData(policy, [select_data("mle", pairs[-8:])[0]], feedback, 0).prepare(lambda share: None)
     started = clock()
-    train_plainly(policy, lesson, feedback, 0, lambda share: None)
+    train_plainly(policy, data, feedback, 0, lambda share: None)
     seconds = clock() - started
     return {
         "seconds": seconds,
         "amount": TRAINED_LINES,
-        "peak": operations(policy, lesson.items) / seconds / peak(policy),
+        "peak": operations(policy, data.items) / seconds / peak(policy),
     }
 
 
 def operations(policy, examples):
-    """Six for each weight and token: forward, and back to the input and to the weight. The output layer is frozen."""
+    """Return the floating-point operations of one training epoch.
+
+    Each weight takes six per token: two forward, two for the input's gradient, and two for the weight's gradient.
+    The output layer is frozen, and so takes four.
+    """
     sources, targets = (sum(len(getattr(each, side)) for each in examples) for side in ("prompt", "output"))
     total = 4 * policy.model.lm_head.weight.numel() * targets
     for name, layer in policy.model.named_modules():
@@ -56,7 +60,7 @@ def operations(policy, examples):
 
 
 def peak(policy):
-    """The operations a second of the fastest of some large products, in the type that the policy multiplies in."""
+    """Return the operations per second in the fastest of five large matrix products, in the policy's data type."""
     size, best = 2048, float("inf")
     matrix = torch.randn(size, size).to(policy.device, policy.dtype)
     for _ in range(5):
@@ -69,12 +73,12 @@ def peak(policy):
 def rl(pairs, precision):
     policy = load(CHAT, precision)
     policy.usual_limits = lambda prompts: [RL_TOKENS] * len(prompts)
-    lesson, feedback = lesson_of("rl", pairs[: RL_LINES * (RL_STEPS + 1)], samples=SAMPLES, temperature=1.0)
-    builder = PreparedData(policy, [lesson], feedback, 0).builder
-    lines = [line for target in lesson.targets for line in lesson.method.prepare(builder, target)]
-    batches = [Batch(lesson.method, lines[at : at + RL_LINES], 0.02) for at in range(0, len(lines), RL_LINES)]
+    data, feedback = select_data("rl", pairs[: RL_LINES * (RL_STEPS + 1)], samples=SAMPLES, temperature=1.0)
+    builder = PreparedData(policy, [data], feedback, 0).builder
+    lines = [line for target in data.targets for line in data.method.prepare(builder, target)]
+    batches = [Batch(data.method, lines[at : at + RL_LINES], 0.02) for at in range(0, len(lines), RL_LINES)]
     times = []
-    Trainer(policy, [lambda: [batches]], lesson.method.settings, 0).run(None, lambda share: times.append(clock()))
+    Trainer(policy, [lambda: [batches]], data.method.settings, 0).run(None, lambda share: times.append(clock()))
     return {"seconds": times[-1] - times[0], "amount": len(times) - 1}
 
 

@@ -1,4 +1,4 @@
-"""The peers' side of the speed benchmark: transformers and TRL, as their documentation advises."""
+"""The tasks of the speed benchmark, done with transformers and TRL as their documentation advises."""
 
 from tempfile import TemporaryDirectory
 
@@ -16,11 +16,11 @@ QUIET["use_cpu"] = not torch.cuda.is_available()
 def sampling(pairs, precision):
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(T5).to("cpu" if QUIET["use_cpu"] else "cuda")
     tokenizer = hf.AutoTokenizer.from_pretrained(T5)
-    frame = len(tokenizer(PREFIX.strip())["input_ids"])
+    prefix_length = len(tokenizer(PREFIX.strip())["input_ids"])
 
     def sample(sources):
         inputs = tokenizer([PREFIX + source for source in sources], padding=True, return_tensors="pt").to(model.device)
-        limit = 2 * (inputs["input_ids"].shape[1] - frame) + 16
+        limit = 2 * (inputs["input_ids"].shape[1] - prefix_length) + 16
         ids = model.generate(**inputs, do_sample=True, top_k=0, num_return_sequences=SAMPLES, max_new_tokens=limit)
         return int((ids != tokenizer.pad_token_id).sum())
 
@@ -61,8 +61,8 @@ def rl(pairs, precision):
 
     def chrf(completions, reference, **_):
         return [
-            sentence_chrf(own[0]["content"], [text]).score / 100
-            for own, text in zip(completions, reference, strict=True)
+            sentence_chrf(completion[0]["content"], [text]).score / 100
+            for completion, text in zip(completions, reference, strict=True)
         ]
 
     rows = [
@@ -77,7 +77,7 @@ def rl(pairs, precision):
             max_completion_length=RL_TOKENS,
             max_steps=RL_STEPS + 1,
             shuffle_dataset=False,
-            # Neither side keeps an anchor or recomputes activations.
+            # As in Backtalk's run, there is no KL penalty and no recomputation of activations.
             beta=0.0,
             gradient_checkpointing=False,
             **({"bf16": False} if precision == "float32" else {}),
