@@ -21,30 +21,30 @@ def _flush(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended without an error."""
-    draft = path.with_name(f".{path.name}.draft")
+    temporary = path.with_name(f".{path.name}.draft")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             yield file
-        _flush(draft)
-        draft.replace(path)
+        _flush(temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes `path` once the block has ended without an error."""
-    draft = path.with_name(f".{path.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
+    temporary = path.with_name(f".{path.name}.draft")
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir(parents=True)
     try:
-        yield draft
-        for written in (*draft.rglob("*"), draft):
+        yield temporary
+        for written in (*temporary.rglob("*"), temporary):
             if written.is_file():
                 # Some libraries write private files. The new folder's mode shows what the umask allows.
-                written.chmod(draft.stat().st_mode & 0o666)
+                written.chmod(temporary.stat().st_mode & 0o666)
             _flush(written)
-        draft.rename(path)
+        temporary.rename(path)
         _flush(path.parent)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)

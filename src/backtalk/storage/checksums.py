@@ -1,4 +1,4 @@
-"""Finding files of a model's folder that are missing, cut short or changed."""
+"""Finding the files in a model's folder that are missing, truncated or changed."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from backtalk.storage.atomic import replacing
 
-# Reports, model cards and sheets are written again by `judge` and `erase`, or filled in by people.
+# These files have no checksum: `judge` and `erase` rewrite reports, model cards and sheets, and people fill in sheets.
 _REWRITTEN = (".html", ".md", ".csv")
 
 
@@ -31,7 +31,7 @@ def _file_states(folder: Path, checksums: Mapping[str, str]) -> bytes:
 
 
 def remember_intact(folder: Path, checksums: Mapping[str, str], stamp: Path) -> None:
-    """Note the sizes and times of files that match their checksums. Without the note, checks only take longer."""
+    """Record in `stamp` the sizes and times of files that match their checksums, to speed up later checks."""
     with suppress(OSError):
         stamp.parent.mkdir(exist_ok=True)
         with replacing(stamp) as file:
@@ -39,9 +39,9 @@ def remember_intact(folder: Path, checksums: Mapping[str, str], stamp: Path) -> 
 
 
 def find_damage(folder: Path, checksums: Mapping[str, str], stamp: Path, thorough: bool) -> str | None:
-    """Say what is wrong with a folder's files, if anything.
+    """Return what is wrong with a folder's files, or None.
 
-    Unless `thorough`, files are not read again while their sizes and times are those noted in `stamp`.
+    Unless `thorough` is set, the files are not read if their sizes and times still match those recorded in `stamp`.
     """
     if missing := [name for name in checksums if not (folder / name).is_file()]:
         return f"{missing[0]} is missing"
@@ -66,15 +66,14 @@ def find_structural_damage(folder: Path, is_translator: bool) -> Iterator[str]:
         if not (folder / name).is_file():
             yield f"{name} is missing"
     yield from (f"{file.name} is cut short" for file in weights if not _has_all_tensors(file))
-    # Parsing a tokenizer's vocabulary would take longer than `status` may.
-    documents = (
-        file for file in sorted(folder.glob("*.json")) if not file.read_bytes().rstrip().endswith((b"}", b"]"))
-    )
-    yield from (f"{file.name} is cut short" for file in documents)
+    # Check only the last character, because parsing a tokenizer's vocabulary would make `status` slow.
+    for file in sorted(folder.glob("*.json")):
+        if not file.read_bytes().rstrip().endswith((b"}", b"]")):
+            yield f"{file.name} is cut short"
 
 
 def _has_all_tensors(file: Path) -> bool:
-    """A safetensors file starts with the length of its header, which says where each tensor ends."""
+    """Compare a safetensors file's size with its header, which gives the offset at which each tensor ends."""
     size = file.stat().st_size
     try:
         with file.open("rb") as stream:

@@ -15,7 +15,7 @@ LOCAL = "local"
 """The engine of a version that has weights."""
 
 Ranges = list[tuple[int, int]]
-"""Record numbers, as first and last of each run. Records are numbered from 1 in import order."""
+"""Record numbers, as the first and last number of each consecutive range. Records count from 1 in import order."""
 
 
 def to_ranges(numbers: Iterable[int]) -> Ranges:
@@ -29,7 +29,7 @@ def by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
     numbers: dict[str, list[int]] = {}
     for number, reason in reasons.items():
         numbers.setdefault(reason, []).append(number)
-    return {reason: to_ranges(own) for reason, own in numbers.items()}
+    return {reason: to_ranges(group) for reason, group in numbers.items()}
 
 
 def from_ranges(ranges: Ranges) -> list[int]:
@@ -41,6 +41,7 @@ def count_ranges(ranges: Ranges) -> int:
 
 
 def holds(ranges: Ranges, number: int) -> bool:
+    """Return whether the ranges contain the number."""
     place = bisect_right(ranges, number, key=lambda run: run[0])
     return place > 0 and number <= ranges[place - 1][1]
 
@@ -50,7 +51,7 @@ class _FrozenModel(BaseModel):
 
 
 class Origin(_FrozenModel):
-    """The weights that a run starts from: a version of the project, or with no `parent` another model."""
+    """The weights that a run starts from: the project's version `parent`, or another model if `parent` is None."""
 
     parent: int | None
     base_model: str
@@ -66,7 +67,7 @@ class ModelManifest(_FrozenModel):
 
 
 class FeedbackUse(_FrozenModel):
-    """What became of the feedback, up to the record numbered `newest`."""
+    """How a run used the records numbered up to `newest`. `lessons` has a summary for each kind of feedback."""
 
     newest: int
     learned: Ranges
@@ -80,7 +81,11 @@ class FeedbackUse(_FrozenModel):
 
 
 class Curve(_FrozenModel):
-    """`losses` and `logged` hold means over stretches of steps, by their last; `scores` chrF on the select part."""
+    """A run's learning curve.
+
+    `losses` and `logged` are means over windows of steps, keyed by each window's last step. `scores` is the chrF on the
+    select part, by step.
+    """
 
     steps: int
     chosen_step: int
@@ -108,7 +113,7 @@ class Manifest(Origin, ModelManifest):
 
 
 class EstimatorManifest(ModelManifest):
-    """`records` are the ratings and preferences that there were to learn from. Histograms count by tenths."""
+    """`records` are the ratings and preferences that were available for training. Histograms have ten bins."""
 
     estimator: int
     created: str
@@ -136,7 +141,7 @@ class MarkerManifest(ModelManifest):
 
 
 class CorrectorManifest(Origin, ModelManifest):
-    """It changes a sentence only if the change is more likely than the sentence by `margin` nats. None is never."""
+    """An edit is applied only if it is `margin` nats more likely than the unedited sentence. None means never."""
 
     created: str
     seed: int

@@ -19,7 +19,7 @@ ManifestT = TypeVar("ManifestT", bound=ModelManifest)
 
 
 class ModelDirectory(Generic[ManifestT]):
-    """Holds numbered folders from 1 on. Version 0, the base model, has none."""
+    """The folder of one kind of model, with a subfolder for each number from 1. Version 0 has no subfolder."""
 
     def __init__(self, root: Path, noun: str, manifest: type[ManifestT]):
         self.folder, self._noun, self._cache = root / f"{noun}s", noun, root / CACHE
@@ -32,7 +32,7 @@ class ModelDirectory(Generic[ManifestT]):
         return sorted(int(path.name) for path in self.folder.glob("[1-9]*") if path.name.isdecimal())
 
     def number_of(self, folder: str) -> int | None:
-        """Return the number that a path names, if it is one of these folders."""
+        """Return the number of the model at this path, or None if the path is not in this directory."""
         path = Path(folder)
         return int(path.name) if path.parent == self.folder and path.name.isdecimal() else None
 
@@ -59,7 +59,7 @@ class ModelDirectory(Generic[ManifestT]):
 
     @contextmanager
     def adding(self, number: int, manifest: ManifestT) -> Iterator[Path]:
-        """Yield a folder for the model's files. It appears with its manifest, whole or not at all."""
+        """Yield a folder for a new model's files. The folder and its manifest appear atomically when the block ends."""
         with new_folder(self.path(number)) as folder:
             yield folder
             manifest = manifest.model_copy(update={"checksums": (checksums := compute_checksums(folder))})
@@ -67,7 +67,7 @@ class ModelDirectory(Generic[ManifestT]):
         remember_intact(self.path(number), checksums, self._stamp(number))
 
     def damage(self, number: int, *, thorough: bool = False) -> str | None:
-        """Say what is wrong with a model's folder, if anything. `thorough` reads even files that look unchanged."""
+        """Return what is wrong with a model's folder, or None. `thorough` also reads files that look unchanged."""
         folder, cause = self.path(number), None
         try:
             if number == 0 and self.has(0):
@@ -90,7 +90,7 @@ class ModelDirectory(Generic[ManifestT]):
             raise DamageError(f"{damage} Restore {self.folder.name}/{number} from a backup, or use another.")
 
     def readable_manifests(self) -> dict[int, ManifestT]:
-        """Return the manifests by number, without the damaged ones, which `status` names."""
+        """Return the manifests by number, skipping damaged manifests. `status` reports those."""
         manifests = {}
         for number in self.numbers():
             with suppress(DamageError, NotFoundError):

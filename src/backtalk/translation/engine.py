@@ -22,7 +22,7 @@ def cache_key(*values: object) -> str:
 
 @dataclass(frozen=True)
 class EngineSettings:
-    """What an engine's output depends on. `run` names the training run that made its weights, if there was one."""
+    """Everything that an engine's output depends on. `run` is the id of the run that trained its weights, if any."""
 
     model: str
     revision: str
@@ -36,7 +36,7 @@ class EngineSettings:
 
 @dataclass(frozen=True)
 class EngineContext:
-    """What an engine may use, and that does not change its output.
+    """Resources and hints for an engine, which do not change its output.
 
     Attributes:
         name: for messages, such as "version 3".
@@ -65,7 +65,7 @@ class Engine(ABC):
 
     @property
     def key(self) -> str:
-        """A hash of everything that the output depends on. Extend it if that is more than the settings."""
+        """A hash of everything that the output depends on. Extend it if the settings do not cover everything."""
         return cache_key(type(self).__name__, astuple(self.settings))
 
     @property

@@ -20,15 +20,15 @@ from backtalk.translation.engine import Engine, cache_key
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
 
-# Raise it when a change to the code makes converted models or cached translations wrong.
+# Increase this when a change to the code invalidates converted models or cached translations.
 _CACHE_FORMAT = 2
-_REFUSAL = "unconvertible.txt"
+_UNCONVERTIBLE_FILE = "unconvertible.txt"
 
 
 class LocalEngine(Engine):
-    """The model is loaded on first use. torch is imported only to convert it, or to run it if that fails."""
+    """The model is loaded on first use. torch is imported only to convert it, or to run it if conversion fails."""
 
-    _on_torch_for_now = False
+    _conversion_failed = False
 
     def translate(self, sentences: Sequence[str]) -> list[str]:
         return [text for text, _ in self.search(sentences, 1, lambda share: None)]
@@ -38,7 +38,7 @@ class LocalEngine(Engine):
 
     @property
     def key(self) -> str:
-        return cache_key(super().key, _CACHE_FORMAT, decoder_version, device_name(), self._on_torch_for_now)
+        return cache_key(super().key, _CACHE_FORMAT, decoder_version, device_name(), self._conversion_failed)
 
     @property
     def segmenter(self) -> Segmenter:
@@ -55,7 +55,7 @@ class LocalEngine(Engine):
         return self._load(self.context.cache_folder / self.key)
 
     def convert(self, policy: "Policy") -> None:
-        """Convert the model now, while its weights are loaded, unless that has been done."""
+        """Convert the model while its weights are already loaded, unless it has been converted before."""
         if self.settings.serving != "torch":
             self._convert(policy, self.context.cache_folder / self.key)
 
@@ -63,12 +63,12 @@ class LocalEngine(Engine):
         policy = None
         if not folder.exists():
             self._convert(policy := self.context.load_policy(), folder)
-        self._on_torch_for_now = not folder.exists()
+        self._conversion_failed = not folder.exists()
         try:
-            if folder.exists() and not (folder / _REFUSAL).exists():
+            if folder.exists() and not (folder / _UNCONVERTIBLE_FILE).exists():
                 return Decoder(folder, in_bulk=self.context.in_bulk)
         except Exception:
-            # Three libraries read the folder, each with its own errors. A damaged folder can be made again.
+            # Three libraries read the folder, and each raises different errors. Convert again if it is damaged.
             if policy is not None:
                 raise
             shutil.rmtree(folder, ignore_errors=True)
@@ -76,7 +76,7 @@ class LocalEngine(Engine):
         return policy or self.context.load_policy()
 
     def _convert(self, policy: "Policy", folder: Path) -> None:
-        """A failure is cached only if it lies in the model. After a lack of memory, the next load tries again."""
+        """Convert the model. An unsupported model is remembered, but a failure such as low memory is retried later."""
         from backtalk.models.converted.converting import ConversionFailed, Unconvertible, convert
 
         name = self.context.name.capitalize()
@@ -85,12 +85,12 @@ class LocalEngine(Engine):
             if folder.exists():
                 return
             try:
-                with new_folder(folder) as draft:
-                    convert(policy, draft, self.settings.serving)
-            except Unconvertible as refusal:
-                with new_folder(folder) as draft:
-                    (draft / _REFUSAL).write_text(str(refusal), encoding="utf-8")
-                note(f"{name} runs on torch, as CTranslate2 cannot run it: {refusal}.")
+                with new_folder(folder) as temporary:
+                    convert(policy, temporary, self.settings.serving)
+            except Unconvertible as reason:
+                with new_folder(folder) as temporary:
+                    (temporary / _UNCONVERTIBLE_FILE).write_text(str(reason), encoding="utf-8")
+                note(f"{name} runs on torch, as CTranslate2 cannot run it: {reason}.")
             except ConversionFailed as failure:
                 note(
                     f"{name} runs on torch for now, as converting it for CTranslate2 failed: {failure}. "

@@ -1,4 +1,4 @@
-"""`format=html`: keeping code as it is, and keeping the model's text from becoming markup."""
+"""Translating HTML: scripts, styles and comments stay unchanged, and the model's output cannot become markup."""
 
 import html
 import re
@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"(<[^<>]*>|&#?\w+;)")
 
 
 def cut_html(text: str) -> list[str]:
-    """Return the stretches to translate, at the even places, and those to keep between them."""
+    """Split HTML into pieces. The pieces at even indices are translated, and those at odd indices are kept."""
     pieces, done = [], 0
     for kept in _KEPT.finditer(text):
         pieces += [text[done : kept.start()], kept[0]]
@@ -20,7 +20,7 @@ def cut_html(text: str) -> list[str]:
 
 
 def join_html(pieces: Sequence[str], translations: Sequence[str]) -> str:
-    """Put the translations in their places. Only tags and entities that the source has stay markup."""
+    """Join the pieces with their translations. Tags and entities that the source piece lacks are escaped."""
     joined = list(pieces)
     for at, translation in zip(range(0, len(pieces), 2), translations, strict=True):
         known = set(_MARKUP.findall(pieces[at]))

@@ -19,7 +19,7 @@ from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import cut_html, join_html
 
 ENGINES: dict[str, type[Engine]] = {"local": LocalEngine}
-"""The engines, by the name that a version's manifest gives. A new one is a module and an entry here."""
+"""The engines, by the name that a version's manifest gives. A new engine needs a module and an entry here."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,15 @@ class Pipeline:
     ) -> list[Translation]:
         """Return a translation of each text. `html` says which texts are HTML; by default none is."""
         html = html or [False] * len(texts)
-        parts = [cut_html(text) if is_html else [text] for text, is_html in zip(texts, html, strict=True)]
-        translated = iter(self._translate_lines([line for own in parts for line in own[::2]], beam, advance))
+        split_texts = [cut_html(text) if is_html else [text] for text, is_html in zip(texts, html, strict=True)]
+        source_lines = [line for pieces in split_texts for line in pieces[::2]]
+        translated = iter(self._translate_lines(source_lines, beam, advance))
         translations = []
-        for own, is_html in zip(parts, html, strict=True):
-            lines = list(islice(translated, len(own[::2])))
+        for pieces, is_html in zip(split_texts, html, strict=True):
+            lines = list(islice(translated, len(pieces[::2])))
             flags = (any(getattr(line, flag) for line in lines) for flag in ("repaired", "split", "cut"))
-            translations.append(
-                Translation(join_html(own, [line.text for line in lines]), *flags) if is_html else lines[0]
-            )
+            joined = Translation(join_html(pieces, [line.text for line in lines]), *flags) if is_html else lines[0]
+            translations.append(joined)
         return translations
 
     def _translate_lines(self, lines: Sequence[str], beam: int, advance: Advance) -> list[Translation]:
@@ -77,8 +77,8 @@ def cached_translations(
     path = folder / f"{key()}.json"
     stored = json.loads(path.read_bytes()) if path.exists() else {}
     known = {source: Translation(*fields) for source, fields in stored.items()}
-    if lacking := [source for source in dict.fromkeys(sources) if source not in known]:
-        known |= translate(lacking)
+    if missing := [source for source in dict.fromkeys(sources) if source not in known]:
+        known |= translate(missing)
         if key() == path.stem:
             with FileLock(path.with_suffix(".lock")), replacing(path) as file:
                 file.write(json.dumps({source: astuple(each) for source, each in known.items()}).encode())

@@ -1,1 +1,1 @@
-"""What the commands do: each a short script over the packages below. Only those that run a model import torch."""
+"""The steps of each command, as short scripts over the lower packages. Only steps that run a model import torch."""

@@ -1,4 +1,4 @@
-"""`demo`: feedback on a real model's translations, simulated from a model-written sample."""
+"""`demo`: simulating feedback on a real model's translations of a model-written sample."""
 
 import json
 from collections.abc import Callable
@@ -13,21 +13,20 @@ MODEL = "google-t5/t5-small"
 LANGUAGES = ("en", "de")
 SAMPLE = Path(__file__).parent / "sample" / "messages.tsv"
 _DEV_LINES = 110
-_TURNS = ("correction", "correction", "correction", "marking", "rating")
+_KINDS = ("correction", "correction", "correction", "marking", "rating")
 
 
 def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) -> tuple[Path, Path]:
-    """Write a feedback log on what `translate` gives, and a dev file. Return their paths."""
+    """Write a file of simulated feedback on the output of `translate`, and a dev file. Return the two paths."""
     pairs = formats.read_references(SAMPLE, formats.ReadOptions(*LANGUAGES))
     dev, rest = pairs[:_DEV_LINES], pairs[_DEV_LINES:]
-    shown = translate([source for source, _ in rest])
-    panels = cycle(
-        SimulatedRaters(kind, RaterSettings(raters=3), LANGUAGES[1], seed) for seed, kind in enumerate(_TURNS)
+    translations = translate([source for source, _ in rest])
+    raters = cycle(
+        SimulatedRaters(kind, RaterSettings(raters=3), LANGUAGES[1], seed) for seed, kind in enumerate(_KINDS)
     )
-    showings = (
-        ShownTranslation(source, text, reference) for (source, reference), text in zip(rest, shown, strict=True)
-    )
-    feedback = [record for showing in showings for record in next(panels).ask(showing)]
+    feedback = []
+    for (source, reference), translation in zip(rest, translations, strict=True):
+        feedback += next(raters).ask(ShownTranslation(source, translation, reference))
     feedback_path, dev_path = folder / "feedback.jsonl", folder / "dev.jsonl"
     with feedback_path.open("w", encoding="utf-8", newline="") as file:
         formats.write(feedback, file, "jsonl")

@@ -1,4 +1,4 @@
-"""A project's folder: its settings, database and versions, opened together."""
+"""An open project: its settings, its database and its folders of models."""
 
 import errno
 import hashlib
@@ -34,8 +34,8 @@ from backtalk.storage.model_directory import CACHE, ModelDirectory
 from backtalk.text.languages import language_name
 
 AUDIT_REPORT, LEARN_LOG = "audit.html", "learn.log"
-# What Backtalk replaces or removes in a project's folder.
-_OWN_NAMES = (
+# The files and folders in a project's folder that Backtalk overwrites or removes.
+_MANAGED_NAMES = (
     database.FILE_NAME,
     AUDIT_REPORT,
     LEARN_LOG,
@@ -75,7 +75,7 @@ class Workspace:
         )
 
     def _check_database_file(self) -> None:
-        """Opening an empty or missing file would start a new database, and so hide the loss."""
+        """Refuse an empty or missing database file. Opening it would create a new database and hide the loss."""
         path = self.root / database.FILE_NAME
         if path.exists() and path.stat().st_size == 0:
             raise DamageError(f"{path} is empty, so the feedback in it is lost. {database.RESTORE}")
@@ -90,19 +90,18 @@ class Workspace:
         with self.database.reading() as connection:
             return Privacy(self.settings.blank_contacts, keys.load_value(connection, "secret") or "")
 
-    def damage(self, *, thorough: bool = False) -> list[str]:
-        """Say what is wrong with each stored model, and whether the current version's folder is missing."""
+    def history(self) -> version_history.VersionHistory:
         with self.database.reading() as connection:
-            current = version_history.load_history(connection).current
-        stored = [(shelf, number) for shelf in self.model_directories for number in shelf.numbers()]
-        found = (
-            shelf.damage(number, thorough=thorough)
-            for shelf, number in dict.fromkeys([(self.versions, current), *stored])
-        )
-        return [damage for damage in found if damage]
+            return version_history.load_history(connection)
+
+    def damage(self, *, thorough: bool = False) -> list[str]:
+        """Return a message for each damaged model. A current version without a folder counts as damaged."""
+        stored = [(directory, number) for directory in self.model_directories for number in directory.numbers()]
+        models = dict.fromkeys([(self.versions, self.history().current), *stored])
+        return [damage for directory, number in models if (damage := directory.damage(number, thorough=thorough))]
 
     def last_use(self) -> FeedbackUse | None:
-        """Return what the newest run of `learn` did with the feedback."""
+        """Return how the latest run of `learn` used the feedback, or None if there has been no run."""
         for number in reversed(self.versions.numbers()):
             with suppress(DamageError, NotFoundError):
                 if (manifest := self.versions.manifest(number)).learned_from == "log":
@@ -111,27 +110,27 @@ class Workspace:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Keep other runs that train or judge out. The lock ends with its process, however that ends."""
+        """Lock the project against other commands that train, judge, erase or prune. A crash frees the lock."""
         busy = f"Another command that trains, judges, erases or prunes is running on {self.root}. Wait, or stop it."
         with _locked(self.root / ".lock", LockedError(busy)):
             yield
 
     @contextmanager
     def campaign_checkpoint(self, name: str) -> Iterator[Path]:
-        """Keep other learners of a live campaign out, and yield the path of its checkpoint."""
+        """Lock a live campaign against a second learner, and yield the path of the campaign's checkpoint."""
         path = self.root / "campaigns" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.pt"
         path.parent.mkdir(exist_ok=True)
         with _locked(path.with_suffix(".lock"), ConflictError(f"The campaign {name} has a learner running already.")):
             yield path
 
 
-def _locked(path: Path, refusal: BacktalkError) -> AbstractContextManager[object]:
+def _locked(path: Path, error_if_locked: BacktalkError) -> AbstractContextManager[object]:
     from filelock import FileLock, Timeout
 
     try:
         return FileLock(path).acquire(blocking=False)
     except Timeout:
-        raise refusal from None
+        raise error_if_locked from None
 
 
 def create(root: Path, model: str, source_language: str, target_language: str) -> None:
@@ -145,8 +144,8 @@ def create(root: Path, model: str, source_language: str, target_language: str) -
         raise InputError(f"{root} is a project already. Use it with -C, or choose another folder.")
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. A project needs a folder.")
-    taken = [name for name in _OWN_NAMES if (root / name).exists()]
-    if taken and not database.is_ours(root / database.FILE_NAME):
+    taken = [name for name in _MANAGED_NAMES if (root / name).exists()]
+    if taken and not database.is_backtalk_database(root / database.FILE_NAME):
         raise InputError(f"{root} has `{taken[0]}` in it, which a project would overwrite. Choose another folder.")
     root.mkdir(parents=True, exist_ok=True)
     with replacing(root / settings_file.FILE_NAME) as file:
@@ -163,7 +162,7 @@ def _check_model(model: str) -> None:
 
 def check_languages(source: str, target: str) -> None:
     for code in (source, target):
-        # A code with a script is a model's own tag, and may name a language that has no English name on file.
+        # A code with a script, such as deu_Latn, is a model's language tag. We may not know that language's name.
         if language_name(code) is None and not (len(code) == 8 and code[3] == "_"):
             raise InputError(f"{code!r} is not a language code. Use one such as de, pt-BR or deu_Latn.")
     if source.lower() == target.lower():
@@ -172,7 +171,7 @@ def check_languages(source: str, target: str) -> None:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn what the file system or the memory refuses into a message."""
+    """Turn file system errors and out-of-memory errors into messages for the user."""
     try:
         yield
     except BrokenPipeError:
@@ -181,7 +180,7 @@ def plain_errors() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise BacktalkError(
-            "The memory ran out. Set `memory_gb` under [learn] to what is free, which makes training take less; or "
+            "The memory ran out. Set `memory_gb` under [learn] to the free memory, so that training uses less, or "
             "use a smaller model. The feedback and all finished versions are intact."
         ) from error
     except OSError as error:

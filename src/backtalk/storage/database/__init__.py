@@ -1,11 +1,13 @@
 """The project's database: opening it, migrating it, and transactions. Each module here has the queries of one topic."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import Connection, delete, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
@@ -19,17 +21,19 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 RESTORE = "Restore the project by unpacking the archive that `backtalk backup` wrote."
 _WARNINGS_REMEMBERED = 1000
 
+T = TypeVar("T")
+
 
 class DatabaseError(BacktalkError):
-    """`cause` is the driver's own message, without our advice and the database's name."""
+    """`cause` is the driver's message alone, without the advice and the database's name."""
 
     def __init__(self, message: str, cause: str):
         super().__init__(message)
         self.cause = cause
 
 
-def is_ours(path: Path) -> bool:
-    """Whether a file is a SQLite database that Backtalk wrote. The file is not changed."""
+def is_backtalk_database(path: Path) -> bool:
+    """Return whether a file is a SQLite database that Backtalk wrote. The file is not changed."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
             connection.execute("SELECT version_num, fingerprint FROM alembic_version, records LIMIT 0")
@@ -42,14 +46,21 @@ def warn(connection: Connection, message: str) -> None:
     connection.info["warn"](message)
 
 
+def batches(values: Iterable[T], size: int = 400) -> Iterator[list[T]]:
+    """Yield the values in lists of at most `size`, since a statement can have only so many parameters."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Database:
-    """A SQLite file in WAL mode, or a PostgreSQL database by its URL. Opening it creates or migrates it.
+    """A SQLite file in WAL mode, or a PostgreSQL database given by its URL. Opening it creates or migrates it.
 
-    `note` is told of each stored row that cannot be used, once.
+    `note` is called once with a warning for each stored row that cannot be used.
     """
 
     def __init__(self, place: Path | str, note: Callable[[str], None] = lambda message: None):
@@ -63,13 +74,13 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A consistent view, which does not wait for writers."""
+        """Open a transaction that sees a consistent snapshot, and does not wait for writers."""
         with self._transaction(self._backend.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """The only writer until the block ends. An exception undoes all of it."""
+        """Open a transaction that excludes all other writers. An exception rolls it back."""
         with self._transaction(self._backend.begin_writing) as connection:
             yield connection
 
@@ -84,17 +95,17 @@ class Database:
             pool.dispose()
 
     def change_copies(self, change: Callable[[Connection], object]) -> None:
-        """Call `change` with a transaction on each copy that a migration left, and then `purge` the copy."""
-        with self._explaining():
+        """Call `change` with a transaction on each backup copy that a migration made, and then purge the copy."""
+        with self._explaining_errors():
             self._backend.change_copies(change)
 
     def purge(self) -> None:
         """Remove what is left of deleted rows from the database's files, as far as the database allows."""
-        with self._explaining():
+        with self._explaining_errors():
             self._backend.purge()
 
     def copy_to(self, path: Path) -> "Database":
-        """Copy one moment's state into a new SQLite file. Writers go on meanwhile."""
+        """Copy a snapshot of the database into a new SQLite file, without blocking writers."""
         copy = Database(path)
         with self.reading() as source, copy.writing() as target:
             target.execute(delete(schema.project_state))
@@ -105,13 +116,13 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._explaining(), self._engine.begin() as connection:
+        with self._explaining_errors(), self._engine.begin() as connection:
             connection.exec_driver_sql(begin)
             connection.info["warn"] = self._warn
             yield connection
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except IntegrityError:

@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL."""
+"""The differences between SQLite and PostgreSQL."""
 
 import re
 import sqlite3
@@ -13,28 +13,28 @@ from sqlalchemy.exc import ArgumentError
 from backtalk.errors import BacktalkError, InputError
 
 _WAIT_SECONDS = 60
-# Enough for the index of fingerprints of two million records, into which an import writes at random.
+# Large enough for the fingerprint index of two million records, into which an import writes at random places.
 _CACHE_KILOBYTES = 120_000
-# The server's threads bound the number of connections. A bound here would let waiting writers block readers.
+# The server's threads already limit the connections. A limit here would let waiting writers block readers.
 _POOL: dict[str, Any] = {"max_overflow": -1}
 _WRITERS_LOCK = int.from_bytes(b"backtalk")
 
 
 class Backend(Protocol):
     name: str
-    """For messages. It holds no password."""
+    """The database's name in messages. It contains no password."""
     advice: str
     begin_reading: str
     begin_writing: str
 
     def engine(self, pooled: bool) -> Engine:
-        """Without a pool no connection outlives its transaction, so there is nothing for callers to close."""
+        """Create the SQLAlchemy engine. Without a pool, each connection closes with its transaction."""
 
     def keep_copy(self, connection: Connection, revision: str) -> None:
         """Copy the database before it is migrated."""
 
     def change_copies(self, change: Callable[[Connection], object]) -> None:
-        """Call `change` with a transaction on each of those copies, and then `purge` the copy."""
+        """Call `change` with a transaction on each copy that `keep_copy` made, and then purge the copy."""
 
     def purge(self) -> None:
         """Remove what is left of deleted rows."""
@@ -66,7 +66,7 @@ class SQLite:
             copy.purge()
 
     def purge(self) -> None:
-        """Deleted text stays in free pages until VACUUM, and in the write-ahead log until that is cut off."""
+        """Deleted text stays in free pages until VACUUM, and in the write-ahead log until the log is truncated."""
         with self.engine(pooled=False).connect() as connection:
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
@@ -79,17 +79,13 @@ class SQLite:
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     # The driver would begin transactions late, and leave schema changes out of them.
     connection.isolation_level = None
-    for pragma in (
-        "journal_mode = WAL",
-        "synchronous = FULL",
-        "foreign_keys = ON",
-        f"cache_size = -{_CACHE_KILOBYTES}",
-    ):
+    pragmas = "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", f"cache_size = -{_CACHE_KILOBYTES}"
+    for pragma in pragmas:
         connection.execute(f"PRAGMA {pragma}")
 
 
 class PostgreSQL:
-    """Writers take turns, as in SQLite. So records are numbered in the order in which they become visible."""
+    """Writers take turns, as in SQLite, so that records are numbered in the order in which they become visible."""
 
     advice = "Check the URL, that the server is running, and that no long import is running."
     begin_reading = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -127,8 +123,8 @@ class PostgreSQL:
 
     def change_copies(self, change: Callable[[Connection], object]) -> None:
         with self.engine(pooled=False).begin() as connection:
-            own = re.compile(rf"{re.escape(inspect(connection).default_schema_name or '')}_\d{{4}}_backup")
-            for schema in filter(own.fullmatch, inspect(connection).get_schema_names()):
+            backup_schema = re.compile(rf"{re.escape(inspect(connection).default_schema_name or '')}_\d{{4}}_backup")
+            for schema in filter(backup_schema.fullmatch, inspect(connection).get_schema_names()):
                 change(connection.execution_options(schema_translate_map={None: schema}))
 
     def purge(self) -> None:

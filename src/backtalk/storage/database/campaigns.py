@@ -1,4 +1,4 @@
-"""Campaigns: their annotators, links and tasks, and the lines that a live campaign's learner works through."""
+"""Campaigns with their annotators, links and tasks, and the stream of source lines of a live campaign."""
 
 import json
 import uuid
@@ -31,7 +31,7 @@ class Annotator:
 
 @dataclass(frozen=True)
 class Task:
-    """`record` is the number of the record that the answer became."""
+    """An annotator's task. `record` is the number of the feedback record that was made from the answer."""
 
     position: int
     item: TaskItem
@@ -40,15 +40,17 @@ class Task:
     record: int | None
 
 
-def add_campaign(connection: Connection, name: str, plan: CampaignPlan, work: Mapping[str, Sequence[TaskItem]]) -> None:
+def add_campaign(
+    connection: Connection, name: str, plan: CampaignPlan, assignments: Mapping[str, Sequence[TaskItem]]
+) -> None:
     refuse_taken_name(connection, name)
     connection.execute(insert(campaigns).values(name=name, plan=plan.model_dump_json(), created=now()))
-    for annotator, items in work.items():
-        own = uuid.uuid4().hex
-        connection.execute(insert(annotators).values(id=own, campaign=name, name=annotator))
+    for annotator, items in assignments.items():
+        annotator_id = uuid.uuid4().hex
+        connection.execute(insert(annotators).values(id=annotator_id, campaign=name, name=annotator))
         rows = [{"position": at, "item": item.model_dump_json(exclude_defaults=True)} for at, item in enumerate(items)]
         if rows:
-            connection.execute(insert(tasks).values(annotator=own, revision=0), rows)
+            connection.execute(insert(tasks).values(annotator=annotator_id, revision=0), rows)
 
 
 def refuse_taken_name(connection: Connection, name: str) -> None:
@@ -66,11 +68,12 @@ def list_campaigns(connection: Connection) -> list[CampaignInfo]:
         )
     found = []
     for row in connection.execute(select(campaigns).order_by(campaigns.c.created, campaigns.c.name)):
-        plan, own = CampaignPlan.model_validate_json(row.plan), sorted(people[row.name], key=lambda each: each.name)
-        total, done = sum(each.tasks for each in own), sum(each.done for each in own)
+        plan = CampaignPlan.model_validate_json(row.plan)
+        progress = sorted(people[row.name], key=lambda each: each.name)
+        total, done = sum(each.tasks for each in progress), sum(each.done for each in progress)
         spending = _spending(connection, row.name, plan.live) if plan.live else None
         found.append(
-            CampaignInfo(row.name, plan.mode, plan.versions, row.created, row.closed, total, done, own, spending)
+            CampaignInfo(row.name, plan.mode, plan.versions, row.created, row.closed, total, done, progress, spending)
         )
     return found
 
@@ -84,9 +87,8 @@ def _spending(connection: Connection, name: str, live: LiveSettings) -> Spending
 
 def load_plan(connection: Connection, name: str) -> CampaignPlan:
     find_campaign(connection, name)
-    return CampaignPlan.model_validate_json(
-        connection.scalar(select(campaigns.c.plan).where(campaigns.c.name == name)) or ""
-    )
+    plan = connection.scalar(select(campaigns.c.plan).where(campaigns.c.name == name))
+    return CampaignPlan.model_validate_json(plan or "")
 
 
 def is_closed(connection: Connection, name: str) -> bool:
@@ -101,20 +103,20 @@ def find_campaign(connection: Connection, name: str) -> CampaignInfo:
 
 
 def close_campaign(connection: Connection, name: str) -> None:
-    connection.execute(
-        update(campaigns).where(campaigns.c.name == name, campaigns.c.closed.is_(None)).values(closed=now())
-    )
+    still_open = campaigns.c.name == name, campaigns.c.closed.is_(None)
+    connection.execute(update(campaigns).where(*still_open).values(closed=now()))
 
 
 def add_link(connection: Connection, campaign: str, name: str, replace: bool) -> str:
-    """Return a new secret for an annotator. With `replace`, the earlier ones stop working."""
-    own = connection.scalar(select(annotators.c.id).where(annotators.c.campaign == campaign, annotators.c.name == name))
-    if own is None:
+    """Return the secret of a new link for an annotator. With `replace`, the annotator's earlier links stop working."""
+    query = select(annotators.c.id).where(annotators.c.campaign == campaign, annotators.c.name == name)
+    annotator_id = connection.scalar(query)
+    if annotator_id is None:
         raise InputError(f"The campaign {campaign} has no annotator named {name}.")
     if replace:
-        connection.execute(delete(links).where(links.c.annotator == own))
+        connection.execute(delete(links).where(links.c.annotator == annotator_id))
     secret = new_secret()
-    connection.execute(insert(links).values(digest=digest(secret), annotator=own))
+    connection.execute(insert(links).values(digest=digest(secret), annotator=annotator_id))
     return secret
 
 
@@ -145,9 +147,8 @@ def save_answer(
 ) -> None:
     values: dict[str, Any] = answer.model_dump(include={"revision", "seconds", "agrees"})
     values |= {"answer": answer.model_dump_json(exclude_none=True), "record": record}
-    connection.execute(
-        update(tasks).where(tasks.c.annotator == annotator.id, tasks.c.position == position).values(values)
-    )
+    this_task = tasks.c.annotator == annotator.id, tasks.c.position == position
+    connection.execute(update(tasks).where(*this_task).values(values))
 
 
 def save_survey(connection: Connection, annotator: Annotator, answers: Mapping[str, str]) -> None:
@@ -155,13 +156,13 @@ def save_survey(connection: Connection, annotator: Annotator, answers: Mapping[s
 
 
 def load_checks(connection: Connection) -> list[tuple[str, TaskItem, bool]]:
-    """Return each expert's yes or no to a rating, with their name, the earlier positions first."""
+    """Return the expert's name, the rating and whether the expert agrees, for each checked rating in task order."""
     query = select(annotators.c.name, tasks.c.item, tasks.c.agrees).join(tasks).where(tasks.c.agrees.is_not(None))
     rows = connection.execute(query.order_by(tasks.c.position))
     return [(name, TaskItem.model_validate_json(item), agrees) for name, item, agrees in rows]
 
 
-Place = tuple[str, int]
+TaskKey = tuple[str, int]
 """An annotator's id, and a task's position."""
 
 
@@ -176,14 +177,14 @@ def load_stream(connection: Connection, campaign: str) -> list[TaskItem]:
 
 
 def count_tasks(connection: Connection, campaign: str) -> dict[str, tuple[int, int]]:
-    """Return how many tasks each annotator has, and how many of them are open, by their id."""
+    """Return each annotator's number of tasks and number of unanswered tasks, by annotator id."""
     counts = func.count(tasks.c.position), func.count(tasks.c.answer)
     query = select(annotators.c.id, *counts).outerjoin(tasks).where(annotators.c.campaign == campaign)
     rows = connection.execute(query.group_by(annotators.c.id, annotators.c.name).order_by(annotators.c.name))
     return {id: (total, total - done) for id, total, done in rows}
 
 
-def add_tasks(connection: Connection, items: Mapping[Place, TaskItem]) -> None:
+def add_tasks(connection: Connection, items: Mapping[TaskKey, TaskItem]) -> None:
     rows = [
         {"annotator": annotator, "position": position, "item": item.model_dump_json(exclude_defaults=True)}
         for (annotator, position), item in items.items()
@@ -191,16 +192,18 @@ def add_tasks(connection: Connection, items: Mapping[Place, TaskItem]) -> None:
     connection.execute(insert(tasks).values(revision=0), rows)
 
 
-def load_asked(connection: Connection, campaign: str) -> dict[Place, TaskItem]:
+def load_asked(connection: Connection, campaign: str) -> dict[TaskKey, TaskItem]:
     query = select(tasks.c.annotator, tasks.c.position, tasks.c.item).join(annotators)
     rows = connection.execute(query.where(annotators.c.campaign == campaign))
     return {(annotator, position): TaskItem.model_validate_json(item) for annotator, position, item in rows}
 
 
-def load_answers(connection: Connection, campaign: str, wanted: Collection[Place]) -> dict[Place, tuple[int, Record]]:
-    """Return the record of each of these tasks that has one, the oldest first. A retracted one counts as none."""
+def load_answers(
+    connection: Connection, campaign: str, wanted: Collection[TaskKey]
+) -> dict[TaskKey, tuple[int, Record]]:
+    """Return the number and record of each wanted task's answer, oldest first. Retracted answers are skipped."""
     query = select(tasks.c.annotator, tasks.c.position, records.c.number).join(annotators).join(records)
     rows = connection.execute(query.where(annotators.c.campaign == campaign, ~IS_RETRACTED).order_by(records.c.number))
     numbers = {(annotator, position): number for annotator, position, number in rows if (annotator, position) in wanted}
-    found = {place: find_records(connection, records.c.number == number) for place, number in numbers.items()}
-    return {place: (each.number, each.record) for place, own in found.items() for each in own}
+    found = {key: find_records(connection, records.c.number == number) for key, number in numbers.items()}
+    return {key: (each.number, each.record) for key, stored in found.items() for each in stored}

@@ -1,7 +1,7 @@
-"""Deleting records for good, with every row that repeats their text.
+"""Deleting records permanently, together with every other row that repeats their text.
 
-`delete_traces` also runs on the copies that migrations left, so it uses only the tables that a copy has, and only the
-columns that those tables have always had.
+`delete_traces` also runs on the backup copies that migrations made. It therefore uses only the tables that a copy has,
+and only the columns that those tables have always had.
 """
 
 import json
@@ -9,132 +9,129 @@ import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Update, delete, insert, inspect, select, tuple_, update
 
 from backtalk.feedback.erasure import ERASED, ErasureTargets, strings_in
-from backtalk.storage.database import schema
+from backtalk.storage.database import batches, schema
 from backtalk.storage.database.records import STREAMED
 from backtalk.storage.database.schema import annotators, campaigns, counts, imports, records, retractions, tasks
 from backtalk.text.source_keys import normalise, source_key
 
-T = TypeVar("T")
-
-_KEYS_AT_ONCE = 400
-_TEXTS = ("source", "translation", "other", "correction", "query", "query_translation")
+_TEXT_FIELDS = ("source", "translation", "other", "correction", "query", "query_translation")
 
 
 @dataclass
 class Deleted:
-    """`rows` counts those outside of `records`. `campaigns` are the ones that lost a task, a line or an answer."""
+    """`rows` counts the affected rows outside of `records`. `campaigns` lost a task, a line or an answer."""
 
     rows: int = 0
     campaigns: set[str] = field(default_factory=set)
 
 
-def find_records(connection: Connection, traces: ErasureTargets, condition: ColumnElement[bool] | None) -> None:
-    """Add to `traces` the records that meet the condition, or without one those that contain its term."""
+def find_records(connection: Connection, targets: ErasureTargets, condition: ColumnElement[bool] | None) -> None:
+    """Add to `targets` the records that meet the condition or, without a condition, that contain the search term."""
     query = select(records.c.number, records.c.id, records.c.data)
     answered = set(connection.scalars(select(annotators.c.id)))
     for number, id, data in connection.execute(
         query if condition is None else query.where(condition), execution_options=STREAMED
     ):
         fields = _parse(data)
-        # The names of the fields are ours, and no part of anyone's data.
-        if condition is not None or fields.get("rater") in traces.raters or traces.has_term(list(fields.values())):
-            traces.numbers.add(number)
-            traces.ids |= {id} - {None}
-            traces.texts |= {fields[name] for name in _TEXTS if name in fields}
+        # Search only the values: the field names are not part of anyone's data.
+        if condition is not None or fields.get("rater") in targets.raters or targets.has_term(list(fields.values())):
+            targets.numbers.add(number)
+            targets.ids |= {id} - {None}
+            targets.texts |= {fields[name] for name in _TEXT_FIELDS if name in fields}
             if "source" in fields and (id or "").partition("-")[0] not in answered:
-                traces.sources.add(fields["source"])
-    keys = set(map(source_key, traces.sources))
+                targets.sources.add(fields["source"])
+    keys = set(map(source_key, targets.sources))
     everyone = connection.execute(select(records.c.number, records.c.source_key), execution_options=STREAMED)
-    others = [number for number, key in (everyone if keys else ()) if key in keys and number not in traces.numbers]
+    others = [number for number, key in (everyone if keys else ()) if key in keys and number not in targets.numbers]
     everyone.close()
-    for some in _portions(others):
-        kept = connection.scalars(select(records.c.data).where(records.c.number.in_(some)))
-        traces.sources -= {_parse(data).get("source") for data in kept}
+    for batch in batches(others):
+        kept = connection.scalars(select(records.c.data).where(records.c.number.in_(batch)))
+        targets.sources -= {_parse(data).get("source") for data in kept}
 
 
-def delete_traces(connection: Connection, traces: ErasureTargets) -> Deleted:
+def delete_traces(connection: Connection, targets: ErasureTargets) -> Deleted:
     """Delete the records, and delete or blank every other row that holds their data."""
     present = set(inspect(connection).get_table_names(connection.schema_for_object(records)))
     deleted = Deleted()
     if tasks.name in present:
-        _erase_campaigns(connection, traces, deleted, has_streams=schema.streams.name in present)
+        _erase_campaigns(connection, targets, deleted, has_streams=schema.streams.name in present)
         shown = schema.shown.c
         rows = _rows(connection, shown.id, shown.source, shown.translation)
-        deleted.rows += _delete(connection, shown.id, [id for id, *texts in rows if traces.covers(*texts)])
+        deleted.rows += _delete(connection, shown.id, [id for id, *texts in rows if targets.covers(*texts)])
     lines = schema.test_lines.c
     rows = _rows(connection, lines.number, lines.source, lines.reference)
-    deleted.rows += _delete(connection, lines.number, [number for number, *texts in rows if traces.has_term(texts)])
+    deleted.rows += _delete(connection, lines.number, [number for number, *texts in rows if targets.has_term(texts)])
     for column in (imports.c.name, lines.file):
         for name in connection.scalars(select(column).distinct()).all():
-            if _names_data(traces, name):
+            if _name_contains_data(targets, name):
                 deleted.rows += connection.execute(_set(column, ERASED).where(column == name)).rowcount
-    _delete_records(connection, traces, present)
+    _delete_records(connection, targets, present)
     return deleted
 
 
-def finish_erasure(connection: Connection, traces: ErasureTargets) -> None:
+def finish_erasure(connection: Connection, targets: ErasureTargets) -> None:
     """Reserve the deleted records' numbers, and forget the parts of the sources that are gone."""
-    if traces.numbers:
-        connection.execute(insert(schema.erased_records), [{"number": number} for number in traces.numbers])
-    if keys := set(map(source_key, traces.sources)):
+    if targets.numbers:
+        connection.execute(insert(schema.erased_records), [{"number": number} for number in targets.numbers])
+    if keys := set(map(source_key, targets.sources)):
         keys.difference_update(connection.scalars(select(records.c.source_key), execution_options=STREAMED))
         keys.difference_update(map(source_key, connection.scalars(select(schema.test_lines.c.source))))
         _delete(connection, schema.parts.c.key, keys)
 
 
-def _names_data(traces: ErasureTargets, name: str) -> bool:
-    """Whether the name of a file or an import has the term in it, or the rater's name as a word."""
+def _name_contains_data(targets: ErasureTargets, name: str) -> bool:
+    """Return whether the name of a file or an import contains the search term, or the rater's name as a word."""
     words = f" {normalise(name)} "
-    raters = traces.raters if traces.numbers else ()
-    return traces.has_term(name) or any(f" {normalise(rater)} " in words for rater in raters)
+    raters = targets.raters if targets.numbers else ()
+    return targets.has_term(name) or any(f" {normalise(rater)} " in words for rater in raters)
 
 
-def _delete_records(connection: Connection, traces: ErasureTargets, present: set[str]) -> None:
+def _delete_records(connection: Connection, targets: ErasureTargets, present: set[str]) -> None:
     removed: Counter[tuple[int, str]] = Counter()
-    for some in _portions(traces.numbers):
-        query = select(records.c.import_number, records.c.kinds).where(records.c.number.in_(some))
+    for batch in batches(targets.numbers):
+        query = select(records.c.import_number, records.c.kinds).where(records.c.number.in_(batch))
         removed.update((number, kinds) for number, kinds in connection.execute(query))
     for column in (retractions.c.record, schema.visitor_records.c.record, records.c.number):
         if column.table.name in present:
-            _delete(connection, column, traces.numbers)
+            _delete(connection, column, targets.numbers)
     for (number, kinds), count in removed.items() if counts.name in present else ():
-        own = counts.c.import_number == number, counts.c.kinds == kinds
-        connection.execute(update(counts).where(*own).values(records=counts.c.records - count))
-    # A retraction is named by its conditions, which may be a rater or an id.
+        this_count = counts.c.import_number == number, counts.c.kinds == kinds
+        connection.execute(update(counts).where(*this_count).values(records=counts.c.records - count))
+    # A retraction's name consists of its conditions, which may include a rater or an id.
     for name in connection.scalars(select(retractions.c.selection).distinct()).all():
         conditions = list(_parse(name).values())
-        if traces.has_term(conditions) or not {*traces.raters, *traces.ids}.isdisjoint(strings_in(conditions)):
+        if targets.has_term(conditions) or not {*targets.raters, *targets.ids}.isdisjoint(strings_in(conditions)):
             renamed = _set(retractions.c.selection, f"{ERASED} {uuid.uuid4().hex}")
             connection.execute(renamed.where(retractions.c.selection == name))
 
 
-def _erase_campaigns(connection: Connection, traces: ErasureTargets, deleted: Deleted, has_streams: bool) -> None:
-    """Annotators and tasks are blanked and not deleted, since the other tasks are known by their positions."""
-    people = connection.execute(select(annotators.c.id, annotators.c.campaign, annotators.c.name, annotators.c.survey))
-    campaign_of, gone = {}, set()
-    for id, campaign, name, survey in people.all():
-        campaign_of[id], own = campaign, annotators.c.id == id
-        if name in traces.raters or traces.has_term(name):
-            gone.add(id)
-            connection.execute(update(annotators).where(own).values(name=f"{ERASED} {id[:6]}", survey=None))
+def _erase_campaigns(connection: Connection, targets: ErasureTargets, deleted: Deleted, has_streams: bool) -> None:
+    """Blank the affected annotators and tasks. They are not deleted, since tasks are identified by position."""
+    query = select(annotators.c.id, annotators.c.campaign, annotators.c.name, annotators.c.survey)
+    campaign_of, erased_annotators = {}, set()
+    for id, campaign, name, survey in connection.execute(query).all():
+        campaign_of[id], this_annotator = campaign, annotators.c.id == id
+        if name in targets.raters or targets.has_term(name):
+            erased_annotators.add(id)
+            connection.execute(update(annotators).where(this_annotator).values(name=f"{ERASED} {id[:6]}", survey=None))
             connection.execute(delete(schema.links).where(schema.links.c.annotator == id))
             deleted.rows += 1
-        elif survey and traces.has_term(list(_parse(survey).values())):
-            answers = {name: text for name, text in _parse(survey).items() if not traces.has_term(text)}
-            deleted.rows += connection.execute(_set(annotators.c.survey, json.dumps(answers)).where(own)).rowcount
+        elif survey and targets.has_term(list(_parse(survey).values())):
+            answers = {name: text for name, text in _parse(survey).items() if not targets.has_term(text)}
+            change_survey = _set(annotators.c.survey, json.dumps(answers))
+            deleted.rows += connection.execute(change_survey.where(this_annotator)).rowcount
     rows = _rows(connection, tasks.c.annotator, tasks.c.position, tasks.c.item, tasks.c.answer, tasks.c.record)
     changes = {}
     for annotator, position, item, answer, record in rows:
-        cleaned = _clean_item(traces, item)
+        cleaned = _clean_item(targets, item)
         values: dict[str, Any] = {} if cleaned is None else {"item": json.dumps(cleaned)}
-        wiped = annotator in gone or record in traces.numbers or traces.has_term(list(_parse(answer or "{}").values()))
-        if answer and wiped:
+        has_term = targets.has_term(list(_parse(answer or "{}").values()))
+        if answer and (annotator in erased_annotators or record in targets.numbers or has_term):
             values |= dict.fromkeys(("answer", "seconds", "agrees", "record"))
         if values:
             changes[annotator, position] = values
@@ -144,29 +141,26 @@ def _erase_campaigns(connection: Connection, traces: ErasureTargets, deleted: De
     deleted.rows += len(changes)
     lines = schema.streams.c
     for campaign, position, item in list(_rows(connection, *lines)) if has_streams else ():
-        if (cleaned := _clean_item(traces, item)) is not None:
-            gone_line = cleaned["source"] == ERASED
-            change = delete(schema.streams) if gone_line else _set(lines.item, json.dumps(cleaned))
-            deleted.rows += connection.execute(
-                change.where(lines.campaign == campaign, lines.position == position)
-            ).rowcount
+        if (cleaned := _clean_item(targets, item)) is not None:
+            change = delete(schema.streams) if cleaned["source"] == ERASED else _set(lines.item, json.dumps(cleaned))
+            this_line = lines.campaign == campaign, lines.position == position
+            deleted.rows += connection.execute(change.where(*this_line)).rowcount
             deleted.campaigns.add(campaign)
     for name, plan in list(_rows(connection, campaigns.c.name, campaigns.c.plan)):
-        if traces.has_term((fields := _parse(plan)).get("instructions")):
+        if targets.has_term((fields := _parse(plan)).get("instructions")):
             blanked = _set(campaigns.c.plan, json.dumps(fields | {"instructions": None}))
             deleted.rows += connection.execute(blanked.where(campaigns.c.name == name)).rowcount
 
 
-def _clean_item(traces: ErasureTargets, data: str) -> dict[str, Any] | None:
-    """Return a task's item without the data; None if it has none of it."""
+def _clean_item(targets: ErasureTargets, data: str) -> dict[str, Any] | None:
+    """Return a task's item with the data removed, or None if the item does not contain the data."""
     item = _parse(data)
     context = {name: item.pop(name, []) for name in ("before", "after")}
     shown = [value for name, value in item.items() if name not in ("mode", "question")]
-    if item.get("source") in traces.sources or traces.has_term(shown):
-        return {name: ERASED for name in ("source", "translation", "other") if name in item} | {
-            "mode": item.get("mode")
-        }
-    kept = {name: [source for source in own if not traces.covers(source)] for name, own in context.items()}
+    if item.get("source") in targets.sources or targets.has_term(shown):
+        blanked = {name: ERASED for name in ("source", "translation", "other") if name in item}
+        return blanked | {"mode": item.get("mode")}
+    kept = {name: [source for source in sources if not targets.covers(source)] for name, sources in context.items()}
     return None if kept == context else item | kept
 
 
@@ -188,10 +182,4 @@ def _set(column: Column[Any], value: str) -> Update:
 
 
 def _delete(connection: Connection, column: Column[Any], keys: Collection[Any]) -> int:
-    return sum(connection.execute(delete(column.table).where(column.in_(some))).rowcount for some in _portions(keys))
-
-
-def _portions(keys: Collection[T]) -> Iterator[list[T]]:
-    left = iter(keys)
-    while some := list(islice(left, _KEYS_AT_ONCE)):
-        yield some
+    return sum(connection.execute(delete(column.table).where(column.in_(batch))).rowcount for batch in batches(keys))

@@ -1,4 +1,4 @@
-"""Adding records, without those that are stored already."""
+"""Adding records to the database, and skipping those that are already stored."""
 
 import hashlib
 import json
@@ -21,31 +21,31 @@ from backtalk.text.source_keys import source_key
 
 ImportOutcome = Literal["new", "duplicate", "retracted duplicate", "conflict"]
 
-_canonical, _stored = json.JSONEncoder(sort_keys=True).encode, json.JSONEncoder(ensure_ascii=False).encode
-_COUNT = text(
+_canonical_json, _stored_json = json.JSONEncoder(sort_keys=True).encode, json.JSONEncoder(ensure_ascii=False).encode
+_ADD_TO_COUNT = text(
     "INSERT INTO counts (import_number, kinds, records) VALUES (:number, :kinds, :added) "
     "ON CONFLICT (import_number, kinds) DO UPDATE SET records = counts.records + :added"
 )
 
 
 def fingerprint_of(fields: dict[str, Any]) -> str:
-    """Return the hash of a record's content. A decision on the record does not make it another record."""
+    """Return the hash of a record's content. It ignores `moderation`, so a decision does not change it."""
     if "moderation" in fields:
         fields = {name: value for name, value in fields.items() if name != "moderation"}
-    return hashlib.sha256(_canonical(fields).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical_json(fields).encode()).hexdigest()[:32]
 
 
 @dataclass(slots=True)
 class _CopyCounts:
-    """Of one content: how many records were stored before this file, how many are active, and the file's so far."""
+    """How many equal records were `stored` before this file, are `active` among those, and were `seen` in the file."""
 
     stored: int = 0
     active: int = 0
     seen: int = 0
 
 
-class _Tally:
-    """The `_Copies` of each fingerprint that a file has had. It spills to disk, so memory stays level."""
+class _CopyCountTable:
+    """The `_CopyCounts` of each fingerprint in the current file. They spill to disk, so memory use is bounded."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -65,65 +65,64 @@ class _Tally:
 class Import:
     """One numbered import, inside the caller's transaction.
 
-    A record without an `id` is known by its content and by how many equal rows came before it in its file.
-    So a file imported twice adds nothing, while two equal votes in one file are two records.
-    An id that only a visitor's record has is free for a trusted one, so that no visitor can block an import.
+    A record without an `id` is identified by its content and by the number of equal rows before it in its file. So
+    importing a file twice adds nothing, while two equal votes in one file are two records. A trusted record may reuse
+    the id of a visitor's record, so that no visitor can block an import.
     """
 
     def __init__(self, connection: Connection, name: str):
         self._connection, self._name = connection, name
-        self._tally: _Tally | None = None
+        self._copy_counts: _CopyCountTable | None = None
         self.number: int | None = None
 
     @classmethod
     def continued(cls, connection: Connection, name: str) -> Self:
-        """Return the import of this name, or a new one. Give it only records that have an `id`."""
+        """Return the existing import of this name, or a new import. Add only records that have an `id` to it."""
         run = cls(connection, name)
         run.number = connection.scalar(select(func.max(imports.c.number)).where(imports.c.name == name))
         return run
 
     def start_file(self) -> None:
-        self._tally = None
+        self._copy_counts = None
 
     def add(self, batch: Sequence[Record]) -> list[ImportOutcome]:
-        """Store the new records of a batch of a few hundred, and return what became of each."""
+        """Store the new records in a batch of at most a few hundred, and return the outcome for each record."""
         fields = [record.to_dict() for record in batch]
         fingerprints = list(map(fingerprint_of, fields))
         ids = [record.id for record in batch if record.id is not None]
         if len(ids) < len(batch):
-            self._tally = self._tally or _Tally()
-        copies = self._tally.load(fingerprints) if self._tally else {}
+            self._copy_counts = self._copy_counts or _CopyCountTable()
+        copies = self._copy_counts.load(fingerprints) if self._copy_counts else {}
         copies |= self._count(set(fingerprints) - copies.keys())
         holders = select(records.c.id, IS_VISITORS).where(records.c.id.in_(ids), ~IS_RETRACTED)
         taken = {(id, by_visitor) for id, by_visitor in self._connection.execute(holders)}
-        fates: list[ImportOutcome] = []
+        outcomes: list[ImportOutcome] = []
         new, rows = [], []
         for record, data, fingerprint in zip(batch, fields, fingerprints, strict=True):
-            own = copies[fingerprint]
-            occurrence = own.seen
-            own.seen += record.id is None
-            if occurrence < own.stored:
-                fates.append("duplicate" if occurrence < own.active else "retracted duplicate")
+            counts = copies[fingerprint]
+            occurrence = counts.seen
+            counts.seen += record.id is None
+            if occurrence < counts.stored:
+                outcomes.append("duplicate" if occurrence < counts.active else "retracted duplicate")
             elif (record.id, False) in taken or (record.id, record.origin == "anonymous") in taken:
-                fates.append("conflict")
+                outcomes.append("conflict")
             else:
-                fates.append("new")
+                outcomes.append("new")
                 if record.id is not None:
-                    own.stored = own.active = 1
+                    counts.stored = counts.active = 1
                     taken.add((record.id, record.origin == "anonymous"))
                 new.append(record)
-                rows.append(
-                    _row(record) | {"fingerprint": fingerprint, "occurrence": occurrence, "data": _stored(data)}
-                )
-        if self._tally:
-            self._tally.save(copies)
+                identity = {"fingerprint": fingerprint, "occurrence": occurrence}
+                rows.append(_row(record) | identity | {"data": _stored_json(data)})
+        if self._copy_counts:
+            self._copy_counts.save(copies)
         if rows:
             self._store(new, rows)
-        return fates
+        return outcomes
 
     def _store(self, new: Sequence[Record], rows: list[dict[str, object]]) -> None:
         if self.number is None:
-            # Not from a sequence, which would skip the number of an import that failed.
+            # A database sequence would skip the number of an import that failed.
             self.number = (self._connection.scalar(select(func.max(imports.c.number))) or 0) + 1
             self._connection.execute(insert(imports).values(number=self.number, name=self._name, time=now()))
         used = (select(func.max(table.c.number)) for table in (records, erased_records))
@@ -133,7 +132,7 @@ class Import:
         self._connection.execute(insert(records).values(import_number=self.number), rows)
         add_visitor_records(self._connection, numbered)
         for kinds, added in Counter(row["kinds"] for row in rows).items():
-            self._connection.execute(_COUNT, {"number": self.number, "kinds": kinds, "added": added})
+            self._connection.execute(_ADD_TO_COUNT, {"number": self.number, "kinds": kinds, "added": added})
 
     def _count(self, fingerprints: Collection[str]) -> dict[str, _CopyCounts]:
         counts = select(records.c.fingerprint, func.count(), func.count().filter(~IS_RETRACTED))

@@ -1,4 +1,4 @@
-"""API keys, of which only digests are stored, and single values that belong to the whole project."""
+"""API keys, which are stored only as digests, and project-wide values."""
 
 import hashlib
 import secrets
@@ -29,7 +29,7 @@ def new_secret() -> str:
 
 
 def digest(secret: str) -> str:
-    """A secret has 192 random bits, so a slow hash would add nothing."""
+    """Return the SHA-256 of a secret. A secret has 192 random bits, so a slow password hash is not needed."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 

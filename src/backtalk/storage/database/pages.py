@@ -1,31 +1,30 @@
-"""Reading a log of any size in bounded portions. Source keys are hashes, so a range of them is a fair sample."""
+"""Reading a log of any size in pages. Source keys are hashes, so a range of keys is a random sample of sources."""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, literal, select
 
 from backtalk.feedback.record import Record
+from backtalk.storage.database import batches
 from backtalk.storage.database.records import IS_RETRACTED, STREAMED, active_records, record_numbers
 from backtalk.storage.database.schema import parts, records
 from backtalk.storage.database.visitors import has_status
 
-# Far more sources than are ever held out, or counted to decide how many are.
-_CANDIDATES = 10_000
-_NUMBERS_AT_ONCE = 500
+# The most sources of each group that are considered for holding out. Far fewer are ever held out.
+_MAX_CANDIDATES = 10_000
 
-_OWN_PART = parts.c.key == records.c.source_key
+_PART_OF_RECORD = parts.c.key == records.c.source_key
 _IS_UNTRUSTED = has_status("exempt", "unverified", "pending", "rejected")
-HAS_PART = exists().where(_OWN_PART)
+HAS_PART = exists().where(_PART_OF_RECORD)
 IS_HELD_OUT = records.c.source_key.in_(select(parts.c.key).where(parts.c.part.in_(["select", "judge"])))
 
 
 @dataclass(frozen=True)
 class Page:
-    """One of `count` shares of the records up to the one numbered `newest`. A source's records are all on one page."""
+    """One of `count` slices of the records numbered up to `newest`. All records of a source are on one page."""
 
     newest: int
     count: int = 1
@@ -63,11 +62,15 @@ def training_sources(connection: Connection, *conditions: ColumnElement[bool]) -
 
 
 def candidates(connection: Connection) -> Iterator[tuple[int, Record]]:
-    """Yield the records that decide what is held out: those with the lowest keys, of each sort that counts there."""
-    sorts = [records.c.kinds.contains("correction"), _IS_UNTRUSTED, parts.c.part]
-    rank = func.dense_rank().over(partition_by=sorts, order_by=records.c.source_key).label("rank")
-    ranked = select(records.c.number, rank).outerjoin(parts, _OWN_PART).where(~IS_RETRACTED).subquery()
-    return active_records(connection, records.c.number.in_(select(ranked.c.number).where(ranked.c.rank <= _CANDIDATES)))
+    """Yield the records from which the held-out sources are chosen: those with the lowest keys in each group.
+
+    Records are grouped by whether they have a correction, by whether they are trusted, and by their part.
+    """
+    groups = [records.c.kinds.contains("correction"), _IS_UNTRUSTED, parts.c.part]
+    rank = func.dense_rank().over(partition_by=groups, order_by=records.c.source_key).label("rank")
+    ranked = select(records.c.number, rank).outerjoin(parts, _PART_OF_RECORD).where(~IS_RETRACTED).subquery()
+    lowest = select(ranked.c.number).where(ranked.c.rank <= _MAX_CANDIDATES)
+    return active_records(connection, records.c.number.in_(lowest))
 
 
 def new_preferences(connection: Connection) -> Iterator[Record]:
@@ -75,19 +78,18 @@ def new_preferences(connection: Connection) -> Iterator[Record]:
     return (record for _, record in active_records(connection, records.c.kinds.contains("preference"), ~HAS_PART))
 
 
-def bind_the_rest(connection: Connection, newest: int) -> None:
-    """Give the train part to every source, of the records up to `newest`, that has none.
+def assign_rest_to_train(connection: Connection, newest: int) -> None:
+    """Assign to the train part every source that has no part yet, among the records numbered up to `newest`.
 
-    A visitor's text that is not approved binds nothing, so it cannot keep trusted feedback from being judged on.
+    Unapproved texts by visitors are skipped, so that they cannot keep trusted feedback out of the judge part.
     """
-    binding = ~IS_RETRACTED, ~has_status("pending", "rejected"), records.c.number <= newest
-    rest = select(records.c.source_key, literal("train")).where(*binding, ~HAS_PART)
+    eligible = ~IS_RETRACTED, ~has_status("pending", "rejected"), records.c.number <= newest
+    rest = select(records.c.source_key, literal("train")).where(*eligible, ~HAS_PART)
     connection.execute(insert(parts).from_select(["key", "part"], rest.distinct()))
 
 
-def bind_records(connection: Connection, numbers: Iterable[int]) -> None:
-    """Give the train part to these records' sources, unless they have a part."""
-    left = iter(numbers)
-    while some := list(islice(left, _NUMBERS_AT_ONCE)):
-        unbound = select(records.c.source_key, literal("train")).where(records.c.number.in_(some), ~HAS_PART)
-        connection.execute(insert(parts).from_select(["key", "part"], unbound.distinct()))
+def assign_to_train(connection: Connection, numbers: Iterable[int]) -> None:
+    """Assign these records' sources to the train part, unless they already have a part."""
+    for batch in batches(numbers):
+        unassigned = select(records.c.source_key, literal("train")).where(records.c.number.in_(batch), ~HAS_PART)
+        connection.execute(insert(parts).from_select(["key", "part"], unassigned.distinct()))

@@ -1,4 +1,8 @@
-"""The three parts. A source gets its part the first time that `learn` meets it, and keeps it for good."""
+"""Assigning sources to the train, select and judge parts, and storing test sets.
+
+The select part picks a run's checkpoint, and the judge part decides the verdict. A source is assigned when `learn`
+first sees it, and its part never changes.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -6,7 +10,8 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Table, delete, func, insert, select
 
-from backtalk.storage.database.schema import parts, taught, test_lines
+from backtalk.storage.database import batches
+from backtalk.storage.database.schema import parts, test_lines, trained_sentences
 
 Part = Literal["train", "select", "judge"]
 Role = Literal["dev", "keep"]
@@ -17,7 +22,6 @@ _MAX_JUDGED = 400
 _ENOUGH_DEV = 100
 _MIN_TO_SELECT = 300
 _MIN_TO_CHECK = 100
-_KEYS_AT_ONCE = 5000
 
 
 def assign(
@@ -30,26 +34,27 @@ def assign(
     sources: Collection[str],
     compared: Collection[str] = (),
 ) -> dict[str, Part]:
-    """Return a part for each source key that has none yet. Keys are hashes, so their order is a fair draw.
+    """Return a part for each source key that has none yet. Keys are hashes, so sorting them gives a random order.
 
     Args:
+        known: the parts that are already assigned.
         dev, keep: the sources of those test sets, which are never trained on.
-        referenced: sources of feedback with a trusted correction, which can be judged on.
-        unreferenced: other sources of feedback that may be held out, to be checked for harm.
+        referenced: the sources of feedback with a trusted correction, which can serve as a reference.
+        unreferenced: other sources of feedback that may be held out, to check the translations for harm.
         sources: every source of feedback.
-        compared: sources on which people chose between two versions.
+        compared: the sources on which people chose between two versions.
     """
-    placed = dict(known)
+    assigned = dict(known)
 
     def fill(part: Part, pool: Iterable[str], quota: int, counted: Iterable[str] = ()) -> None:
-        missing = quota - sum(placed.get(key) == part for key in counted)
-        placed.update(dict.fromkeys(islice(sorted(set(pool) - placed.keys()), max(0, missing)), part))
+        missing = quota - sum(assigned.get(key) == part for key in counted)
+        assigned.update(dict.fromkeys(islice(sorted(set(pool) - assigned.keys()), max(0, missing)), part))
 
     fill("select", dev, min(MAX_SELECTED, 2 * len(dev) // 5) if len(dev) >= 2.5 * MIN_JUDGED else 0, dev)
     fill("judge", [*dev, *keep, *compared], len(dev) + len(keep) + len(compared))
-    if sum(placed[key] == "judge" for key in dev) < _ENOUGH_DEV:
+    if sum(assigned[key] == "judge" for key in dev) < _ENOUGH_DEV:
         scorable = {*dev, *referenced}
-        # Holding out too few for any verdict, or leaving too few to learn from, would only waste them.
+        # Hold nothing out if there would be too few sources for a verdict, or too few left to learn from.
         if len(scorable) >= MIN_JUDGED and len({*scorable, *sources}) >= 2 * MIN_JUDGED:
             fill("judge", referenced, min(_MAX_JUDGED, max(MIN_JUDGED, len(referenced) // 5)), scorable)
         if len(referenced) >= _MIN_TO_SELECT:
@@ -57,7 +62,7 @@ def assign(
         if len(unreferenced) >= _MIN_TO_CHECK:
             fill("judge", unreferenced, min(_MAX_JUDGED, len(unreferenced) // 10), {*scorable, *unreferenced})
     fill("train", sources, len(sources))
-    return {key: part for key, part in placed.items() if key not in known}
+    return {key: part for key, part in assigned.items() if key not in known}
 
 
 def load_parts(connection: Connection, keys: Iterable[str]) -> dict[str, Part]:
@@ -66,30 +71,29 @@ def load_parts(connection: Connection, keys: Iterable[str]) -> dict[str, Part]:
 
 
 def add_parts(connection: Connection, new: dict[str, Part]) -> None:
-    """A source that got its part meanwhile keeps it."""
+    """Store the new parts. A source that has been assigned a part in the meantime keeps that part."""
     known = load_parts(connection, new)
     if rows := [{"key": key, "part": part} for key, part in new.items() if key not in known]:
         connection.execute(insert(parts), rows)
 
 
-def find_taught(connection: Connection, keys: Iterable[str]) -> set[str]:
-    """Return those of the sentences' keys that were trained on outside of the log."""
-    return {key for (key,) in _find(connection, taught, keys)}
+def find_trained_sentences(connection: Connection, keys: Iterable[str]) -> set[str]:
+    """Return the keys of those sentences that were trained on without being in the feedback log."""
+    return {key for (key,) in _find(connection, trained_sentences, keys)}
 
 
-def add_taught(connection: Connection, keys: set[str]) -> None:
-    if new := keys - find_taught(connection, keys):
-        connection.execute(insert(taught), [{"key": key} for key in new])
+def add_trained_sentences(connection: Connection, keys: set[str]) -> None:
+    if new := keys - find_trained_sentences(connection, keys):
+        connection.execute(insert(trained_sentences), [{"key": key} for key in new])
 
 
 def _find(connection: Connection, table: Table, keys: Iterable[str]) -> Iterator[Any]:
-    left = iter(set(keys))
-    while some := list(islice(left, _KEYS_AT_ONCE)):
-        yield from connection.execute(select(table).where(table.c.key.in_(some)))
+    for batch in batches(set(keys), 5000):
+        yield from connection.execute(select(table).where(table.c.key.in_(batch)))
 
 
 def count_parts(connection: Connection) -> dict[str, int]:
-    """The train part is the rest: SQLite counts a whole table many times as fast as most of its rows."""
+    """Count each part's sources. `train` is found by subtraction, as SQLite counts a whole table much faster."""
     every = select(func.count()).select_from(parts)
     held_out = {
         part: connection.execute(every.where(parts.c.part == part)).scalar_one() for part in ("select", "judge")
@@ -98,7 +102,7 @@ def count_parts(connection: Connection) -> dict[str, int]:
 
 
 def remember_test_set(connection: Connection, role: Role, file: str, pairs: Sequence[tuple[str, str]]) -> None:
-    """Dev files add up, and one given again replaces its own lines. There is one keep set, the latest."""
+    """Store a test set. Dev files accumulate, unless the path is the same. A keep set replaces the previous one."""
     outdated = delete(test_lines).where(test_lines.c.role == role)
     connection.execute(outdated.where(test_lines.c.file == file) if role == "dev" else outdated)
     rows = [{"source": source, "reference": reference} for source, reference in pairs]

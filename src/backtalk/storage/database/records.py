@@ -1,4 +1,4 @@
-"""Reading and counting feedback."""
+"""Reading and counting feedback records. An active record is a record that is not retracted."""
 
 import json
 from collections import Counter
@@ -20,12 +20,12 @@ STREAMED = {"yield_per": 1000}
 IS_RETRACTED = exists().where(retractions.c.record == records.c.number)
 HANDLE = func.coalesce(records.c.id, records.c.fingerprint)
 OUT_OF_BOUNDS = "out_of_bounds"
-"""The name in `extra` of the values that were stored before a limit excluded them."""
+"""The key in `extra` for stored values that exceed a limit which was introduced later."""
 
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """`handle` names the record on the command line: its `id`, or else the fingerprint of its content."""
+    """`handle` identifies the record on the command line. It is the `id`, or else the content's fingerprint."""
 
     number: int
     record: Record
@@ -34,9 +34,9 @@ class StoredRecord:
 
 
 def load_record(connection: Connection, number: int, data: str) -> Record | None:
-    """Return a stored record, or None if nothing of it can be used. Either kind of loss gets a warning.
+    """Parse a stored record. Warn if the record is invalid, and return None if no part of it can be used.
 
-    A value that is past today's limits is moved to `extra`, as text. The row itself stays as it is.
+    A value that exceeds the current limits is moved to `extra`, as text. The database row is not changed.
     """
     fields: Any = {}
     try:
@@ -69,7 +69,7 @@ def active_records(connection: Connection, *conditions: ColumnElement[bool]) -> 
 def find_records(
     connection: Connection, *conditions: ColumnElement[bool], latest: int | None = None
 ) -> list[StoredRecord]:
-    """Return the records that meet the conditions, the oldest first; or the `latest` of them, the newest first."""
+    """Return the records that meet the conditions, oldest first. With `latest`, return that many, newest first."""
     query = select(records.c.number, records.c.data, IS_RETRACTED, HANDLE).where(*conditions)
     ordered = query.order_by(records.c.number) if latest is None else query.order_by(records.c.number.desc())
     return [
@@ -105,7 +105,7 @@ def retracted_numbers(connection: Connection) -> Iterator[int]:
 
 
 def find_by_id(connection: Connection, ids: Sequence[str]) -> dict[str, list[StoredRecord]]:
-    """Return the records with these ids, the oldest first. All of an id's but one are retracted."""
+    """Return the records with these ids, oldest first. All but one of the records with the same id are retracted."""
     found: dict[str, list[StoredRecord]] = {}
     for each in find_records(connection, records.c.id.in_(ids)) if ids else ():
         found.setdefault(each.handle, []).append(each)
@@ -123,7 +123,7 @@ def count_records(connection: Connection, after: int, *conditions: ColumnElement
 
 
 def count_by_day(connection: Connection, first_day: int) -> dict[int, Counter[str]]:
-    """Return how many active records carry each kind, by the days since 1970 in UTC."""
+    """Return how many active records have each kind of feedback, by day. Days count from 1970, in UTC."""
     day = func.floor(records.c.moment / literal_column("86400"))
     query = select(day, records.c.kinds, func.count()).where(~IS_RETRACTED, records.c.moment >= first_day * 86400)
     days: dict[int, Counter[str]] = {}
@@ -146,7 +146,7 @@ def count_kinds(connection: Connection) -> dict[str, int]:
 
 
 def kinds_after(connection: Connection, number: int, *conditions: ColumnElement[bool]) -> set[str]:
-    """Return the kinds that active records carry, of those numbered above `number`."""
+    """Return the kinds of feedback in the active records that are numbered above `number`."""
     known = select(counts.c.kinds).distinct().subquery()
     later = exists().where(records.c.kinds == known.c.kinds, records.c.number > number, ~IS_RETRACTED, *conditions)
     return {kind for kinds in connection.scalars(select(known).where(later)) for kind in kinds.split()}
@@ -159,8 +159,8 @@ def list_imports(connection: Connection) -> list[ImportInfo]:
 
 
 def _counts(connection: Connection, column: str) -> list[tuple[Any, int, int]]:
-    """Return each value of a column with its records, and the retracted of them."""
-    aside = select(records.c[column], func.count()).where(records.c.number.in_(select(retractions.c.record)))
-    retracted = {value: count for value, count in connection.execute(aside.group_by(column))}  # noqa: C416
+    """Return each value of a column, with its number of records and its number of retracted records."""
+    query_retracted = select(records.c[column], func.count()).where(records.c.number.in_(select(retractions.c.record)))
+    retracted = {value: count for value, count in connection.execute(query_retracted.group_by(column))}  # noqa: C416
     stored = connection.execute(select(counts.c[column], func.sum(counts.c.records)).group_by(column))
     return [(value, count, retracted.get(value, 0)) for value, count in stored]

@@ -1,4 +1,4 @@
-"""Setting feedback aside, reversibly."""
+"""Retracting feedback, which keeps it out of use without deleting it, and restoring it."""
 
 import json
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _SUPERSEDED = "superseded"
 
 @dataclass(frozen=True)
 class Selection:
-    """The records that meet all of the conditions given."""
+    """A selection of the records that meet all of the given conditions."""
 
     import_number: int | None = None
     id: str | None = None
@@ -44,17 +44,17 @@ class Selection:
 
     @property
     def condition(self) -> ColumnElement[bool]:
-        ways: dict[str, Callable[[Any], ColumnElement[bool]]] = {
+        conditions: dict[str, Callable[[Any], ColumnElement[bool]]] = {
             "import_number": lambda number: records.c.import_number == number if abs(number) < 2**31 else false(),
             "id": has_handle,
             "rater": lambda name: records.c.rater.in_(rater_names(name, self.stored_rater or name)),
             "moment": lambda moment: records.c.moment >= moment,
         }
-        return and_(*(ways[name](value) for name, value in self._values().items()))
+        return and_(*(conditions[name](value) for name, value in self._values().items()))
 
 
 def rater_names(*names: str) -> list[str]:
-    """Return the names, and each also as it is stored for a visitor."""
+    """Return each name both as it is and with the prefix that is stored for a visitor."""
     return sorted({prefix + name for name in names if is_storable(name) for prefix in ("", VISITOR_PREFIX)})
 
 
@@ -77,16 +77,16 @@ def retract(connection: Connection, selection: Selection) -> RetractResult:
 
 
 def supersede(connection: Connection, old: int, new: int) -> None:
-    """Set a record aside for good, since a newer one takes its place. Retractions of the old one pass to that."""
+    """Retract a record permanently, because a newer record replaces it. The new record inherits its retractions."""
     inherited = select(literal(new), retractions.c.selection).where(retractions.c.record == old)
     connection.execute(insert(retractions).from_select(["record", "selection"], inherited))
     connection.execute(insert(retractions).values(record=old, selection=_SUPERSEDED))
 
 
 def restore(connection: Connection, selection: Selection) -> RetractResult:
-    """Undo the retraction that made the same selection; if there is none, restore every record selected.
+    """Undo the retraction that had the same selection. If there was none, restore every selected record.
 
-    So undoing an import does not bring back a rater who was retracted too.
+    Undoing the retraction of an import therefore does not restore a rater who was retracted separately.
     """
     _require_match(connection, selection)
     before = _count(connection, selection.condition, IS_RETRACTED)

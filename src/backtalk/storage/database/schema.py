@@ -1,4 +1,4 @@
-"""The tables as they are today. Every change needs a migration, and `REVISION` names the newest."""
+"""The current tables. Every change needs a migration, and `REVISION` names the newest migration."""
 
 from sqlalchemy import (
     BigInteger,
@@ -42,11 +42,12 @@ records = Table(
     Column("data", Text, nullable=False),
     Column("source_key", String(32), nullable=False, server_default=""),
     UniqueConstraint("fingerprint", "occurrence", name="one_of_each"),
-    # In PostgreSQL it is a hash, since a B-tree refuses long values. To say so here would import that dialect.
+    # The migration makes this a hash index in PostgreSQL, whose B-trees refuse long values. Saying so here would
+    # import that dialect.
     Index("ix_records_id", "id"),
 )
 
-# How many rows of `records` there are, the retracted included.
+# The number of rows in `records`, including retracted rows.
 counts = Table(
     "counts",
     metadata,
@@ -62,7 +63,7 @@ retractions = Table(
     Column("selection", Text, primary_key=True),
 )
 
-# A row for each record whose origin is `anonymous`. `visitor` is NULL if nothing tells who sent it.
+# One row for each record whose origin is `anonymous`. `visitor` is NULL if the sender is unknown.
 visitor_records = Table(
     "visitor_records",
     metadata,
@@ -82,8 +83,8 @@ parts = Table(
     "parts", metadata, Column("key", String(32), primary_key=True), Column("part", Text, nullable=False, index=True)
 )
 
-# The keys of sentences that were trained on without being in `records`, as a simulation's are.
-taught = Table("taught", metadata, Column("key", String(32), primary_key=True))
+# The keys of sentences that were trained on without being in `records`, such as those of a simulation.
+trained_sentences = Table("taught", metadata, Column("key", String(32), primary_key=True))
 
 test_lines = Table(
     "test_lines",
@@ -124,7 +125,7 @@ verdicts = Table(
     Column("time", Text, nullable=False),
 )
 
-# Translations that the server gave out. They are deleted after the time of retention.
+# Translations that the server has shown. They are deleted after `retention_days`.
 shown = Table(
     "shown",
     metadata,
@@ -171,7 +172,7 @@ links = Table(
     Column("annotator", String(32), ForeignKey("annotators.id"), nullable=False),
 )
 
-# `item` and `answer` are JSON. An answer is also a `record`, unless it is an expert's yes or no: `agrees`.
+# `item` and `answer` are JSON. An answer is also stored as a `record`, except for an expert's yes or no in `agrees`.
 tasks = Table(
     "tasks",
     metadata,
@@ -185,7 +186,7 @@ tasks = Table(
     Column("record", Integer, ForeignKey("records.number")),
 )
 
-# The lines that a live campaign's learner goes through.
+# The source lines that a live campaign's learner translates.
 streams = Table(
     "streams",
     metadata,

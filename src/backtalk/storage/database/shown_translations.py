@@ -1,4 +1,4 @@
-"""The log of translations that the server gave out."""
+"""The log of the translations that the server has shown to users."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
@@ -11,7 +11,7 @@ from backtalk.text.source_keys import source_key
 
 @dataclass(frozen=True)
 class Shown:
-    """`log_prob` is None unless the translation was sampled."""
+    """A logged translation. `moment` is a Unix time. `log_prob` is None unless the translation was sampled."""
 
     id: str
     moment: float
@@ -40,13 +40,13 @@ def last_shown(connection: Connection, source: str) -> Shown | None:
 
 
 def shown_translations(connection: Connection, source: str) -> set[str]:
-    """Return every translation of a source that is still logged, without the space around it."""
+    """Return every logged translation of a source, without leading and trailing space."""
     query = select(shown.c.translation).where(shown.c.source_key == source_key(source), shown.c.source == source)
     return {text.strip() for text in connection.scalars(query.distinct())}
 
 
 def recent_shown(connection: Connection, limit: int) -> list[Shown]:
-    """Return the newest first."""
+    """Return the latest logged translations, newest first."""
     return [Shown(*row) for row in connection.execute(_SELECT.order_by(shown.c.moment.desc()).limit(limit))]
 
 

@@ -1,4 +1,4 @@
-"""Which version is current, how it came to be, and what each was judged to be."""
+"""The pinned base model, the history of promotions and rollbacks, and the verdict on each version."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ Cause = Literal["verdict", "hand", "rollback"]
 
 @dataclass(frozen=True)
 class BaseModelPin:
-    """Version 0, as it was first loaded."""
+    """The model and revision of version 0, fixed when the project first loaded it."""
 
     model: str
     revision: str
@@ -24,10 +24,11 @@ class BaseModelPin:
 
 @dataclass(frozen=True)
 class VersionHistory:
-    """The versions that rollbacks would go back through, from 0 to the current one.
+    """The versions that repeated rollbacks would return to.
 
     Attributes:
-        paused: the last switch was a rollback, so no verdict promotes until someone does by hand.
+        versions: from version 0 to the current version.
+        paused: after a rollback, automatic promotion is paused until the user runs `promote`.
     """
 
     versions: list[int]
@@ -73,9 +74,9 @@ def latest_verdicts(connection: Connection) -> dict[int, Verdict]:
 
 
 def count_attempt(connection: Connection, version: int, judged: int) -> int:
-    """Return which attempt `version` is on today's judged sources: 1 for the first candidate, and so on.
+    """Return the position of `version` among the candidates judged on the current sources, counting from 1.
 
-    The judge part only grows, so an earlier verdict on more than half as many sources used mostly the same.
+    The judge part only grows, so an earlier verdict on more than half as many sources used mostly the same sources.
     """
     same_data = select(verdicts.c.version).where(verdicts.c.judged * 2 > judged).group_by(verdicts.c.version)
     tried = list(connection.scalars(same_data.order_by(func.min(verdicts.c.number))))

@@ -1,24 +1,23 @@
-"""Visitors' records: which wait for approval, and which are past a visitor's cap."""
+"""The moderation status of visitors' records, and the cap on the number of records for each visitor."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
 
 from sqlalchemy import ColumnElement, Connection, Exists, bindparam, exists, func, insert, select, update
 
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import Status, initial_status, visitor_key
+from backtalk.storage.database import batches
 from backtalk.storage.database.records import IS_RETRACTED, STREAMED
 from backtalk.storage.database.schema import records, retractions, visitor_records
 
-_NUMBERS_AT_ONCE = 500
 IS_VISITORS = exists().where(visitor_records.c.record == records.c.number)
 
 
 def has_status(*statuses: Status) -> Exists:
-    """Match the visitors' records that have one of these."""
-    own = visitor_records.alias()
-    return exists().where(own.c.record == records.c.number, own.c.status.in_(statuses))
+    """Return the SQL condition for visitors' records that have one of these statuses."""
+    table = visitor_records.alias()
+    return exists().where(table.c.record == records.c.number, table.c.status.in_(statuses))
 
 
 def add_visitor_records(connection: Connection, new: Mapping[int, Record]) -> None:
@@ -34,14 +33,14 @@ def add_visitor_records(connection: Connection, new: Mapping[int, Record]) -> No
 def load_statuses(connection: Connection, numbers: Collection[int]) -> dict[int, Status]:
     """Return the status of each of these records that is a visitor's."""
     statuses: dict[int, Status] = {}
-    query, left = select(visitor_records.c.record, visitor_records.c.status), iter(numbers)
-    while some := list(islice(left, _NUMBERS_AT_ONCE)):
-        statuses.update(connection.execute(query.where(visitor_records.c.record.in_(some))).all())
+    query = select(visitor_records.c.record, visitor_records.c.status)
+    for batch in batches(numbers):
+        statuses.update(connection.execute(query.where(visitor_records.c.record.in_(batch))).all())
     return statuses
 
 
 def all_statuses(connection: Connection, *statuses: Status) -> Iterator[tuple[int, Status]]:
-    """Yield the number and status of every visitor's record, or of those with these. Retracted ones are included."""
+    """Yield the number and status of each visitor's record, even if retracted. `statuses` limits which are listed."""
     query = select(visitor_records.c.record, visitor_records.c.status)
     chosen = query.where(visitor_records.c.status.in_(statuses)) if statuses else query
     yield from connection.execute(chosen, execution_options=STREAMED)
@@ -63,24 +62,25 @@ def set_statuses(connection: Connection, statuses: Mapping[int, Status], *, only
 
 
 def save_decision(connection: Connection, number: int, decision: Status) -> None:
-    """The decision becomes the record's `moderation` too, so that an export has it."""
-    own = records.c.number == number
-    fields = json.loads(connection.execute(select(records.c.data).where(own)).scalar_one()) | {"moderation": decision}
-    connection.execute(update(records).where(own).values(data=json.dumps(fields, ensure_ascii=False)))
+    """Store a decision as the record's status, and in its `moderation` field so that exports include it."""
+    this_record = records.c.number == number
+    fields = json.loads(connection.execute(select(records.c.data).where(this_record)).scalar_one())
+    fields["moderation"] = decision
+    connection.execute(update(records).where(this_record).values(data=json.dumps(fields, ensure_ascii=False)))
     set_statuses(connection, {number: decision})
 
 
 def past_cap(connection: Connection, cap: int, counted: ColumnElement[bool], listed: ColumnElement[bool]) -> set[int]:
-    """Return those of the `listed` records whose visitor has `cap` newer ones among the `counted`.
+    """Return the `listed` records whose visitor has at least `cap` newer records among the `counted` records.
 
-    Records that a reviewer decides on are not counted.
+    Records that need a moderator's decision do not count towards the cap.
     """
-    own = visitor_records.c
-    rank = func.row_number().over(partition_by=own.visitor, order_by=own.record.desc()).label("rank")
+    columns = visitor_records.c
+    rank = func.row_number().over(partition_by=columns.visitor, order_by=columns.record.desc()).label("rank")
     ranked = (
-        select(own.record, rank, listed.label("listed"))
+        select(columns.record, rank, listed.label("listed"))
         .join(records)
-        .where(own.visitor.is_not(None), own.status.in_(["exempt", "unverified"]), ~IS_RETRACTED, counted)
+        .where(columns.visitor.is_not(None), columns.status.in_(["exempt", "unverified"]), ~IS_RETRACTED, counted)
         .subquery()
     )
     return set(connection.scalars(select(ranked.c.record).where(ranked.c.rank > cap, ranked.c.listed)))

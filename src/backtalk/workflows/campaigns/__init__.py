@@ -1,1 +1,1 @@
-"""Annotation campaigns: creating them, storing annotators' answers, and learning from those as they come."""
+"""Annotation campaigns: creating them, storing the annotators' answers, and learning from answers as they arrive."""

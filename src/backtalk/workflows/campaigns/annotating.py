@@ -1,4 +1,4 @@
-"""An annotator at work: their tasks, and their answers as records."""
+"""Storing an annotator's answers to tasks and to the survey. An answer to a task becomes a feedback record."""
 
 from collections.abc import Mapping
 
@@ -13,37 +13,35 @@ from backtalk.storage.database import campaigns, now, records, retractions
 from backtalk.storage.database.campaigns import Annotator, Task
 from backtalk.storage.database.importing import Import
 
-_SAID = {name for names in ANSWERS.values() for name in names}
-_SHOWN = {"source", "translation", "other", "system", "other_system", "document", "log_prob"}
+_ANSWER_FIELDS = {name for names in ANSWERS.values() for name in names}
+_ITEM_FIELDS = {"source", "translation", "other", "system", "other_system", "document", "log_prob"}
 
 
 def survey_questions(mode: str) -> dict[str, tuple[str, list[str]]]:
-    """Return each question with its options, by name. One without options takes free text."""
+    """Return the text and the options of each question, by name. A question without options takes free text."""
     questions = {
         "ease": ("How easy was the task, from 1 (very hard) to 10 (very easy)?", [str(n) for n in range(1, 11)])
     }
     if mode == "choice":
-        ways = ["marking", "correcting", "no difference"]
+        options = ["marking", "correcting", "no difference"]
         questions |= {
-            "preferred": ("Which did you prefer?", ways),
-            "faster": ("Which felt faster?", ways),
+            "preferred": ("Which did you prefer?", options),
+            "faster": ("Which felt faster?", options),
             "policy": ("How did you decide between them?", []),
         }
     return questions | {"hardest": ("What was hardest?", []), "suggestions": ("What should we improve?", [])}
 
 
 def answer_task(connection: Connection, annotator: Annotator, position: int, answer: Answer, privacy: Privacy) -> int:
-    """Store an answer in place of any earlier one, and return the revision that holds. A retry changes nothing."""
+    """Store an answer, replacing any earlier answer, and return the stored revision. A retry changes nothing."""
     task = next(iter(campaigns.load_tasks(connection, annotator, position)), None)
     if task is None:
         raise NotFoundError(f"There is no task {position}.")
     if answer.revision <= task.revision:
         return task.revision
     _require_open(annotator)
-    wanted, given = (
-        ANSWERS[task.item.mode or annotator.plan.mode],
-        [name for name in _SAID if getattr(answer, name) is not None],
-    )
+    wanted = ANSWERS[task.item.mode or annotator.plan.mode]
+    given = [name for name in _ANSWER_FIELDS if getattr(answer, name) is not None]
     if len(given) != 1 or given[0] not in wanted:
         raise InputError(f"An answer to this task has `{'` or `'.join(wanted)}`, and no other judgement.")
     is_feedback = answer.agrees is None and task.item.source != ERASED
@@ -68,13 +66,13 @@ def _require_open(annotator: Annotator) -> None:
 
 def _store_record(connection: Connection, annotator: Annotator, task: Task, answer: Answer, privacy: Privacy) -> int:
     name = f"{annotator.id}-{task.position}"
-    # A changed answer keeps its place in time, so a repeat never counts as the first showing.
+    # A changed answer keeps the time of the first answer, so that a repeated task never seems to have come first.
     earlier = records.find_by_id(connection, [f"{name}-{task.revision}"]).values()
-    fields = task.item.model_dump(include=_SHOWN) | answer.model_dump(exclude={"revision", "agrees"})
+    fields = task.item.model_dump(include=_ITEM_FIELDS) | answer.model_dump(exclude={"revision", "agrees"})
     fields |= {
         "id": f"{name}-{answer.revision}",
         "rater": annotator.name,
-        "time": next((own[0].record.time for own in earlier), None) or now(),
+        "time": next((stored[0].record.time for stored in earlier), None) or now(),
         "extra": {"campaign": annotator.campaign, "campaign_mode": task.item.mode or annotator.plan.mode}
         | ({"proposed_by": task.item.proposer} if task.item.proposer else {}),
     }

@@ -1,4 +1,4 @@
-"""`campaign learn`: a learner hands out a live campaign's tasks, learns from the answers, and ends in a verdict."""
+"""`campaign learn`: an online learner hands out a live campaign's tasks, learns from the answers, and is judged."""
 
 import random
 import time
@@ -16,22 +16,24 @@ from backtalk.results import Judgement
 from backtalk.storage.database import Database, campaigns
 from backtalk.workflows.judge import judging
 from backtalk.workflows.judge.held_out_outputs import candidate_outputs
-from backtalk.workflows.judge.partition import partition, remember_test_sets
+from backtalk.workflows.judge.partition import partition_sources, remember_test_sets
 from backtalk.workflows.learn.saving import save_version
 from backtalk.workflows.online.online_config import OnlineConfig, add_regulator, translatable
 from backtalk.workflows.versions.weights import load_origin, starting_origin
 from backtalk.workflows.workspace import Workspace
 
 # An annotator with fewer open tasks than this gets more.
-_AHEAD = 3
+_MIN_OPEN_TASKS = 3
+_POLL_SECONDS = 0.3
 _MODES: dict[str, Mode] = {"score": "stars", "preference": "ab", "marking": "marking", "correction": "correction"}
 
 
 class AnnotatorTeacher:
-    """
+    """A teacher that turns the learner's questions into tasks, and the annotators' answers into replies.
+
     Args:
-        lines: the stream's items by source, for their context.
-        learned: the lines whose replies are not wanted again.
+        lines: the stream's items by source, which supply the context of each task.
+        learned: the lines whose replies the learner has already used.
     """
 
     def __init__(self, database: Database, campaign: str, lines: Mapping[str, TaskItem], learned: Collection[int]):
@@ -44,20 +46,20 @@ class AnnotatorTeacher:
         self.answered: list[int] = []
 
     def open_tasks(self) -> list[int]:
-        """Return how many each annotator has."""
+        """Return the number of unanswered tasks of each annotator."""
         with self._database.reading() as connection:
             return [open for _, open in campaigns.count_tasks(connection, self._campaign).values()]
 
-    def have_room(self) -> bool:
-        return min(self.open_tasks()) < _AHEAD
+    def needs_tasks(self) -> bool:
+        return min(self.open_tasks()) < _MIN_OPEN_TASKS
 
     def ask(self, questions: Sequence[Question]) -> None:
-        """Only those who are about to run out get tasks, so that few are lost with someone who never answers."""
+        """Give the tasks to annotators who are about to run out, so that an absent annotator holds up only a few."""
         if not questions:
             return
         with self._database.writing() as connection:
             counts = campaigns.count_tasks(connection, self._campaign)
-            ready = [id for id, (_, open) in counts.items() if open < _AHEAD] or list(counts)
+            ready = [id for id, (_, open) in counts.items() if open < _MIN_OPEN_TASKS] or list(counts)
             asked = {}
             for question in questions:
                 id = min(ready, key=lambda id: counts[id][1])
@@ -82,9 +84,6 @@ class AnnotatorTeacher:
         return item.turned() if random.Random(f"{self._campaign} {question.line}").random() < 0.5 else item
 
 
-_WAITING_SECONDS = 0.3
-
-
 def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | None) -> Judgement:
     with workspace.database.reading() as connection:
         plan = campaigns.load_plan(connection, name)
@@ -92,33 +91,31 @@ def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | N
     if plan.live is None:
         raise InputError(f"The campaign {name} has fixed tasks. Learn from its answers with `backtalk learn`.")
     live = plan.live
-    course = OnlineConfig.of(workspace, live.method, live.settings, live.frozen)
+    config = OnlineConfig.of(workspace, live.method, live.settings, live.frozen)
     with workspace.campaign_checkpoint(name) as checkpoint:
         with workspace.exclusive():
             remember_test_sets(workspace, dev, keep)
-            select = partition(workspace, training=False).evidence.select
+            select = partition_sources(workspace, training=False).held_out_data.select
         origin = starting_origin(workspace, plan.versions[0])
         policy = load_origin(workspace, origin)
         evaluate = partial(chrf_on, policy, select)
-        learner = course.learner(policy, translatable(workspace, policy, list(lines)), live.seed, select, evaluate)
+        learner = config.learner(policy, translatable(workspace, policy, list(lines)), live.seed, select, evaluate)
         learner.resume(checkpoint)
         if select and not learner.state.step:
             learner.state.scores[0] = evaluate()
-        people = AnnotatorTeacher(workspace.database, name, lines, learner.state.learned)
-        learner.state.shown = max(learner.state.shown, people.lines_asked)
-        failure = learner.finish(_keep_up(workspace, name, learner, people, checkpoint))
+        teacher = AnnotatorTeacher(workspace.database, name, lines, learner.state.learned)
+        learner.state.shown = max(learner.state.shown, teacher.lines_asked)
+        failure = learner.finish(_ask_and_learn(workspace, name, learner, teacher, checkpoint))
         if not learner.state.best_step:
             checkpoint.unlink(missing_ok=True)
             raise failure or InputError(f"The campaign {name} has ended with no answer that could be learned from.")
         with workspace.exclusive():
-            split = partition(workspace, training=False)
-            baseline, witness = (
-                judging.baseline_outputs(workspace, split),
-                candidate_outputs(workspace, policy, split),
-            )
-            manifest = course.manifest(workspace, origin, learner, live.seed, "campaign", people.answered)
+            partition = partition_sources(workspace, training=False)
+            baseline = judging.baseline_outputs(workspace, partition)
+            outputs = candidate_outputs(workspace, policy, partition)
+            manifest = config.manifest(workspace, origin, learner, live.seed, "campaign", teacher.answered)
             report = save_version(
-                workspace, manifest, policy, split, witness, baseline, lambda at: add_regulator(learner, at)
+                workspace, manifest, policy, partition, outputs, baseline, partial(add_regulator, learner)
             )
             judgement = judging.conclude(workspace, report, may_promote=not failure)
         checkpoint.unlink(missing_ok=True)
@@ -127,11 +124,11 @@ def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | N
     return judgement
 
 
-def _keep_up(
-    workspace: Workspace, name: str, learner: OnlineLearner, people: AnnotatorTeacher, checkpoint: Path
+def _ask_and_learn(
+    workspace: Workspace, name: str, learner: OnlineLearner, teacher: AnnotatorTeacher, checkpoint: Path
 ) -> Collapse | None:
-    """Ask and learn until the campaign is closed, or has nothing left to ask or to wait for."""
-    state, saved, saved_step, told = learner.state, time.monotonic(), learner.state.step, False
+    """Ask and learn until the campaign is closed, or until every question has been asked and answered."""
+    state, saved_at, saved_step, announced = learner.state, time.monotonic(), learner.state.step, False
     try:
         with (
             deferred_interrupt() as interrupt,
@@ -141,25 +138,25 @@ def _keep_up(
                 started = time.monotonic()
                 with workspace.database.reading() as connection:
                     closed = campaigns.is_closed(connection, name)
-                waiting = sum(people.open_tasks())
-                learner.listen(people)
+                waiting = sum(teacher.open_tasks())
+                learner.listen(teacher)
                 if closed or not (waiting or learner.may_show()):
                     break
-                if asking := learner.may_show(waiting * learner.usual_cost) and people.have_room():
-                    learner.show(people)
-                elif not told and not learner.may_show():
-                    told = True
+                if asking := learner.may_show(waiting * learner.usual_cost) and teacher.needs_tasks():
+                    learner.show(teacher)
+                elif not announced and not learner.may_show():
+                    announced = True
                     workspace.progress.note("Everything has been asked. `campaign close` ends without the open tasks.")
                 state.seconds += time.monotonic() - started
-                if state.step > saved_step and started - saved >= learner.method.learn.checkpoint_seconds:
+                if state.step > saved_step and started - saved_at >= learner.method.learn.checkpoint_seconds:
                     learner.save(checkpoint)
-                    saved, saved_step = time.monotonic(), state.step
+                    saved_at, saved_step = time.monotonic(), state.step
                 advance(state.share)
-                time.sleep(0 if asking else _WAITING_SECONDS)
+                time.sleep(0 if asking else _POLL_SECONDS)
             learner.save(checkpoint)
         with workspace.database.writing() as connection:
             campaigns.close_campaign(connection, name)
-        learner.listen(people, last=True)
+        learner.listen(teacher, last=True)
     except Collapse as collapse:
         return collapse
     return None

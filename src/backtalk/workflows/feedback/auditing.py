@@ -25,7 +25,7 @@ from backtalk.storage.database.campaigns import load_checks
 from backtalk.storage.database.pages import Page
 from backtalk.storage.database.records import active_records
 from backtalk.workflows.feedback.moderation import describe_visitors
-from backtalk.workflows.feedback.visitor_limits import refuse_visitors
+from backtalk.workflows.feedback.visitor_limits import exclude_visitor_records
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 
@@ -35,9 +35,9 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
     if unknown := [name for name in experts if name not in log.raters.numbers]:
         known = ", ".join(log.raters.things[:10]) or "none"
         raise InputError(
-            f"No feedback is by the rater {unknown[0]!r}. Give --expert once for each; raters are {known}."
+            f"No feedback is by the rater {unknown[0]!r}. Give --expert once for each expert. The raters are {known}."
         )
-    numbers = _numbers(log, [*experts, *workspace.settings.experts])
+    numbers = _rater_numbers(log, [*experts, *workspace.settings.experts])
     with workspace.database.reading() as connection:
         checks = sum_up_checks(load_checks(connection))
     result = examine(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT)
@@ -48,15 +48,15 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
     return result
 
 
-def effects_in_feedback(workspace: Workspace, text: str) -> MixedModel:
-    formula = parse_formula(text)
+def effects_in_feedback(workspace: Workspace, formula_text: str) -> MixedModel:
+    formula = parse_formula(formula_text)
     with workspace.database.reading() as connection:
         table = tabulate(active_records(connection), formula.columns, formula.labels)
     return fit_model(formula, table)
 
 
-def effects_in_file(text: str, path: Path, encoding: str | None, progress: Progress) -> MixedModel:
-    formula = parse_formula(text)
+def effects_in_file(formula_text: str, path: Path, encoding: str | None, progress: Progress) -> MixedModel:
+    formula = parse_formula(formula_text)
     table, notes = read_columns(path, formula.columns, formula.labels, encoding)
     for note in notes:
         progress.note(note)
@@ -66,38 +66,38 @@ def effects_in_file(text: str, path: Path, encoding: str | None, progress: Progr
 def filter_feedback(
     workspace: Workspace, settings: LearnSettings, page: Page, train: Mapping[int, Record]
 ) -> tuple[dict[int, Record], dict[int, str], list[str]]:
-    """Return the records of `train` that may be learned from, the reason for each other one, and warnings on the rest.
+    """Return the usable records of `train`, the reason why each other record is set aside, and the audit's warnings.
 
-    Every model that learns from the log gets its records through this. Raters and items are measured as `audit`
-    measures them, on all of the page's feedback.
+    Every model that learns from the feedback log gets its records from this function. Raters and items are measured as
+    `audit` measures them, on all of the page's feedback.
     """
-    refused = refuse_visitors(workspace, settings, page, train)
-    log, reasons, experts = _read_log(workspace, page, refused), {}, workspace.settings.experts
+    excluded = exclude_visitor_records(workspace, settings, page, train)
+    log, reasons, experts = _read_log(workspace, page, excluded), {}, workspace.settings.experts
     if settings.drop_flagged or any(getattr(settings, name) is not None for name in FILTERS):
-        reasons = _filter(log, settings, experts)
-        if votes := log.anonymous_numbers():
-            # Visitors must not get a trusted rater flagged, or a trusted rating disputed.
-            reasons = {number: reason for number, reason in reasons.items() if number in votes}
-            reasons |= _filter(_read_log(workspace, page, votes | refused.keys()), settings, experts)
-        # The other filters raise agreement even among random raters, so they must not silence the warning.
+        reasons = _apply_filters(log, settings, experts)
+        if anonymous := log.anonymous_numbers():
+            # Filter trusted feedback separately, so that visitors cannot get a trusted rater or rating set aside.
+            reasons = {number: reason for number, reason in reasons.items() if number in anonymous}
+            reasons |= _apply_filters(_read_log(workspace, page, anonymous | excluded.keys()), settings, experts)
+        # Measure without flagged raters only: the other filters raise agreement even among random raters.
         flagged = {number for number, reason in reasons.items() if reason == FLAGGED}
-        log = _read_log(workspace, page, flagged | refused.keys())
+        log = _read_log(workspace, page, flagged | excluded.keys())
         reasons = {number: reason for number, reason in reasons.items() if number in train}
-        if reasons and len(reasons) + len(refused) == len(train):
+        if reasons and len(reasons) + len(excluded) == len(train):
             raise InputError("The filters set all of the feedback aside. Loosen them; `backtalk audit` shows how.")
         workspace.progress.note(f"The filters set aside {len(reasons):,} of {len(train):,} records.")
-    reasons |= refused
-    warnings = screen(log, workspace.settings.model_copy(update={"learn": settings}), _numbers(log, experts))
+    reasons |= excluded
+    warnings = screen(log, workspace.settings.model_copy(update={"learn": settings}), _rater_numbers(log, experts))
     for warning in warnings * (page.index == 0):
         workspace.progress.note(f"Warning: {warning}")
     return {number: record for number, record in train.items() if number not in reasons}, reasons, warnings
 
 
-def _filter(log: FeedbackLog, settings: LearnSettings, experts: Collection[str]) -> dict[int, str]:
-    return set_aside(log, [Profiles(log, kind, _numbers(log, experts)) for kind in log.answers], settings)
+def _apply_filters(log: FeedbackLog, settings: LearnSettings, experts: Collection[str]) -> dict[int, str]:
+    return set_aside(log, [Profiles(log, kind, _rater_numbers(log, experts)) for kind in log.answers], settings)
 
 
-def _numbers(log: FeedbackLog, raters: Collection[str]) -> set[int]:
+def _rater_numbers(log: FeedbackLog, raters: Collection[str]) -> set[int]:
     return {log.raters.numbers[name] for name in raters if name in log.raters.numbers}
 
 

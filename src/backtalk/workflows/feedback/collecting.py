@@ -1,4 +1,4 @@
-"""Feedback that arrives one record at a time."""
+"""Storing feedback that arrives one record at a time, as it does from the server."""
 
 import uuid
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ from backtalk.text.html_spelling import respell_markup
 
 @dataclass(frozen=True)
 class Submission:
-    """The fields of a record.
+    """The fields of a record, as a client sent them.
 
     Attributes:
-        about: the id of the shown translation that supplies the rest.
-        suggestion: it is about the translation of its source that was shown last, if there is one.
-        from_html: the correction was made on that translation as a browser rewrote it.
+        about: the id of the shown translation that the feedback is about. That translation fills in missing fields.
+        suggestion: the feedback is about the most recently shown translation of its source, if there is one.
+        from_html: the correction was made on the translation after a browser had rewritten its markup.
     """
 
     fields: dict[str, Any]
@@ -35,7 +35,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class Receipt:
-    """`duplicate`: the record was stored before. `awaits_approval`: it has a visitor's correction or query."""
+    """`duplicate` means that the record was already stored. A visitor's correction or query `awaits_approval`."""
 
     id: str
     duplicate: bool
@@ -45,42 +45,43 @@ class Receipt:
 def receive(
     connection: Connection, submissions: Sequence[Submission], trust_visitors: bool
 ) -> list[Receipt | InputError]:
-    """Store each that is sound, under today's import. A record without an `id` or a `time` is given one."""
+    """Store the valid submissions under today's import. A missing `id` or `time` is filled in."""
     shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
     known = records.find_by_id(connection, [each.fields["id"] for each in submissions if "id" in each.fields])
     results: list[Receipt | InputError] = []
     new = []
     for submission in submissions:
         try:
-            record = _complete(connection, submission, shown)
-            name = record.id or ""
-            content = _as_sent(record, submission)
-            repeated = [each.record for each in known.get(name, ()) if _as_sent(each.record, submission) == content]
-            holders = {each.record.origin for each in known.get(name, ()) if not each.retracted}
-            if not repeated and (holders if record.origin == "anonymous" else holders - {"anonymous"}):
-                raise ConflictError(f"The id {name[:80]!r} is known with other content. Give this record a new one.")
+            record = _build_record(connection, submission, shown)
+            id = record.id or ""
+            content = _comparable(record, submission)
+            repeated = [each.record for each in known.get(id, ()) if _comparable(each.record, submission) == content]
+            origins = {each.record.origin for each in known.get(id, ()) if not each.retracted}
+            if not repeated and (origins if record.origin == "anonymous" else origins - {"anonymous"}):
+                raise ConflictError(f"The id {id[:80]!r} is known with other content. Give this record a new one.")
         except InputError as error:
             results.append(error)
             continue
         if not repeated:
-            known.setdefault(name, []).append(records.StoredRecord(0, record, retracted=False))
+            known.setdefault(id, []).append(records.StoredRecord(0, record, retracted=False))
             new.append(record)
         stored = repeated[-1] if repeated else record
         waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) == "pending"
-        results.append(Receipt(name, bool(repeated), waits))
+        results.append(Receipt(id, bool(repeated), waits))
     if new:
         Import.continued(connection, f"serve {now()[:10]}").add(new)
     return results
 
 
-def _as_sent(record: Record, submission: Submission) -> Record:
-    """Leave out what may differ in a retry: it comes later, perhaps from another address or after a decision."""
+def _comparable(record: Record, submission: Submission) -> Record:
+    """Drop the fields that may differ when a client retries: the time, the address and the moderator's decision."""
     extra = {name: value for name, value in (record.extra or {}).items() if name != ADDRESS}
     time = record.time if "time" in submission.fields else None
     return record.model_copy(update={"time": time, "extra": extra, "moderation": None})
 
 
-def _complete(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
+def _build_record(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
+    """Build a submission's record, with the fields that come from the shown translation."""
     fields = {"id": uuid.uuid4().hex, "time": now()} | submission.fields
     shown = last_shown(connection, fields["source"]) if submission.suggestion else known.get(submission.about or "")
     if shown is not None:

@@ -1,4 +1,4 @@
-"""`export`: the feedback that is not retracted, to a stream or to a file that appears whole or not at all."""
+"""`export`: writing the feedback that is not retracted to a stream, or atomically to a file."""
 
 import gzip
 import hashlib
@@ -30,7 +30,7 @@ from backtalk.storage.database.records import OUT_OF_BOUNDS, erased_numbers
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.workspace import Workspace
 
-_NEEDED = {"tmx": "a correction", "preferences": "a choice, or a correction of a translation"}
+_REQUIRED_FEEDBACK = {"tmx": "a correction", "preferences": "a choice, or a correction of a translation"}
 _KEYS_AT_ONCE = 400
 
 
@@ -38,8 +38,8 @@ def export(workspace: Workspace, records: Iterable[Record], to: TextIO | Path, f
     if isinstance(to, Path) and (format := format or EXTENSIONS.get(unzipped_name(to).suffix.lower())) is None:
         raise InputError(f"Cannot tell a format from the name {to}. Give --format.")
     format, withheld = format or "jsonl", list[Record]()
-    if format in _NEEDED:
-        # Other programs take all that such a file holds as right.
+    if format in _REQUIRED_FEEDBACK:
+        # Other programs treat every text in such a file as correct.
         records = _without_unapproved(records, withheld, workspace.settings.learn.trust_visitors)
     if isinstance(to, Path):
         _check_target(workspace, to, format)
@@ -47,7 +47,7 @@ def export(workspace: Workspace, records: Iterable[Record], to: TextIO | Path, f
     else:
         left_out = formats.write(records, to, format, _languages(workspace))
     if left_out:
-        workspace.progress.note(f"Left out {left_out:,} records without {_NEEDED[format]}.")
+        workspace.progress.note(f"Left out {left_out:,} records without {_REQUIRED_FEEDBACK[format]}.")
     if withheld:
         workspace.progress.note(f"Left out {len(withheld):,} records with a visitor's text that is not approved.")
 
@@ -78,8 +78,8 @@ def _check_target(workspace: Workspace, path: Path, format: str) -> None:
         raise InputError(f"{path} {cause}. Give --out another file.")
     # SQLite keeps its journal in files that are named for the database.
     at_root = path.name.partition("-")[0] in (database.FILE_NAME, settings.FILE_NAME)
-    shelved = any(shelf.folder.resolve() in path.resolve().parents for shelf in workspace.model_directories)
-    if shelved or (at_root and (path.parent / settings.FILE_NAME).exists()):
+    in_model_folder = any(each.folder.resolve() in path.resolve().parents for each in workspace.model_directories)
+    if in_model_folder or (at_root and (path.parent / settings.FILE_NAME).exists()):
         raise InputError(f"{path} belongs to a project, which keeps its own data there. Give --out another file.")
     if unzipped_name(path) != path and format == "xlsx":
         raise InputError(f"A workbook is packed already. Write it to {unzipped_name(path)}.")
@@ -91,9 +91,9 @@ def _check_target(workspace: Workspace, path: Path, format: str) -> None:
 
 
 def _is_earlier_export(workspace: Workspace, path: Path, format: str) -> bool:
-    """Whether the file's records are the project's, and exporting them gives the file again.
+    """Return whether the file's records belong to the project, and exporting them reproduces the file.
 
-    The content decides, so that the exports of every release are recognised, wherever they were moved.
+    Only the content is compared, so an export is recognised after it was moved, and whichever release wrote it.
     """
 
     def records() -> Iterator[Record]:
@@ -113,7 +113,7 @@ def _is_earlier_export(workspace: Workspace, path: Path, format: str) -> bool:
 
 
 def _content(path: Path, format: str) -> object:
-    """Return what two exports of the same records have in common: all but the time and Backtalk's version."""
+    """Return a digest of an export that ignores the time of the export and Backtalk's version."""
     if format == "xlsx":
         with zipfile.ZipFile(path) as book:
             return {each.filename: each.CRC for each in book.infolist() if each.filename != "docProps/core.xml"}
@@ -125,15 +125,18 @@ def _content(path: Path, format: str) -> object:
 
 
 def _are_stored(workspace: Workspace, records: Iterator[Record], format: str) -> bool:
-    """Up to half of them may be unknown, if that many were erased. Of `preferences`, only sources are compared."""
-    whole = (record for record in records if OUT_OF_BOUNDS not in (record.extra or {}))
+    """Return whether the project has these records. For the format `preferences`, only sources are compared.
+
+    Up to half of the records may be unknown, provided that at least that many records have been erased.
+    """
+    valid = (record for record in records if OUT_OF_BOUNDS not in (record.extra or {}))
     if format == "preferences":
-        column, keys = schema.records.c.source_key, (source_key(record.source) for record in whole)
+        column, keys = schema.records.c.source_key, (source_key(record.source) for record in valid)
     else:
-        column, keys = schema.records.c.fingerprint, (fingerprint_of(record.to_dict()) for record in whole)
+        column, keys = schema.records.c.fingerprint, (fingerprint_of(record.to_dict()) for record in valid)
     with workspace.database.reading() as connection:
         erased, known, unknown = len(erased_numbers(connection)), 0, 0
-        while unknown <= erased and (some := set(islice(keys, _KEYS_AT_ONCE))):
-            missing = len(some.difference(connection.scalars(select(column).where(column.in_(some)))))
-            known, unknown = known + len(some) - missing, unknown + missing
+        while unknown <= erased and (batch := set(islice(keys, _KEYS_AT_ONCE))):
+            missing = len(batch.difference(connection.scalars(select(column).where(column.in_(batch)))))
+            known, unknown = known + len(batch) - missing, unknown + missing
     return unknown <= min(erased, known)

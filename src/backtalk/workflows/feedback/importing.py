@@ -1,4 +1,4 @@
-"""`import`: add the feedback in files, all of it or none."""
+"""`import`: adding the feedback in files to the database, in one transaction."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from backtalk.results import ImportResult
 from backtalk.storage.database.importing import Import, ImportOutcome
 from backtalk.workflows.workspace import Workspace
 
-_BATCH = 500
-_SHOWN, _PREVIEWED = 10, 5
+_BATCH_SIZE = 500
+_MAX_LISTED_PROBLEMS, _PREVIEWED_PER_FILE = 10, 5
 
 
 def import_files(
@@ -22,53 +22,58 @@ def import_files(
 ) -> ImportResult:
     if not paths:
         raise InputError("Name at least one file to import.")
-    fates: Counter[ImportOutcome] = Counter()
+    counts: Counter[ImportOutcome] = Counter()
     problems: list[str] = []
     notes: list[str] = []
-    first: dict[str, dict[str, Any]] = {}
+    preview: dict[str, dict[str, Any]] = {}
     privacy = workspace.privacy
     with workspace.database.writing() as connection:
-        run = Import(connection, ", ".join(path.name for path in paths))
+        importer = Import(connection, ", ".join(path.name for path in paths))
         for file in formats.read(paths, options):
-            run.start_file()
-            room = len(first) + _PREVIEWED * dry_run
-            while batch := list(islice(file.rows, _BATCH)):
+            importer.start_file()
+            preview_limit = len(preview) + _PREVIEWED_PER_FILE * dry_run
+            while batch := list(islice(file.rows, _BATCH_SIZE)):
                 if privacy.blanking:
                     batch = [
                         Row(row.place, privacy.record(row.record)) if isinstance(row, Row) else row for row in batch
                     ]
-                found = iter(run.add([row.record for row in batch if isinstance(row, Row)]))
+                outcomes = iter(importer.add([row.record for row in batch if isinstance(row, Row)]))
                 for row in batch:
                     if isinstance(row, BadRow):
                         problems.append(f"{row.place}: {row.cause}")
-                    elif (fate := next(found)) == "conflict":
+                    elif (outcome := next(outcomes)) == "conflict":
                         problems.append(
                             f"{row.place}: the id {row.record.id!r} is known with other content; "
                             "give this record a new id, or first retract the old one with --id"
                         )
                     else:
-                        fates[fate] += 1
-                        if len(first) < room:
-                            first.setdefault(row.place, row.record.to_dict())
+                        counts[outcome] += 1
+                        if len(preview) < preview_limit:
+                            preview.setdefault(row.place, row.record.to_dict())
             notes += file.notes
         for note in notes:
             workspace.progress.note(note)
         if dry_run:
             connection.rollback()
         elif problems and not skip_bad:
-            raise InputError(_refusal(problems))
-    if retracted := fates["retracted duplicate"]:
+            raise InputError(_describe_problems(problems))
+    if retracted := counts["retracted duplicate"]:
         workspace.progress.note(
             f"{retracted:,} of the duplicates are retracted, and stay so. `backtalk retract --undo` restores them."
         )
     return ImportResult(
-        None if dry_run else run.number, fates["new"], fates["duplicate"] + retracted, len(problems), problems, first
+        None if dry_run else importer.number,
+        counts["new"],
+        counts["duplicate"] + retracted,
+        len(problems),
+        problems,
+        preview,
     )
 
 
-def _refusal(problems: Sequence[str]) -> str:
-    listed = [f"  {problem}" for problem in problems[:_SHOWN]]
-    more = [f"  and {len(problems) - _SHOWN:,} more"] if len(problems) > _SHOWN else []
+def _describe_problems(problems: Sequence[str]) -> str:
+    listed = [f"  {problem}" for problem in problems[:_MAX_LISTED_PROBLEMS]]
+    more = [f"  and {len(problems) - _MAX_LISTED_PROBLEMS:,} more"] if len(problems) > _MAX_LISTED_PROBLEMS else []
     count = "1 row is" if len(problems) == 1 else f"{len(problems):,} rows are"
-    fix = "Mend the file, or add --skip-bad to import the rest."
+    fix = "Fix the file, or add --skip-bad to import the rest."
     return "\n".join([f"Nothing was imported, because {count} bad:", *listed, *more, fix])

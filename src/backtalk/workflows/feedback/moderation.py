@@ -1,4 +1,4 @@
-"""`review`, `approve` and `reject`: deciding on the texts that visitors wrote."""
+"""`review`, `approve` and `reject`: moderating the texts that visitors wrote."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ from backtalk.storage.manifest import Ranges, count_ranges, holds
 from backtalk.workflows.workspace import Workspace
 
 MAX_REVIEWED = 1000
-# Only this many of the newest waiting records are grouped, so that a flood of them costs little.
-_LATEST = 20_000
+# `review` groups only the newest waiting records, so that it stays fast during a flood of them.
+_MAX_GROUPED = 20_000
 
 
 def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved", "rejected"]) -> Decided:
-    """Decide on all of the records, or on none if an id is wrong. A decision replaces an earlier one."""
+    """Approve or reject the records, replacing earlier decisions. If any id is wrong, nothing is changed."""
     if not ids:
         raise InputError("Give the id of at least one record. `backtalk review` lists those that wait.")
     changed = []
@@ -43,19 +43,19 @@ def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved
 
 
 def review(workspace: Workspace, top: int) -> Review:
-    """List the visitors' texts that wait: corrections first, and then those that were sent most often."""
+    """List the visitors' texts that await approval: corrections first, then by how often they were sent."""
     if not 1 <= top <= MAX_REVIEWED:
         raise InputError(f"--top must be from 1 to {MAX_REVIEWED:,}, not {top}.")
     with workspace.database.reading() as connection:
         waiting = count_awaiting(workspace, connection)
-        undecided = visitors.has_status(*UNDECIDED)
-        found = records.find_records(connection, undecided, ~records.IS_RETRACTED, latest=_LATEST) if waiting else []
+        undecided = visitors.has_status(*UNDECIDED), ~records.IS_RETRACTED
+        found = records.find_records(connection, *undecided, latest=_MAX_GROUPED) if waiting else []
     items: dict[tuple[str | None, ...], ReviewItem] = {}
     for each in found:
-        own = each.record
-        texts = own.translation, own.correction, own.other, own.query, own.query_translation
-        reasons = _reasons(own)
-        ids = items.setdefault((own.source, *texts, *reasons), ReviewItem(own.source, *texts, reasons, [])).ids
+        record = each.record
+        texts = record.translation, record.correction, record.other, record.query, record.query_translation
+        reasons = _reasons(record)
+        ids = items.setdefault((record.source, *texts, *reasons), ReviewItem(record.source, *texts, reasons, [])).ids
         if each.handle not in ids[-1:]:
             ids.append(each.handle)
     ordered = sorted(items.values(), key=lambda item: (item.correction is None, -len(item.ids)))
@@ -63,7 +63,7 @@ def review(workspace: Workspace, top: int) -> Review:
 
 
 def _reasons(record: Record) -> list[str]:
-    """Say why the record waits, and what else an approval would let `learn` use."""
+    """Say why the record awaits approval, and which other feedback in it an approval would release to `learn`."""
     if record.correction is not None:
         reasons = ["a visitor suggests this correction"]
     elif record.query is not None:
@@ -86,20 +86,20 @@ def count_awaiting(workspace: Workspace, connection: Connection) -> int:
 
 
 def is_learnable(trust_visitors: bool) -> ColumnElement[bool]:
-    """Match the records that no decision keeps out of training."""
+    """Return the SQL condition for records that moderation does not keep out of training."""
     return ~visitors.has_status("rejected") if trust_visitors else ~visitors.has_status("rejected", "pending")
 
 
 def newly_approved(workspace: Workspace, connection: Connection) -> set[int]:
-    """Return the approved records that the last `learn` left out, because they were not approved then."""
+    """Return the numbers of the approved records that the last `learn` left out for lack of approval."""
     use = workspace.last_use()
     left_out = [use.set_aside[reason] for reason in (PENDING, REJECTED) if use and reason in use.set_aside]
     approved = visitors.all_statuses(connection, "approved") if left_out else ()
     return {number for number, _ in approved if any(holds(ranges, number) for ranges in left_out)}
 
 
-def count_learned(connection: Connection, learned: Ranges) -> Counter[Status]:
-    """Count the visitors' records among those that a version learned from, by their status today."""
+def count_learned_by_status(connection: Connection, learned: Ranges) -> Counter[Status]:
+    """Count the visitors' records among those that a version learned from, by their current status."""
     return Counter(status for number, status in visitors.all_statuses(connection) if holds(learned, number))
 
 
@@ -118,5 +118,5 @@ def describe_visitors(workspace: Workspace) -> Visitors | None:
             rejected=counts.get("rejected", 0),
             version=version,
             learned=count_ranges(learned),
-            learned_anonymous=count_learned(connection, learned).total(),
+            learned_anonymous=count_learned_by_status(connection, learned).total(),
         )

@@ -1,4 +1,4 @@
-"""What became of a record."""
+"""Telling whether a record was learned from, held out or set aside, and why."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -29,6 +29,7 @@ _MODERATION: dict[Status | None, Literal["pending", "approved", "rejected"]] = {
 
 
 def fate(workspace: Workspace, id: str) -> Fate:
+    """Return what became of the record with this id. A record that is not retracted is preferred, then the newest."""
     with workspace.database.reading() as connection:
         found = records.find_records(connection, records.has_handle(id))
     if not found:
@@ -43,12 +44,12 @@ def describe_fates(workspace: Workspace, stored: Sequence[records.StoredRecord])
     if workspace.settings.learn.trust_visitors:
         statuses = {number: status for number, status in statuses.items() if status not in UNDECIDED}
     uses = {number: manifest.feedback for number, manifest in workspace.versions.readable_manifests().items()}
-    fates = []
+    results = []
     for each in stored:
         record, status = each.record, statuses.get(each.number)
         learned = [version for version, use in uses.items() if holds(use.learned, each.number)]
-        seen = ((version, found) for version in reversed(uses) if (found := _state(uses[version], each.number)))
-        version, (state, reason) = next(seen, (None, _WAITING))
+        states = ((version, found) for version in reversed(uses) if (found := _state_in(uses[version], each.number)))
+        version, (state, reason) = next(states, (None, _WAITING))
         if each.retracted:
             version, state, reason = None, "retracted", "it was retracted, or its annotator changed the answer"
         elif status in _BY_STATUS and not (status == "unverified" and version):
@@ -56,11 +57,11 @@ def describe_fates(workspace: Workspace, stored: Sequence[records.StoredRecord])
         elif reason in (PENDING, REJECTED):
             version, state, reason = None, "waiting", "it may be learned from now, and no `learn` has run since"
         outcome = state, reason, version, learned, current in learned, _MODERATION.get(status)
-        fates.append(Fate(record.id, list(record.kinds), record.origin, *outcome))
-    return fates
+        results.append(Fate(record.id, list(record.kinds), record.origin, *outcome))
+    return results
 
 
-def _state(use: FeedbackUse, number: int) -> tuple[State, str] | None:
+def _state_in(use: FeedbackUse, number: int) -> tuple[State, str] | None:
     if holds(use.learned, number):
         return "learned", "it was trained on"
     if holds(use.held_out, number):

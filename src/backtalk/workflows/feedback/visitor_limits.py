@@ -1,4 +1,4 @@
-"""Which of the visitors' records may be learned from."""
+"""Deciding which of the visitors' records may be learned from."""
 
 from collections.abc import Collection, Mapping
 
@@ -15,7 +15,7 @@ from backtalk.feedback.visitors import (
 )
 from backtalk.settings import LearnSettings
 from backtalk.storage.database import visitors
-from backtalk.storage.database.pages import IS_HELD_OUT, Page, bind_records
+from backtalk.storage.database.pages import IS_HELD_OUT, Page, assign_to_train
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.versions.switching import current_version
 from backtalk.workflows.workspace import Workspace
@@ -25,10 +25,10 @@ _REPEATED = "is anonymous, and the same visitor judged that translation again la
 _PAST_CAP = "is anonymous, and past the cap for one visitor"
 
 
-def refuse_visitors(
+def exclude_visitor_records(
     workspace: Workspace, settings: LearnSettings, page: Page, train: Mapping[int, Record]
 ) -> dict[int, str]:
-    """Return the reason for each visitor's record of a page's train part that must not be learned from."""
+    """Return the visitors' records in `train` that must not be learned from, as a reason for each record number."""
     anonymous = [number for number, record in train.items() if record.origin == "anonymous"]
     if not anonymous:
         return {}
@@ -39,8 +39,8 @@ def refuse_visitors(
     reasons = {number: REJECTED for number in anonymous if statuses.get(number, "rejected") == "rejected"}
     admitted = ("approved", "pending") if settings.trust_visitors else ("approved",)
     with workspace.database.writing() as connection:
-        # `partition` binds no source of a waiting text, and whatever is trained on must never be judged on.
-        bind_records(connection, [number for number, status in statuses.items() if status in admitted])
+        # Sources of pending texts have no part yet. Put them into the train part, so that they are never judged on.
+        assign_to_train(connection, [number for number, status in statuses.items() if status in admitted])
     if settings.trust_visitors:
         return reasons
     reasons |= {number: PENDING for number in anonymous if statuses.get(number) == "pending"}
@@ -63,7 +63,7 @@ def refuse_visitors(
 
 
 def _verify(workspace: Workspace, unverified: Mapping[int, Record]) -> Collection[int]:
-    """Translate the records' sources again, and return the records with a translation that no version writes."""
+    """Translate the records' sources again, and return the records whose translation no version produces."""
     if not unverified:
         return ()
     from backtalk.workflows.versions.pipelines import translate_version
@@ -73,8 +73,8 @@ def _verify(workspace: Workspace, unverified: Mapping[int, Record]) -> Collectio
     intact = [number for number in (0, *workspace.versions.numbers()) if not workspace.versions.damage(number)]
     for version in sorted(intact, key=lambda number: (system_name(number) not in named, number != current)):
         outputs = translate_version(workspace, version, list({unverified[number].source: None for number in unknown}))
-        left = {number: texts - {outputs[unverified[number].source].text.strip()} for number, texts in unknown.items()}
-        unknown = {number: texts for number, texts in left.items() if texts}
+        remaining = {n: texts - {outputs[unverified[n].source].text.strip()} for n, texts in unknown.items()}
+        unknown = {number: texts for number, texts in remaining.items() if texts}
     statuses: dict[int, Status] = {number: "pending" if number in unknown else "exempt" for number in unverified}
     with workspace.database.writing() as connection:
         visitors.set_statuses(connection, statuses, only_from="unverified")

@@ -1,4 +1,4 @@
-"""`evaluate`: scoring a version on a test set of the user's."""
+"""`evaluate`: scoring a version on a test set that the user supplies."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -28,23 +28,23 @@ def evaluate(
     numbers = [version] if against is None else [version, against]
     for number in numbers:
         workspace.versions.require(number)
-    lines: References = {}
+    test_set: References = {}
     for source, reference in formats.read_references(path, workspace.read_options):
-        lines.setdefault(source, []).append(reference)
+        test_set.setdefault(source, []).append(reference)
     with workspace.database.reading() as connection:
-        parts = load_parts(connection, map(source_key, lines))
-    trained_on = sum(parts.get(source_key(source)) == "train" for source in lines)
+        parts = load_parts(connection, map(source_key, test_set))
+    trained_on = sum(parts.get(source_key(source)) == "train" for source in test_set)
     if trained_on and any(numbers):
         workspace.progress.note(
-            f"{trained_on:,} of the file's {len(lines):,} sources are in the train part, so they flatter "
+            f"{trained_on:,} of the file's {len(test_set):,} sources are in the train part, so they flatter "
             "every version but 0."
         )
     texts = {}
     for number in dict.fromkeys(numbers):
-        outputs = translate_with(workspace, number, list(lines), beam=beam)
+        outputs = translate_with(workspace, number, list(test_set), beam=beam)
         texts[number] = [output.text for output in outputs.values()]
-    references = list(lines.values())
+    references = list(test_set.values())
     scores = score_translations(metrics, references, texts[version], None if against is None else texts[against])
     return Evaluation(
-        version, against, len(lines), scores, length_ratio(texts[version], references, language), trained_on
+        version, against, len(test_set), scores, length_ratio(texts[version], references, language), trained_on
     )

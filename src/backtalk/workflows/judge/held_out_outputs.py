@@ -1,4 +1,4 @@
-"""What a version says about the held-out part: its translations, and its scores of those that people judged."""
+"""A model's outputs on held-out data: its translations, and its log-probabilities of texts that people judged."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,46 +23,48 @@ _MAX_RECORDS = 1000
 _BATCH_TOKENS = 1024
 
 
-def candidate_outputs(workspace: Workspace, policy: Policy, split: Partition) -> HeldOutOutputs:
-    """Translate the held-out sources as the candidate would be served, and score the held-out feedback."""
-    outputs = translate_with(workspace, policy, split.evidence.sources)
-    return HeldOutOutputs(outputs, score_records(policy, _weak(split)), {})
+def candidate_outputs(workspace: Workspace, policy: Policy, partition: Partition) -> HeldOutOutputs:
+    """Translate the held-out sources with the serving backend, and score the held-out feedback."""
+    outputs = translate_with(workspace, policy, partition.held_out_data.sources)
+    return HeldOutOutputs(outputs, score_records(policy, _weak_feedback(partition)), {})
 
 
-def version_outputs(workspace: Workspace, version: int, split: Partition, *, cached: bool = True) -> HeldOutOutputs:
-    """Do the same for a version. An engine without weights gives no scores."""
-    outputs = (translate_version if cached else translate_with)(workspace, version, split.evidence.sources)
-    weak = _weak(split) if engine_name(workspace, version) == LOCAL else {}
+def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True) -> HeldOutOutputs:
+    """Return the same outputs as `candidate_outputs` for a version. An engine without weights gives no scores."""
+    outputs = (translate_version if cached else translate_with)(workspace, version, partition.held_out_data.sources)
+    weak = _weak_feedback(partition) if engine_name(workspace, version) == LOCAL else {}
     return HeldOutOutputs(outputs, score_records(load_version(workspace, version), weak) if weak else {}, {})
 
 
-def _weak(split: Partition) -> dict[int, Record]:
+def _weak_feedback(partition: Partition) -> dict[int, Record]:
+    """Return held-out records with a rating, a preference or a marking, up to a limit."""
     kinds = {"rating", "preference", "marking"}
-    return dict(islice(((n, record) for n, record in split.judged.items() if kinds & set(record.kinds)), _MAX_RECORDS))
+    weak = ((number, record) for number, record in partition.judged.items() if kinds & set(record.kinds))
+    return dict(islice(weak, _MAX_RECORDS))
 
 
-def estimate_rewards(workspace: Workspace, split: Partition, *witnesses: HeldOutOutputs) -> list[HeldOutOutputs]:
-    """Add the newest estimator's rewards for their translations, if the project has one."""
-    sources = list(split.evidence.judge)
+def estimate_rewards(workspace: Workspace, partition: Partition, *models: HeldOutOutputs) -> list[HeldOutOutputs]:
+    """Add the newest estimator's rewards to each model's outputs, if the project has an estimator."""
+    sources = list(partition.held_out_data.judge)
     if not sources or not workspace.estimators.numbers():
-        return list(witnesses)
+        return list(models)
     try:
         estimator = estimators.load_estimator(workspace, workspace.estimators.numbers()[-1])
     except BacktalkError as error:
         workspace.progress.note(f"The report will have no estimated reward, which the verdict does not need. {error}")
-        return list(witnesses)
-    pairs = list({(source, witness.outputs[source].text): None for witness in witnesses for source in sources})
+        return list(models)
+    pairs = list({(source, model.outputs[source].text): None for model in models for source in sources})
     with workspace.progress.task("Estimating rewards") as advance:
         rewards = dict(zip(pairs, estimator.estimate(pairs, advance), strict=True))
     return [
-        replace(witness, estimates={source: rewards[source, witness.outputs[source].text] for source in sources})
-        for witness in witnesses
+        replace(model, estimates={source: rewards[source, model.outputs[source].text] for source in sources})
+        for model in models
     ]
 
 
 @torch.no_grad()
 def score_records(policy: Policy, feedback: Mapping[int, Record]) -> dict[tuple[int, str], TokenScores]:
-    """Return the scores of each record's `translation` and `other`, unless the model cannot read that."""
+    """Score each record's `translation` and `other`, by record number and field. Unusable texts are skipped."""
     builder = ExampleBuilder(policy, feedback.values())
     sentences: list[tuple[tuple[int, str], Example]] = []
     for number, record in feedback.items():
@@ -73,12 +75,12 @@ def score_records(policy: Policy, feedback: Mapping[int, Record]) -> dict[tuple[
                 continue
             sentences += [((number, name), example) for example in examples]
     lengths = [len(example) for _, example in sentences]
-    readings: dict[tuple[int, str], TokenScores] = {}
+    scores: dict[tuple[int, str], TokenScores] = {}
     for batch in by_tokens(sorted(range(len(sentences)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
         chosen = [sentences[index] for index in batch]
         logp, _ = policy.score([example.prompt for _, example in chosen], [example.output for _, example in chosen])
         for (key, example), row in zip(chosen, logp.tolist(), strict=True):
-            reading = readings.setdefault(key, TokenScores([], []))
-            reading.log_probs.extend(row[: len(example.output)])
-            reading.marked.extend(span > 0 for span in example.span)
-    return readings
+            text_scores = scores.setdefault(key, TokenScores([], []))
+            text_scores.log_probs.extend(row[: len(example.output)])
+            text_scores.marked.extend(span > 0 for span in example.span)
+    return scores

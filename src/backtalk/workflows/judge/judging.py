@@ -1,4 +1,4 @@
-"""`judge`: the verdict on a version, its report, and its promotion."""
+"""`judge`: reaching the verdict on a version, writing its report, and promoting it if it is better."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,9 +26,9 @@ from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
 from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, holds
 from backtalk.storage.model_directory import REPORT
-from backtalk.workflows.feedback.moderation import count_learned
+from backtalk.workflows.feedback.moderation import count_learned_by_status
 from backtalk.workflows.judge.held_out_outputs import estimate_rewards, version_outputs
-from backtalk.workflows.judge.partition import Partition, new_choices, partition, remember_test_sets
+from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, unassigned_choices
 from backtalk.workflows.versions.pipelines import translate_version
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import Workspace
@@ -38,10 +38,10 @@ _MAX_NEW_CHOICES = 1000
 
 @dataclass(frozen=True)
 class BaselineOutputs:
-    """The version to beat with what it says, and version 0's translations of the keep set."""
+    """The version to beat and its held-out outputs. `original` has version 0's translations of the keep set."""
 
     version: int
-    witness: HeldOutOutputs
+    outputs: HeldOutOutputs
     original: Outputs
 
 
@@ -51,23 +51,22 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
     workspace.versions.require_intact(version, thorough=True)
     manifest = workspace.versions.manifest(version)
     remember_test_sets(workspace, dev, keep)
-    split = partition(workspace, _newly_compared(workspace, version), training=False)
-    baseline = baseline_outputs(workspace, split, version)
-    witness = version_outputs(workspace, version, split)
-    return conclude(workspace, assess(workspace, manifest, split, witness, baseline))
+    partition = partition_sources(workspace, _newly_compared(workspace, version), training=False)
+    baseline = baseline_outputs(workspace, partition, version)
+    candidate = version_outputs(workspace, version, partition)
+    return conclude(workspace, assess(workspace, manifest, partition, candidate, baseline))
 
 
-def _opponent(workspace: Workspace, candidate: int | None) -> int:
-    """A candidate must beat the current version. The current one is held against the one that it replaced."""
-    with workspace.database.reading() as connection:
-        line = version_history.load_history(connection)
-    earlier = (version for version in reversed(line.versions[:-1]) if workspace.versions.has(version))
-    return next(earlier) if candidate == line.current else line.current
+def _version_to_beat(workspace: Workspace, candidate: int | None) -> int:
+    """Return the version to beat: the current version, or its predecessor if the candidate is current already."""
+    history = workspace.history()
+    earlier = (version for version in reversed(history.versions[:-1]) if workspace.versions.has(version))
+    return next(earlier) if candidate == history.current else history.current
 
 
 def _newly_compared(workspace: Workspace, version: int) -> set[str]:
-    """Return the sources without a part on which people chose between these two versions' translations."""
-    choices, versions = new_choices(workspace, _MAX_NEW_CHOICES), (version, _opponent(workspace, version))
+    """Return the sources without a part on which people chose between this version and the version to beat."""
+    choices, versions = unassigned_choices(workspace, _MAX_NEW_CHOICES), (version, _version_to_beat(workspace, version))
     outputs = [
         translate_version(workspace, each, list({record.source: None for record in choices})) for each in versions
     ]
@@ -75,58 +74,60 @@ def _newly_compared(workspace: Workspace, version: int) -> set[str]:
 
 
 def baseline_outputs(
-    workspace: Workspace, split: Partition, candidate: int | None = None, *, cached: bool = True
+    workspace: Workspace, partition: Partition, candidate: int | None = None, *, cached: bool = True
 ) -> BaselineOutputs:
-    """Return the outputs of the version to beat. Turn `cached` off to measure how long translating them takes."""
-    against = _opponent(workspace, candidate)
-    witness = version_outputs(workspace, against, split, cached=cached)
-    return BaselineOutputs(against, witness, translate_version(workspace, 0, list(split.evidence.keep)))
+    """Return the outputs of the version to beat. Turn `cached` off to measure how long translating takes."""
+    against = _version_to_beat(workspace, candidate)
+    outputs = version_outputs(workspace, against, partition, cached=cached)
+    return BaselineOutputs(against, outputs, translate_version(workspace, 0, list(partition.held_out_data.keep)))
 
 
 def assess(
-    workspace: Workspace, manifest: Manifest, split: Partition, witness: HeldOutOutputs, baseline: BaselineOutputs
+    workspace: Workspace, manifest: Manifest, partition: Partition, candidate: HeldOutOutputs, baseline: BaselineOutputs
 ) -> Report:
-    """Weigh the evidence. Nothing is written."""
-    outputs, before = witness.outputs, baseline.witness.outputs
-    settings, evidence, version = workspace.settings, split.evidence, manifest.version
+    """Compare the candidate with the baseline, and return the report with its verdict. Nothing is written."""
+    outputs, before = candidate.outputs, baseline.outputs.outputs
+    settings, held_out, version = workspace.settings, partition.held_out_data, manifest.version
     language = settings.target_language
 
     def scores_on(lines: References, names: tuple[str, ...], other: Outputs) -> dict[str, Score]:
         texts = ([each[source].text for source in lines] for each in (outputs, other))
         return score_translations([get_metric(name, language) for name in names], list(lines.values()), *texts)
 
-    judged = {source: evidence.judge[source] for source in evidence.judged}
+    judged = {source: held_out.judge[source] for source in held_out.judged}
     scores = scores_on(judged, METRICS, before)
-    keep = scores_on(evidence.keep, ("BLEU", "chrF"), baseline.original)
-    # Apart, or a large keep set would hide the harm to the judged lines.
-    guards = output_guards(evidence.judge, outputs, before, language)
-    general = output_guards(evidence.keep, outputs, before, language)
-    guards += [replace(each, name=f"{each.name}, in the keep set") for each in general if each.objects or not guards]
+    keep = scores_on(held_out.keep, ("BLEU", "chrF"), baseline.original)
+    # The keep set is checked separately, because a large keep set would hide harm to the judged lines.
+    guards = output_guards(held_out.judge, outputs, before, language)
+    on_keep = output_guards(held_out.keep, outputs, before, language)
+    guards += [replace(each, name=f"{each.name}, in the keep set") for each in on_keep if each.objects or not guards]
     guards += keep_guards(keep, settings.judge.keep_limit)
-    # A record from before this version was trained cannot be about it, whichever systems it names.
+    # A record that is older than this version cannot be about this version, whichever systems it names.
     newest = manifest.feedback.newest
-    asked = (each if n > newest else each.model_copy(update={"system": None}) for n, each in split.judged.items())
-    choices = count_choices(asked, (version, baseline.version), outputs, before)
+    feedback = (
+        each if n > newest else each.model_copy(update={"system": None}) for n, each in partition.judged.items()
+    )
+    choices = count_choices(feedback, (version, baseline.version), outputs, before)
     with workspace.database.reading() as connection:
         retracted = sum(holds(manifest.feedback.learned, number) for number in retracted_numbers(connection))
-        anonymous = count_learned(connection, manifest.feedback.learned)
+        anonymous = count_learned_by_status(connection, manifest.feedback.learned)
         erased = sum(holds(manifest.feedback.learned, number) for number in erased_numbers(connection))
-        attempt = version_history.count_attempt(connection, version, _weight(len(judged), choices))
+        attempt = version_history.count_attempt(connection, version, _verdict_size(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
     verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
-    pairs = blind_pairs(list(evidence.judge), outputs, before) if verdict == "inconclusive" else []
+    pairs = blind_pairs(list(held_out.judge), outputs, before) if verdict == "inconclusive" else []
     sheet = workspace.versions.path(version) / f"{len(pairs)}-choices-against-{baseline.version}.csv" if pairs else None
-    reasons += [_how_to_choose(sheet, len(pairs), version)] if sheet else []
+    reasons += [_sheet_instructions(sheet, len(pairs), version)] if sheet else []
     reasons += [explain_credit(manifest.controls)] if manifest.controls else []
     use = manifest.feedback
-    copies = near_copies(judged, (record.source for record in _among(split, use.learned)))
+    copies = near_copies(judged, (record.source for record in _records_in(partition, use.learned)))
     judgement = Judgement(
         version=version,
         method=manifest.method,
         verdict=verdict,
         promoted=False,
         reasons=reasons,
-        notes=use.warnings + _on_learned(use, anonymous, retracted, erased) + _caveats(evidence, len(copies)),
+        notes=use.warnings + _training_notes(use, anonymous, retracted, erased) + _caveats(held_out, len(copies)),
         against=baseline.version,
         judged=len(judged),
         scores=scores,
@@ -137,27 +138,27 @@ def assess(
         unwritable=use.unwritable,
         report=workspace.versions.path(version) / REPORT,
         choices=choices,
-        indirect=indications(split.judged, *estimate_rewards(workspace, split, witness, baseline.witness)),
+        indirect=indications(partition.judged, *estimate_rewards(workspace, partition, candidate, baseline.outputs)),
         controls=manifest.controls,
         sheet=sheet,
         learned=count_ranges(use.learned),
         learned_anonymous=anonymous.total(),
     )
-    examples = {reason: list(islice(_among(split, ranges), 3)) for reason, ranges in use.set_aside.items()}
-    changes = list_changes(evidence.judge or evidence.keep, outputs, before, get_metric("chrF", language))
+    examples = {reason: list(islice(_records_in(partition, ranges), 3)) for reason, ranges in use.set_aside.items()}
+    changes = list_changes(held_out.judge or held_out.keep, outputs, before, get_metric("chrF", language))
     return Report(judgement, manifest, changes, copies, examples, pairs)
 
 
-def _among(split: Partition, ranges: Ranges) -> Iterator[Record]:
-    return (record for number, record in split.train.items() if holds(ranges, number))
+def _records_in(partition: Partition, ranges: Ranges) -> Iterator[Record]:
+    return (record for number, record in partition.train.items() if holds(ranges, number))
 
 
-def _weight(judged: int, choices: Choices | None) -> int:
-    """Return how many sources a verdict rests on."""
+def _verdict_size(judged: int, choices: Choices | None) -> int:
+    """Return the number of sources that a verdict is based on."""
     return max(judged, choices.sources if choices else 0)
 
 
-def _how_to_choose(sheet: Path, pairs: int, version: int) -> str:
+def _sheet_instructions(sheet: Path, pairs: int, version: int) -> str:
     more = f" That takes {MIN_JUDGED} sources, so add other sentences." if pairs < MIN_JUDGED else ""
     return (
         f"People can decide it: {sheet.name}, beside the report, has both versions' translations of {pairs:,} held-out "
@@ -166,7 +167,7 @@ def _how_to_choose(sheet: Path, pairs: int, version: int) -> str:
     )
 
 
-def _on_learned(use: FeedbackUse, anonymous: Counter[Status], retracted: int, erased: int) -> list[str]:
+def _training_notes(use: FeedbackUse, anonymous: Counter[Status], retracted: int, erased: int) -> list[str]:
     learned, unapproved = count_ranges(use.learned), anonymous["pending"] + anonymous["rejected"]
     notes = {
         f"{anonymous.total():,} of the {learned:,} records that it learned from are anonymous, and "
@@ -178,35 +179,35 @@ def _on_learned(use: FeedbackUse, anonymous: Counter[Status], retracted: int, er
     return [note for note, applies in notes.items() if applies]
 
 
-def _caveats(evidence: HeldOutData, copies: int) -> list[str]:
+def _caveats(held_out: HeldOutData, copies: int) -> list[str]:
     caveats = {
-        f"{evidence.post_edited:,} of the judged references are post-edits, which favour the version that was "
-        "edited.": evidence.post_edited,
+        f"{held_out.post_edited:,} of the judged references are post-edits, which favour the version that was "
+        "edited.": held_out.post_edited,
         f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate.": copies,
-        f"{evidence.trained:,} test lines were left out: their sentences are in the train part.": evidence.trained,
-        "Forgetting was not measured. Give a general test set with --keep FILE.": not evidence.keep,
+        f"{held_out.trained:,} test lines were left out: their sentences are in the train part.": held_out.trained,
+        "Forgetting was not measured. Give a general test set with --keep FILE.": not held_out.keep,
     }
     return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) -> Judgement:
-    """Record the verdict, promote on `better`, and write the report as things then stand."""
+    """Record the verdict, promote the version if the verdict is `better`, and write the final report."""
     judgement, erased = report.judgement, learned_from_erased(workspace).versions
-    # An existing sheet may have answers in it.
+    # An existing choice sheet is kept, because it may contain answers.
     if judgement.sheet and not judgement.sheet.exists():
         with replacing(judgement.sheet) as file:
             file.write(csv.form(report.blind_pairs, "preferred"))
     with workspace.database.writing() as connection:
-        line, weight = version_history.load_history(connection), _weight(judgement.judged, judgement.choices)
-        version_history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, weight)
+        history, size = version_history.load_history(connection), _verdict_size(judgement.judged, judgement.choices)
+        version_history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, size)
         causes = {
-            "a rollback paused automatic promotion": line.paused,
-            "the current version changed meanwhile": line.current != judgement.against,
+            "a rollback paused automatic promotion": history.paused,
+            "the current version changed meanwhile": history.current != judgement.against,
             "its run failed": not may_promote,
             "it learned from erased records": judgement.version in erased,
         }
         cause = next((cause for cause, applies in causes.items() if applies), None)
-        if judgement.version == line.current:
+        if judgement.version == history.current:
             judgement = replace(judgement, reasons=[*judgement.reasons, "It is the current version already."])
         elif judgement.verdict == "better" and cause:
             obstacle = f"It was not promoted, because {cause}. Use `backtalk promote {judgement.version}`."
@@ -214,6 +215,6 @@ def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) 
         elif judgement.verdict == "better":
             version_history.add_switch(connection, judgement.version, "verdict")
             judgement = replace(judgement, promoted=True)
-        # Inside the transaction: if the report cannot be written, nothing is promoted.
+        # The report is written inside the transaction, so nothing is promoted if writing fails.
         write_report(replace(report, judgement=judgement), judgement.report)
     return judgement

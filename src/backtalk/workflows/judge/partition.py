@@ -1,4 +1,4 @@
-"""Giving new sources their part, and reading the feedback and evidence as they then stand."""
+"""Assigning new sources to the train, select or judge part, and loading the training and held-out data."""
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
@@ -21,38 +21,41 @@ from backtalk.text.source_keys import source_key
 from backtalk.workflows.feedback.moderation import is_learnable, newly_approved
 from backtalk.workflows.workspace import Workspace
 
-# With fewer, so few are held out that a verdict can spare none of them.
+# Below this many references, so few are held out that none can be wasted on a source that cannot be judged.
 _FEW_REFERENCES = 250
 
 
 @dataclass(frozen=True)
 class Partition:
-    """Records by their number.
+    """The feedback, divided into training and held-out data. Records are keyed by their numbers.
 
     Attributes:
-        train: those of the train part that are on its first `page`: all of them, or a fair sample of a large log.
-        judged: those of the held-out ones that are in the judge part.
+        train: the records of the train part on `page`, the first page. For a large log, this is a random sample.
+        held_out: the numbers of the records in the select and judge parts.
+        judged: the records in the judge part.
+        held_out_data: the held-out sources with their references.
     """
 
     page: Page
     train: dict[int, Record]
     held_out: list[int]
     judged: dict[int, Record]
-    evidence: HeldOutData
+    held_out_data: HeldOutData
+    evidence = property(lambda self: self.held_out_data)
 
 
 def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None) -> None:
     given: dict[parts.Role, Path | None] = {"dev": dev, "keep": keep}
     read = [(role, path, formats.read_references(path, workspace.read_options)) for role, path in given.items() if path]
     if read:
-        _check_something_is_left(workspace, {source_key(source) for _, _, pairs in read for source, _ in pairs})
+        _require_training_data(workspace, {source_key(source) for _, _, pairs in read for source, _ in pairs})
     with workspace.database.writing() as connection:
         for role, path, pairs in read:
             parts.remember_test_set(connection, role, str(path.resolve()), pairs)
 
 
-def _check_something_is_left(workspace: Workspace, tested: set[str]) -> None:
-    """Parts are for good, so the feedback file given as a test set by mistake must not get that far."""
+def _require_training_data(workspace: Workspace, tested: set[str]) -> None:
+    """Refuse test sets that cover all of the feedback. A source's part is permanent, so this could not be undone."""
     with workspace.database.reading() as connection:
         if parts.count_parts(connection)["train"] or not newest_record(connection):
             return
@@ -64,76 +67,78 @@ def _check_something_is_left(workspace: Workspace, tested: set[str]) -> None:
         )
 
 
-def claim_for_training(workspace: Workspace, sources: Collection[str]) -> list[str]:
-    """Bind sources to the train part, and return them without those that are held out already."""
+def reserve_for_training(workspace: Workspace, sources: Collection[str]) -> list[str]:
+    """Assign the sources to the train part and return them, leaving out those that are already held out."""
     with workspace.database.writing() as connection:
         known = parts.load_parts(connection, map(source_key, sources))
         free = [source for source in sources if known.get(source_key(source), "train") == "train"]
         parts.add_parts(connection, dict.fromkeys(map(source_key, free), "train"))
-        parts.add_taught(connection, _sentences(workspace, free))
+        parts.add_trained_sentences(connection, _sentence_keys(workspace, free))
     if len(free) < len(sources):
         workspace.progress.note(f"Left out {len(sources) - len(free):,} sources that are held out for judging.")
     return free
 
 
-def new_choices(workspace: Workspace, limit: int) -> list[Record]:
-    """Return the latest trusted choices on sources that have no part yet."""
+def unassigned_choices(workspace: Workspace, limit: int) -> list[Record]:
+    """Return the latest trusted choices whose sources have no part yet."""
     with workspace.database.reading() as connection:
         return list(deque(filter(is_choice, pages.new_preferences(connection)), limit))
 
 
-def partition(
+def partition_sources(
     workspace: Workspace, compared: Collection[str] = (), *, training: bool = True, page: Page | int | None = None
 ) -> Partition:
-    """Call this under `workspace.exclusive()`.
+    """Assign new sources to parts, and load the data. Call this under `workspace.exclusive()`.
 
     Args:
-        compared: new sources on which two versions were compared.
-        training: if off, new sources are not yet bound to the train part.
-        page: the first page of an earlier run, or how many records a page may have.
+        compared: new sources on which people compared two versions. They go to the judge part.
+        training: whether to assign the remaining new sources to the train part.
+        page: the first page of the run that is being resumed, or the maximum number of records on a page.
     """
     with workspace.database.writing() as connection:
-        # A reviewer who approves a text that `learn` left out expects the next run to learn it.
-        pages.bind_records(connection, newly_approved(workspace, connection))
+        # A moderator who approves a text that `learn` left out expects the next run to learn from it.
+        pages.assign_to_train(connection, newly_approved(workspace, connection))
     with workspace.database.reading() as connection:
         dev, keep = parts.load_test_set(connection, "dev"), parts.load_test_set(connection, "keep")
-        newest, new = newest_record(connection), _hold_out(workspace, connection, dev, keep, compared)
+        newest, new = newest_record(connection), _choose_held_out(workspace, connection, dev, keep, compared)
     with workspace.database.writing() as connection:
         parts.add_parts(connection, new)
         if training:
-            pages.bind_the_rest(connection, newest)
+            pages.assign_rest_to_train(connection, newest)
     with workspace.database.reading() as connection:
         if not isinstance(page, Page):
             size = page or workspace.settings.learn.page_records
             page = Page(newest, max(1, -(-pages.count_training(connection, newest) // size)))
         held_out = dict(active_records(connection, pages.IS_HELD_OUT))
         tested = {source for source, _ in dev} | {record.source for record in held_out.values()}
-        placed = parts.load_parts(connection, map(source_key, [*tested, *(source for source, _ in keep)]))
-        # Parts go by lines, but a model trains on their sentences.
-        wanted = _sentences(workspace, tested)
-        seen = parts.find_taught(connection, wanted)
+        part_of = parts.load_parts(connection, map(source_key, [*tested, *(source for source, _ in keep)]))
+        # Parts are assigned to whole lines, but a model trains on sentences, which several lines can share.
+        test_sentences = _sentence_keys(workspace, tested)
+        trained_sentences = parts.find_trained_sentences(connection, test_sentences)
         learnable = is_learnable(workspace.settings.learn.trust_visitors)
-        for source in pages.training_sources(connection, learnable) if wanted else ():
-            seen |= wanted & _sentences(workspace, [source])
+        for source in pages.training_sources(connection, learnable) if test_sentences else ():
+            trained_sentences |= test_sentences & _sentence_keys(workspace, [source])
         train = pages.training_records(connection, page)
         usable = record_numbers(connection, pages.IS_HELD_OUT, learnable)
         usable = [number for number in usable if number in held_out]
-    judged = {number: held_out[number] for number in usable if placed[source_key(held_out[number].source)] == "judge"}
+    judged = {number: held_out[number] for number in usable if part_of[source_key(held_out[number].source)] == "judge"}
     language = workspace.settings.target_language
-    evidence = gather_held_out(
-        placed, held_out.values(), dev, keep, language, lambda source: _sentences(workspace, [source]) <= seen
-    )
-    return Partition(page, train, list(held_out), judged, evidence)
+
+    def was_trained_on(source: str) -> bool:
+        return _sentence_keys(workspace, [source]) <= trained_sentences
+
+    held_out_data = gather_held_out(part_of, held_out.values(), dev, keep, language, was_trained_on)
+    return Partition(page, train, list(held_out), judged, held_out_data)
 
 
-def _hold_out(
+def _choose_held_out(
     workspace: Workspace,
     connection: Connection,
     dev: Iterable[tuple[str, str]],
     keep: Iterable[tuple[str, str]],
     compared: Collection[str],
 ) -> dict[str, parts.Part]:
-    """Return the part of each new source that is not for training."""
+    """Choose the new sources to hold out, and return the part of each by its key."""
     versions = [0, *workspace.versions.numbers()]
     chosen = (record.source for record in pages.new_preferences(connection) if names_versions(record, versions))
     pools = {
@@ -153,19 +158,19 @@ def _hold_out(
             pools["unreferenced"].add(key)
     pools["unreferenced"] -= pools["referenced"]
     if 0 < len(pools["referenced"]) < _FEW_REFERENCES:
-        pools["referenced"] -= _repeats(workspace, sources)
+        pools["referenced"] -= _repeated_sources(workspace, sources)
     new = parts.assign(parts.load_parts(connection, set().union(*pools.values())), **pools)
     return {key: part for key, part in new.items() if part != "train"}
 
 
-def _repeats(workspace: Workspace, sources: dict[str, str]) -> set[str]:
-    """Return the keys of the sources whose sentences all occur in others, and so would not be judged on."""
-    sentences = {key: _sentences(workspace, [source]) for key, source in sources.items()}
-    counts = Counter(sentence for own in sentences.values() for sentence in own)
-    return {key for key, own in sentences.items() if all(counts[sentence] > 1 for sentence in own)}
+def _repeated_sources(workspace: Workspace, sources: dict[str, str]) -> set[str]:
+    """Return the keys of the sources that cannot be judged on, because all their sentences occur in other sources."""
+    sentences = {key: _sentence_keys(workspace, [source]) for key, source in sources.items()}
+    counts = Counter(sentence for keys in sentences.values() for sentence in keys)
+    return {key for key, keys in sentences.items() if all(counts[sentence] > 1 for sentence in keys)}
 
 
-def _sentences(workspace: Workspace, sources: Iterable[str]) -> set[str]:
+def _sentence_keys(workspace: Workspace, sources: Iterable[str]) -> set[str]:
     """Return the keys of the sources' sentences."""
     language = workspace.settings.source_language
     return {
@@ -173,3 +178,6 @@ def _sentences(workspace: Workspace, sources: Iterable[str]) -> set[str]:
         for source in sources
         for start, end in split_sentences(source, language, []) or [(0, len(source))]
     }
+
+
+partition = partition_sources

@@ -33,13 +33,13 @@ from backtalk.storage.manifest import EstimatorManifest, Ranges, count_ranges, f
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.feedback.auditing import filter_feedback
-from backtalk.workflows.judge.partition import Partition, claim_for_training, partition, remember_test_sets
+from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, reserve_for_training
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
 from backtalk.workflows.online.simulated_feedback import sample_all
 from backtalk.workflows.versions.weights import load_version
 from backtalk.workflows.workspace import Workspace
 
-_LEAST_SOURCES = 20
+_MIN_SOURCES = 20
 _PROBED_LINES = 200
 _AUX_SAMPLES, _AUX_TEMPERATURE = 4, 0.8
 
@@ -48,29 +48,29 @@ def train_reward(
     workspace: Workspace, aux: Path | None, dev: Path | None, seed: int, changes: Mapping[str, Any]
 ) -> EstimatorResult:
     filters = {name: value for name, value in changes.items() if name in (*FILTERS, "drop_flagged")}
-    own = {name: value for name, value in changes.items() if name not in filters}
-    settings = RewardSettings.parse(workspace.settings.reward.model_dump() | own, "--set")
+    reward_changes = {name: value for name, value in changes.items() if name not in filters}
+    settings = RewardSettings.parse(workspace.settings.reward.model_dump() | reward_changes, "--set")
     filtering = LearnOptions(overrides=filters).settings(workspace.settings.learn)
     references = formats.read_references(aux, workspace.read_options) if aux else []
     remember_test_sets(workspace, dev, None)
-    split = partition(workspace)
-    kept, filtered, _ = filter_feedback(workspace, filtering, split.page, split.train)
-    manifest = _train(workspace, replace(split, train=kept), Counter(filtered.values()), settings, references, seed)
+    partition = partition_sources(workspace)
+    kept, filtered, _ = filter_feedback(workspace, filtering, partition.page, partition.train)
+    manifest = _train(workspace, replace(partition, train=kept), Counter(filtered.values()), settings, references, seed)
     names = ("estimator", "fitted", "simulated", "tested", "measures", "probes", "set_aside")
     shared = {name: getattr(manifest, name) for name in names}
     report = workspace.estimators.path(manifest.estimator) / REPORT
     return EstimatorResult(**shared, network=settings.network, warnings=list_warnings(manifest), report=report)
 
 
-def up_to_date(workspace: Workspace, split: Partition, plan: RunPlan) -> int:
-    """Return the number of the newest estimator if it has seen exactly the run's feedback; else train one."""
-    split = replace(split, train={number: split.train[number] for number in from_ranges(plan.records)})
+def up_to_date(workspace: Workspace, partition: Partition, plan: RunPlan) -> int:
+    """Return the number of an estimator trained on exactly the run's feedback: the newest, or a newly trained one."""
+    partition = replace(partition, train={number: partition.train[number] for number in from_ranges(plan.records)})
     for number in workspace.estimators.numbers()[-1:]:
-        if workspace.estimators.manifest(number).records == _records(split):
+        if workspace.estimators.manifest(number).records == _judgement_ranges(partition):
             return number
     workspace.progress.note("The method needs a reward estimator, and none has seen this feedback. Training one.")
     filtered = {reason: count_ranges(ranges) for reason, ranges in plan.filtered.items()}
-    return _train(workspace, split, filtered, workspace.settings.reward, [], plan.request.seed).estimator
+    return _train(workspace, partition, filtered, workspace.settings.reward, [], plan.request.seed).estimator
 
 
 def load_estimator(workspace: Workspace, number: int) -> Estimator:
@@ -101,26 +101,27 @@ def estimate_pairs(workspace: Workspace, pairs: Sequence[tuple[str, str]], numbe
         return estimator.estimate(pairs, advance)
 
 
-def _records(split: Partition) -> Ranges:
-    return to_ranges(number for number, record in split.train.items() if {"rating", "preference"} & set(record.kinds))
+def _judgement_ranges(partition: Partition) -> Ranges:
+    return to_ranges(n for n, record in partition.train.items() if {"rating", "preference"} & set(record.kinds))
 
 
 def _train(
     workspace: Workspace,
-    split: Partition,
+    partition: Partition,
     set_aside: dict[str, int],
     settings: RewardSettings,
     aux: list[tuple[str, str]],
     seed: int,
 ) -> EstimatorManifest:
-    data, stop, test = _divide(workspace, split, settings)
+    train, validation, test = _split_judgements(workspace, partition, settings)
     revision = find_revision(settings.encoder) if settings.network == "encoder" else None
     policy = load_version(workspace, 0)
-    simulated = _simulate(workspace, policy, aux[: settings.max_items // (_AUX_SAMPLES + 1)], seed).for_loss(settings)
+    aux = aux[: settings.max_items // (_AUX_SAMPLES + 1)]
+    simulated = _simulated_ratings(workspace, policy, aux, seed).for_loss(settings)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         estimator = Estimator(settings, policy, revision)
-        epoch = fit(estimator, data, stop, simulated, seed, workspace.progress)
+        epoch = fit(estimator, train, validation, simulated, seed, workspace.progress)
     with workspace.progress.task("Testing the estimator") as advance:
         estimator.remember(test.pairs, advance)
         probed = random.Random(seed).sample(test.liked, min(len(test.liked), _PROBED_LINES))
@@ -131,13 +132,14 @@ def _train(
         seed=seed,
         settings=settings,
         encoder_revision=revision,
-        records=_records(split),
+        records=_judgement_ranges(partition),
         set_aside=set_aside,
         epoch=epoch,
-        fitted=len(data),
+        fitted=len(train),
         simulated=len(simulated),
         tested=len(test),
-        measures=measure(estimator.estimate, test) | _against_ter(workspace, estimator, policy, split.evidence.select),
+        measures=measure(estimator.estimate, test)
+        | _ter_correlation(workspace, estimator, policy, partition.held_out_data.select),
         histograms={
             "estimates": histogram(estimator.estimate(test.pairs)),
             "ratings": histogram([rated.reward for rated in test.rated]),
@@ -150,38 +152,38 @@ def _train(
     return manifest
 
 
-def _divide(
-    workspace: Workspace, split: Partition, settings: RewardSettings
+def _split_judgements(
+    workspace: Workspace, partition: Partition, settings: RewardSettings
 ) -> tuple[Judgements, Judgements, Judgements]:
-    found = gather(split.train, workspace.settings.learn.normalise_ratings)
+    found = gather(partition.train, workspace.settings.learn.normalise_ratings)
     usable = found.for_loss(settings)
-    if (sources := len({item.source for item in usable.items})) < _LEAST_SOURCES:
+    if (sources := len({item.source for item in usable.items})) < _MIN_SOURCES:
         wanted = {"regression": "ratings", "bradley-terry": "preferences, or ratings of several translations,"}
         raise InputError(
             f"An estimator needs {wanted.get(settings.loss or '', 'ratings or preferences')} for at least "
-            f"{_LEAST_SOURCES} sources in the train part, and there are {sources}. Import more."
+            f"{_MIN_SOURCES} sources in the train part, and there are {sources}. Import more."
         )
-    if len({rated.reward for rated in usable.rated}) < 2 and not any(duel.decided for duel in usable.duels):
+    if len({rated.reward for rated in usable.rated}) < 2 and not any(pair.decided for pair in usable.duels):
         raise InputError("All ratings are equal and no choice has a winner, so there is nothing to estimate.")
-    data, stop, test = divide(found.about(source_key(item.source) for item in usable.items), settings.max_items)
-    return data.for_loss(settings), stop.for_loss(settings), test
+    train, validation, test = divide(found.about(source_key(item.source) for item in usable.items), settings.max_items)
+    return train.for_loss(settings), validation.for_loss(settings), test
 
 
-def _simulate(workspace: Workspace, policy: Policy, aux: list[tuple[str, str]], seed: int) -> Judgements:
-    """Return translations of the auxiliary sources, rated by smoothed BLEU. Those sources join the train part."""
+def _simulated_ratings(workspace: Workspace, policy: Policy, aux: list[tuple[str, str]], seed: int) -> Judgements:
+    """Translate the auxiliary sources, and rate them with smoothed BLEU. The sources join the train part."""
     references = dict(aux)
-    pairs = {source: references[source] for source in claim_for_training(workspace, references)}
+    pairs = {source: references[source] for source in reserve_for_training(workspace, references)}
     best = _translate(workspace, policy, list(pairs))
-    drafts = sample_all(workspace, policy, list(pairs), _AUX_SAMPLES, _AUX_TEMPERATURE, seed)
+    all_samples = sample_all(workspace, policy, list(pairs), _AUX_SAMPLES, _AUX_TEMPERATURE, seed)
     bleu, rated = MetricReward.named("bleu", policy.target_language), []
-    for (source, reference), own in zip(pairs.items(), drafts, strict=True):
-        texts = list(dict.fromkeys([best[source], *(draft.text for draft in own)]))
+    for (source, reference), samples in zip(pairs.items(), all_samples, strict=True):
+        texts = list(dict.fromkeys([best[source], *(sample.text for sample in samples)]))
         rewards = bleu([RewardContext(source, (reference,))] * len(texts), texts)
         rated += [Rated(source, text, reward, ()) for text, reward in zip(texts, rewards, strict=True)]
     return Judgements(rated)
 
 
-def _against_ter(workspace: Workspace, estimator: Estimator, policy: Policy, lines: References) -> dict[str, float]:
+def _ter_correlation(workspace: Workspace, estimator: Estimator, policy: Policy, lines: References) -> dict[str, float]:
     """Return the rank correlation of estimates with TER, on version 0's translations (Kreutzer, 2020, Table 20)."""
     texts = list(_translate(workspace, policy, list(lines)).values())
     ter = get_metric("TER", policy.target_language)
@@ -191,6 +193,6 @@ def _against_ter(workspace: Workspace, estimator: Estimator, policy: Policy, lin
 
 
 def _translate(workspace: Workspace, policy: Policy, sources: Sequence[str]) -> dict[str, str]:
-    """Translate with the model that is loaded already, since these texts are training data and are never served."""
+    """Translate with the loaded model and not the serving backend, since these texts are never served."""
     with workspace.progress.task(f"Translating {len(sources):,} lines with version 0") as advance:
         return dict(zip(sources, (each.text for each in policy.translate(sources, advance=advance)), strict=True))

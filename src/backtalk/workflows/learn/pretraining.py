@@ -1,4 +1,4 @@
-"""`pretrain`: from parallel text to a recurrent model, which a project can then take as its version 0."""
+"""`pretrain`: training a recurrent model on parallel text, which a project can then use as its version 0."""
 
 import random
 from collections import Counter
@@ -30,9 +30,9 @@ from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.learn.saving import curve_of
 from backtalk.workflows.workspace import check_languages
 
-FEWEST_PAIRS, MOST_PAIRS = 20, 2_000_000
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 500
-_DRAWN, _LONGEST_DRAWN = 4, 30
+_MIN_PAIRS, _MAX_PAIRS = 20, 2_000_000
+_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.05, 500
+_MAX_PLOTS, _MAX_PLOT_TOKENS = 4, 30
 
 Pairs = list[tuple[str, str]]
 
@@ -42,54 +42,53 @@ def pretrain(
     out: Path,
     options: formats.ReadOptions,
     dev: Path | None,
-    request: LearnOptions,
+    learn_options: LearnOptions,
     progress: Progress,
 ) -> Pretrained:
-    settings = RecurrentSettings.parse(request.overrides, "--set")
+    settings = RecurrentSettings.parse(learn_options.overrides, "--set")
     check_languages(options.source_language, options.target_language)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already. Choose a new folder for the model.")
-    pairs, held_out = _split(paths, dev, options, request.seed)
-    # The folder is begun first, so that a place that cannot be written is known before the training.
+    pairs, held_out = _read_and_split(paths, dev, options, learn_options.seed)
+    # Create the folder first, so that an unwritable path fails before the training and not after it.
     with new_folder(out.resolve()) as folder:
-        policy = new_translator(
-            pairs, settings, LoadOptions(options.source_language, options.target_language), request.seed
-        )
-        state, curriculum = _train(policy, pairs, held_out, settings, request, progress)
-        texts, learned = [each.text for each in policy.translate(list(held_out))], curriculum.records()
+        load_options = LoadOptions(options.source_language, options.target_language)
+        policy = new_translator(pairs, settings, load_options, learn_options.seed)
+        state, prepared = _train(policy, pairs, held_out, settings, learn_options, progress)
+        texts, learned = [each.text for each in policy.translate(list(held_out))], prepared.records()
         metrics = [get_metric(name, options.target_language) for name in ("BLEU", "chrF")]
         result = Pretrained(
             path=out.resolve(),
             weights=sum(weight.numel() for weight in policy.model.parameters()),
             vocabulary=policy.model.config.vocab_size,
             learned=len(learned),
-            set_aside=dict(Counter(curriculum.reasons(learned).values())),
+            set_aside=dict(Counter(prepared.reasons(learned).values())),
             steps=state.step,
             held_out=len(held_out),
             scores={metric.name: metric.overall(texts, list(held_out.values())) for metric in metrics},
             report=out.resolve() / REPORT,
         )
         policy.save(folder)
-        write_pretraining_report(result, settings, curve_of(state), _attention(policy, held_out), folder / REPORT)
+        write_pretraining_report(result, settings, curve_of(state), _attention_plots(policy, held_out), folder / REPORT)
     return result
 
 
-def _split(
+def _read_and_split(
     paths: Sequence[Path], dev: Path | None, options: formats.ReadOptions, seed: int
 ) -> tuple[Pairs, References]:
-    # Either file of a pair brings the other along, so naming both must not count the text twice.
+    # Naming one file of a line-aligned pair reads both files, so naming both must not count the text twice.
     pairs = list(dict.fromkeys(pair for path in paths for pair in formats.read_references(path, options)))
     random.Random(seed).shuffle(pairs)
-    count = min(_MOST_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(pairs))))
+    count = min(_MAX_HELD_OUT, max(1, round(_HELD_OUT_SHARE * len(pairs))))
     held_out: References = {}
     for source, reference in formats.read_references(dev, options) if dev else pairs[:count]:
         held_out.setdefault(source, []).append(reference)
     keys = set(map(source_key, held_out))
     pairs = [pair for pair in pairs if source_key(pair[0]) not in keys]
-    if not FEWEST_PAIRS <= len(pairs) <= MOST_PAIRS:
+    if not _MIN_PAIRS <= len(pairs) <= _MAX_PAIRS:
         raise InputError(
-            f"There are {len(pairs):,} pairs to train on, beside those held out. It takes from {FEWEST_PAIRS} to "
-            f"{MOST_PAIRS:,}, and thousands for a useful model."
+            f"There are {len(pairs):,} pairs to train on, beside those held out. It takes from {_MIN_PAIRS} to "
+            f"{_MAX_PAIRS:,}, and thousands for a useful model."
         )
     return pairs, held_out
 
@@ -98,30 +97,31 @@ def _train(
     policy: RecurrentPolicy,
     pairs: Pairs,
     held_out: Mapping[str, Sequence[str]],
-    own: RecurrentSettings,
-    request: LearnOptions,
+    recurrent: RecurrentSettings,
+    learn_options: LearnOptions,
     progress: Progress,
 ) -> tuple[RunState, PreparedData]:
-    fields = own.model_dump(include={"learning_rate", "batch_tokens"})
-    epochs = own.epochs or max(3, min(40, round(1000 / len(pairs) ** 0.5)))
+    fields = recurrent.model_dump(include={"learning_rate", "batch_tokens"})
+    epochs = recurrent.epochs or max(3, min(40, round(1000 / len(pairs) ** 0.5)))
     settings = LearnSettings(**fields, epochs=epochs, train_embeddings=True, lora_rank=0)
     feedback = {at: Record(source=source, correction=text) for at, (source, text) in enumerate(pairs)}
-    lesson = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
-    curriculum = PreparedData(policy, [lesson], feedback, request.seed)
+    data = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
+    prepared = PreparedData(policy, [data], feedback, learn_options.seed)
     with progress.task(f"Preparing {len(pairs):,} pairs") as advance:
-        curriculum.prepare(advance)
-    if not lesson.items:
-        reason = Counter(lesson.set_aside.values()).most_common(1)[0][0]
+        prepared.prepare(advance)
+    if not data.items:
+        reason = Counter(data.set_aside.values()).most_common(1)[0][0]
         raise InputError(f"None of the translations can be learned from: mostly it {reason}. Check --from and --to.")
-    rounds = order_batches(settings, [lesson], choose_schedule(settings, [lesson], own.learning_rate), request.seed)
+    schedule = choose_schedule(settings, [data], recurrent.learning_rate)
+    rounds = order_batches(settings, [data], schedule, learn_options.seed)
 
     def evaluate() -> float:
         with _dropout(policy, False):
             return chrf_on(policy, held_out)
 
-    trainer = Trainer(policy, [lambda: rounds], settings, request.seed, evaluate=evaluate)
+    trainer = Trainer(policy, [lambda: rounds], settings, learn_options.seed, evaluate=evaluate)
     with progress.task(f"Training for {epochs} passes") as advance, _dropout(policy, True):
-        return trainer.run(request.minutes and 60 * request.minutes, advance), curriculum
+        return trainer.run(learn_options.minutes and 60 * learn_options.minutes, advance), prepared
 
 
 @contextmanager
@@ -133,9 +133,9 @@ def _dropout(policy: RecurrentPolicy, on: bool) -> Iterator[None]:
         policy.model.train(not on)
 
 
-def _attention(policy: RecurrentPolicy, held_out: References) -> list[AttentionPlot]:
+def _attention_plots(policy: RecurrentPolicy, held_out: References) -> list[AttentionPlot]:
     prompts = (policy.prompt(sentence) for line in held_out for sentence in policy.split(line).sentences)
-    short = [prompt for prompt in prompts if len(prompt) <= _LONGEST_DRAWN][:_DRAWN]
+    short = [prompt for prompt in prompts if len(prompt) <= _MAX_PLOT_TOKENS][:_MAX_PLOTS]
     tokens = policy.vocabulary.tokenizer.convert_ids_to_tokens
     return [
         AttentionPlot(tokens(prompt), tokens(output.ids), policy.attention(prompt, output.ids).tolist())

@@ -1,4 +1,4 @@
-"""The `run` folder: what an unfinished `learn` was asked to do, so that it can be resumed."""
+"""The `run` folder, which stores the options and data of an unfinished `learn` so that the run can be resumed."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ CONTROLS = ("shuffled", "none")
 
 
 class LearnOptions(BaseModel):
-    """The options of `learn` that shape the run. Those not given are unset."""
+    """The options of `learn` that affect the result. `model_fields_set` tells which options the user gave."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -40,16 +40,16 @@ class LearnOptions(BaseModel):
 
 
 class RunPlan(BaseModel):
-    """All that the batches follow from, so that a resumed run takes the steps that the first would have.
+    """Everything that determines a run's batches, so that a resumed run takes the same steps as an unbroken run.
 
     Attributes:
-        page: the first of the train part, which had `total` records.
-        records: that page as it was at the start. Later imports wait for the next run.
-        filtered: those of it that the audit's filters set aside, by reason. They are not among `records`.
-        warnings: what the audit has against the feedback.
-        estimator: the number of the reward estimator, if the method needs one.
-        prepared: how many targets there was time to tokenise.
-        seconds: the time allowed for training itself.
+        page: the first page of the train part, which had `total` records on all pages.
+        records: the records on that page when the run started. Later imports wait for the next run.
+        filtered: the page's records that the audit's filters set aside, by reason. They are not among `records`.
+        warnings: the audit's warnings about the feedback.
+        estimator: the number of the reward estimator, if the method needs an estimator.
+        prepared: the number of targets that were tokenised within the time limit.
+        seconds: the time allowed for the training steps.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -86,9 +86,9 @@ class RunPlan(BaseModel):
         with replacing(folder / _FILE) as file:
             file.write(self.model_dump_json().encode())
 
-    def check_unchanged(self, request: LearnOptions, saved: LearnSettings) -> None:
-        """Refuse to resume with other options or settings, and name them."""
-        asked = self.request.model_copy(update=request.model_dump(exclude_unset=True))
+    def check_unchanged(self, options: LearnOptions, saved: LearnSettings) -> None:
+        """Refuse to resume if options or settings have changed, and name the changes."""
+        asked = self.request.model_copy(update=options.model_dump(exclude_unset=True))
         before = self.request.model_dump(exclude={"overrides"}) | self.settings.model_dump()
         now = asked.model_dump(exclude={"overrides"}) | asked.settings(saved).model_dump()
         if changes := [f"{name} was {value}, now {now[name]}" for name, value in before.items() if now[name] != value]:
@@ -105,7 +105,7 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def clear_run(folder: Path) -> None:
-    # The plan goes first: a checkpoint without one is never resumed.
+    # Delete the plan first, because a checkpoint without a plan is never resumed.
     for path in run_files(folder):
         path.unlink()
     if folder.exists() and not any(folder.iterdir()):

@@ -1,4 +1,4 @@
-"""The end of every run that trains: the candidate is judged, becomes a version, and may be promoted."""
+"""Saving a trained candidate as a version, with its report and its learning curve."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,13 +22,13 @@ def save_version(
     workspace: Workspace,
     manifest: Manifest,
     policy: Policy,
-    split: Partition,
-    witness: HeldOutOutputs,
+    partition: Partition,
+    outputs: HeldOutOutputs,
     baseline: judging.BaselineOutputs,
     add_files: Callable[[Path], None] = lambda folder: None,
 ) -> Report:
-    """Weigh the evidence and write the version's folder. The verdict is not recorded yet."""
-    report = judging.assess(workspace, manifest, split, witness, baseline)
+    """Judge the candidate and write the version's folder. The caller records the verdict afterwards."""
+    report = judging.assess(workspace, manifest, partition, outputs, baseline)
     with workspace.versions.adding(manifest.version, manifest) as folder:
         policy.save(folder)
         write_report(report, folder / REPORT)
@@ -40,17 +40,17 @@ def save_version(
 def curve_of(state: RunState) -> Curve:
     width = -(-state.step // _CURVE_POINTS)
 
-    def thinned(values: Mapping[int, float]) -> dict[int, float]:
-        stretches: dict[int, list[float]] = {}
+    def averaged(values: Mapping[int, float]) -> dict[int, float]:
+        windows: dict[int, list[float]] = {}
         for step, value in values.items():
-            stretches.setdefault(min(-(-step // width) * width, state.step), []).append(value)
-        return {last: fmean(own) for last, own in stretches.items()}
+            windows.setdefault(min(-(-step // width) * width, state.step), []).append(value)
+        return {last: fmean(window) for last, window in windows.items()}
 
     return Curve(
         steps=state.step,
         chosen_step=state.best_step,
         seconds=state.seconds,
-        losses=thinned(dict(enumerate(state.losses, 1))),
-        logged={name: thinned(values) for name, values in state.logged.items()},
+        losses=averaged(dict(enumerate(state.losses, 1))),
+        logged={name: averaged(values) for name, values in state.logged.items()},
         scores=state.scores,
     )

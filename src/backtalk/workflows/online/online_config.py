@@ -1,4 +1,4 @@
-"""What a simulation and a live campaign share: a method with its settings, its learner, and its manifest."""
+"""The configuration of an online method, which simulations and live campaigns use to build a learner and a manifest."""
 
 import uuid
 from collections import Counter
@@ -29,15 +29,15 @@ from backtalk.workflows.workspace import Workspace
 BANDITS: dict[str, type[OnlineMethod]] = {
     each.name: each for each in (ExpectedReward, PairwiseRanking, CrossEntropy, SeveralSamples)
 }
-_OF_LEARN = {"kl", "train_embeddings", "attention_dropout", "checkpoint_seconds", "penalty", "penalise"}
-_OF_LEARN |= {"lora_rank", "memory_gb", "piece_tokens", "recompute"}
-_OF_LEARN |= {name for name in LearnSettings.model_fields if name.endswith("_weight")} - {"mle_weight"}
-_OF_RATERS = RaterSettings.model_fields.keys() - {"temperature", "repeats", "query_words"}
+_LEARN_SETTINGS = {"kl", "train_embeddings", "attention_dropout", "checkpoint_seconds", "penalty", "penalise"}
+_LEARN_SETTINGS |= {"lora_rank", "memory_gb", "piece_tokens", "recompute"}
+_LEARN_SETTINGS |= {name for name in LearnSettings.model_fields if name.endswith("_weight")} - {"mle_weight"}
+_RATER_SETTINGS = RaterSettings.model_fields.keys() - {"temperature", "repeats", "query_words"}
 
 
 @dataclass(frozen=True)
 class OnlineConfig:
-    """`label` is the method as the user named it, with any settings of its own. `frozen` is a saved regulator."""
+    """`label` is the method as the user wrote it, with any settings. `frozen` is the path of a saved regulator."""
 
     label: str
     method: str
@@ -48,11 +48,11 @@ class OnlineConfig:
 
     @classmethod
     def of(cls, workspace: Workspace, label: str, changes: Mapping[str, Any], frozen: Path | None) -> "OnlineConfig":
-        """`label` is a name such as `er`, or `er:temperature=0.3,control_variate=none`."""
-        method, _, own = label.partition(":")
+        """Parse a `label` such as `er` or `er:temperature=0.3,control_variate=none`, which overrides `changes`."""
+        method, _, inline_settings = label.partition(":")
         if method not in (*BANDITS, Regulated.name):
             raise InputError(f"There is no online method {method}. Choose from {', '.join(BANDITS)} and regulated.")
-        pairs = [pair.partition("=") for pair in own.split(",") if own]
+        pairs = [pair.partition("=") for pair in inline_settings.split(",") if inline_settings]
         if not all(equals for _, equals, _ in pairs):
             raise InputError(f"A method's own settings follow it as in er:temperature=0.3,kl=0.1, not as in {label}.")
         changes = {**changes, **{name.strip(): value.strip() for name, _, value in pairs}}
@@ -60,19 +60,18 @@ class OnlineConfig:
         for name, value in settings_in(frozen).items() if frozen else ():
             if changes.setdefault(name, value) != value:
                 raise InputError(f"The regulator in {frozen} was trained with {name}={value}. Leave that setting out.")
-        of_learn, of_raters = (
-            {name: changes.pop(name) for name in names & changes.keys()} for names in (_OF_LEARN, _OF_RATERS)
-        )
+        learn_changes = {name: changes.pop(name) for name in _LEARN_SETTINGS & changes.keys()}
+        rater_changes = {name: changes.pop(name) for name in _RATER_SETTINGS & changes.keys()}
         online = OnlineSettings.parse(workspace.settings.online.model_dump() | changes, "--set")
-        learn = LearnOptions(overrides=of_learn).settings(workspace.settings.learn)
-        return cls(label, method, online, learn, RaterSettings.parse(of_raters, "--set"), frozen)
+        learn = LearnOptions(overrides=learn_changes).settings(workspace.settings.learn)
+        return cls(label, method, online, learn, RaterSettings.parse(rater_changes, "--set"), frozen)
 
     @property
-    def _validates(self) -> bool:
+    def _needs_validation(self) -> bool:
         return self.method == Regulated.name and REGULATORS[self.online.regulator].needs_gain and not self.frozen
 
     def check(self, select: References) -> None:
-        if self._validates and not select:
+        if self._needs_validation and not select:
             raise InputError(
                 f"The regulator {self.online.regulator} learns from a validation score. Give at least 75 references "
                 "with --dev FILE, or use the default regulator, which needs none."
@@ -92,15 +91,15 @@ class OnlineConfig:
         teacher: Literal["simulation", "campaign"],
         answers: Iterable[int] = (),
     ) -> Manifest:
-        """`answers` are the numbers of all the records that the teacher put into the store."""
+        """Return the new version's manifest. `answers` has the numbers of all records that the teacher stored."""
         state = learner.state
         learned = set(state.records[: state.best_records])
         with workspace.database.reading() as connection:
             newest = records.newest_record(connection)
         why = "it learned online, from " + ("simulated feedback" if teacher == "simulation" else "a campaign")
-        taught = Counter(state.best_actions)
-        lessons = [
-            LessonSummary(action, self.method, why, count, taught[action], taught[action])
+        learned_actions = Counter(state.best_actions)
+        summaries = [
+            LessonSummary(action, self.method, why, count, learned_actions[action], learned_actions[action])
             for action, count in state.actions.items()
             if action != "none"
         ]
@@ -109,14 +108,14 @@ class OnlineConfig:
             learned=to_ranges(learned),
             held_out=[],
             set_aside=by_reason(dict.fromkeys(set(answers) - learned, "was not reached by the chosen checkpoint")),
-            lessons=lessons,
+            lessons=summaries,
             skipped_sentences={},
             unwritable={},
             unlearnable_tokens=0,
             warnings=["This version learned from simulated feedback."] * (teacher == "simulation"),
         )
-        settings = self.online.model_dump() | self.learn.model_dump(include=_OF_LEARN)
-        settings |= self.raters.model_dump(include=_OF_RATERS) if teacher == "simulation" else {}
+        settings = self.online.model_dump() | self.learn.model_dump(include=_LEARN_SETTINGS)
+        settings |= self.raters.model_dump(include=_RATER_SETTINGS) if teacher == "simulation" else {}
         return new_manifest(
             workspace,
             origin,
@@ -133,7 +132,7 @@ class OnlineConfig:
         if self.method in BANDITS:
             return BANDITS[self.method](policy, self.online, self.learn)
         self.check(select)
-        validation = Validation(policy, select, self.online) if self._validates else None
+        validation = Validation(policy, select, self.online) if self._needs_validation else None
         return Regulated(policy, self.learn, new_regulator(self.online, policy, self.frozen, seed), validation)
 
 
@@ -143,7 +142,7 @@ def add_regulator(learner: OnlineLearner, folder: Path) -> None:
 
 
 def translatable(workspace: Workspace, policy: Policy, sources: Sequence[str]) -> list[str]:
-    """Return the sources that a learner can show, and say so if there are others."""
+    """Return the sources that an online learner can translate, and print a note if any are left out."""
 
     def tokens(source: str) -> int:
         return sum(len(policy.prompt(sentence)) for sentence in policy.split(source).sentences)

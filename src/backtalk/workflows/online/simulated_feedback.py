@@ -1,4 +1,4 @@
-"""`simulate-feedback`: a version translates a file, and simulated raters answer from its references."""
+"""`simulate-feedback`: a version translates a file, and simulated raters give feedback based on its references."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,27 +16,27 @@ from backtalk.workflows.versions.pipelines import translate_version
 from backtalk.workflows.versions.weights import load_version
 from backtalk.workflows.workspace import Workspace
 
-_CHUNK = 256
+_SOURCES_PER_BATCH = 256
 
 
 def simulate_feedback(
     workspace: Workspace, path: Path, kind: str, version: int, sample: bool, seed: int, changes: Mapping[str, Any]
 ) -> list[Record]:
     settings = RaterSettings.parse(changes, "--set")
-    panel = SimulatedRaters(kind, settings, workspace.settings.target_language, seed)
+    raters = SimulatedRaters(kind, settings, workspace.settings.target_language, seed)
     pairs = formats.read_references(path, workspace.read_options)
     sources = [source for source, _ in pairs]
     count = sample + (kind == "preference")
-    drafts: list[list[SampledTranslation]] = [[] for _ in sources]
+    all_samples: list[list[SampledTranslation]] = [[] for _ in sources]
     if count:
-        drafts = sample_all(workspace, load_version(workspace, version), sources, count, settings.temperature, seed)
+        policy = load_version(workspace, version)
+        all_samples = sample_all(workspace, policy, sources, count, settings.temperature, seed)
     best = {} if sample else translate_version(workspace, version, sources)
     records = []
-    for (source, reference), own in zip(pairs, drafts, strict=True):
-        text, log_prob = (own[0].text, own[0].log_prob) if sample else (best[source].text, None)
-        records += panel.ask(
-            ShownTranslation(source, text, reference, own[-1].text if kind == "preference" else None, log_prob)
-        )
+    for (source, reference), samples in zip(pairs, all_samples, strict=True):
+        text, log_prob = (samples[0].text, samples[0].log_prob) if sample else (best[source].text, None)
+        other = samples[-1].text if kind == "preference" else None
+        records += raters.ask(ShownTranslation(source, text, reference, other, log_prob))
     return [record.model_copy(update={"system": system_name(version)}) for record in records]
 
 
@@ -46,10 +46,10 @@ def sample_all(
     """Return `count` samples for each source, showing progress."""
     if not sources:
         return []
-    generator, drafts = torch.Generator().manual_seed(seed), []
+    generator, all_samples = torch.Generator().manual_seed(seed), []
     with workspace.progress.task(f"Sampling translations of {len(sources):,} lines") as advance:
-        for start in range(0, len(sources), _CHUNK):
-            lines = [policy.split(source) for source in sources[start : start + _CHUNK]]
-            drafts += sample_translations(policy, lines, generator, temperature, count)
-            advance(len(drafts) / len(sources))
-    return drafts
+        for start in range(0, len(sources), _SOURCES_PER_BATCH):
+            lines = [policy.split(source) for source in sources[start : start + _SOURCES_PER_BATCH]]
+            all_samples += sample_translations(policy, lines, generator, temperature, count)
+            advance(len(all_samples) / len(sources))
+    return all_samples

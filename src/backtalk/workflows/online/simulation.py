@@ -1,4 +1,4 @@
-"""`simulate`: methods learn online from simulated raters, and the run that does best becomes a version."""
+"""`simulate`: methods learn online from simulated raters, and the best run becomes a version."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -29,15 +29,15 @@ from backtalk.workflows.online.simulation_setup import SimulationSetup, find_rew
 from backtalk.workflows.versions.weights import load_origin
 from backtalk.workflows.workspace import Workspace
 
-_LISTED = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+_AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 
 
 class SimulationOptions(Section):
     """The options of `simulate`."""
 
     path: Path
-    method: Annotated[Sequence[str], Field(min_length=1), _LISTED] = ("er",)
-    seed: Annotated[Sequence[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), _LISTED] = (0,)
+    method: Annotated[Sequence[str], Field(min_length=1), _AS_LIST] = ("er",)
+    seed: Annotated[Sequence[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), _AS_LIST] = (0,)
     dev: Path | None = None
     keep: Path | None = None
     from_version: int = 0
@@ -48,28 +48,30 @@ class SimulationOptions(Section):
 
 
 @dataclass(frozen=True)
-class _Trained:
-    """A run's model, at its last good state."""
+class _TrainedRun:
+    """A finished run, with its model restored to the best checkpoint."""
 
-    course: OnlineConfig
+    config: OnlineConfig
     run: SimulatedRun
     learner: OnlineLearner
-    witness: HeldOutOutputs
+    outputs: HeldOutOutputs
 
     @property
-    def merit(self) -> tuple[bool, float]:
+    def rank(self) -> tuple[bool, float]:
+        """A run that finished beats a run that failed. Then the validation score decides, or else the late regret."""
         state = self.learner.state
         return not self.run.stopped, state.scores.get(state.best_step, -self.run.late_regret)
 
 
-def simulate(workspace: Workspace, brief: SimulationOptions) -> Simulation:
-    courses = [OnlineConfig.of(workspace, label, brief.settings, brief.frozen) for label in dict.fromkeys(brief.method)]
-    stage, special = _prepare(workspace, brief, courses)
+def simulate(workspace: Workspace, options: SimulationOptions) -> Simulation:
+    labels = dict.fromkeys(options.method)
+    configs = [OnlineConfig.of(workspace, label, options.settings, options.frozen) for label in labels]
+    setup, overrides = _prepare(workspace, options, configs)
     runs, best, failure = [], None, None
-    for course, seed in ((course, seed) for course in courses for seed in dict.fromkeys(brief.seed)):
-        run, trained, failure = _run(workspace, stage, course, seed, special)
+    for config, seed in ((config, seed) for config in configs for seed in dict.fromkeys(options.seed)):
+        run, trained, failure = _run(workspace, setup, config, seed, overrides)
         runs.append(run)
-        if trained and (best is None or trained.merit > best.merit):
+        if trained and (best is None or trained.rank > best.rank):
             best = trained
         del trained
         if failure and not isinstance(failure, Collapse):
@@ -79,131 +81,133 @@ def simulate(workspace: Workspace, brief: SimulationOptions) -> Simulation:
             f"{runs[-1].stopped or 'No line gave anything to learn from.'} There was no good state to keep yet."
         )
     failed = failure if best.run.stopped or not isinstance(failure, Collapse) else None
-    result = _keep(workspace, stage, best, runs, sound=not failed)
+    result = _save_best(workspace, setup, best, runs, may_promote=not failed)
     if failed:
         raise type(failed)(f"{runs[-1].stopped} The last good state is version {result.version}; see {result.report}.")
     return result
 
 
 def open_bandit_task(
-    workspace: Workspace, brief: SimulationOptions
+    workspace: Workspace, options: SimulationOptions
 ) -> tuple[SimulationSetup, Callable[[str, int], OutsideRun]]:
-    """Return the stage for outside learners, and what starts a run of a name with a seed."""
-    course = OnlineConfig.of(workspace, "er", brief.settings, None)
-    stage, special = _prepare(workspace, brief, [course])
+    """Set up the task for external learners. Also return a function that starts a run, given a name and a seed."""
+    config = OnlineConfig.of(workspace, "er", options.settings, None)
+    setup, overrides = _prepare(workspace, options, [config])
 
-    def enter(name: str, seed: int) -> OutsideRun:
-        return OutsideRun(name, seed, stage.contest, _teacher(stage, course, seed, special), course.online.evaluations)
+    def start_run(name: str, seed: int) -> OutsideRun:
+        return OutsideRun(name, seed, setup.task, _teacher(setup, config, seed, overrides), config.online.evaluations)
 
-    return stage, enter
+    return setup, start_run
 
 
-def static_run(stage: SimulationSetup, runs: Sequence[SimulatedRun]) -> SimulatedRun:
-    """Return what the starting model gets on the longest run's lines, if it shows its best and never learns."""
-    contest, referee = stage.contest, RunScorer(stage.contest)
-    if contest.select:
-        referee.examine([contest.static[source] for source in contest.select])
+def static_run(setup: SimulationSetup, runs: Sequence[SimulatedRun]) -> SimulatedRun:
+    """Return the baseline run: the starting model translates the longest run's lines, and never learns."""
+    task, scorer = setup.task, RunScorer(setup.task)
+    if task.select:
+        scorer.examine([task.static[source] for source in task.select])
     if runs and (longest := max(runs, key=lambda run: run.lines)).lines:
-        sources = contest.order(longest.seed)[: longest.lines]
-        shown = enumerate((source, contest.static[source]) for source in sources)
-        referee.watch(
+        sources = task.order(longest.seed)[: longest.lines]
+        shown = enumerate((source, task.static[source]) for source in sources)
+        scorer.watch(
             [Question(line=at, action="none", source=source, translation=text) for at, (source, text) in shown]
         )
-    return _scored(stage, referee.result("static", 0), contest.static)
+    return _with_test_scores(setup, scorer.result("static", 0), task.static)
 
 
 def _prepare(
-    workspace: Workspace, brief: SimulationOptions, courses: Sequence[OnlineConfig]
+    workspace: Workspace, options: SimulationOptions, configs: Sequence[OnlineConfig]
 ) -> tuple[SimulationSetup, dict[str, Teacher]]:
-    """Return the stage, and the teachers that answer in place of the simulated raters, by action."""
-    regulated = any(course.method == "regulated" for course in courses)
-    if not regulated and (brief.frozen or brief.marker is not None):
+    """Return the setup, and for some actions a teacher that answers in place of the simulated raters."""
+    regulated = any(config.method == "regulated" for config in configs)
+    if not regulated and (options.frozen or options.marker is not None):
         raise InputError("--frozen and --marker are for --method regulated.")
-    if len({(course.raters.metric, course.online.oracle, course.online.passes) for course in courses}) > 1:
+    if len({(config.raters.metric, config.online.oracle, config.online.passes) for config in configs}) > 1:
         raise InputError("All methods must have the same `metric`, `oracle` and `passes`, or they cannot be compared.")
-    if any(course.online.effort != "actions" for course in courses):
+    if any(config.online.effort != "actions" for config in configs):
         raise InputError("Simulated raters take no time, so `effort` must be actions. Add --set effort=actions.")
-    reward = find_reward(workspace, brief.reward or courses[0].raters.metric)
-    special: dict[str, Teacher] = {} if brief.marker is None else {"marking": load_marker(workspace, brief.marker)}
-    stage = set_up_simulation(
-        workspace, brief.path, brief.dev, brief.keep, brief.from_version, reward, courses[0].online
+    reward = find_reward(workspace, options.reward or configs[0].raters.metric)
+    overrides: dict[str, Teacher] = (
+        {} if options.marker is None else {"marking": load_marker(workspace, options.marker)}
     )
-    for course in courses:
-        course.check(stage.contest.select)
-    if brief.reward:
-        special |= dict.fromkeys(("score", "preference"), RewardTeacher(stage.contest))
-    return stage, special
+    setup = set_up_simulation(
+        workspace, options.path, options.dev, options.keep, options.from_version, reward, configs[0].online
+    )
+    for config in configs:
+        config.check(setup.task.select)
+    if options.reward:
+        overrides |= dict.fromkeys(("score", "preference"), RewardTeacher(setup.task))
+    return setup, overrides
 
 
-def _teacher(stage: SimulationSetup, course: OnlineConfig, seed: int, special: Mapping[str, Teacher]) -> Teacher:
-    return TeacherRouter(RaterTeacher(stage.contest.references, course.raters, stage.contest.language, seed), special)
+def _teacher(setup: SimulationSetup, config: OnlineConfig, seed: int, overrides: Mapping[str, Teacher]) -> Teacher:
+    return TeacherRouter(RaterTeacher(setup.task.references, config.raters, setup.task.language, seed), overrides)
 
 
 def _run(
-    workspace: Workspace, stage: SimulationSetup, course: OnlineConfig, seed: int, special: Mapping[str, Teacher]
-) -> tuple[SimulatedRun, _Trained | None, BacktalkError | None]:
-    contest, referee, started = stage.contest, RunScorer(stage.contest), time.monotonic()
-    policy = load_origin(workspace, stage.origin)
+    workspace: Workspace, setup: SimulationSetup, config: OnlineConfig, seed: int, overrides: Mapping[str, Teacher]
+) -> tuple[SimulatedRun, _TrainedRun | None, BacktalkError | None]:
+    task, scorer, started = setup.task, RunScorer(setup.task), time.monotonic()
+    policy = load_origin(workspace, setup.origin)
 
     def evaluate() -> float:
-        return referee.examine([each.text for each in policy.translate(list(contest.select))]).chrf
+        return scorer.examine([each.text for each in policy.translate(list(task.select))]).chrf
 
-    sources = contest.order(seed)
-    learner = course.learner(policy, sources, seed, contest.select, evaluate)
-    if contest.select:
-        learner.state.scores[0] = referee.examine([contest.static[source] for source in contest.select]).chrf
-    teacher = ScoredTeacher(_teacher(stage, course, seed, special), referee)
+    sources = task.order(seed)
+    learner = config.learner(policy, sources, seed, task.select, evaluate)
+    if task.select:
+        learner.state.scores[0] = scorer.examine([task.static[source] for source in task.select]).chrf
+    teacher = ScoredTeacher(_teacher(setup, config, seed, overrides), scorer)
     failure: BacktalkError | None = None
     try:
-        with workspace.progress.task(f"Training {course.label}, seed {seed}, on {len(sources):,} lines") as advance:
+        with workspace.progress.task(f"Training {config.label}, seed {seed}, on {len(sources):,} lines") as advance:
             while learner.may_show():
-                referee.watch(learner.show(teacher))
+                scorer.watch(learner.show(teacher))
                 learner.listen(teacher, last=True)
                 advance(learner.state.share)
     except BacktalkError as error:
         failure = error
     failure = learner.finish(failure)
     learner.state.seconds = time.monotonic() - started
-    stopped = f"{course.label} with seed {seed} stopped by line {learner.state.shown:,}. {failure}" if failure else None
+    stopped = f"{config.label} with seed {seed} stopped by line {learner.state.shown:,}. {failure}" if failure else None
     convergence = learner.diagnostics.estimates() if learner.diagnostics else None
-    run = replace(referee.result(course.label, seed), convergence=convergence, stopped=stopped)
+    run = replace(scorer.result(config.label, seed), convergence=convergence, stopped=stopped)
     if stopped:
         workspace.progress.note(stopped)
     if not learner.state.best_step:
         return run, None, failure
-    witness = candidate_outputs(workspace, policy, stage.split)
-    run = _scored(stage, run, {source: output.text for source, output in witness.outputs.items()})
-    return run, _Trained(course, run, learner, witness), failure
+    outputs = candidate_outputs(workspace, policy, setup.partition)
+    run = _with_test_scores(setup, run, {source: output.text for source, output in outputs.outputs.items()})
+    return run, _TrainedRun(config, run, learner, outputs), failure
 
 
-def _scored(stage: SimulationSetup, run: SimulatedRun, texts: Mapping[str, str]) -> SimulatedRun:
+def _with_test_scores(setup: SimulationSetup, run: SimulatedRun, texts: Mapping[str, str]) -> SimulatedRun:
+    """Add to a run the scores of its final translations on the judge part and the keep set."""
+
     def score(name: str, lines: References) -> float:
-        return get_metric(name, stage.contest.language).overall([texts[each] for each in lines], list(lines.values()))
+        return get_metric(name, setup.task.language).overall([texts[each] for each in lines], list(lines.values()))
 
-    evidence = stage.split.evidence
-    judged = {source: evidence.judge[source] for source in evidence.judged}
+    held_out = setup.partition.held_out_data
+    judged = {source: held_out.judge[source] for source in held_out.judged}
     scores = {name: score(name, judged) for name in ("BLEU", "chrF", "TER") if judged}
-    return replace(run, scores=scores, keep=score("BLEU", evidence.keep) if evidence.keep else None)
+    return replace(run, scores=scores, keep=score("BLEU", held_out.keep) if held_out.keep else None)
 
 
-def _keep(
-    workspace: Workspace, stage: SimulationSetup, best: _Trained, runs: list[SimulatedRun], sound: bool
+def _save_best(
+    workspace: Workspace, setup: SimulationSetup, best: _TrainedRun, runs: list[SimulatedRun], may_promote: bool
 ) -> Simulation:
-    run, baseline = best.run, judging.baseline_outputs(workspace, stage.split)
-    manifest = best.course.manifest(workspace, stage.origin, best.learner, run.seed, "simulation")
-    static = static_run(stage, runs)
+    run, baseline = best.run, judging.baseline_outputs(workspace, setup.partition)
+    manifest = best.config.manifest(workspace, setup.origin, best.learner, run.seed, "simulation")
+    static = static_run(setup, runs)
 
     def add_files(folder: Path) -> None:
         add_regulator(best.learner, folder)
         write_simulation(folder / REPORT, static, runs, run, manifest)
 
     report = save_version(
-        workspace, manifest, best.learner.method.policy, stage.split, best.witness, baseline, add_files
+        workspace, manifest, best.learner.method.policy, setup.partition, best.outputs, baseline, add_files
     )
-    judgement, folder = (
-        judging.conclude(workspace, report, may_promote=sound),
-        workspace.versions.path(manifest.version),
-    )
+    judgement = judging.conclude(workspace, report, may_promote=may_promote)
+    folder = workspace.versions.path(manifest.version)
     return Simulation(
         **{name: getattr(judgement, name) for name in ("version", "verdict", "promoted", "reasons")},
         **{name: getattr(run, name) for name in ("method", "seed", "cumulative_reward", "regret", "cost")},

@@ -1,4 +1,4 @@
-"""Setting up a simulation: the stream, what is held out from it, and the two models that it is measured against."""
+"""Setting up a simulation: the stream of sources, the held-out data, and the static and oracle models to compare to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,23 +22,23 @@ from backtalk.text.segments import Translation
 from backtalk.text.source_keys import source_key
 from backtalk.translation.engine import cache_key
 from backtalk.translation.pipeline import cached_translations
-from backtalk.workflows.judge.partition import Partition, claim_for_training, partition, remember_test_sets
+from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, reserve_for_training
 from backtalk.workflows.learn import estimators
 from backtalk.workflows.online.online_config import translatable
 from backtalk.workflows.versions.pipelines import open_pipeline, translate_version, translate_with
 from backtalk.workflows.versions.weights import load_origin, starting_origin
 from backtalk.workflows.workspace import Workspace
 
-_LEAST_TO_HOLD_OUT, _FEWEST_HELD, _MOST_HELD = 400, 100, 500
+_MIN_STREAM_TO_HOLD_OUT, _MIN_HELD_OUT, _MAX_HELD_OUT = 400, 100, 500
 
 
 @dataclass(frozen=True)
 class SimulationSetup:
-    """The contest's static translations are also of all that is held out."""
+    """`task.static` has the starting model's translations of the stream and of all held-out sources."""
 
     origin: Origin
-    split: Partition
-    contest: BanditTask
+    partition: Partition
+    task: BanditTask
 
 
 def find_reward(workspace: Workspace, reward: str | Callable[..., float]) -> Reward:
@@ -64,28 +64,28 @@ def set_up_simulation(
     reward: Reward,
     online: OnlineSettings,
 ) -> SimulationSetup:
-    """Call this under `workspace.exclusive()`. The stream's sources join the train part."""
+    """Read the stream, and assign its sources to the train part. Call this under `workspace.exclusive()`."""
     references = _read_stream(workspace, path, dev, keep)
     origin = starting_origin(workspace, parent)
     policy = load_origin(workspace, origin)
     sources = translatable(workspace, policy, list(references))
     remember_test_sets(workspace, dev, keep)
-    if not partition(workspace, training=False).evidence.judged:
+    if not partition_sources(workspace, training=False).held_out_data.judged:
         _hold_out(workspace, path, {source: references[source] for source in sources})
-    stream = {source: references[source] for source in claim_for_training(workspace, sources)}
+    stream = {source: references[source] for source in reserve_for_training(workspace, sources)}
     if not stream:
         raise InputError(f"Every source of {path} is held out for judging. Give a file of other sentences.")
-    split = partition(workspace, training=False)
-    shown = [*stream, *split.evidence.select, *split.evidence.sources]
+    partition = partition_sources(workspace, training=False)
+    shown = [*stream, *partition.held_out_data.select, *partition.held_out_data.sources]
     static = _texts(translate_version(workspace, parent, shown))
-    best = stream
+    oracle = stream
     if online.oracle == "trained":
         key = cache_key(open_pipeline(workspace, parent).key, stream)
-        folder, train = workspace.cache_folder, partial(_oracle, workspace, policy, stream)
-        best = _texts(cached_translations(folder, lambda: key, list(stream), lambda _: train()))
-    language, select = workspace.settings.target_language, split.evidence.select
+        folder, train = workspace.cache_folder, partial(_oracle_translations, workspace, policy, stream)
+        oracle = _texts(cached_translations(folder, lambda: key, list(stream), lambda _: train()))
+    language, select = workspace.settings.target_language, partition.held_out_data.select
     return SimulationSetup(
-        origin, split, BanditTask(stream, static, best, CachedReward(reward), select, language, online.passes)
+        origin, partition, BanditTask(stream, static, oracle, CachedReward(reward), select, language, online.passes)
     )
 
 
@@ -94,37 +94,38 @@ def _read_stream(workspace: Workspace, path: Path, *test_sets: Path | None) -> d
     distinct = {source_key(source): (source, reference) for source, reference in reversed(pairs)}
     if len(distinct) < len(pairs):
         workspace.progress.note(f"Each source counts once, which leaves out {len(pairs) - len(distinct):,} repeats.")
-    # Parts are for good, so this must be caught before the test sets are remembered.
+    # A source's part is permanent, so check this before the test sets are stored.
     tested = (formats.read_references(each, workspace.read_options) for each in test_sets if each)
-    if distinct.keys() <= {source_key(source) for own in tested for source, _ in own}:
+    if distinct.keys() <= {source_key(source) for test_set in tested for source, _ in test_set}:
         raise InputError(f"The files of --dev and --keep hold every source of {path}. Give files of other sentences.")
     return dict(reversed(distinct.values()))
 
 
 def _hold_out(workspace: Workspace, path: Path, references: dict[str, str]) -> None:
-    """With nothing else to judge on, a long enough file gives up a fifth of its lines, as if they were --dev."""
+    """Hold out a fifth of a long enough stream as a dev set. This is for projects with no other references."""
     with workspace.database.writing() as connection:
         known = parts.load_parts(connection, map(source_key, references))
         free = sorted((source for source in references if source_key(source) not in known), key=source_key)
-        if len(free) < _LEAST_TO_HOLD_OUT:
+        if len(free) < _MIN_STREAM_TO_HOLD_OUT:
             workspace.progress.note("No references are held out, so quality cannot be measured. Give --dev FILE.")
             return
-        held = [(source, references[source]) for source in free[: min(_MOST_HELD, max(_FEWEST_HELD, len(free) // 5))]]
+        count = min(_MAX_HELD_OUT, max(_MIN_HELD_OUT, len(free) // 5))
+        held = [(source, references[source]) for source in free[:count]]
         parts.remember_test_set(connection, "dev", f"{path.resolve()}, held out", held)
-    workspace.progress.note(f"There is no --dev, so {len(held):,} lines of {path} are held out, for good.")
-    partition(workspace, training=False)
+    workspace.progress.note(f"There is no --dev, so {len(held):,} lines of {path} are held out permanently.")
+    partition_sources(workspace, training=False)
 
 
 def _texts(outputs: dict[str, Translation]) -> dict[str, str]:
     return {source: each.text for source, each in outputs.items()}
 
 
-def _oracle(workspace: Workspace, policy: Policy, stream: dict[str, str]) -> dict[str, Translation]:
+def _oracle_translations(workspace: Workspace, policy: Policy, stream: dict[str, str]) -> dict[str, Translation]:
     """Train the policy on the stream's references, as the shared task's oracle was, and translate the stream."""
     feedback = dict(enumerate(Record(source=source, correction=text) for source, text in stream.items()))
-    own = workspace.settings.learn
-    settings = LearnSettings(epochs=own.epochs, learning_rate=own.learning_rate, batch_tokens=own.batch_tokens)
-    lesson = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
-    with workspace.progress.task("Teaching the references to the oracle") as advance:
-        train_plainly(policy, lesson, feedback, 0, advance)
+    learn = workspace.settings.learn
+    settings = LearnSettings(epochs=learn.epochs, learning_rate=learn.learning_rate, batch_tokens=learn.batch_tokens)
+    data = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
+    with workspace.progress.task("Training the oracle on the references") as advance:
+        train_plainly(policy, data, feedback, 0, advance)
     return translate_with(workspace, policy, list(stream), name="the oracle")

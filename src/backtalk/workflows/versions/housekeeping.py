@@ -1,4 +1,4 @@
-"""`backup` and `prune`."""
+"""`backup` and `prune`: archiving a project, and removing old models and cached files."""
 
 import re
 import shutil
@@ -19,19 +19,19 @@ from backtalk.errors import DamageError, InputError
 from backtalk.results.serving import Backup, Pruned
 from backtalk.storage import database
 from backtalk.storage.atomic import replacing
-from backtalk.storage.database import records, version_history
+from backtalk.storage.database import records
 from backtalk.storage.database.campaigns import list_campaigns
 from backtalk.storage.database.shown_translations import forget_shown
 from backtalk.workflows.learn.run_plan import clear_run, run_files
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
-_DAY = 86_400
-_CACHED = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked")
+_SECONDS_PER_DAY = 86_400
+_CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked")
 
 
 def backup(workspace: Workspace, path: Path) -> Backup:
-    """The archive is a project on SQLite, whichever database this one has."""
+    """Write the project to an archive. The archived project uses SQLite, even if this project uses PostgreSQL."""
     if path.is_dir() or (path.exists() and path.stat().st_size and not _is_backup(workspace, path)):
         raise InputError(
             f"{path} exists and is no earlier backup of this project. Choose another name, such as backup.zip."
@@ -51,11 +51,11 @@ def backup(workspace: Workspace, path: Path) -> Backup:
             files[settings.FILE_NAME].write_text(tomli_w.dumps(values), encoding="utf-8")
         else:
             files[settings.FILE_NAME] = workspace.root / settings.FILE_NAME
-        # The database comes first: each version that it names was on the shelf by then.
+        # Copy the database first, so that every version that the copy names already has its folder.
         with workspace.database.copy_to(files[database.FILE_NAME]).reading() as connection:
             count = sum(each.records for each in records.list_imports(connection))
         versions = workspace.versions.numbers()
-        folders = [shelf.path(number) for shelf in workspace.model_directories for number in shelf.numbers()]
+        folders = [each.path(number) for each in workspace.model_directories for number in each.numbers()]
         files |= {file.relative_to(workspace.root).as_posix(): file for folder in folders for file in _files(folder)}
         with replacing(path) as archive:
             _pack(files, archive, path.name.lower(), _label(workspace))
@@ -63,14 +63,14 @@ def backup(workspace: Workspace, path: Path) -> Backup:
 
 
 def _label(workspace: Workspace) -> str:
-    """Return the archive's comment, which tells this project's backups from another's."""
+    """Return the archive's comment, which distinguishes this project's backups from those of other projects."""
     return f"Backtalk project {workspace.privacy.pseudonym('backup')}"
 
 
 def _is_backup(workspace: Workspace, path: Path) -> bool:
-    """A backup has the settings and the database, and nothing else but the files of numbered models.
+    """Return whether a file is a backup of this project: its settings, its database, its models and nothing else.
 
-    Backups of the first release have no comment.
+    Backups of the first release have no comment, so an archive without a comment is accepted.
     """
     try:
         if tarfile.is_tarfile(path):
@@ -83,8 +83,8 @@ def _is_backup(workspace: Workspace, path: Path) -> bool:
         return False
     if label and label != _label(workspace):
         return False
-    of_a_model = re.compile(rf"({'|'.join(shelf.folder.name for shelf in workspace.model_directories)})/\d+/.+")
-    return {name for name in names if not of_a_model.fullmatch(name)} == {settings.FILE_NAME, database.FILE_NAME}
+    model_file = re.compile(rf"({'|'.join(directory.folder.name for directory in workspace.model_directories)})/\d+/.+")
+    return {name for name in names if not model_file.fullmatch(name)} == {settings.FILE_NAME, database.FILE_NAME}
 
 
 def _pack(files: dict[str, Path], archive: BinaryIO, name: str, label: str) -> None:
@@ -98,7 +98,7 @@ def _pack(files: dict[str, Path], archive: BinaryIO, name: str, label: str) -> N
     with zipfile.ZipFile(archive, "w", strict_timestamps=False) as packed:
         packed.comment = label.encode()
         for inner, file in files.items():
-            # Weights hardly shrink.
+            # Compressing weights saves almost nothing.
             packed.write(file, inner, zipfile.ZIP_STORED if file.suffix == ".safetensors" else zipfile.ZIP_DEFLATED)
 
 
@@ -107,50 +107,46 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
-    """Call this under `workspace.exclusive()`."""
+    """Remove old models, cached files and any unfinished run. Call this under `workspace.exclusive()`."""
     if keep < 1:
         raise InputError(f"--keep must be 1 or more, not {keep}.")
     with workspace.database.reading() as connection:
         needed = {version for each in list_campaigns(connection) if not each.closed for version in each.versions}
-        line = [
-            version for version in version_history.load_history(connection).versions if workspace.versions.has(version)
-        ]
+    history = [version for version in workspace.history().versions if workspace.versions.has(version)]
     erased = set(learned_from_erased(workspace).versions)
-    spared = {*needed, line[-1], *({*line[-2:], *workspace.versions.numbers()[-keep:]} - erased)}
-    versions = [number for number in workspace.versions.numbers() if number not in spared]
+    kept = {*needed, history[-1], *({*history[-2:], *workspace.versions.numbers()[-keep:]} - erased)}
+    versions = [number for number in workspace.versions.numbers() if number not in kept]
     estimators = [
         number for number in workspace.estimators.numbers()[:-keep] if number != workspace.settings.learn.estimator
     ]
     markers = workspace.markers.numbers()[:-keep]
     correctors = [number for number in workspace.correctors.numbers()[:-keep] if number != workspace.settings.corrector]
     old = zip(workspace.model_directories, (versions, estimators, markers, correctors), strict=True)
-    folders = [shelf.path(number) for shelf, numbers in old for number in numbers]
-    leftovers, run = [*drafts(workspace), *cached_files(workspace)], run_files(workspace.run_folder)
+    folders = [directory.path(number) for directory, numbers in old for number in numbers]
+    leftovers, run = [*unfinished_files(workspace), *cached_files(workspace)], run_files(workspace.run_folder)
     size = sum(file.stat().st_size for path in (*folders, *leftovers, *run) for file in _files(path))
     result = Pruned(versions, estimators, bool(run), size, markers, correctors)
     if not dry_run:
         for path in leftovers:
             remove(path)
         for folder in folders:
-            # Renamed first, so that no version is ever there in part.
+            # Rename the folder first, so that an interruption cannot leave half a version.
             shutil.rmtree(folder.rename(folder.with_name(f".{folder.name}.draft")))
         clear_run(workspace.run_folder)
         forget_expired(workspace)
     return result
 
 
-def drafts(workspace: Workspace) -> list[Path]:
+def unfinished_files(workspace: Workspace) -> list[Path]:
     """Return the files and folders that an interrupted command left unfinished."""
     patterns = (".*.draft", "*/.*.draft")
-    found = [
-        draft for shelf in workspace.model_directories for pattern in patterns for draft in shelf.folder.glob(pattern)
-    ]
+    found = [path for each in workspace.model_directories for pattern in patterns for path in each.folder.glob(pattern)]
     return found + list(workspace.root.glob(f".{AUDIT_REPORT}.draft"))
 
 
 def cached_files(workspace: Workspace) -> list[Path]:
     """Return the entries of the cache folder that Backtalk wrote."""
-    return [path for path in workspace.cache_folder.glob("*") if _CACHED.fullmatch(path.name)]
+    return [path for path in workspace.cache_folder.glob("*") if _CACHE_FILE_NAME.fullmatch(path.name)]
 
 
 def remove(path: Path) -> None:
@@ -161,6 +157,6 @@ def remove(path: Path) -> None:
 
 
 def forget_expired(workspace: Workspace) -> None:
-    """Delete the shown translations that are past their retention. Feedback on them stays."""
+    """Delete the shown translations that are older than `retention_days`. Feedback on them is kept."""
     with workspace.database.writing() as connection:
-        forget_shown(connection, time.time() - _DAY * workspace.settings.serve.retention_days)
+        forget_shown(connection, time.time() - _SECONDS_PER_DAY * workspace.settings.serve.retention_days)

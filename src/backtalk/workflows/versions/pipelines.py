@@ -25,23 +25,25 @@ MAX_BEAM = 64
 def open_pipeline(
     workspace: Workspace, version: "int | Policy", *, corrector: int | None = None, in_bulk: bool = True
 ) -> Pipeline:
-    """Return the pipeline of a version, or of trained weights that are no version yet. Nothing is loaded.
+    """Return the pipeline of a version, or of a candidate that is not saved yet. No model is loaded until it is used.
 
-    This is the only place that builds one, so what is judged is what is served. `corrector` replaces the project's.
+    Every pipeline is built here, so a version is judged exactly as it is served. `corrector` overrides the corrector in
+    the project's settings.
     """
-    own, tools = workspace.settings, (workspace.cache_folder, workspace.progress.note)
+    project, folder, note = workspace.settings, workspace.cache_folder, workspace.progress.note
     if isinstance(version, int):
         name, origin = engine_name(workspace, version), origin_of_version(workspace, version)
         run = workspace.versions.manifest(version).run if version else None
         model = origin.base_model, origin.base_revision, run, origin.prompt
-        context = EngineContext(f"version {version}", *tools, partial(load_version, workspace, version), in_bulk)
+        context = EngineContext(f"version {version}", folder, note, partial(load_version, workspace, version), in_bulk)
     else:
         name, model = LOCAL, ("", "", None, None)
-        context = EngineContext("the candidate", *tools, lambda: version, temporary=True)
+        context = EngineContext("the candidate", folder, note, lambda: version, temporary=True)
     if name not in ENGINES:
         raise BacktalkError(f"Version {version} needs the engine `{name}`, which this Backtalk lacks. Upgrade it.")
-    settings = EngineSettings(*model, own.source_language, own.target_language, own.precision, own.serving)
-    corrector = corrector or own.corrector
+    languages = project.source_language, project.target_language
+    settings = EngineSettings(*model, *languages, project.precision, project.serving)
+    corrector = corrector or project.corrector
     return Pipeline(ENGINES[name](settings, context), _post_editor(workspace, corrector) if corrector else None)
 
 
@@ -57,7 +59,7 @@ def _post_editor(workspace: Workspace, number: int) -> PostEditor:
 
 
 def convert_version(workspace: Workspace, version: int, policy: "Policy") -> None:
-    """Convert a version for serving now, while its weights are loaded."""
+    """Convert a version for serving while its weights are already loaded."""
     if isinstance(engine := open_pipeline(workspace, version).engine, LocalEngine):
         engine.convert(policy)
 
@@ -65,7 +67,7 @@ def convert_version(workspace: Workspace, version: int, policy: "Policy") -> Non
 def translate_with(
     workspace: Workspace, version: "int | Policy", sources: Sequence[str], *, name: str | None = None, beam: int = 1
 ) -> dict[str, Translation]:
-    """Translate the sources without the cache, and show progress. `name` is for the progress bar."""
+    """Translate the sources without the cache. `name` labels the progress bar."""
     if not sources:
         return {}
     pipeline = open_pipeline(workspace, version)
@@ -84,7 +86,7 @@ def translate_version(workspace: Workspace, version: int, sources: Sequence[str]
 def translate_origin(
     workspace: Workspace, origin: Origin, sources: Sequence[str], load: Callable[[], "Policy"]
 ) -> dict[str, Translation]:
-    """Return the translations of the model that a run starts from. `load` is called only if that is no version."""
+    """Translate with the model that a run starts from. `load` is called only if that model is not a version."""
     if origin.parent is None:
         return translate_with(workspace, load(), sources, name="the starting model")
     return translate_version(workspace, origin.parent, sources)
@@ -103,7 +105,7 @@ def check_beam(beam: int) -> None:
 
 
 def translate_lines(pipeline: Pipeline, lines: Sequence[str], beam: int, progress: Progress) -> list[str]:
-    """`translate`: translate a user's lines, with a note on each line that could not be translated whole."""
+    """`translate`: translate a user's lines, and print a note for each line that had to be split or cut off."""
     check_beam(beam)
     if isinstance(lines, str):
         raise InputError("Give a list of lines, not one string.")

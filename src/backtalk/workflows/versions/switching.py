@@ -17,7 +17,7 @@ _LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "ctranslate2", 
 
 
 def new_manifest(workspace: Workspace, origin: Origin, **fields: Any) -> Manifest:
-    """A version's number is never used again, even if its folder was removed."""
+    """Return the manifest of the next version. A version's number is never reused, even if its folder was removed."""
     with workspace.database.reading() as connection:
         number = max([0, *version_history.latest_verdicts(connection), *workspace.versions.numbers()]) + 1
     return Manifest(
@@ -51,16 +51,13 @@ def add_engine_version(workspace: Workspace, engine: str, model: str) -> int:
 
 
 def current_version(workspace: Workspace) -> int:
-    with workspace.database.reading() as connection:
-        return version_history.load_history(connection).current
+    return workspace.history().current
 
 
 def list_versions(workspace: Workspace) -> list[VersionInfo]:
     with workspace.database.reading() as connection:
-        current, verdicts = (
-            version_history.load_history(connection).current,
-            version_history.latest_verdicts(connection),
-        )
+        current = version_history.load_history(connection).current
+        verdicts = version_history.latest_verdicts(connection)
     return [VersionInfo(0, current == 0, workspace.settings.model)] + [
         VersionInfo(
             version=number,
@@ -79,10 +76,10 @@ def list_versions(workspace: Workspace) -> list[VersionInfo]:
 
 
 def promote(workspace: Workspace, version: int, current: int | None = None) -> Switch:
-    """`current` is the version that the caller believes to be current, if it names one."""
+    """Make a version current. If `current` is given and is no longer the current version, nothing changes."""
     workspace.versions.require_intact(version, thorough=True)
     with workspace.database.writing() as connection:
-        previous = _load_line(connection, current).current
+        previous = _load_expected_history(connection, current).current
         version_history.add_switch(connection, version, "hand")
     if version in learned_from_erased(workspace).versions:
         workspace.progress.note(f"Warning: version {version} learned from records that have been erased.")
@@ -90,23 +87,23 @@ def promote(workspace: Workspace, version: int, current: int | None = None) -> S
 
 
 def rollback(workspace: Workspace, current: int | None = None) -> Switch:
-    """`current` is as for `promote`."""
+    """Return to the previous version, and pause automatic promotion. `current` is checked as in `promote`."""
     with workspace.database.writing() as connection:
-        line = _load_line(connection, current)
-        if len(line.versions) == 1:
+        history = _load_expected_history(connection, current)
+        if len(history.versions) == 1:
             raise InputError("Version 0 is current and no version came before it, so there is nothing to roll back.")
-        # One step back for each version that was pruned or damaged on the way. Version 0 is always there.
-        for version in reversed(line.versions[:-1]):
+        # Step back past versions that were pruned or are damaged. Version 0 always exists.
+        for version in reversed(history.versions[:-1]):
             version_history.add_switch(connection, version, "rollback")
             if workspace.versions.has(version):
                 if not (damage := workspace.versions.damage(version)):
                     break
                 workspace.progress.note(f"Warning: {damage} The rollback skips it.")
-    return Switch(version, line.current, paused=True)
+    return Switch(version, history.current, paused=True)
 
 
-def _load_line(connection: Connection, expected: int | None) -> version_history.VersionHistory:
-    line = version_history.load_history(connection)
-    if expected not in (None, line.current):
-        raise ConflictError(f"Version {line.current} is current now, not version {expected}. Nothing was changed.")
-    return line
+def _load_expected_history(connection: Connection, expected: int | None) -> version_history.VersionHistory:
+    history = version_history.load_history(connection)
+    if expected not in (None, history.current):
+        raise ConflictError(f"Version {history.current} is current now, not version {expected}. Nothing was changed.")
+    return history

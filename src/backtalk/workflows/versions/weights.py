@@ -17,45 +17,49 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelNumbers:
     versions: list[int] = field(default_factory=list)
     estimators: list[int] = field(default_factory=list)
     markers: list[int] = field(default_factory=list)
     correctors: list[int] = field(default_factory=list)
 
 
-def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> Models:
-    """An ancestor or estimator that was pruned counts as having learned from every record that existed by then."""
-    if not (numbers := sorted(record_numbers)):
-        return Models()
+def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> ModelNumbers:
+    """Return the models that learned from any of the records, directly or through another model.
 
-    def includes_one(ranges: Ranges) -> bool:
+    A pruned ancestor or estimator is assumed to have learned from every record that existed at the time.
+    """
+    if not (numbers := sorted(record_numbers)):
+        return ModelNumbers()
+
+    def includes_any(ranges: Ranges) -> bool:
         return any(bisect_left(numbers, first) < bisect_left(numbers, last + 1) for first, last in ranges)
 
-    estimators = {n: includes_one(each.records) for n, each in workspace.estimators.readable_manifests().items()}
+    estimators = {n: includes_any(each.records) for n, each in workspace.estimators.readable_manifests().items()}
     versions: dict[int | None, bool] = {None: False, 0: False}
     for number, manifest in workspace.versions.readable_manifests().items():
         existed, estimator = numbers[0] <= manifest.feedback.newest, manifest.settings.get("estimator")
         versions[number] = (
-            includes_one(manifest.feedback.learned)
+            includes_any(manifest.feedback.learned)
             or versions.get(manifest.parent or workspace.versions.number_of(manifest.base_model), existed)
             or (estimator is not None and estimators.get(estimator, existed))
         )
     correctors = workspace.correctors.readable_manifests().items()
-    return Models(
+    return ModelNumbers(
         [number for number, learned in versions.items() if number and learned],
         [number for number, learned in estimators.items() if learned],
-        [number for number, each in workspace.markers.readable_manifests().items() if includes_one(each.records)],
-        [number for number, each in correctors if includes_one(each.records) or versions.get(each.parent, True)],
+        [number for number, each in workspace.markers.readable_manifests().items() if includes_any(each.records)],
+        [number for number, each in correctors if includes_any(each.records) or versions.get(each.parent, True)],
     )
 
 
-def learned_from_erased(workspace: Workspace) -> Models:
+def learned_from_erased(workspace: Workspace) -> ModelNumbers:
     with workspace.database.reading() as connection:
         return learned_from(workspace, erased_numbers(connection))
 
 
-def checked_pin(workspace: Workspace) -> version_history.BaseModelPin | None:
+def load_checked_pin(workspace: Workspace) -> version_history.BaseModelPin | None:
+    """Return the pinned base model, if there is one. Refuse settings that name another model or other languages."""
     settings = workspace.settings
     with workspace.database.reading() as connection:
         pin = version_history.load_pin(connection)
@@ -70,7 +74,7 @@ def checked_pin(workspace: Workspace) -> version_history.BaseModelPin | None:
 
 
 def origin_of_version(workspace: Workspace, version: int) -> Origin:
-    pin, settings = checked_pin(workspace), workspace.settings
+    pin, settings = load_checked_pin(workspace), workspace.settings
     if version != 0:
         manifest = workspace.versions.manifest(version)
         return Origin(**manifest.model_dump(include=set(Origin.model_fields)) | {"parent": version})
@@ -99,7 +103,7 @@ def load_origin(workspace: Workspace, origin: Origin) -> "Policy":
             raise InputError(f"Version {origin.parent} uses the engine `{engine}`, and has no weights. Use another.")
         return load_policy(str(workspace.versions.path(origin.parent)), options)
     policy = load_policy(origin.base_model, options, origin.base_revision)
-    if origin.parent == 0 and checked_pin(workspace) is None:
+    if origin.parent == 0 and load_checked_pin(workspace) is None:
         with workspace.database.writing() as connection:
             pin = version_history.BaseModelPin(origin.base_model, origin.base_revision, *languages)
             version_history.add_pin(connection, pin)
@@ -107,7 +111,7 @@ def load_origin(workspace: Workspace, origin: Origin) -> "Policy":
 
 
 def starting_origin(workspace: Workspace, version: int) -> Origin:
-    """Return the weights to train from: the version's, or its nearest ancestor's that learned from nothing erased."""
+    """Return the weights to train from: those of the version, or of its nearest ancestor free of erased records."""
     workspace.versions.require(version)
     affected, start = learned_from_erased(workspace).versions, version
     while start in affected:

@@ -1,4 +1,4 @@
-"""Each record's source key, by which a large log is read in pages; and the sentences taught outside of the log."""
+"""Each record's source key, for reading a large log in pages, and the sentences trained on outside of the log."""
 
 import json
 

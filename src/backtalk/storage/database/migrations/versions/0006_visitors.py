@@ -1,4 +1,4 @@
-"""The status of visitors' records, the numbers of erased records, and the project's own state."""
+"""The status of visitors' records, the numbers of erased records, and project-wide values."""
 
 import hashlib
 import json
