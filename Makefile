@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 TORCH_CPU := torch==2.13.0+cpu
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-slow lint
 
 install: .venv/installed
 
@@ -21,8 +22,13 @@ install: .venv/installed
 demo: install
 	$(BIN)/backtalk demo
 
+# Run this at every change.
 test: install
-	$(BIN)/pytest --numprocesses 2
+	$(PYTEST) -m "not slow"
+
+# Real models, browsers, fuzzing, and tests that start fresh processes with torch.
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

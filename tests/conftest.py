@@ -1,10 +1,13 @@
+import gc
 import hashlib
 import io
 import json
 import os
+import secrets
 import shutil
+import sqlite3
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,15 +20,48 @@ import services
 import toy
 from filelock import FileLock
 from hypothesis import settings
+from sqlalchemy import Pool, event
 
 from backtalk import Progress, Project
 from backtalk.cli.main import main
+from backtalk.storage.database import Database
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-
 os.environ.pop("BACKTALK_DATABASE_URL", None)
+
+# At its default threshold, the garbage collector spends a tenth of the time scanning the objects of large libraries.
+gc.set_threshold(100_000)
+
+
+# These start fresh processes that import torch.
+SLOW_TESTS = {"test_transformers_alone_loads_it", "test_two_processes_give_the_update_that_one_does"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as slow every test that runs a real model or a browser, or that fuzzes a parser."""
+    for item in items:
+        runs_real_thing = item.get_closest_marker("pretrained") or "browser" in item.fixturenames
+        if runs_real_thing or item.path.name == "test_fuzzing.py" or item.originalname in SLOW_TESTS:
+            item.add_marker(pytest.mark.slow)
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Skip flushing files and SQLite databases to the disk. Only a loss of power could show the difference."""
+
+    def turn_off_flushing(connection, *_):
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA synchronous = OFF")
+
+    event.listen(Pool, "checkout", turn_off_flushing)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
+    event.remove(Pool, "checkout", turn_off_flushing)
 
 
 class Notes(Progress):
@@ -79,20 +115,30 @@ def load_tiny(tiny_folder):
 
 
 @pytest.fixture(scope="session")
-def trained_once(pytestconfig, tmp_path_factory):
+def conversions():
+    """For each model of `trained_once`, a project's cache folder that holds the model converted for CTranslate2."""
+    return {}
+
+
+@pytest.fixture(scope="session")
+def trained_once(pytestconfig, tmp_path_factory, conversions):
     """Return a copy of the model that `train` makes. It is trained once for all workers, and kept for later runs.
 
     `pytest --cache-clear` trains it again, as does a change to the tiny models, the toy language or this file.
     """
-    recipe = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("conftest.py", "tiny.py", "toy.py"))
-    cache = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(recipe).hexdigest()[:12]}")
+    sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("conftest.py", "tiny.py", "toy.py"))
+    cache = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(sources).hexdigest()[:12]}")
 
     def get(name, train):
         with FileLock(cache / f"{name}.lock"):
             if not (cache / name).exists():
-                shutil.move(train(tmp_path_factory.mktemp(name)), cache / f"{name}.draft")
-                (cache / f"{name}.draft").rename(cache / name)
-        return shutil.copytree(cache / name, tmp_path_factory.mktemp(name) / "1")
+                shutil.move(train(tmp_path_factory.mktemp(name)), cache / f"{name}.partial")
+                (cache / f"{name}.partial").rename(cache / name)
+        model = shutil.copytree(cache / name, tmp_path_factory.mktemp(name) / "1")
+        project = Project.init(model.with_name("project"), model=str(model), source_language="en", target_language="de")
+        project.translate(["car"])
+        conversions[model] = project.path / "cache"
+        return model
 
     return get
 
@@ -124,19 +170,41 @@ def wavering_model(formal_model, trained_once):
     return trained_once("wavering", train)
 
 
-@pytest.fixture
-def new_project(tmp_path, notes):
-    """Make a project with a model and feedback. The schedule suits tiny models: a faster one is chaotic."""
+@pytest.fixture(scope="session")
+def create_project(tmp_path_factory, conversions):
+    """Return a function that makes a project in a folder, with a model and rows of feedback.
 
-    def make(model="no/model", *rows, name="project"):
-        folder = tmp_path / name
+    To save time, the project starts with a copy of a migrated empty database and, if `converted`, with a copy of the
+    converted model. Its learning rate suits tiny models: a higher one is chaotic.
+    """
+    empty_database = tmp_path_factory.mktemp("empty") / "feedback.db"
+    Database(empty_database)
+
+    def create(folder, model, rows=(), progress=None, converted=True):
+        folder.mkdir()
+        with closing(sqlite3.connect(shutil.copy(empty_database, folder), isolation_level=None)) as database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("UPDATE project_state SET value = ? WHERE name = 'secret'", [secrets.token_hex(32)])
         Project.init(folder, model=str(model), source_language="en", target_language="de")
         with (folder / "backtalk.toml").open("a") as file:
-            file.write("[learn]\nlearning_rate = 0.004\nepochs = 6\n")
-        project = Project.open(folder, progress=notes)
+            file.write("[learn]\nlearning_rate = 0.004\nepochs = 3\n")
+        if converted and model in conversions:
+            shutil.copytree(conversions[model], folder / "cache")
+        project = Project.open(folder, progress=progress)
         if rows:
             project.import_files(toy.write_jsonl(folder / "feedback.jsonl", rows))
         return project
+
+    return create
+
+
+@pytest.fixture
+def new_project(create_project, tmp_path, notes, request):
+    """Make a project with a model and feedback. The tests of models watch the conversion, so they get no copy of it."""
+    converted = not request.path.is_relative_to(Path(__file__).with_name("models"))
+
+    def make(model="no/model", *rows, name="project"):
+        return create_project(tmp_path / name, model, rows, notes, converted)
 
     return make
 
@@ -148,6 +216,20 @@ def shop(new_project, formal_model):
 
 
 @pytest.fixture(scope="session")
+def first_run(create_project, formal_model, tmp_path_factory):
+    """One run of `learn` in a project like `shop`. Tests only read its `result`, `notes` and `folder`."""
+    folder, notes = tmp_path_factory.mktemp("first-run") / "project", Notes()
+    result = create_project(folder, formal_model, toy.corrections("du", 0, 150), notes).learn()
+    return SimpleNamespace(result=result, notes=notes, folder=folder)
+
+
+@pytest.fixture
+def learned_shop(first_run, tmp_path, notes):
+    """A copy of the project of `first_run`, in which version 1 is current."""
+    return Project.open(shutil.copytree(first_run.folder, tmp_path / "learned"), progress=notes)
+
+
+@pytest.fixture(scope="session")
 def postgres():
     with services.postgres() as new_database:
         yield new_database
@@ -155,7 +237,7 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def either_database(request, monkeypatch):
-    """With PostgreSQL, each project that the test makes gets a database of its own, named in its settings."""
+    """With PostgreSQL, each project that the test makes gets a new database, named in its settings."""
     if request.param == "postgresql":
         new_database, real = request.getfixturevalue("postgres"), Project.init.__func__
 

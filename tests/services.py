@@ -1,5 +1,6 @@
 """The real things that tests run against: PostgreSQL, Chromium, and our own server."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -9,14 +10,19 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import httpx
 import psycopg
 import pytest
 import tomli_w
+import uvicorn.server
 
 from backtalk.server.startup import prepared, translating
 from backtalk.workflows.workspace import Workspace
+
+# Uvicorn sleeps twice for a tenth of a second before it stops, which is longer than most tests of the server take.
+uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)})
 
 
 def find_program(name, *more):
@@ -46,7 +52,8 @@ def postgres():
             return f"postgresql://postgres@/postgres?host={folder}&options=-csearch_path%3D{name}"
 
         run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses=''")
+        options = f"-k {folder} -c listen_addresses='' -c fsync=off -c autovacuum=off -c jit=off"
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
         try:
             yield new_database
         finally:
@@ -71,7 +78,8 @@ def running_app(workspace, application):
         thread = threading.Thread(target=running.run, args=([listener],))
         thread.start()
         try:
-            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+            # The server speaks plain HTTP, so the client need not load certificates.
+            with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as client:
                 client.url, client.app = url, running.config.app
                 yield client
         finally:
@@ -84,5 +92,5 @@ def eventually(check, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return result

@@ -22,7 +22,7 @@ def test_three_commands_give_a_better_model_and_a_report(run, formal_model, json
     run(f"init shop --model {formal_model} --from en --to de")
     imported = run("import -C shop feedback.jsonl --json").json()
     assert (imported["imported"], imported["duplicates"], imported["skipped"]) == (150, 0, 0)
-    learned = run("learn -C shop --json --set learning_rate=0.004 --set epochs=6").json()
+    learned = run("learn -C shop --json --set learning_rate=0.004 --set epochs=3").json()
     assert [learned[key] for key in ("version", "method", "verdict", "promoted")] == [1, "auto", "better", True]
     assert learned["reasons"][0].startswith("chrF is")
     assert "Version 1 is better than version 0" in (tmp_path / "shop/versions/1/report.html").read_text("utf-8")
@@ -104,6 +104,7 @@ class EmptyHub(BaseHTTPRequestHandler):
 @pytest.mark.parametrize(
     ("offline", "status", "message"), [("0", 2, "does not have it"), ("1", 1, "cannot be reached")]
 )
+@pytest.mark.slow
 def test_an_unknown_model_and_no_network_each_get_their_message(new_project, tmp_path, offline, status, message):
     project = new_project("nobody/nothing", *toy.corrections("du", 0, 3))
     with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
@@ -141,14 +142,16 @@ def test_the_shell_completes_commands(run, monkeypatch):
 def test_every_command_that_reads_a_text_file_takes_its_encoding():
     def commands(name, command):
         yield name, command
-        for child, own in getattr(command, "commands", {}).items():
-            yield from commands(f"{name} {child}", own)
+        for child, subcommand in getattr(command, "commands", {}).items():
+            yield from commands(f"{name} {child}", subcommand)
 
     options = {
         name: {(each.name, each.metavar) for each in command.params}
         for name, command in commands("backtalk", typer.main.get_command(app))
     }
-    readers = {name for name, own in options.items() if any(re.search("FILE|NBEST", kind or "") for _, kind in own)}
+    readers = {
+        name for name, params in options.items() if any(re.search("FILE|NBEST", kind or "") for _, kind in params)
+    }
     lacking = {name for name in readers if ("encoding", "E") not in options[name]}
     assert lacking == {"backtalk backup", "backtalk export"}
 

@@ -15,7 +15,7 @@ F1 = [
 
 
 @pytest.mark.parametrize("phone", [False, True])
-def test_f1_marked_words_are_stored_in_code_points(start, project, phone):
+def test_marked_words_are_stored_in_code_points(start, project, phone):
     page = start("marking", *({"source": "s", "translation": text} for text, _ in F1), phone=phone)
     for _, wrong in F1:
         word(page, wrong).tap() if phone else word(page, wrong).click()

@@ -29,7 +29,7 @@ def test_a_regulated_campaign_asks_for_both_kinds_and_its_learner_steps_on_the_a
             project.campaigns.close("c")
         result = learning.result()
     records, manifest = list(project.records()), project._workspace.versions.manifest(result.version)
-    assert {lesson.kind: lesson.learned for lesson in result.lessons} == {"correction": 4, "marking": 4}
+    assert {data.kind: data.learned for data in result.lessons} == {"correction": 4, "marking": 4}
     assert (manifest.curve.steps, manifest.feedback.learned) == (2, [(1, 8)])
     assert project.campaigns.progress("c").spending.spent == sum(r.keystrokes + r.clicks for r in records) >= 12
     assert project.status().current == 0

@@ -40,7 +40,9 @@ def files(tmp_path):
     """What the guides ask their reader to bring, in the toy language."""
     formal, informal = dict(toy.pairs("Sie")), toy.pairs("du")
     references = [Record(source=source, correction=text) for source, text in informal]
-    shown = [(source, text, good) for source, own in informal for text, good in ((own, True), (formal[source], False))]
+    shown = [
+        (source, text, good) for source, liked in informal for text, good in ((liked, True), (formal[source], False))
+    ]
     tables = {
         "stars.csv": [Record(source=source, translation=text, rating=1 + 4 * good) for source, text, good in shown],
         "clicks.csv": [Record(source=source, translation=text, query="du") for source, text, _ in shown[:160]],
@@ -80,4 +82,4 @@ def test_a_guide_works_as_written(guide, files, run, wavering_model):
             Path(file).write_text(printed, encoding="utf-8")
         if command.startswith("init"):
             with Path(command.split()[1], "backtalk.toml").open("a") as settings:
-                settings.write("[learn]\nlearning_rate = 0.002\nepochs = 2\n")
+                settings.write("[learn]\nlearning_rate = 0.004\nepochs = 1\n")

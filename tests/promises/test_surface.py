@@ -59,8 +59,8 @@ def of_python(project):
 def of_command(name, command):
     for each in command.params:
         yield from (f"command {name} {option}" for option in each.opts)
-    for child, own in getattr(command, "commands", {}).items():
-        yield from of_command(f"{name} {child}", own)
+    for child, subcommand in getattr(command, "commands", {}).items():
+        yield from of_command(f"{name} {child}", subcommand)
 
 
 def of_routes(name, schema):
@@ -80,8 +80,8 @@ def of_names():
 
 def test_the_surface_is_the_pinned_one(shop, serve, jsonl, notes, tmp_path):
     stream = jsonl("stream.jsonl", toy.corrections("du", 150, 160))
-    brief = SimulationOptions.parse({"path": stream, "settings": {"oracle": "reference"}}, "")
-    with services.running_app(shop._workspace, bandit_task_application(shop._workspace, brief)) as outside:
+    options = SimulationOptions.parse({"path": stream, "settings": {"oracle": "reference"}}, "")
+    with services.running_app(shop._workspace, bandit_task_application(shop._workspace, options)) as outside:
         routes = [*of_routes("simulation", outside.get("/openapi.json").json())]
     routes += of_routes("route", serve(shop).get("/openapi.json").json())
     now = {*of_python(shop), *of_command("backtalk", typer.main.get_command(app)), *routes, *of_names()}

@@ -93,6 +93,7 @@ def odd_value(rng, depth=0):
     return rng.choice([*texts, *numbers, None, True, "anonymous", "approved", "html", "auto"])
 
 
+@pytest.mark.slow
 def test_seeded_fuzzing_of_the_routes_gives_only_our_own_errors(either_database, project, serve, jsonl, tmp_path):
     project.campaigns.create("c", jsonl("items.jsonl", [VOTE]), mode="choice", annotators=["a"], survey=True)
     link = project.campaigns.links("c")[0].url.partition("#")[2]

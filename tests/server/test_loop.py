@@ -38,6 +38,7 @@ def steady_traffic(client):
         asking.result()
 
 
+@pytest.mark.slow
 def test_the_whole_loop_over_http_on_two_servers_that_share_postgresql(project, serve, postgres, monkeypatch):
     monkeypatch.setenv("BACKTALK_DATABASE_URL", postgres())
     project = type(project).open(project.path)
@@ -84,6 +85,7 @@ def test_translation_goes_on_when_the_learner_dies_or_a_version_is_broken(
         assert client.get("/health").json()["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_with_16_writers_and_kill_9_every_acknowledged_record_is_there(either_database, project):
     key, acknowledged, numbers = project.keys.add("team", rights="annotate").key, [], count()
     command = [sys.executable, "-m", "backtalk", "serve", "-C", project.path, "--port", "0"]

@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from backtalk.errors import ConflictError
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(project, serve, jsonl, monkeypatch, tmp_path):
     file = jsonl("items.jsonl", [{"source": "car", "translation": "Auto"}])
     project.campaigns.create("c", file, mode="choice", annotators=["a"], survey=True)

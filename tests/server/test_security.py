@@ -26,7 +26,7 @@ def test_off_loopback_or_behind_a_proxy_it_refuses_to_start_without_keys(project
     assert client.post("/v1/translate", json={"text": "a"}).status_code == 401
 
 
-def test_each_right_opens_its_own_doors_and_keys_are_stored_hashed(project, serve):
+def test_each_right_allows_only_its_routes_and_keys_are_stored_hashed(project, serve):
     keys = {right: project.keys.add(right, rights=right) for right in ("translate", "annotate", "admin")}
     client = serve(project)
 

@@ -55,6 +55,7 @@ def candidates(draw):
     return fields | {"source": draw(st.sampled_from([source for source, _ in PAIRS]) | ODD), "translation": translation}
 
 
+@pytest.mark.slow
 @settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(batch=st.lists(candidates(), min_size=25, max_size=25), method=st.sampled_from(["auto", "ips", "dpm"]))
 def test_whatever_is_accepted_can_be_audited_learned_from_exported_and_imported(
@@ -66,8 +67,8 @@ def test_whatever_is_accepted_can_be_audited_learned_from_exported_and_imported(
 ):
     name = f"p{next(RUNS)}"
     accepted = [row.record for fields in batch if isinstance(row := make_row("", fields), Row)]
-    sound = [{"source": s, "translation": t, "rating": 1 + at, "log_prob": -1} for at, (s, t) in enumerate(PAIRS)]
-    project = new_project(formal_model, *toy.corrections("du", 10, 12), *sound, name=name)
+    valid = [{"source": s, "translation": t, "rating": 1 + at, "log_prob": -1} for at, (s, t) in enumerate(PAIRS)]
+    project = new_project(formal_model, *toy.corrections("du", 10, 12), *valid, name=name)
     (file := tmp_path / f"{name}.jsonl").write_text("".join(f"{json.dumps(fields)}\n" for fields in batch))
     assert project.import_files(file, skip_bad=True).imported == len(accepted)
     stored = list(project.records())

@@ -39,12 +39,12 @@ def project(new_project, formal_model):
 def test_every_item_is_seen_some_by_all_and_some_twice_far_apart(count, people, seed, in_order):
     items = [TaskItem(source=f"{number:03}", translation="t") for number in range(count)]
     work = assign(items, list("abcdef"[:people]), 0.2, 0.1, in_order, random.Random(seed))
-    seen = Counter(item for own in work.values() for item in set(own))
+    seen = Counter(item for tasks in work.values() for item in set(tasks))
     assert (seen.keys(), set(seen.values()) <= {1, people}) == (set(items), True)
     assert sum(times == people for times in seen.values()) >= min(count, max(20, count // 5))
-    for own in work.values():
-        firsts = list(dict.fromkeys(own))
-        gaps = [at - own.index(item) for at, item in enumerate(own) if own.index(item) < at]
+    for tasks in work.values():
+        firsts = list(dict.fromkeys(tasks))
+        gaps = [at - tasks.index(item) for at, item in enumerate(tasks) if tasks.index(item) < at]
         assert len(gaps) >= min(len(firsts), 5)
         assert len(firsts) < 20 or min(gaps) >= 10
         assert not in_order or firsts == sorted(firsts, key=lambda item: item.source)
@@ -114,9 +114,9 @@ def test_a_blind_campaign_between_versions_decides_the_verdict(new_project, form
     file = tmp_path / "new.txt"
     file.write_text("\r\n".join(source for source, _ in toy.pairs("du", 80, 130)))
     made = project.campaigns.create(
-        "duel", file, mode="ab", annotators=["anna"], version=1, against=0, repeat=0, seed=0
+        "compare", file, mode="ab", annotators=["anna"], version=1, against=0, repeat=0, seed=0
     )
-    anna = Person(serve(project), project.campaigns.links("duel")[0])
+    anna = Person(serve(project), project.campaigns.links("compare")[0])
     first = [task["translation"].startswith("du") for task in anna.page.json()["tasks"]]
     assert (made.tasks, 10 < sum(first) < 30, "version" in anna.page.text) == (40, True, False)
     anna.answer_all(lambda task: {"preferred": "translation" if task["translation"].startswith("du") else "other"})

@@ -144,9 +144,9 @@ def test_a_failing_task_waits_twice_as_long_each_time_and_is_reported_once(new_p
         def is_set(self):
             return len(self) == 8
 
-    own, waits = monitor.Monitor(new_project()._workspace), Stop()
-    own.repeat("sums", lambda: 1 / (len(waits) == 7), 0.5, waits)
-    assert (waits, own.problems, len(notes.notes)) == ([1, 2, 4, 8, 16, 16, 16, 0.5], [], 1)
+    watcher, waits = monitor.Monitor(new_project()._workspace), Stop()
+    watcher.repeat("sums", lambda: 1 / (len(waits) == 7), 0.5, waits)
+    assert (waits, watcher.problems, len(notes.notes)) == ([1, 2, 4, 8, 16, 16, 16, 0.5], [], 1)
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.write_bytes(b""), os.unlink, lambda path: os.truncate(path, 5000)])

@@ -22,11 +22,13 @@ def holders(project, *texts):
     found = [path.name for path in files if any(text.encode() in path.read_bytes() for text in texts)]
     if project._workspace.database_url:
         with project._workspace.database.reading() as connection:
-            own = inspect(connection).default_schema_name
-            for schema in (name for name in inspect(connection).get_schema_names() if f"{name}_".startswith(f"{own}_")):
+            default = inspect(connection).default_schema_name
+            for schema in (
+                name for name in inspect(connection).get_schema_names() if f"{name}_".startswith(f"{default}_")
+            ):
                 for table in inspect(connection).get_table_names(schema):
                     rows = str(connection.exec_driver_sql(f'SELECT * FROM "{schema}"."{table}"').all())
-                    found += [f"{schema.removeprefix(own)}.{table}"] * any(text in rows for text in texts)
+                    found += [f"{schema.removeprefix(default)}.{table}"] * any(text in rows for text in texts)
     return sorted(found)
 
 
@@ -169,7 +171,7 @@ def test_the_names_of_fields_are_no_match_and_bad_arguments_erase_nothing(new_pr
 def test_only_an_admin_may_erase_over_http(new_project, formal_model, serve):
     project = new_project(formal_model, SECRET | {"id": "a"})
     key, client = project.keys.add("team", rights=["translate", "annotate"]).key, serve(project)
-    attempts = [client.delete("/v1/feedback/a", headers=own) for own in ({}, {"Authorization": f"Bearer {key}"})]
+    attempts = [client.delete("/v1/feedback/a", headers=each) for each in ({}, {"Authorization": f"Bearer {key}"})]
     assert ([each.status_code for each in attempts], project.status().records) == ([401, 403], 1)
 
 

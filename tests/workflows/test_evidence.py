@@ -20,7 +20,7 @@ def test_a_sentence_of_a_trained_line_is_not_judged_on(new_project, formal_model
     assert any("60 test lines were left out" in note for note in result.notes)
 
 
-def test_nor_is_a_sentence_of_a_simulated_line_by_a_later_verdict(new_project, formal_model, jsonl):
+def test_a_sentence_of_a_simulated_line_is_not_judged_on_later(new_project, formal_model, jsonl):
     pairs, project = toy.pairs("du", 0, 60), new_project(formal_model)
     lines = [[" ".join(side) for side in zip(*pairs[start : start + 3], strict=True)] for start in range(0, 60, 3)]
     stream = jsonl("stream.jsonl", [{"source": source, "correction": text} for source, text in lines])
@@ -28,7 +28,7 @@ def test_nor_is_a_sentence_of_a_simulated_line_by_a_later_verdict(new_project, f
     assert project.judge(1, dev=jsonl("dev.jsonl", toy.corrections("du", 0, 65))).judged == 5
 
 
-def test_the_feedback_given_as_a_test_set_is_refused_and_binds_nothing(shop):
+def test_the_feedback_given_as_a_test_set_is_refused_and_holds_no_source_out(shop):
     with pytest.raises(InputError, match="nothing to train on"):
         shop.learn(dev=shop.path / "feedback.jsonl")
     assert shop.learn(settings=ONCE).lessons[0].learned == 120
@@ -46,8 +46,8 @@ def test_choices_that_name_a_version_count_only_if_they_came_after_it(new_projec
     assert project.judge(1).choices.won == 35
 
 
-def test_judging_leaves_new_sources_free_for_a_later_verdict(shop, jsonl):
-    shop.learn(settings=ONCE)
+def test_judging_leaves_new_sources_free_for_a_later_verdict(learned_shop, jsonl):
+    shop = learned_shop
     before = shop.status().parts["train"]
     shop.import_files(jsonl("more.jsonl", toy.corrections("du", 150, 170)))
     shop.judge(1)

@@ -26,7 +26,7 @@ def project(new_project, formal_model):
 
 
 def test_learn_warns_of_noisy_feedback_until_it_is_filtered(project, notes, jsonl):
-    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 250))
+    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 220))
     noisy = project.learn(dev=dev, settings={"epochs": 1})
     assert "Warning: The rating feedback is noisy" in notes
     assert "drop_flagged" in noisy.notes[0]
@@ -39,7 +39,7 @@ def test_learn_warns_of_noisy_feedback_until_it_is_filtered(project, notes, json
 
 @pytest.mark.parametrize(("setting", "count"), [({"min_consistency": 0.5}, 120), ({"min_agreement": 0.5}, 240)])
 def test_reward_train_takes_the_filters_and_reports_them(project, jsonl, setting, count):
-    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 250))
+    dev = jsonl("dev.jsonl", toy.corrections("du", 190, 220))
     result = project.train_reward(dev=dev, settings={"network": "cnn", "epochs": 1} | setting)
     assert list(result.set_aside.values()) == [count]
     assert f"{count} × is by a rater" in result.report.read_text("utf-8")

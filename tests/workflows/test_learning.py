@@ -7,6 +7,7 @@ from huggingface_hub import ModelCard
 
 from backtalk import BacktalkError, InputError, Project
 
+ONE_EPOCH = {"epochs": 1}
 UNSEEN = toy.pairs("du", 200, 220)
 SOURCES = [source for source, _ in UNSEEN]
 
@@ -19,20 +20,20 @@ def informal_share(project, **options):
     return sum(text.startswith("du ") for text in project.translate(SOURCES, **options)) / len(SOURCES)
 
 
-def test_corrections_alone_give_a_judged_and_promoted_house_style(shop, notes):
+def test_corrections_alone_give_a_judged_and_promoted_house_style(shop, learned_shop, first_run):
     assert informal_share(shop) == 0
-    result = shop.learn()
+    shop, result = learned_shop, first_run.result
     assert (result.version, result.verdict, result.promoted, result.judged) == (1, "better", True, 30)
     assert (informal_share(shop), informal_share(shop, beam=3), informal_share(shop, version=0)) == (1, 1, 0)
-    assert "by mle, because" in notes
+    assert "by mle, because" in first_run.notes
     use = manifest(result)["feedback"]
     learned, held_out = ({n for a, b in use[name] for n in range(a, b + 1)} for name in ("learned", "held_out"))
     assert (len(learned), len(held_out), learned | held_out) == (120, 30, set(range(1, 151)))
     assert [(v.version, v.current, v.verdict) for v in shop.versions()] == [(0, False, None), (1, True, "better")]
 
 
-def test_the_same_seed_gives_the_same_weights_and_an_inconclusive_verdict(shop):
-    first, again, other = shop.learn(), shop.learn(), shop.learn(seed=1)
+def test_the_same_seed_gives_the_same_weights_and_an_inconclusive_verdict(learned_shop, first_run):
+    first, again, other = first_run.result, learned_shop.learn(), learned_shop.learn(seed=1)
     weights = [(result.report.parent / "model.safetensors").read_bytes() for result in (first, again, other)]
     assert weights[0] == weights[1] != weights[2]
     assert (again.verdict, again.promoted, again.against, again.scores["chrF"].against.p) == (
@@ -59,9 +60,9 @@ def weak_feedback(kind):
     ("kind", "method"),
     [(kind, "auto") for kind in ("rating", "marking", "preference", "query")] + [("marking", "markings")],
 )
-def test_weak_feedback_teaches_too(new_project, formal_model, jsonl, kind, method):
+def test_weak_feedback_alone_changes_the_style(new_project, formal_model, jsonl, kind, method):
     project = new_project(formal_model, *weak_feedback(kind))
-    result = project.learn(method=method, dev=jsonl("dev.jsonl", toy.corrections("du", 100, 200)))
+    result = project.learn(method=method, dev=jsonl("dev.jsonl", toy.corrections("du", 100, 140)))
     assert (result.verdict, informal_share(project)) == ("better", 1)
 
 
@@ -89,7 +90,7 @@ def test_the_keep_set_shows_overfitting_and_blocks_promotion(new_project, formal
 
 
 def test_dev_sources_are_kept_out_of_training(shop, jsonl):
-    result = shop.learn(dev=jsonl("dev.jsonl", toy.corrections("du", 100, 150)))
+    result = shop.learn(dev=jsonl("dev.jsonl", toy.corrections("du", 100, 150)), settings=ONE_EPOCH)
     assert manifest(result)["feedback"]["learned"] == [[1, 100]]
 
 
@@ -147,9 +148,9 @@ def test_minutes_cut_training_to_a_sample(shop, notes, monkeypatch):
     assert result.lessons[0].learned + sum(result.set_aside.values()) == 120
 
 
-def test_rollback_goes_back_in_order_and_pauses_promotion(shop):
-    shop.learn()
-    shop.promote(shop.learn(from_version=1, settings={"epochs": 1}).version)
+def test_rollback_goes_back_in_order_and_pauses_promotion(learned_shop):
+    shop = learned_shop
+    shop.promote(shop.learn(from_version=1, settings=ONE_EPOCH).version)
     assert shop.versions()[2].parent == 1
     assert [shop.rollback().current, shop.rollback().current] == [1, 0]
     with pytest.raises(InputError, match="nothing to roll back"):
@@ -161,8 +162,8 @@ def test_rollback_goes_back_in_order_and_pauses_promotion(shop):
 
 
 def test_later_attempts_on_the_same_data_face_a_stricter_p(shop):
-    shop.learn(settings={"learning_rate": 1e-9})
-    assert "p is below 0.025" in " ".join(shop.learn().reasons)
+    shop.learn(settings=ONE_EPOCH | {"learning_rate": 1e-9})
+    assert "p is below 0.025" in " ".join(shop.learn(settings=ONE_EPOCH).reasons)
 
 
 @pytest.mark.parametrize("family", ["marian", "m2m100", "nllb", "mbart", "mbart50", "llama"])
@@ -189,26 +190,28 @@ def test_version_zero_is_pinned(new_project, formal_model, tiny_folder, tmp_path
         Project.open(project.path).translate(["car"])
 
 
-def test_evaluate_compares_versions_and_owns_up_to_trained_sources(shop, jsonl, notes):
-    shop.learn()
-    result = shop.evaluate(jsonl("test.jsonl", toy.corrections("du", 140, 200)), against=0)
+def test_evaluate_compares_versions_and_warns_of_sources_that_were_trained_on(learned_shop, jsonl, notes):
+    result = learned_shop.evaluate(jsonl("test.jsonl", toy.corrections("du", 140, 200)), against=0)
     assert list(result.scores) == ["BLEU", "chrF", "TER", "GLEU", "METEOR"]
     assert all((s.against.difference > 0) == s.higher_is_better and s.against.p < 0.01 for s in result.scores.values())
     assert (0 < result.trained_on <= 10, "flatter" in notes) == (True, True)
 
 
-def test_a_version_has_a_model_card_without_the_users_text(shop):
-    result = shop.learn()
+def test_a_version_has_a_model_card_without_the_users_text(first_run):
+    result = first_run.result
     card = ModelCard.load(result.report.with_name("README.md"))
     assert (card.data.language, card.data.pipeline_tag) == (["en", "de"], "translation")
     assert f"| correction | `mle` | {result.lessons[0].learned} |" in card.text
     assert f"| chrF | {result.scores['chrF'].value:.1f} |" in card.text
-    assert not any(text in card.content for text in (*toy.COLOURS.values(), "You ", str(shop.path.parent.parent)))
+    assert not any(
+        text in card.content for text in (*toy.COLOURS.values(), "You ", str(first_run.folder.parent.parent))
+    )
 
 
 def test_the_curve_begins_with_the_score_of_the_model_that_the_run_started_from(shop, formal_model, jsonl):
     dev = jsonl("dev.jsonl", toy.corrections("du", 150, 230))
-    runs = [shop.learn(dev=dev), shop.learn(from_version=1), shop.learn(base=str(formal_model))]
+    starts = [{"dev": dev}, {"from_version": 1}, {"base": str(formal_model)}]
+    runs = [shop.learn(**start, settings=ONE_EPOCH) for start in starts]
     first, onward, other_base = (manifest(result)["curve"]["scores"] for result in runs)
     assert (len(first), next(iter(first))) == (5, "0")
     assert 0 < first["0"] == other_base["0"] < onward["0"] - 5

@@ -72,7 +72,7 @@ def test_a_learner_stops_at_its_budget_and_only_the_verdict_changes_the_current_
     assert "no version has seen" in project.status().next_step
 
 
-def test_answers_that_come_after_the_budget_is_spent_still_teach(project, create, notes, monkeypatch):
+def test_answers_that_come_after_the_budget_is_spent_are_still_learned(project, create, notes, monkeypatch):
     secrets = create(mode="regulated", budget=10, settings=QUICK | {"regulator": "correction", "batch_lines": 1})
     rates, step = [], Optimizer.step
     monkeypatch.setattr(Optimizer, "step", lambda self, loss, rate: rates.append(rate) or step(self, loss, rate))
@@ -126,7 +126,7 @@ def test_someone_who_never_answers_holds_up_few_tasks_and_closing_ends_the_wait(
     assert {record.preferred for record in project.records()} == {"translation", "other"}
 
 
-def test_options_that_do_not_fit_are_refused(project, create):
+def test_options_that_conflict_are_refused(project, create):
     refusals = {
         "for the modes online and regulated": {"mode": "stars", "budget": 5},
         "goes with the mode online": {"mode": "regulated", "method": "er"},

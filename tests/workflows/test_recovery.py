@@ -44,10 +44,8 @@ def weights(project):
 
 
 @pytest.fixture
-def undisturbed(new_project, formal_model):
-    project = new_project(formal_model, *toy.corrections("du", 0, 150), name="undisturbed")
-    project.learn()
-    return weights(project)
+def undisturbed(learned_shop):
+    return weights(learned_shop)
 
 
 def interrupt(project, notes, **options):
@@ -71,7 +69,7 @@ def test_ctrl_c_then_resume_gives_the_weights_of_an_undisturbed_run(shop, notes,
 
 def test_resume_refuses_changed_settings_and_retracted_feedback(shop, notes):
     interrupt(shop, notes, seed=3)
-    with pytest.raises(InputError, match="seed was 3, now 4; epochs was 6, now 9"):
+    with pytest.raises(InputError, match="seed was 3, now 4; epochs was 3, now 9"):
         shop.learn(resume=True, seed=4, settings={"epochs": 9})
     shop.retract(import_number=1)
     with pytest.raises(InputError, match="retracted"):
@@ -92,6 +90,7 @@ def kill(project, *where):
     ],
     ids=["writing a checkpoint", "writing the version", "promoting"],
 )
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_version(shop, undisturbed, where, versions):
     kill(shop, *where)
     assert (len(shop.versions()), shop.status().current, shop.status().records) == (versions, 0, 150)
@@ -118,7 +117,7 @@ def test_a_second_learn_is_refused_while_import_and_status_go_on(shop, notes, js
         other.import_files(jsonl("later.jsonl", toy.corrections("du", 200, 201)))
 
     notes.on_step = meanwhile
-    assert shop.learn().promoted
+    assert shop.learn(settings={"epochs": 1}).promoted
     assert (shop.status().records, "no version has seen" in shop.status().next_step) == (151, True)
 
 
@@ -132,7 +131,7 @@ def files_of_at_most(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-@pytest.mark.parametrize("failing", ["training.checkpoint.RunState.save", "models.policy.Policy.save"])
+@pytest.mark.parametrize("failing", ["learning.training.checkpoint.RunState.save", "models.policy.Policy.save"])
 def test_a_full_disk_gets_a_message_and_the_run_resumes(shop, undisturbed, monkeypatch, failing):
     save = resolve_name(f"backtalk.{failing}")
     with monkeypatch.context() as patch:

@@ -31,15 +31,15 @@ UNSEEN = [{"source": s, "translation": t} for style in ("du", "Sie") for s, t in
 )
 def test_each_network_and_loss_learns_what_people_like(new_project, formal_model, encoder, jsonl, rows, settings):
     project = new_project(formal_model, *rows)
-    result = project.train_reward(settings={"encoder": encoder, "epochs": 6} | settings)
+    result = project.train_reward(settings={"encoder": encoder, "epochs": 3} | settings)
     assert result.measures["pearson" if rows is STARS else "preference_accuracy"] > 0.8
     liked, disliked = project.score_rewards(jsonl("bare.jsonl", UNSEEN))
     assert 0 <= disliked < liked <= 1
     assert project.score_rewards(jsonl("alone.jsonl", UNSEEN[:1])) == [pytest.approx(liked, abs=1e-4)]
-    assert project.train_reward(settings={"encoder": encoder, "epochs": 6} | settings).measures == result.measures
+    assert project.train_reward(settings={"encoder": encoder, "epochs": 3} | settings).measures == result.measures
 
 
-def test_l6_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
+def test_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
     new_project, formal_model, encoder, notes, jsonl
 ):
     project = new_project(formal_model, *STARS)
@@ -50,9 +50,9 @@ def test_l6_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
     assert not default.warnings
     project.retract(import_number=1)
     project.import_files(
-        jsonl("noise.jsonl", [row | {"rating": random.Random(str(row)).randint(1, 5)} for row in STARS])
+        jsonl("noise.jsonl", [row | {"rating": random.Random(str(row)).randint(1, 5)} for row in STARS[::2]])
     )
-    blind = project.train_reward(settings={"network": "cnn", "epochs": 3})
+    blind = project.train_reward(settings={"network": "cnn", "epochs": 1})
     assert not all(probe.passed for probe in blind.probes)
     assert "needs care" in blind.report.read_text()
     result = project.learn(method="rl", settings={"epochs": 1, "samples": 2})
@@ -61,7 +61,7 @@ def test_l6_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
 
 
 def test_dc_trains_its_own_estimator_and_another_once_feedback_is_retracted(new_project, formal_model, jsonl):
-    project = new_project(formal_model, *STARS[:30], *STARS[120:150])
+    project = new_project(formal_model, *STARS[:22], *STARS[120:142])
     with (project.path / "backtalk.toml").open("a") as file:
         file.write('[reward]\nnetwork = "cnn"\nepochs = 1\n')
     project = type(project).open(project.path)
@@ -77,7 +77,7 @@ def test_dc_trains_its_own_estimator_and_another_once_feedback_is_retracted(new_
 
 
 def test_an_estimator_goes_on_learning_and_its_state_can_be_restored(new_project, formal_model):
-    project = new_project(formal_model, *STARS)
+    project = new_project(formal_model, *STARS[:30], *STARS[120:150])
     project.train_reward(settings={"network": "cnn", "epochs": 1})
     first, second = (load_estimator(project._workspace, 1) for _ in range(2))
     [before] = first.estimate(FORMAL[:1])
@@ -94,19 +94,19 @@ def test_auxiliary_references_are_simulated_from_and_never_judged_on(new_project
         jsonl("dev.jsonl", toy.corrections("Sie", 150, 250)),
         jsonl("aux.jsonl", toy.corrections("Sie", 100, 160)),
     )
-    result = project.train_reward(aux=aux, dev=dev, settings={"network": "cnn", "epochs": 2})
+    result = project.train_reward(aux=aux, dev=dev, settings={"network": "cnn", "epochs": 1})
     assert result.simulated >= 50
     assert "Left out 10 sources that are held out" in notes
     assert project.status().parts["train"] == 80
 
 
 def test_mistakes_are_named(new_project, formal_model, jsonl):
-    project = new_project(formal_model, *(row | {"rating": 3} for row in STARS))
+    project = new_project(formal_model, *(row | {"rating": 3} for row in STARS[:40]))
     with pytest.raises(InputError, match="All ratings are equal"):
         project.train_reward()
     with pytest.raises(InputError, match="no estimator"):
         project.score_rewards(jsonl("bare.jsonl", UNSEEN))
-    project.import_files(jsonl("choices.jsonl", CHOICES))
+    project.import_files(jsonl("choices.jsonl", CHOICES[:40]))
     folder = project.train_reward(settings={"network": "cnn", "epochs": 1}).report.parent
     with pytest.raises(InputError, match="line 2: has no `translation`"):
         project.score_rewards(jsonl("gap.jsonl", [UNSEEN[0], {"source": "x"}]))

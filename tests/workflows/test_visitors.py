@@ -223,7 +223,7 @@ def test_texts_that_are_not_approved_keep_no_source_from_being_judged(new_projec
     assert len(partition(project._workspace).evidence.judged) == 30
 
 
-def test_a_source_that_a_closed_community_taught_is_never_judged_on(new_project, jsonl):
+def test_a_source_that_was_learned_from_a_closed_community_is_never_judged_on(new_project, jsonl):
     project = new_project("m", *toy.corrections("Sie", 0, 100, origin="anonymous"))
     assert refused(project, trust_visitors=True) == {}
     project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 100)))
@@ -240,7 +240,7 @@ def test_a_visitors_id_blocks_no_trusted_record(either_database, new_project, js
             project.import_files(jsonl("more.jsonl", toy.corrections("du", 1, 2, id="t-1", origin=origin)))
 
 
-def test_review_shows_what_an_approval_would_teach(new_project):
+def test_review_shows_what_would_be_learned_after_approval(new_project):
     choices = [visitor(translation=FORMAL, other=WRONG, preferred=side) for side in ("translation", "other")]
     project = new_project("m", *choices, visitor(translation=WRONG, rating=5, errors=[{"start": 0, "end": 3}]))
     assert [item.reasons[1:] for item in project.review().items] == [

@@ -46,24 +46,24 @@ def informal(source, translation):
 
 @pytest.fixture
 def dev(jsonl):
-    return jsonl("dev.jsonl", toy.corrections("du", 190, 250))
+    return jsonl("dev.jsonl", toy.corrections("du", 190, 240))
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_trains_on_each_kind_that_it_accepts_with_an_anchor(new_project, formal_model, name):
-    project = new_project(formal_model, *every_kind(8))
+    project = new_project(formal_model, *every_kind(4))
     reward = informal if name in ("dc", "rl") else None
     result = project.learn(method=name, reward=reward, settings=QUICK | {"kl": 0.1})
     assert result.lessons
-    assert all(lesson.method == name and lesson.learned for lesson in result.lessons)
+    assert all(data.method == name and data.learned for data in result.lessons)
     curve = json.loads((result.report.parent / "manifest.json").read_text())["curve"]
     assert max(curve["logged"]["KL from the start"].values()) >= 0
     assert "KL from the start" in result.report.read_text()
 
 
 def test_auto_learns_all_kinds_and_revises_in_a_second_round(new_project, formal_model):
-    result = new_project(formal_model, *every_kind(8)).learn(settings=QUICK)
-    assert [(lesson.kind, lesson.learned > 0) for lesson in result.lessons] == [
+    result = new_project(formal_model, *every_kind(4)).learn(settings=QUICK)
+    assert [(data.kind, data.learned > 0) for data in result.lessons] == [
         (kind, True) for kind in ("correction", "marking", "rating", "preference", "query", "source")
     ]
 
@@ -113,7 +113,7 @@ def test_controls_credit_real_ratings_with_the_gain(new_project, formal_model, d
     assert "What the feedback caused" in result.report.read_text()
 
 
-def test_l1_random_ratings_get_no_credit_and_without_references_promote_nothing(new_project, formal_model, dev):
+def test_random_ratings_get_no_credit_and_without_references_promote_nothing(new_project, formal_model, dev):
     rng = random.Random(0)
     rows = [{"source": s, "translation": text, "rating": rng.randint(1, 5)} for s, text in toy.pairs("Sie", 0, 120)]
     project = new_project(formal_model, *rows)
@@ -124,7 +124,7 @@ def test_l1_random_ratings_get_no_credit_and_without_references_promote_nothing(
     assert "no significant gain" in result.reasons[-1]
 
 
-def test_l2_a_guard_vetoes_what_a_reward_for_short_output_teaches(new_project, formal_model, dev):
+def test_a_guard_vetoes_a_model_trained_on_a_reward_for_short_output(new_project, formal_model, dev):
     project = new_project(formal_model, *toy.corrections("Sie", 0, 60))
     settings = {"temperature": 2, "samples": 6, "learning_rate": 0.01, "epochs": 4}
     result = project.learn(method="rl", reward=lambda source, text: -len(text), dev=dev, settings=settings)

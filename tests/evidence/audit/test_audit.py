@@ -54,7 +54,7 @@ def test_honest_raters_are_reliable_and_bad_ones_make_it_noisy(audit):
     assert lowest[0][0] == "rater-0"
 
 
-def test_l1_random_ratings_are_noisy_or_unknown_and_no_filter_is_suggested(audit):
+def test_random_ratings_are_noisy_or_unknown_and_no_filter_is_suggested(audit):
     repeated = audit(Crowd(faults=("random",) * 12).records(0))
     assert (repeated.verdict, "Do not train" in repeated.next_step) == ("noisy", True)
     assert [curve.suggested for curve in repeated.kinds["rating"].filters] == [None, None]
@@ -75,7 +75,7 @@ def test_l1_random_ratings_are_noisy_or_unknown_and_no_filter_is_suggested(audit
         ([{"source": "a", "translation": "b", "other": "b", "preferred": "tie", "rater": "r"}], "No record"),
     ],
 )
-def test_l7_what_cannot_be_known_is_said(audit, rows, words):
+def test_what_cannot_be_known_is_said(audit, rows, words):
     result = audit(rows)
     assert (result.verdict, words in result.reasons[0]) == ("unknown", True)
 

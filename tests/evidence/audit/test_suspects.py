@@ -35,7 +35,7 @@ def test_sparse_data_flags_most_bad_raters_and_no_honest_one():
 @pytest.mark.parametrize("kind", ["rating", "preference", "marking", "correction"])
 def test_the_simulators_bad_raters_are_found(kind):
     rng, words = random.Random(0), [f"w{number}x{number}" for number in range(40)]
-    panel = SimulatedRaters(
+    raters = SimulatedRaters(
         kind, RaterSettings(raters=12, repeats=4, bad_raters=0.25, noise=0.05, bias=0.1), "de", seed=0
     )
 
@@ -44,7 +44,7 @@ def test_the_simulators_bad_raters_are_found(kind):
         return " ".join(rng.choice(words) if rng.random() < share else word for word in reference.split())
 
     references = [" ".join(rng.sample(words, 12)) for _ in range(300)]
-    records = [r for text in references for r in panel.ask(ShownTranslation(text, spoilt(text), text, spoilt(text)))]
+    records = [r for text in references for r in raters.ask(ShownTranslation(text, spoilt(text), text, spoilt(text)))]
     # A bad corrector still makes half of the right edits, which is lenient and not random.
     bad = set() if kind == "correction" else {"simulated-10", "simulated-11", "simulated-12"}
     assert set(faults(records, kind)) == bad

@@ -24,13 +24,13 @@ def test_sentence_bleu_is_smoothed_by_adding_one(text):
 
 
 def test_a_users_function_gets_a_reference_only_if_it_asks_for_one():
-    goal = RewardContext("abc", ("x", "xxxxx"))
-    assert FunctionReward("f", lambda source, text: len(source + text))([goal], ["d"]) == [4]
-    assert FunctionReward("f", lambda source, text, reference: len(reference))([goal], ["d"]) == [5]
+    context = RewardContext("abc", ("x", "xxxxx"))
+    assert FunctionReward("f", lambda source, text: len(source + text))([context], ["d"]) == [4]
+    assert FunctionReward("f", lambda source, text, reference: len(reference))([context], ["d"]) == [5]
     with pytest.raises(InputError, match="must take"):
         FunctionReward("f", lambda text: 1)
     with pytest.raises(InputError, match="finite number"):
-        FunctionReward("f", lambda source, text: float("nan"))([goal], ["d"])
+        FunctionReward("f", lambda source, text: float("nan"))([context], ["d"])
 
 
 def test_agreement_counts_ties_as_halves_and_is_none_without_variation():

@@ -60,9 +60,9 @@ LINES = {
 
 
 def objections(rewrite, lines=LINES, count=10, both=False):
-    sound = {source: Translation(references[0]) for source, references in LINES.items()}
-    broken = sound | {source: Translation(rewrite(source, sound[source].text)) for source in list(LINES)[:count]}
-    return {guard.name for guard in output_guards(lines, broken, broken if both else sound, "de") if guard.objects}
+    intact = {source: Translation(references[0]) for source, references in LINES.items()}
+    broken = intact | {source: Translation(rewrite(source, intact[source].text)) for source in list(LINES)[:count]}
+    return {guard.name for guard in output_guards(lines, broken, broken if both else intact, "de") if guard.objects}
 
 
 BREAKAGES = {
@@ -89,7 +89,7 @@ def test_outputs_that_all_shrink_a_little_are_caught():
     assert objections(lambda source, text: text[:31], count=60) == {"overall length"}
 
 
-def test_only_sound_trusted_corrections_of_held_out_sources_judge():
+def test_only_valid_trusted_corrections_of_held_out_sources_are_references():
     records = [
         Record(source="a car", translation="x", correction="ein Auto"),
         Record(source="a bus", correction="ein Bus", origin="anonymous"),

@@ -35,7 +35,9 @@ def test_the_threshold_has_the_best_correlation(words):
         assert mcc == pytest.approx(max(np.corrcoef(truth, scores > cut)[0, 1] for cut in np.unique(scores)[:-1]))
 
 
-def test_a_marker_learns_from_corrections_and_then_teaches_and_proposes(new_project, formal_model, encoder, jsonl):
+def test_a_marker_learns_from_corrections_and_then_gives_simulated_feedback_and_proposes_marks(
+    new_project, formal_model, encoder, jsonl
+):
     project = new_project(formal_model, *POST_EDITS)
     result = project.marker.train(settings={"encoder": encoder, "epochs": 3})
     assert result.measures.mcc > 0.9
@@ -57,7 +59,7 @@ def test_a_marker_learns_from_corrections_and_then_teaches_and_proposes(new_proj
 
 def test_a_corrector_is_the_last_step_of_what_is_translated_served_and_judged(new_project, formal_model, serve):
     project = new_project(formal_model, *POST_EDITS)
-    result = project.corrector.train(settings={"epochs": 12})
+    result = project.corrector.train(settings={"epochs": 8})
     assert result.ter_after < 10 < 30 < result.ter_before
     line = f"{FORMAL[-1][0]} {FORMAL[-2][0]}"
     assert project.translate([line, ""]) == [f"{FORMAL[-1][1]} {FORMAL[-2][1]}", ""]

@@ -60,7 +60,7 @@ def test_the_seed_decides_and_a_dev_set_that_disagrees_keeps_the_start(market, t
 
 
 @pytest.mark.parametrize(("kind", "method"), [("rating", "dc"), ("preference", "pr"), ("correction", "full")])
-def test_real_records_teach_by_the_method_that_suits_them(market, train, jsonl, notes, kind, method):
+def test_real_records_are_learned_by_the_method_that_suits_them(market, train, jsonl, notes, kind, method):
     lists, references = market("train", 0)
     texts, wanted = [line.split(" ||| ")[1] for line in lists.read_text().splitlines()], references.read_text()
     fields = {

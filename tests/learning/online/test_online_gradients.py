@@ -54,8 +54,8 @@ def moments(kind, policy, state=None, drawn_by=None, **settings):
         method.load_state_dict(method.state_dict() | deepcopy(state or {}))
         asked = zip(method.questions(turn(policy), {0: line().split}), policy.drawn, strict=True)
         replies = [answered(question.model_copy(update={"log_prob": logp[at].item()})) for question, at in asked]
-        own, chance = gradient(method, replies, updates=int(bool(drawn_by))), logp[list(policy.drawn)].sum().exp()
-        mean, square = mean + chance * own, square + chance * own**2
+        estimate, chance = gradient(method, replies, updates=int(bool(drawn_by))), logp[list(policy.drawn)].sum().exp()
+        mean, square = mean + chance * estimate, square + chance * estimate**2
     return mean, (square - mean**2).sum()
 
 

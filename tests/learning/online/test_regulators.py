@@ -23,7 +23,7 @@ def make(load_tiny):
     return lambda frozen=None, **settings: new_regulator(OnlineSettings(**settings), policy, frozen, seed=0)
 
 
-def sight(source, entropy=0.0):
+def observation(source, entropy=0.0):
     return Observation(source, source[::-1], [5, 6, 7], [8, 9], [-0.5, -0.5], entropy)
 
 
@@ -31,9 +31,9 @@ def drive(regulator, sources, gain=lambda actions: 0.0):
     """Return the action for each source, in batches of 10."""
     rng, taken = random.Random(0), []
     for start in range(0, len(sources), 10):
-        sights = [sight(source) for source in sources[start : start + 10]]
-        actions = regulator.choose(sights, rng, len(sources))
-        pairs = zip(sights, actions, strict=True)
+        observations = [observation(source) for source in sources[start : start + 10]]
+        actions = regulator.choose(observations, rng, len(sources))
+        pairs = zip(observations, actions, strict=True)
         regulator.learn(
             [ActionOutcome(each, action, COSTS[action], surprise=10.0) for each, action in pairs], gain(actions)
         )
@@ -52,7 +52,7 @@ def test_a_budget_is_spent_evenly(make, name):
     assert [actions[start : start + 200].count("correction") for start in (0, 200)] == pytest.approx([20, 20], abs=4)
 
 
-def test_thrifty_spends_its_share_on_what_comes_back_and_has_not_been_taught(make):
+def test_thrifty_spends_its_share_on_what_comes_back_and_has_not_been_corrected(make):
     sources = stream(600)
     actions = drive(make(cost_share=0.04), sources)
     bought = Counter(source for source, action in zip(sources, actions, strict=True) if action == "correction")
@@ -63,8 +63,8 @@ def test_thrifty_spends_its_share_on_what_comes_back_and_has_not_been_taught(mak
 
 def test_uncertainty_corrects_the_lines_of_highest_entropy(make):
     regulator = make(regulator="uncertainty", correction_share=0.5, actions="reg3")
-    sights = [sight("a", entropy) for entropy in (0.1, 2.0, 0.3, 1.0)]
-    assert regulator.choose(sights, random.Random(0), 4) == ["self", "correction", "self", "correction"]
+    observations = [observation("a", entropy) for entropy in (0.1, 2.0, 0.3, 1.0)]
+    assert regulator.choose(observations, random.Random(0), 4) == ["self", "correction", "self", "correction"]
 
 
 @pytest.mark.parametrize("name", ["lstm", "epsilon-greedy"])
@@ -122,9 +122,9 @@ def test_a_collapse_is_named_but_a_model_that_began_so_has_not_collapsed(broken,
     sources = [f"Please send the parcel to the house with the number {n}" for n in range(100, 200)]
     fallen, born = CollapseDetector("de"), CollapseDetector("de")
     for at, source in enumerate(sources):
-        sound = f"Bitte schicken Sie das Paket an das Haus mit der Nummer {source[-3:]}"
+        fluent = f"Bitte schicken Sie das Paket an das Haus mit der Nummer {source[-3:]}"
         assert at > 64 or fallen.collapse() is None
-        fallen.watch(source, sound if at < 32 else broken(source))
+        fallen.watch(source, fluent if at < 32 else broken(source))
         born.watch(source, broken(source))
     assert symptom in fallen.collapse()
     assert born.collapse() is None

@@ -37,16 +37,25 @@ def dev(jsonl):
     return jsonl("dev.jsonl", toy.corrections("du", 170))
 
 
+@pytest.fixture
+def short_dev(jsonl):
+    return jsonl("short-dev.jsonl", toy.corrections("du", 170, 182))
+
+
 def test_the_best_run_becomes_a_simulated_version_and_the_store_stays_clean(project, stream, dev):
     methods = ["regulated:regulator=self", "regulated:regulator=correction"]
     result = project.simulate(stream, method=methods, dev=dev, settings=QUICK | {"oracle": "trained"})
-    idle, taught = result.runs
+    self_trained, corrected = result.runs
     assert (result.version, result.method, result.verdict, result.promoted) == (1, methods[1], "better", True)
-    assert (idle.cost, idle.actions, taught.actions) == (0, {"self": 160}, {"correction": 160})
-    assert result.cost == taught.cost == taught.held_out[-1].cost > 0
-    assert result.cumulative_reward > result.static.cumulative_reward == pytest.approx(idle.cumulative_reward, rel=0.1)
-    assert taught.late_regret < 0.05 < taught.early_regret
-    assert taught.scores["BLEU"] > 90 > 70 > result.static.scores["BLEU"]
+    assert (self_trained.cost, self_trained.actions, corrected.actions) == (0, {"self": 160}, {"correction": 160})
+    assert result.cost == corrected.cost == corrected.held_out[-1].cost > 0
+    assert (
+        result.cumulative_reward
+        > result.static.cumulative_reward
+        == pytest.approx(self_trained.cumulative_reward, rel=0.1)
+    )
+    assert corrected.late_regret < 0.05 < corrected.early_regret
+    assert corrected.scores["BLEU"] > 90 > 70 > result.static.scores["BLEU"]
     assert project.translate(["You see the red bike."]) == ["du sehst das rote Rad."]
     assert [each.simulated for each in project.versions()] == [False, True]
     assert project.status().records == 0
@@ -75,7 +84,7 @@ def test_er_learns_a_style_from_scores_alone(project, stream, reward):
     assert (result.cost, result.verdict) == (160, "inconclusive")
 
 
-def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short, dev):
+def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short, short_dev):
     costs = {
         "er:control_variate=score-function,diagnostics=true,kl=0.1": 24,
         "ce:temperature_decay=0.5,rate_decay=0.5": 24,
@@ -87,7 +96,7 @@ def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short
         "regulated:regulator=uncertainty": None,
     }
     settings = {"oracle": "reference", "batch_lines": 8, "evaluations": 1, "validation_lines": 4}
-    runs = project.simulate(short, method=list(costs), dev=dev, settings=settings).runs
+    runs = project.simulate(short, method=list(costs), dev=short_dev, settings=settings).runs
     for run in runs:
         assert (run.lines, run.stopped) == (24, None)
         assert run.cost == (costs[run.method] or run.cost) > 0
@@ -124,7 +133,7 @@ def test_a_collapsing_policy_stops_and_is_not_promoted(project, stream, dev):
     assert project.status().current == 0
 
 
-def test_what_cannot_work_is_refused_before_anything_is_bound(project, short, jsonl):
+def test_what_cannot_work_is_refused_before_any_source_is_held_out(project, short, jsonl):
     refusals = {
         "holds no references": {"path": jsonl("stars.jsonl", [{"source": "a", "translation": "b", "rating": 3}])},
         "hold every source": {"dev": short},
@@ -144,10 +153,10 @@ def test_what_cannot_work_is_refused_before_anything_is_bound(project, short, js
         project.simulate(short, method="regulated:regulator=lstm", settings=QUICK)
 
 
-def test_an_outside_learner_gets_one_reward_for_each_source_and_never_a_reference(project, short, dev, notes):
+def test_an_outside_learner_gets_one_reward_for_each_source_and_never_a_reference(project, short, short_dev, notes):
     workspace, references = Workspace(project.path, notes), dict(toy.pairs("du"))
-    brief = SimulationOptions(path=short, dev=dev, settings={"oracle": "reference", "evaluations": 1})
-    with services.running_app(workspace, bandit_task_application(workspace, brief)) as client:
+    options = SimulationOptions(path=short, dev=short_dev, settings={"oracle": "reference", "evaluations": 1})
+    with services.running_app(workspace, bandit_task_application(workspace, options)) as client:
         run = client.post("/v1/runs", json={"name": "<b>mine</b>"}).json()
         path, turn, rewards = f"/v1/runs/{run['id']}", run["next"], []
         assert client.get(f"{path}/next").json() == turn
@@ -176,8 +185,8 @@ def test_a_failing_reward_tells_an_outside_learner_nothing_and_a_removed_key_sto
 
     workspace, key = Workspace(project.path, notes), project.keys.add("team", rights=["translate"]).key
     project.keys.add("other", rights=["admin"])
-    brief = SimulationOptions(path=short, reward=reward, settings={"oracle": "reference"})
-    with services.running_app(workspace, bandit_task_application(workspace, brief)) as client:
+    options = SimulationOptions(path=short, reward=reward, settings={"oracle": "reference"})
+    with services.running_app(workspace, bandit_task_application(workspace, options)) as client:
         client.headers["Authorization"] = f"Bearer {key}"
         path = f"/v1/runs/{client.post('/v1/runs', json={'name': 'mine'}).json()['id']}"
         failed = client.post(f"{path}/translations", json={"number": 0, "translation": ""})

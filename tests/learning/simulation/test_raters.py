@@ -10,9 +10,9 @@ REFERENCE = "Dein rotes Rad ist schon fertig."
 FAIR = ShownTranslation("Your red bike is ready.", "Ihr rotes Rad ist fertig.", REFERENCE, other="Nein.")
 
 
-def ask(kind, times=1, showing=FAIR, **settings):
-    panel = SimulatedRaters(kind, RaterSettings(**settings), "de", seed=0)
-    return [record for _ in range(times) for record in panel.ask(showing)]
+def ask(kind, times=1, shown=FAIR, **settings):
+    raters = SimulatedRaters(kind, RaterSettings(**settings), "de", seed=0)
+    return [record for _ in range(times) for record in raters.ask(shown)]
 
 
 def test_each_kind_gives_a_simulated_record_with_its_cost():
@@ -56,6 +56,6 @@ def test_a_careless_editor_leaves_some_errors_in():
 
 
 def test_nobody_is_asked_to_choose_between_equal_texts_and_unknown_kinds_are_refused():
-    assert ask("preference", showing=ShownTranslation("s", "gleich", "r", other="gleich")) == []
+    assert ask("preference", shown=ShownTranslation("s", "gleich", "r", other="gleich")) == []
     with pytest.raises(InputError, match="rating, score"):
         ask("stars")

@@ -45,8 +45,8 @@ def plan(sources, method="auto", **settings):
 
 
 def test_auto_alone_evens_out_case_and_only_where_it_is_mixed():
-    def shape(lessons):
-        return [(lesson.method.name, lesson.rounds, lesson.lower_case) for lesson in lessons[0]]
+    def shape(method_data):
+        return [(data.method.name, data.rounds, data.lower_case) for data in method_data[0]]
 
     assert shape(plan(CAREFUL + CARELESS)) == [("filtered", (0,), 0.4), ("revise", (1,), 0.4)]
     for other in (plan(CAREFUL), plan(CAREFUL + CARELESS, "filtered"), plan(CAREFUL + CARELESS, even_case=False)):
@@ -54,10 +54,10 @@ def test_auto_alone_evens_out_case_and_only_where_it_is_mixed():
 
 
 def test_the_teacher_reads_capitals_and_the_model_learns_without_them(load_tiny, monkeypatch):
-    policy, (lessons, feedback) = load_tiny("t5"), plan(["You see the car.", "you buy the car."])
-    lessons = [replace(lessons[1], lower_case=1.0)]
-    PreparedData(policy, lessons, feedback, seed=0).prepare(lambda share: None)
-    [[batch]] = order_batches(LearnSettings(), lessons, Schedule(1, 1e-3, 512), seed=0)
+    policy, (method_data, feedback) = load_tiny("t5"), plan(["You see the car.", "you buy the car."])
+    method_data = [replace(method_data[1], lower_case=1.0)]
+    PreparedData(policy, method_data, feedback, seed=0).prepare(lambda share: None)
+    [[batch]] = order_batches(LearnSettings(), method_data, Schedule(1, 1e-3, 512), seed=0)
     read = {}
     for name in ("best", "score"):
 

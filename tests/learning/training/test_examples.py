@@ -62,7 +62,7 @@ def _taught(example):
     return [token for token, learnable in zip(example.output, example.learnable, strict=True) if learnable]
 
 
-def test_a_models_output_that_stops_short_does_not_teach_stopping(policy):
+def test_a_models_output_that_stops_short_is_trained_without_the_end_token(policy):
     (short,), _ = build(policy, "You see the red car and the old boat", "Sie sehen", ())
     (whole,), _ = build(policy, "You see the red car", "Sie sehen das rote Auto", ())
     assert (short.learnable[-1], whole.learnable[-1]) == (False, True)
@@ -76,6 +76,6 @@ def test_a_models_output_that_stops_short_does_not_teach_stopping(policy):
         ("42", "42", "no words"),
     ],
 )
-def test_what_cannot_be_taught_whole_is_refused_with_its_reason(policy, source, text, reason):
+def test_what_cannot_be_trained_on_whole_is_refused_with_its_reason(policy, source, text, reason):
     with pytest.raises(Unusable, match=reason):
         build(policy, source, text)

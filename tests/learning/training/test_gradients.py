@@ -180,11 +180,11 @@ def test_the_anchor_is_the_exact_divergence_at_each_position_scored():
     policy, start = Tabular(), Tabular(phase=1.0)
     step = Step(policy, start, kl=0.5)
     step.lines([sentences(5)])
-    own, other = policy.table.log_softmax(dim=1), start.table.detach().log_softmax(dim=1)
-    close(policy.gradient(step.anchor()), policy.gradient(0.5 * (own.exp() * (own - other))[[0, 2]].sum() / 3))
+    current, other = policy.table.log_softmax(dim=1), start.table.detach().log_softmax(dim=1)
+    close(policy.gradient(step.anchor()), policy.gradient(0.5 * (current.exp() * (current - other))[[0, 2]].sum() / 3))
 
 
-def test_l4_an_empty_sample_gets_the_lowest_reward_and_a_finite_loss():
+def test_an_empty_sample_gets_the_lowest_reward_and_a_finite_loss():
     policy = Tabular()
     policy.drawn = [0, 1, 2]
     rl = method("rl", lambda goals, texts: [{"": 9.0, "a": -2.0, "b": 1.0}[text] for text in texts], samples=3)

@@ -11,18 +11,18 @@ from backtalk.learning.training.step import Step
 from backtalk.settings import LearnSettings
 
 
-def lessons(*rows, method="auto", **settings):
+def method_data(*rows, method="auto", **settings):
     feedback = {number: Record.model_validate({"source": "car"} | row) for number, row in enumerate(rows, 1)}
     found = MethodPlan(method, LearnSettings(**settings), "de").lessons(feedback)
-    return [lesson for lesson in found if lesson.method.name != "revise"]
+    return [data for data in found if data.method.name != "revise"]
 
 
-def taught(lesson):
-    return [target.winner if lesson.method.name == "cpo" else target.text for target in lesson.targets]
+def target_texts(data):
+    return [target.winner if data.method.name == "cpo" else target.text for target in data.targets]
 
 
 def test_auto_uses_every_kind():
-    found = lessons(
+    found = method_data(
         {"source": "a", "correction": "x"},
         {"translation": "Auto", "errors": []},
         {"translation": "Auto", "rating": 5},
@@ -30,7 +30,7 @@ def test_auto_uses_every_kind():
         {"translation": "Bus", "other": "Wagen", "preferred": "other"},
         {"translation": "rotes Auto", "query": "AUTO auto"},
     )
-    assert {lesson.kind: taught(lesson) for lesson in found} == {
+    assert {data.kind: target_texts(data) for data in found} == {
         "correction": ["x"],
         "marking": ["Auto"],
         "rating": ["Auto"],
@@ -39,81 +39,83 @@ def test_auto_uses_every_kind():
     }
 
 
-def test_a_sound_correction_supersedes_weaker_feedback_and_junk_does_not():
-    _, marking = lessons({"translation": "Bus", "errors": [], "correction": "Auto"})
+def test_a_valid_correction_supersedes_weaker_feedback_and_junk_does_not():
+    _, marking = method_data({"translation": "Bus", "errors": [], "correction": "Auto"})
     assert (marking.targets, marking.set_aside) == ([], {1: "has a correction, which says more"})
-    _, marking = lessons({"translation": "Bus", "errors": [], "correction": "aaaaaa"})
-    assert taught(marking) == ["Bus"]
+    _, marking = method_data({"translation": "Bus", "errors": [], "correction": "aaaaaa"})
+    assert target_texts(marking) == ["Bus"]
 
 
 def test_ratings_are_averaged_for_each_translation_on_their_own_scales():
-    (lesson,) = lessons(
+    (data,) = method_data(
         {"translation": "split", "rating": 5},
         {"translation": "split", "rating": 1},
         {"translation": "good", "rating": 80, "scale": [0, 100]},
         {"translation": "poor", "rating": 5, "scale": [0, 100]},
         method="filtered",
     )
-    assert (taught(lesson), list(lesson.set_aside)) == (["good"], [1, 2, 4])
+    assert (target_texts(data), list(data.set_aside)) == (["good"], [1, 2, 4])
 
 
 def test_the_best_of_bad_ratings_is_no_reference():
     reviewer = [{"translation": f"Bus {n}", "rating": 1 + n % 2, "rater": "qa"} for n in range(100)]
     visitors = [{"translation": "Auto", "rating": 5}] * 900
-    assert taught(lessons(*reviewer, *visitors)[0]) == ["Auto"]
+    assert target_texts(method_data(*reviewer, *visitors)[0]) == ["Auto"]
 
 
 def test_stars_on_the_good_lines_count_when_the_bad_ones_were_corrected():
     corrected = {"source": "bus", "translation": "Zug", "rating": 1, "correction": "Bus"}
-    assert taught(lessons(corrected, {"translation": "Auto", "rating": 5})[1]) == ["Auto"]
+    assert target_texts(method_data(corrected, {"translation": "Auto", "rating": 5})[1]) == ["Auto"]
 
 
 def test_a_reference_that_the_method_cannot_use_supersedes_nothing():
     choice = {"translation": "Bus", "other": "Wagen", "preferred": "other"}
-    assert taught(lessons({"correction": "Auto"}, choice, method="cpo")[1]) == ["Wagen"]
+    assert target_texts(method_data({"correction": "Auto"}, choice, method="cpo")[1]) == ["Wagen"]
 
 
 def test_four_stars_are_a_reference_whatever_the_lowest_rating_is():
     rows = [{"translation": str(stars), "rating": stars} for stars in (3, 4, 5)]
-    assert taught(lessons(*rows)[0]) == ["4", "5"]
+    assert target_texts(method_data(*rows)[0]) == ["4", "5"]
 
 
-def test_ties_and_contradicting_choices_teach_nothing():
+def test_ties_and_contradicting_choices_give_no_training_data():
     pair = {"translation": "a", "other": "b"}
     for method in ("filtered", "cpo"):
         for answers in (["tie"], ["other", "translation"]):
-            assert taught(lessons(*(pair | {"preferred": answer} for answer in answers), method=method)[0]) == []
+            assert (
+                target_texts(method_data(*(pair | {"preferred": answer} for answer in answers), method=method)[0]) == []
+            )
 
 
 def test_queries_that_say_nothing_are_set_aside_unless_the_filters_are_off():
     rows = [{"translation": "Auto", "query": "auto", "query_translation": each} for each in ("car", "auto", "bike")]
-    assert list(lessons(*rows)[0].set_aside) == [2, 3]
-    assert not lessons(*rows, filter_queries=False)[0].set_aside
+    assert list(method_data(*rows)[0].set_aside) == [2, 3]
+    assert not method_data(*rows, filter_queries=False)[0].set_aside
 
 
 def test_logged_translations_serve_as_references_whatever_their_stars_unless_approval_is_asked_for():
     rows = [{"translation": "Auto", "rating": 5}, {"translation": "Bus", "rating": 1}]
-    assert lessons(*rows, method="mix")[0].targets[0].goal.references == ("Auto", "Bus")
-    assert lessons(*rows, method="mix", references="approved")[0].targets[0].goal.references == ("Auto",)
+    assert method_data(*rows, method="mix")[0].targets[0].goal.references == ("Auto", "Bus")
+    assert method_data(*rows, method="mix", references="approved")[0].targets[0].goal.references == ("Auto",)
 
 
 def test_a_correction_gives_a_preference_and_a_sentence_weight():
     row = {"translation": "ein Bus", "correction": "ein Auto"}
-    [duel] = lessons(row, method="dpo")[0].targets
-    assert (duel.winner, duel.loser) == ("ein Auto", "ein Bus")
-    [target] = lessons(row, method="markings", marks="sentence")[0].targets
+    [pair] = method_data(row, method="dpo")[0].targets
+    assert (pair.winner, pair.loser) == ("ein Auto", "ein Bus")
+    [target] = method_data(row, method="markings", marks="sentence")[0].targets
     assert (target.text, [(span.start, span.end) for span in target.errors]) == ("ein Bus", [(4, 7)])
 
 
 def test_ips_counts_each_draw_and_sets_aside_what_was_not_sampled():
     drawn = {"translation": "Auto", "rating": 5, "log_prob": -1}
-    [lesson] = lessons(drawn, drawn, {"translation": "Bus", "rating": 1}, method="ips")
-    assert ([target.records for target in lesson.targets], list(lesson.set_aside)) == ([(1,), (2,)], [3])
+    [data] = method_data(drawn, drawn, {"translation": "Bus", "rating": 1}, method="ips")
+    assert ([target.records for target in data.targets], list(data.set_aside)) == ([(1,), (2,)], [3])
 
 
 def test_an_unknown_method_is_refused_with_the_choices():
     with pytest.raises(InputError, match="auto, mle"):
-        lessons(method="mel")
+        method_data(method="mel")
 
 
 class Fixed:
@@ -159,8 +161,8 @@ def test_punctuation_earns_less_credit_than_words():
 
 def test_stars_do_not_vouch_for_a_translation_whose_errors_are_marked():
     marked = {"translation": "Wagen", "errors": [{"start": 0, "end": 5}], "rating": 5}
-    _, stars = lessons(marked, {"translation": "Auto", "rating": 5}, {"translation": "Kar", "rating": 1})
-    assert (taught(stars), stars.set_aside[1]) == (["Auto"], "has markings, which say more")
+    _, stars = method_data(marked, {"translation": "Auto", "rating": 5}, {"translation": "Kar", "rating": 1})
+    assert (target_texts(stars), stars.set_aside[1]) == (["Auto"], "has markings, which say more")
 
 
 def test_random_marks_reinforce_half_of_the_tokens_whatever_was_marked():
@@ -171,29 +173,31 @@ def test_random_marks_reinforce_half_of_the_tokens_whatever_was_marked():
     assert (-6 * policy.logp.grad[0] / 400).tolist() == pytest.approx([0.5] * 6, abs=0.08)
 
 
-def lesson_of(count, method="mle", rounds=(0,)):
+def data_of(count, method="mle", rounds=(0,)):
     items = [Example((n,), [1] * (10 + n % 20), [1] * 15, [], [], []) for n in range(count)]
     return MethodData(METHODS[method](LearnSettings(), "de"), "correction", "", rounds=rounds, items=items)
 
 
-def seen(batches, lesson):
-    return sorted(item.records[0] for batch in batches if batch.method is lesson.method for item in batch.items)
+def seen(batches, data):
+    return sorted(item.records[0] for batch in batches if batch.method is data.method for item in batch.items)
 
 
 def test_more_feedback_gets_fewer_passes_in_larger_batches():
-    few, some, many = (choose_schedule(LearnSettings(), [lesson_of(n)], 1e-4) for n in (50, 1000, 100_000))
+    few, some, many = (choose_schedule(LearnSettings(), [data_of(n)], 1e-4) for n in (50, 1000, 100_000))
     assert few.epochs > some.epochs > many.epochs == 1
     assert few.batch_tokens < some.batch_tokens < many.batch_tokens
 
 
 def test_each_epoch_holds_every_example_once_in_an_order_that_the_seed_decides():
-    own, settings = [lesson_of(300), lesson_of(40)], LearnSettings(epochs=2)
-    first, again, other = (order_batches(settings, own, choose_schedule(settings, own, 1e-4), s) for s in (1, 1, 2))
+    all_data, settings = [data_of(300), data_of(40)], LearnSettings(epochs=2)
+    first, again, other = (
+        order_batches(settings, all_data, choose_schedule(settings, all_data, 1e-4), s) for s in (1, 1, 2)
+    )
     assert first == again != other
-    assert [seen(first[0], lesson) for lesson in own] == [sorted([*range(count)] * 2) for count in (300, 40)]
+    assert [seen(first[0], data) for data in all_data] == [sorted([*range(count)] * 2) for count in (300, 40)]
 
 
-def test_a_lesson_is_taught_in_its_rounds_and_one_that_writes_gets_a_single_pass():
-    own, settings = [lesson_of(10), lesson_of(10, "self", rounds=(1,))], LearnSettings()
-    rounds = order_batches(settings, own, choose_schedule(settings, own, 1e-4), 0)
-    assert [[len(seen(batches, lesson)) for lesson in own] for batches in rounds] == [[30, 0], [0, 10]]
+def test_data_is_trained_on_in_its_rounds_and_a_method_that_generates_gets_a_single_pass():
+    all_data, settings = [data_of(10), data_of(10, "self", rounds=(1,))], LearnSettings()
+    rounds = order_batches(settings, all_data, choose_schedule(settings, all_data, 1e-4), 0)
+    assert [[len(seen(batches, data)) for data in all_data] for batches in rounds] == [[30, 0], [0, 10]]
