@@ -6,7 +6,7 @@ import torch
 import transformers as hf
 
 from backtalk import BacktalkError, InputError
-from backtalk.models.loading import load_policy
+from backtalk.models.loading import describe_model, empty_policy, load_policy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.revisions import find_revision
 
@@ -122,3 +122,40 @@ def test_t5_small_is_never_taught_a_stand_in_for_what_it_cannot_write():
     assert policy.vocabulary.decode(taught) == "l kostet Euro 2"
     assert policy.translate(["Mr Muñoz wants ½ of it."])[0].text.count("Muñoz") == 1
     assert "½" in policy.translate(["Mr Muñoz wants ½ of it."])[0].text
+
+
+def test_an_unlisted_encoder_decoder_takes_its_special_tokens_from_its_tokenizer(load_tiny):
+    policy = load_tiny("bart", "en", "de", "You")
+    assert tokens(policy, policy.prompt("")) == ["<s>", "You", "</s>"]
+    assert tokens(policy, policy.decoder_start) == ["</s>", "<s>"]
+
+
+@pytest.mark.parametrize("model_type", ["pegasus", "umt5"])
+def test_other_unlisted_encoder_decoders_score_their_samples_alike(model_type, tiny_folder, tmp_path):
+    tokenizer = hf.AutoTokenizer.from_pretrained(tiny_folder("t5"))
+    sizes = tiny.BART if model_type == "pegasus" else {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1}
+    config = hf.AutoConfig.for_model(model_type, vocab_size=len(tokenizer), decoder_start_token_id=0, **sizes)
+    torch.manual_seed(0)
+    hf.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    policy = load_policy(str(tmp_path), EN_DE)
+    prompts = [policy.prompt("You see the red bike."), policy.prompt("car")]
+    outputs = policy.sample(prompts, torch.Generator().manual_seed(0))
+    logp, mask = policy.score(prompts, [output.ids for output in outputs])
+    assert logp[mask].tolist() == pytest.approx([each for output in outputs for each in output.log_probs], abs=1e-3)
+
+
+@pytest.mark.parametrize("family", ["t5", "marian", "m2m100", "mbart50", "bart", "llama", "gru"])
+def test_a_description_and_the_weights_rebuild_a_policy(family, load_tiny):
+    policy = load_tiny(family)
+    rebuilt = empty_policy(describe_model(policy))
+    with torch.no_grad():
+        for tensors in (torch.nn.Module.parameters, torch.nn.Module.buffers):
+            for empty, loaded in zip(tensors(rebuilt.model), tensors(policy.model), strict=True):
+                assert empty.requires_grad == loaded.requires_grad
+                empty.copy_(loaded)
+    assert type(rebuilt) is type(policy)
+    assert rebuilt.end_ids == policy.end_ids
+    [output], [expected] = (each.best([each.prompt("the car")]) for each in (rebuilt, policy))
+    assert output.ids == expected.ids
+    assert output.log_probs == pytest.approx(expected.log_probs, abs=1e-4)

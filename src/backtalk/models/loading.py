@@ -57,10 +57,12 @@ class ModelDescription:
     Attributes:
         files: the contents of the configuration's and the tokenizer's files, by their paths within a folder.
         tied_weights: for each name of a weight, the first name under which the model has that weight.
+        trainable: the names of the weights that require a gradient.
     """
 
     files: dict[str, bytes]
     tied_weights: dict[str, str]
+    trainable: set[str]
     options: LoadOptions
 
 
@@ -71,13 +73,14 @@ def describe_model(policy: Policy) -> ModelDescription:
         policy.vocabulary.tokenizer.save_pretrained(folder)
         # Of the generation settings, only these are read. transformers refuses to save some of the others.
         tokens = {name: getattr(model.generation_config, name) for name in ("eos_token_id", "decoder_start_token_id")}
-        transformers.GenerationConfig(**tokens).save_pretrained(folder)  # type: ignore[no-untyped-call]
+        transformers.GenerationConfig(**tokens).save_pretrained(folder)
         paths = (path for path in Path(folder).rglob("*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     first_names = {weight: name for name, weight in model.named_parameters()}
     tied_weights = {name: first_names[weight] for name, weight in model.named_parameters(remove_duplicate=False)}
     options = replace(policy.options, precision="bfloat16" if policy.dtype == torch.bfloat16 else "float32")
-    return ModelDescription(files, tied_weights, options)
+    trainable = {name for weight, name in first_names.items() if weight.requires_grad}
+    return ModelDescription(files, tied_weights, trainable, options)
 
 
 def empty_policy(description: ModelDescription) -> Policy:
@@ -94,7 +97,8 @@ def empty_policy(description: ModelDescription) -> Policy:
         model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
     for name, first_name in description.tied_weights.items():
         module, _, attribute = name.rpartition(".")
-        setattr(model.get_submodule(module), attribute, model.get_parameter(first_name))
+        weight = model.get_parameter(first_name).requires_grad_(first_name in description.trainable)
+        setattr(model.get_submodule(module), attribute, weight)
     return family_of(config)(_to_device(model), tokenizer, description.options)
 
 

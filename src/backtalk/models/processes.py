@@ -83,7 +83,7 @@ class Processes:
         # A process without a row computes one and drops it, so that it takes part in the collectives of DDP and FSDP.
         local = function(slice(start, max(stop, start + 1)))[: stop - start]
         if local.requires_grad:
-            local.register_hook(lambda gradient: gradient * self.count)  # type: ignore[no-untyped-call]
+            local.register_hook(lambda gradient: gradient * self.count)
         padded = torch.nn.functional.pad(local.detach(), (0, 0, 0, -(-row_count // self.count) - len(local)))
         gathered = [torch.empty_like(padded) for _ in bounds]
         distributed.all_gather(gathered, padded)

@@ -44,12 +44,12 @@ DDP_CASES = {
     "estimator": (None, RATINGS, {"update_estimator": True}, {"method": "dc"}),
     "second round": (None, QUERIES, {}, {}),
     "controls": (None, toy.corrections("du", 0, 70), {}, {"controls": True, "minutes": 60}),
-    "interrupted": (None, CORRECTIONS, RL, {"method": "rl"}),
+    "interrupted": (None, CORRECTIONS, RL | {"batch_tokens": 120}, {"method": "rl"}),
     "marian": ("marian", RATINGS, {"train_embeddings": True}, {"method": "dpm"}),
 }
 FSDP_CASES = {
     "baseline": (None, CORRECTIONS, RL | ADAPTERS | {"recompute": True}, {"method": "rl"}),
-    "interrupted": (None, QUERIES, ADAPTERS, {}),
+    "interrupted": (None, QUERIES, ADAPTERS | {"batch_tokens": 120}, {}),
     "bart": ("bart", CORRECTIONS, ADAPTERS | {"kl": 0.1, "recompute": True}, {"method": "mle"}),
     "gpt2": ("gpt2", CORRECTIONS[:8], ADAPTERS, {"method": "mle"}),
 }
@@ -61,9 +61,11 @@ def learn(project, case):
 
 
 class CtrlC(Progress):
+    """Interrupts training late enough for `auto` to be in its second round."""
+
     def task(self, description):
         training = description.startswith("Training")
-        return nullcontext(lambda share: signal.raise_signal(signal.SIGINT) if training else None)
+        return nullcontext(lambda share: signal.raise_signal(signal.SIGINT) if training and share > 0.6 else None)
 
 
 def check_shards_before_each_update():
@@ -152,6 +154,8 @@ def test_two_processes_give_the_update_that_one_does(fsdp, new_project, wavering
     for name, case in (FSDP_CASES if fsdp else DDP_CASES).items():
         model = tiny_folder(case[0]) if case[0] else wavering_model
         trained[name] = model, new_project(model, *case[1], name=name)
+        with (trained[name][1].path / "backtalk.toml").open("a") as file:
+            file.write('[reward]\nnetwork = "cnn"\nepochs = 1\n')
         learn(trained[name][1], case)
     environment = rank_variables(free_port(), ACCELERATE_USE_FSDP=str(fsdp))
     results = run_on_two_nodes(tmp_path, lambda rank: [__file__], environment)

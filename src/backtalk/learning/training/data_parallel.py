@@ -35,7 +35,7 @@ def data_parallel(policy: Policy, processes: Processes) -> Iterator[nn.Module]:
     with sharded(policy.model, policy.dtype, processes.device) if processes.sharded else nullcontext():
         policy.processes = processes
         try:
-            yield processes.accelerator.prepare(_LossModule(policy.model))
+            yield processes.accelerator.prepare(_LossModule(policy.model), device_placement=[False])
         finally:
             policy.processes = SINGLE_PROCESS
             processes.accelerator.free_memory()

@@ -166,10 +166,13 @@ def _announce_split(workspace: Workspace, split: Partition, controls: bool) -> N
     raters = Counter(record.rater for record in split.train.values())
     if len(raters) == 1 and None not in raters:
         note("All of the feedback comes from one rater, so nothing shows whether others would agree with it.")
-    note(
-        f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
-        f"The {len(split.held_out):,} records on held-out sources are not trained on, so that the verdict is fair."
-    )
+    if evidence.select or evidence.judged or split.held_out:
+        note(
+            f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
+            f"The {len(split.held_out):,} records on held-out sources are not trained on, so that the verdict is fair."
+        )
+    else:
+        note("No sources are held out, so the run keeps its last checkpoint.")
     if lacking := shortage(len(evidence.judged)):
         note(lacking)
     if controls and not evidence.judged:
