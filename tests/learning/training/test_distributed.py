@@ -43,12 +43,12 @@ DDP_CASES = {
     "function": (None, CORRECTIONS, ADAPTERS, {"method": "mix", "reward": lambda source, text: text.count("du")}),
     "estimator": (None, RATINGS, {"update_estimator": True}, {"method": "dc"}),
     "second round": (None, QUERIES, {}, {}),
-    "controls": (None, toy.corrections("du", 0, 70), {}, {"controls": True, "minutes": 60}),
+    "controls": (None, CORRECTIONS, {}, {"controls": True, "minutes": 60, "dev": "dev.jsonl"}),
     "interrupted": (None, CORRECTIONS, RL | {"batch_tokens": 120}, {"method": "rl"}),
     "marian": ("marian", RATINGS, {"train_embeddings": True}, {"method": "dpm"}),
 }
 FSDP_CASES = {
-    "baseline": (None, CORRECTIONS, RL | ADAPTERS | {"recompute": True}, {"method": "rl"}),
+    "baseline": (None, CORRECTIONS, RL | ADAPTERS | {"recompute": True}, {"method": "rl", "dev": "dev.jsonl"}),
     "interrupted": (None, QUERIES, ADAPTERS | {"batch_tokens": 120}, {}),
     "bart": ("bart", CORRECTIONS, ADAPTERS | {"kl": 0.1, "recompute": True}, {"method": "mle"}),
     "gpt2": ("gpt2", CORRECTIONS[:8], ADAPTERS, {"method": "mle"}),
@@ -141,15 +141,22 @@ def relative_difference(model, project):
     """Return how far version 2 is from version 1, relative to how far version 1 is from the model."""
     folders = model, project.path / "versions/1", project.path / "versions/2"
     start, alone, together = (load_file(folder / "model.safetensors") for folder in folders)
+    # A key's bias has no effect, so its gradient is rounding noise, which Adam scales up to a full step.
+    names = [name for name in start if not name.endswith("k_proj.bias")]
 
     def distance(weights):
-        return torch.cat([(weights[name] - alone[name]).flatten() for name in start]).norm().item()
+        return torch.cat([(weights[name] - alone[name]).flatten() for name in names]).norm().item()
 
     return distance(together) / distance(start)
 
 
 @pytest.mark.parametrize("fsdp", [False, True], ids=["DDP", "FSDP"])
-def test_two_processes_give_the_update_that_one_does(fsdp, new_project, wavering_model, tiny_folder, tmp_path):
+def test_two_processes_give_the_update_that_one_does(
+    fsdp, new_project, wavering_model, tiny_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    # It has enough sources for some to select the checkpoint.
+    toy.write_jsonl(tmp_path / "dev.jsonl", toy.corrections("du", 100, 175))
     trained = {}
     for name, case in (FSDP_CASES if fsdp else DDP_CASES).items():
         model = tiny_folder(case[0]) if case[0] else wavering_model

@@ -118,9 +118,8 @@ def train_control(
         if name == "none":
             return page, methods.without_feedback(page)
         shuffled = shuffle_feedback(page.values(), seed)
-        return shuffled, replace(methods, reward=methods.reward and shuffle_reward(methods.reward, seed)).lessons(
-            shuffled
-        )
+        reward = methods.reward and shuffle_reward(methods.reward, seed)
+        return shuffled, replace(methods, reward=reward).lessons(shuffled)
 
     training = PagedTraining(workspace, plan, policy, feedback, select_data, control=name)
     if not training.first_usable().rounds:
