@@ -35,16 +35,13 @@ os.environ.pop("BACKTALK_DATABASE_URL", None)
 gc.set_threshold(100_000)
 
 
-# These start fresh processes that import torch.
-SLOW_TESTS = {"test_transformers_alone_loads_it", "test_two_processes_give_the_update_that_one_does"}
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark as slow every test that runs a real model or a browser, or that fuzzes a parser."""
+    """Mark as slow every test that runs a real model or a browser, fuzzes a parser, or starts Python with torch."""
     for item in items:
-        runs_real_thing = item.get_closest_marker("pretrained") or "browser" in item.fixturenames
-        if runs_real_thing or item.path.name == "test_fuzzing.py" or item.originalname in SLOW_TESTS:
+        needs_model_or_browser = item.get_closest_marker("pretrained") or "browser" in item.fixturenames
+        starts_python = item.name == "test_transformers_alone_loads_it"
+        if needs_model_or_browser or starts_python or item.path.name == "test_fuzzing.py":
             item.add_marker(pytest.mark.slow)
     gc.freeze()
 

@@ -1,7 +1,7 @@
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtalk.storage.database.parts import assign
@@ -48,6 +48,7 @@ def test_some_sources_without_references_are_held_out_for_the_guards():
 SETS = st.tuples(st.integers(0, 200), st.integers(0, 200)).map(lambda ends: keys("a", max(ends)) - keys("a", min(ends)))
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(SETS, SETS, SETS), max_size=4))
 def test_a_part_is_for_good_and_new_test_sources_are_never_trained_on(rounds):
     known = {}

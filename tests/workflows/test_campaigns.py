@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 import toy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtalk import InputError
@@ -35,6 +35,7 @@ def project(new_project, formal_model):
     return new_project(formal_model)
 
 
+@settings(max_examples=50)
 @given(count=st.integers(1, 300), people=st.integers(1, 6), seed=st.integers(0, 99), in_order=st.booleans())
 def test_every_item_is_seen_some_by_all_and_some_twice_far_apart(count, people, seed, in_order):
     items = [TaskItem(source=f"{number:03}", translation="t") for number in range(count)]

@@ -50,7 +50,7 @@ def test_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
     assert not default.warnings
     project.retract(import_number=1)
     project.import_files(
-        jsonl("noise.jsonl", [row | {"rating": random.Random(str(row)).randint(1, 5)} for row in STARS[::2]])
+        jsonl("noise.jsonl", [row | {"rating": random.Random(str(row)).randint(1, 5)} for row in STARS])
     )
     blind = project.train_reward(settings={"network": "cnn", "epochs": 1})
     assert not all(probe.passed for probe in blind.probes)

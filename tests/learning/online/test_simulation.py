@@ -37,11 +37,6 @@ def dev(jsonl):
     return jsonl("dev.jsonl", toy.corrections("du", 170))
 
 
-@pytest.fixture
-def short_dev(jsonl):
-    return jsonl("short-dev.jsonl", toy.corrections("du", 170, 182))
-
-
 def test_the_best_run_becomes_a_simulated_version_and_the_store_stays_clean(project, stream, dev):
     methods = ["regulated:regulator=self", "regulated:regulator=correction"]
     result = project.simulate(stream, method=methods, dev=dev, settings=QUICK | {"oracle": "trained"})
@@ -84,7 +79,7 @@ def test_er_learns_a_style_from_scores_alone(project, stream, reward):
     assert (result.cost, result.verdict) == (160, "inconclusive")
 
 
-def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short, short_dev):
+def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short, dev):
     costs = {
         "er:control_variate=score-function,diagnostics=true,kl=0.1": 24,
         "ce:temperature_decay=0.5,rate_decay=0.5": 24,
@@ -96,7 +91,7 @@ def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short
         "regulated:regulator=uncertainty": None,
     }
     settings = {"oracle": "reference", "batch_lines": 8, "evaluations": 1, "validation_lines": 4}
-    runs = project.simulate(short, method=list(costs), dev=short_dev, settings=settings).runs
+    runs = project.simulate(short, method=list(costs), dev=dev, settings=settings).runs
     for run in runs:
         assert (run.lines, run.stopped) == (24, None)
         assert run.cost == (costs[run.method] or run.cost) > 0
@@ -153,9 +148,9 @@ def test_what_cannot_work_is_refused_before_any_source_is_held_out(project, shor
         project.simulate(short, method="regulated:regulator=lstm", settings=QUICK)
 
 
-def test_an_outside_learner_gets_one_reward_for_each_source_and_never_a_reference(project, short, short_dev, notes):
+def test_an_outside_learner_gets_one_reward_for_each_source_and_never_a_reference(project, short, dev, notes):
     workspace, references = Workspace(project.path, notes), dict(toy.pairs("du"))
-    options = SimulationOptions(path=short, dev=short_dev, settings={"oracle": "reference", "evaluations": 1})
+    options = SimulationOptions(path=short, dev=dev, settings={"oracle": "reference", "evaluations": 1})
     with services.running_app(workspace, bandit_task_application(workspace, options)) as client:
         run = client.post("/v1/runs", json={"name": "<b>mine</b>"}).json()
         path, turn, rewards = f"/v1/runs/{run['id']}", run["next"], []
