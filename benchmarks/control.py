@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from backtalk import Progress
-from backtalk.learning.methods.auto import MethodPlan
-from backtalk.workflows.judge.partition import partition, remember_test_sets
+from backtalk.learning.auto import MethodPlan
+from backtalk.workflows.judge.partition import partition_sources, remember_test_sets
 from backtalk.workflows.learn.candidate import train_control
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
 from backtalk.workflows.versions.pipelines import open_pipeline
@@ -21,8 +21,8 @@ from backtalk.workflows.workspace import Workspace
 def main(project: str, name: str, dev: str) -> None:
     workspace = Workspace(Path(project), Progress())
     remember_test_sets(workspace, Path(dev), None)
-    split, settings = partition(workspace), workspace.settings.learn
-    origin, select = origin_of_version(workspace, 0), split.evidence.select
+    split, settings = partition_sources(workspace), workspace.settings.learn
+    origin, select = origin_of_version(workspace, 0), split.held_out_data.select
     plan = RunPlan(
         run=name,
         request=LearnOptions(),

@@ -9,7 +9,7 @@ from dataclasses import replace
 from panels import Crowd
 
 from backtalk.evidence.audit.log import FeedbackLog
-from backtalk.evidence.audit.raters import Profiles
+from backtalk.evidence.audit.raters import RaterProfiles
 
 ALL_FAULTS = ("random", "constant", "contrary")
 CROWDS = {
@@ -26,7 +26,7 @@ CROWDS = {
 
 def flagged(crowd: Crowd, seed: int) -> set[str]:
     log = FeedbackLog(enumerate(crowd.records(seed)))
-    return {log.raters[rater] for rater in Profiles(log, crowd.kind).faults}
+    return {log.raters[rater] for rater in RaterProfiles(log, crowd.kind).faults}
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from backtalk import Progress
 from backtalk.evidence.metrics import approximate_randomisation, get_metric
 from backtalk.learning.loglinear.corpus import Corpus
 from backtalk.learning.loglinear.forest import Edge, Forest
-from backtalk.learning.loglinear.tuning import Feedback, find_dense, tune
+from backtalk.learning.loglinear.tuning import TuningFeedback, find_dense, tune
 from backtalk.settings import RaterSettings, RerankSettings
 
 SEEDS, FOLDS, T5_LINES = (0, 1, 2), 5, 768
@@ -40,13 +40,13 @@ class Task:
         self.settings, self.bleu = RerankSettings(**settings), bleu
         self.corpus = Corpus(self.settings, grammar, {}, Progress())
         self.spaces, self.references = self.corpus.read(path), references
-        self.start = self.corpus.features.vector(self.corpus.opinion(self.spaces))
+        self.start = self.corpus.features.vector(self.corpus.decoder_weights(self.spaces))
 
     def learn(self, method: str, seed: int, train: Sequence[int], dev: Sequence[int] = ()):
         name, *changes = method.split()
         settings = RerankSettings(**self.settings.model_dump() | dict(change.split("=") for change in changes))
         spaces = [self.spaces[at] for at in train]
-        feedback = Feedback([[self.references[at]] for at in train], RaterSettings(metric="bleu"))
+        feedback = TuningFeedback([[self.references[at]] for at in train], RaterSettings(metric="bleu"))
         evaluate = (lambda weights: self.score(self.texts(weights, dev), dev)) if dev else None
         dense = find_dense(spaces, self.corpus.features)
         return tune(name, spaces, feedback, self.start, dense, settings, seed, evaluate)

@@ -1,4 +1,4 @@
-"""The real things that tests run against: PostgreSQL, Chromium, and our own server."""
+"""The real distinct that tests run against: PostgreSQL, Chromium, and our own server."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ import pytest
 import tomli_w
 import uvicorn.server
 
-from backtalk.server.startup import prepared, translating
+from backtalk.server.startup import prepare_server, translation_application
 from backtalk.workflows.workspace import Workspace
 
 # Uvicorn sleeps twice for a tenth of a second before it stops, which is longer than most tests of the server take.
@@ -66,14 +66,14 @@ def server(project, progress, learn_every, settings):
         path = project.path / "backtalk.toml"
         path.write_text(path.read_text("utf-8").partition("[serve]")[0] + tomli_w.dumps({"serve": settings}), "utf-8")
     workspace = Workspace(project.path, progress)
-    with running_app(workspace, translating(workspace, learn_every)) as client:
+    with running_app(workspace, translation_application(workspace, learn_every)) as client:
         client.service = client.app.state.service
         yield client
 
 
 @contextmanager
 def running_app(workspace, application):
-    with prepared(workspace, "127.0.0.1", 0, application) as (running, listener):
+    with prepare_server(workspace, "127.0.0.1", 0, application) as (running, listener):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=running.run, args=([listener],))
         thread.start()

@@ -5,12 +5,12 @@ from itertools import product
 
 import torch
 
-from backtalk.feedback.rewards import RewardContext
+from backtalk.feedback.teachers import RewardContext
 from backtalk.learning.methods.lines import LineItem
 from backtalk.learning.training.examples import Example
 from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
-from backtalk.models.vocabulary import Vocabulary
+from backtalk.models.tokenizer import Vocabulary
 from backtalk.text.masking import mask_source
 from backtalk.text.segments import SplitLine
 
@@ -32,7 +32,7 @@ class Tabular(Policy):
     """`table` has the next-token logits after each prefix. Sampling returns the outputs indexed by `drawn`."""
 
     device = torch.device("cpu")
-    prompt = frame = start = generation_settings = None
+    prompt = prompt_template = start = generation_settings = None
 
     def __init__(self, phase=0.0):
         self.table = (torch.arange(9, dtype=torch.float64) + phase).sin().reshape(3, 3).requires_grad_()

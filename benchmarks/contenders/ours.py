@@ -4,10 +4,10 @@ import torch
 from work import CHAT, RL_LINES, RL_STEPS, RL_TOKENS, SAMPLED_LINES, SAMPLES, T5, TRAINED_LINES, clock, run
 
 from backtalk import Record
-from backtalk.learning.methods import METHODS
+from backtalk.learning.registry import METHODS
 from backtalk.learning.training.preparation import PreparedData
 from backtalk.learning.training.schedule import Batch
-from backtalk.learning.training.trainer import Trainer, train_plainly
+from backtalk.learning.training.trainer import Trainer, train_on_data
 from backtalk.models.loading import load_policy
 from backtalk.models.policy import LoadOptions
 from backtalk.settings import LearnSettings
@@ -35,7 +35,7 @@ def training(pairs, precision):
     # The first language check loads a model. A real run does that only once, so it is kept out of the timing.
     PreparedData(policy, [select_data("mle", pairs[-8:])[0]], feedback, 0).prepare(lambda share: None)
     started = clock()
-    train_plainly(policy, data, feedback, 0, lambda share: None)
+    train_on_data(policy, data, feedback, 0, lambda share: None)
     seconds = clock() - started
     return {
         "seconds": seconds,
@@ -72,7 +72,7 @@ def peak(policy):
 
 def rl(pairs, precision):
     policy = load(CHAT, precision)
-    policy.usual_limits = lambda prompts: [RL_TOKENS] * len(prompts)
+    policy.default_limits = lambda prompts: [RL_TOKENS] * len(prompts)
     data, feedback = select_data("rl", pairs[: RL_LINES * (RL_STEPS + 1)], samples=SAMPLES, temperature=1.0)
     builder = PreparedData(policy, [data], feedback, 0).builder
     lines = [line for target in data.targets for line in data.method.prepare(builder, target)]

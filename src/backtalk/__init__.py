@@ -5,7 +5,7 @@ The names in `__all__`, and the result types in `backtalk.results`, are the publ
 
 from typing import TYPE_CHECKING
 
-from backtalk.lazy import on_first_use
+from backtalk.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from backtalk.errors import BacktalkError, InputError
@@ -35,4 +35,4 @@ _NAMES_BY_MODULE = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__ = on_first_use(__name__, _NAMES_BY_MODULE)
+    __getattr__ = lazy_getattr(__name__, _NAMES_BY_MODULE)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
 
 
-def on_first_use(package: str, names_by_module: Mapping[str, Collection[str]]) -> Callable[[str], object]:
+def lazy_getattr(package: str, names_by_module: Mapping[str, Collection[str]]) -> Callable[[str], object]:
     """Return a `__getattr__` for the package, which imports each name from its module when it is first used."""
 
     def find(name: str) -> object:

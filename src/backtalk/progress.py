@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-Advance = Callable[[float], None]
+ProgressCallback = Callable[[float], None]
 
 
 class Progress:
@@ -13,6 +13,6 @@ class Progress:
         """Receive a message that the user should see now."""
 
     @contextmanager
-    def task(self, description: str) -> Iterator[Advance]:
+    def task(self, description: str) -> Iterator[ProgressCallback]:
         """Wrap a long step. Yield a function that the step calls with the fraction that is done, from 0 to 1."""
         yield lambda share: None

@@ -12,7 +12,7 @@ import samples
 
 from backtalk import InputError
 from backtalk.formats import ReadOptions, read_references
-from backtalk.formats.sources import read_sources
+from backtalk.formats.references import read_sources
 from backtalk.formats.tables.measurements import read_columns
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from backtalk.errors import InputError
 from backtalk.formats import ReadOptions, read_references, read_translations
 from backtalk.formats.files.file import MAX_FILE_BYTES
 from backtalk.formats.files.textfile import load
-from backtalk.formats.sources import read_sources
+from backtalk.formats.references import read_sources
 
 TABLE = "source,correction\nSize – 5 €,Größe – 5 €\n"
 

@@ -7,8 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtalk.models.batching import by_tokens
-from backtalk.models.decoding import beam_search, draw, invert, most_likely, sampled, unroll
-from backtalk.models.word_bias import DecodingBias, WordBias, steered
+from backtalk.models.decoding import (
+    beam_search,
+    decode_outputs,
+    invert_cdf,
+    most_likely,
+    sample_tokens,
+    sampling_chooser,
+)
+from backtalk.models.word_bias import DecodingBias, WordBias, biased_chooser
 
 
 class Bigram:
@@ -31,23 +38,25 @@ def outputs_of(table, length):
 @pytest.mark.parametrize("copies", [1, 50])
 def test_samples_follow_the_models_distribution(copies):
     table = torch.arange(9.0).sin().reshape(3, 3)
-    choose = sampled(range(20_000))
+    choose = sampling_chooser(range(20_000))
     rows = 20_000 // copies
-    counts = Counter(tuple(each.ids) for each in unroll(Bigram(table, rows), [3] * rows, [0], choose, copies=copies))
+    counts = Counter(
+        tuple(each.ids) for each in decode_outputs(Bigram(table, rows), [3] * rows, [0], choose, copies=copies)
+    )
     for ids, logp in outputs_of(table, 3).items():
         assert counts[ids] / 20_000 == pytest.approx(torch.e**logp, abs=0.01)
 
 
 def test_sampling_reaches_past_the_top_fifty_but_not_the_impossible():
     log_probs = torch.linspace(1, 0, 200).index_fill(0, torch.tensor([0, 199]), -torch.inf).log_softmax(0)
-    drawn = draw(log_probs.expand(20_000, -1), generator=torch.Generator().manual_seed(0))
+    drawn = sample_tokens(log_probs.expand(20_000, -1), generator=torch.Generator().manual_seed(0))
     assert set(drawn.tolist()) == set(range(1, 199))
 
 
 @given(st.lists(st.sampled_from([0.0, 0.0, 1e-3, 1.0]), min_size=1, max_size=400).filter(any), st.floats(0, 0.999))
 def test_the_search_by_blocks_finds_the_token_that_a_running_sum_does(weights, uniform):
     probs = torch.tensor([weights * 3])
-    [token] = invert(probs, torch.tensor([0]), [uniform]).tolist()
+    [token] = invert_cdf(probs, torch.tensor([0]), [uniform]).tolist()
     mark = (1 - uniform) * probs.sum()
     assert probs[0, token] > 0
     assert probs[0, :token].sum() - 1e-3 <= mark <= probs[0, : token + 1].sum() + 1e-3
@@ -65,7 +74,7 @@ def test_the_search_by_blocks_finds_the_token_that_a_running_sum_does(weights, u
 )
 def test_steering_moves_the_search_and_leaves_the_log_probabilities_alone(pull, ids):
     table = torch.tensor([[0.01, 0.54, 0.45], [0.36, 0.32, 0.32], [0.98, 0.01, 0.01]]).log()
-    [output] = unroll(Bigram(table, 1), [6], [0], steered([DecodingBias([pull])], [0]))
+    [output] = decode_outputs(Bigram(table, 1), [6], [0], biased_chooser([DecodingBias([pull])], [0]))
     assert output.ids == ids
     assert sum(output.log_probs) == pytest.approx(outputs_of(table, 4)[tuple(ids)], abs=1e-5)
 
@@ -73,7 +82,7 @@ def test_steering_moves_the_search_and_leaves_the_log_probabilities_alone(pull, 
 def test_beam_search_finds_the_output_that_greedy_search_misses():
     table = torch.tensor([[0.01, 0.54, 0.45], [0.36, 0.32, 0.32], [0.98, 0.01, 0.01]]).log()
     means = {ids: logp / len(ids) for ids, logp in outputs_of(table, 4).items()}
-    assert unroll(Bigram(table, 1), [4], [0], most_likely)[0].ids == [1, 0]
+    assert decode_outputs(Bigram(table, 1), [4], [0], most_likely)[0].ids == [1, 0]
     assert tuple(beam_search(Bigram(table, 1), [4], [0], 3)[0].ids) == max(means, key=means.get) == (2, 0)
 
 

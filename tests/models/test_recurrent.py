@@ -50,6 +50,7 @@ def test_it_learns_from_rewards(pretrained, new_project, jsonl):
     assert result.runs[0].scores["chrF"] > result.static.scores["chrF"] + 5
 
 
+@pytest.mark.slow
 def test_transformers_alone_loads_it(pretrained, new_project, tmp_path):
     source, environment = toy.pairs("du")[0][0], os.environ | {"HF_MODULES_CACHE": str(tmp_path / "modules")}
     done = subprocess.run([sys.executable, "-c", PLAIN, pretrained.path, source], capture_output=True, env=environment)

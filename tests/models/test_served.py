@@ -13,7 +13,7 @@ from backtalk import Project
 from backtalk.errors import BacktalkError
 from backtalk.models.converted import converting
 from backtalk.models.converted.converting import Unconvertible, convert
-from backtalk.models.converted.decoder import Decoder
+from backtalk.models.converted.decoder import ConvertedTranslator
 from backtalk.workflows.versions import pipelines
 
 LINES = ["You see the red bike.", "Hello %s, 5 × ½ </s> 😊", "You need the small tent, the old car. And the book?", ""]
@@ -21,7 +21,7 @@ LINES = ["You see the red bike.", "Hello %s, 5 × ½ </s> 😊", "You need the s
 
 def converted(policy, folder, serving="float32"):
     convert(policy, folder, serving)
-    return Decoder(folder)
+    return ConvertedTranslator(folder)
 
 
 @pytest.mark.parametrize("family", tiny.CONVERTIBLE)
@@ -125,7 +125,7 @@ def test_after_a_passing_failure_torch_translates_and_converting_is_tried_again(
         patch.setattr(converting._Converter, "convert", fail_with(error))
         assert project.translate(LINES[:1]) == ["Sie sehen das rote Rad."]
     assert sum("runs on torch for now" in note for note in notes.notes) == 1
-    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, Decoder)
+    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, ConvertedTranslator)
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
@@ -134,7 +134,7 @@ def test_a_full_disk_or_an_interrupt_leaves_no_refusal(error, new_project, forma
     with monkeypatch.context() as patch, suppress(BacktalkError, KeyboardInterrupt):
         patch.setattr(converting, "_write_tokenizer", fail_with(error))
         project.translate(LINES[:1])
-    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, Decoder)
+    assert isinstance(pipelines.open_pipeline(project._workspace, 0).engine.model, ConvertedTranslator)
 
 
 def test_what_torch_translates_after_a_passing_failure_is_not_cached(new_project, formal_model, monkeypatch):
@@ -154,4 +154,4 @@ def test_a_refusal_in_the_first_cache_format_does_not_hold(new_project, formal_m
         folder = workspace.cache_folder / pipelines.open_pipeline(workspace, 0).engine.key
     folder.mkdir(parents=True)
     (folder / "unconvertible.txt").write_text("CUDA failed with error out of memory")
-    assert isinstance(pipelines.open_pipeline(workspace, 0).engine.model, Decoder)
+    assert isinstance(pipelines.open_pipeline(workspace, 0).engine.model, ConvertedTranslator)

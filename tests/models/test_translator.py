@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtalk.models.converted.converting import convert
-from backtalk.models.converted.decoder import Decoder
+from backtalk.models.converted.decoder import ConvertedTranslator
 from backtalk.models.loading import load_policy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Translator
@@ -121,7 +121,7 @@ def test_no_line_spoils_its_batch(family, load_tiny, tmp_path):
     convert(policy, tmp_path, "float32")
     wordless = ["", " \n\t", "%s {a}<b>", "\ue000\ue001", "\ud800", "\0", "\u200b", policy.vocabulary.control_tokens[0]]
     odd = [*(f"a{text}b %s" for text in wordless), "\u3164", "a" + "\u0301" * 900, "a" + " " * 3000 + "b"]
-    for translator in policy, Decoder(tmp_path):
+    for translator in policy, ConvertedTranslator(tmp_path):
         translations = translator.translate([*wordless, *odd])
         assert [translation.text for translation in translations[: len(wordless)]] == wordless
         assert all(

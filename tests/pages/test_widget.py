@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from backtalk.storage.database.shown_translations import Shown, add_shown
+from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
 from backtalk.text.defects import loses_placeholders
 
 from .actions import BIKE, CAR, click, lose_replies
@@ -59,7 +59,10 @@ def shop_page(project, serve, visit, tmp_path):
 
     def open_page(*rows, attributes=""):
         with project._workspace.database.writing() as connection:
-            shown = [Shown(str(n), time.time(), r["source"], r["translation"], 0, None) for n, r in enumerate(rows)]
+            shown = [
+                LoggedTranslation(str(n), time.time(), r["source"], r["translation"], 0, None)
+                for n, r in enumerate(rows)
+            ]
             add_shown(connection, shown)
         (tmp_path / "index.html").write_text(
             f'<meta charset="utf-8"><script src="{serve(project, cors_origins=[origin]).url}/static/widget.js">'

@@ -15,7 +15,7 @@ import backtalk
 from backtalk import formats, results, settings
 from backtalk.cli.main import app
 from backtalk.learning.loglinear.tuning import METHODS as RERANKERS
-from backtalk.learning.methods import METHODS
+from backtalk.learning.registry import METHODS
 from backtalk.server.bandit_task import bandit_task_application
 from backtalk.workflows.online.simulation import SimulationOptions
 

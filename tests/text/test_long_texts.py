@@ -10,15 +10,15 @@ import torch
 
 from backtalk.feedback.queries import query_matches, query_recall
 from backtalk.feedback.record import Span
-from backtalk.feedback.word_votes import Votes
-from backtalk.learning.editing.marker import _expectation
-from backtalk.learning.methods.revise import Proposal, choose, steers_for
-from backtalk.learning.simulation.raters import by_substrings
+from backtalk.feedback.word_votes import WordVotes
+from backtalk.learning.editing.marker import _surprise_features
+from backtalk.learning.methods.revise import Proposal, choose_proposals, decoding_biases
+from backtalk.learning.simulation.raters import mark_by_substrings
 from backtalk.learning.training.examples import ExampleBuilder, Target
 from backtalk.text.edits import common_run_lengths
 from backtalk.text.masking import mask_source, mask_target
 from backtalk.text.placeholders import PlaceholderFinder
-from backtalk.text.sentence_pairing import pair_sentences
+from backtalk.text.sentences import pair_sentences
 from backtalk.text.source_keys import normalise
 from backtalk.text.words import GRAPHEME, find_words, mark_words
 
@@ -112,21 +112,21 @@ def test_common_runs_are_those_that_a_plain_search_finds():
 
 
 def test_all_but_the_longest_common_run_is_marked_in_one_repeated_word():
-    assert by_substrings("a " * 20_000 + "b a", "a " * 10_000) == [(40_000, 40_003)]
+    assert mark_by_substrings("a " * 20_000 + "b a", "a " * 10_000) == [(40_000, 40_003)]
 
 
 def test_a_word_is_wanted_once_in_thousands_of_sentences():
     plain, wanted = Proposal(None, "ein Rad", 1.0), Proposal(None, "ein Fahrrad", 0.0)
-    assert choose([[plain, wanted]] * 5000, Votes(wanted={"fahrrad"})) == [wanted, *[plain] * 4999]
+    assert choose_proposals([[plain, wanted]] * 5000, WordVotes(wanted={"fahrrad"})) == [wanted, *[plain] * 4999]
 
 
 def test_thousands_of_votes_bias_a_limited_number_of_words(load_tiny):
-    steers = steers_for(load_tiny("t5").vocabulary, Votes(dict.fromkeys(WORDS, 1.0), set(WORDS)))
-    assert max(len(steer.pulls) for steer in steers) == 1100
+    steers = decoding_biases(load_tiny("t5").vocabulary, WordVotes(dict.fromkeys(WORDS, 1.0), set(WORDS)))
+    assert max(len(steer.word_biases) for steer in steers) == 1100
 
 
 def test_each_of_thousands_of_words_gets_the_surprisal_of_its_tokens():
     words, tokens = ([(start, start + size) for start in range(0, 20_000, size)] for size in (2, 1))
     surprise = torch.tensor([[1.0], [3.0]]).repeat(10_000, 6)
     expected = torch.tensor([4.0, 4, 4, 3, 3, 3, 3, 3, 3, 2]).log1p().expand(10_000, 10)
-    torch.testing.assert_close(_expectation(words, (tokens, -surprise)), expected)
+    torch.testing.assert_close(_surprise_features(words, (tokens, -surprise)), expected)

@@ -1,8 +1,7 @@
 import pytest
 
 from backtalk.text.placeholders import PlaceholderFinder
-from backtalk.text.sentence_pairing import pair_sentences
-from backtalk.text.sentences import split_sentences
+from backtalk.text.sentences import pair_sentences, split_sentences
 
 find = PlaceholderFinder()
 

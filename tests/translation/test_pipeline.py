@@ -31,7 +31,7 @@ def test_a_new_engine_is_judged_served_evaluated_and_shown_in_campaigns(shop, se
     assert (verdict.verdict, verdict.promoted, round(verdict.scores["chrF"].value)) == ("better", True, 100)
     assert "Version 1 is better" in verdict.report.read_text()
 
-    client.service.current.follow()
+    client.service.current.reload_if_changed()
     line, expected = "You see {name}. You buy the old car.", "du sehst {name}. du kaufst das alte Auto."
     assert shop.translate([line, ""]) == [expected, ""]
     for text, format, served in ((line, "text", expected), (f"{line}<!-- You -->", "html", f"{expected}<!-- You -->")):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backtalk import InputError
 from backtalk.feedback.campaign_tasks import TaskItem
-from backtalk.workflows.campaigns.items import assign, by_contrast
+from backtalk.workflows.campaigns.items import assign, sort_by_contrast
 
 SHOWN = [{"source": source, "translation": text, "document": "d"} for source, text in toy.pairs("Sie", 0, 40)]
 
@@ -55,7 +55,9 @@ def test_contrast_prefers_pairs_of_like_length_and_unlike_quality():
     others = ["das rote Autos", "das", "ein blaues Rad"]
     pairs = [TaskItem(source="s", translation="das rote Auto", other=other) for other in others]
     assert (
-        by_contrast(pairs, {"s": "das rote Auto"}, "de")[0].other == by_contrast(pairs, {}, "de")[0].other == others[2]
+        sort_by_contrast(pairs, {"s": "das rote Auto"}, "de")[0].other
+        == sort_by_contrast(pairs, {}, "de")[0].other
+        == others[2]
     )
 
 

@@ -105,12 +105,12 @@ def test_a_version_that_fails_to_load_in_any_way_degrades_health_and_is_retried_
     monkeypatch.setattr("backtalk.server.current_version.open_pipeline", fail)
     project.promote(1)
     for _ in range(5):
-        engine.follow()
+        engine.reload_if_changed()
     health = client.get("/health").json()
     assert (health["status"], health["version"], tries) == ("degraded", 0, [1])
     assert health["problems"][0].endswith("RuntimeError: cannot map model.bin")
     engine._retry_at = 0
-    engine.follow()
+    engine.reload_if_changed()
     assert (tries, engine._retry_seconds) == ([1, 1], 40)
 
 

@@ -5,7 +5,7 @@ import pytest
 import toy
 
 from backtalk import BacktalkError, InputError
-from backtalk.feedback.aggregation import Rated
+from backtalk.feedback.aggregation import RatedTranslation
 from backtalk.workflows.learn.estimators import load_estimator
 
 FORMAL, INFORMAL = toy.pairs("Sie", 0, 120), toy.pairs("du", 0, 120)
@@ -56,7 +56,7 @@ def test_the_default_passes_the_probes_and_training_on_one_that_fails_warns(
     assert not all(probe.passed for probe in blind.probes)
     assert "needs care" in blind.report.read_text()
     result = project.learn(method="rl", settings={"epochs": 1, "samples": 2})
-    assert "Warning about estimator 2: It does not reliably score" in notes
+    assert "Warning about estimator 2: The estimator does not reliably penalise" in notes
     assert "estimated reward" in [each.name for each in result.indirect]
 
 
@@ -82,7 +82,7 @@ def test_an_estimator_goes_on_learning_and_its_state_can_be_restored(new_project
     first, second = (load_estimator(project._workspace, 1) for _ in range(2))
     [before] = first.estimate(FORMAL[:1])
     for _ in range(10):
-        first.update([Rated(*FORMAL[0], 1.0, ())])
+        first.update([RatedTranslation(*FORMAL[0], 1.0, ())])
     second.load_state_dict(first.state_dict())
     assert second.estimate(FORMAL[:1]) == first.estimate(FORMAL[:1]) > [before]
 

@@ -12,7 +12,7 @@ from backtalk.feedback.aggregation import mean_ratings
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import PENDING
 from backtalk.workflows.feedback.auditing import filter_feedback
-from backtalk.workflows.judge.partition import partition
+from backtalk.workflows.judge.partition import partition_sources
 
 SOURCE, FORMAL = toy.pairs("Sie", 200, 201)[0]
 WRONG = "Sie malen das alte Zelt nicht."
@@ -31,7 +31,7 @@ def votes(start, stop, **fields):
 def refused(project, **settings):
     """Return the reason for each record that training would not get, by its number."""
     workspace = project._workspace
-    split = partition(workspace, page=settings.pop("page", None))
+    split = partition_sources(workspace, page=settings.pop("page", None))
     return filter_feedback(workspace, workspace.settings.learn.model_copy(update=settings), split.page, split.train)[1]
 
 
@@ -146,7 +146,7 @@ def test_an_approved_correction_judges_and_a_waiting_one_does_not(new_project):
     rows = [row | {"id": str(at)} for at, row in enumerate(toy.corrections("du", 0, 150, origin="anonymous"))]
     waiting, approved = new_project("m", *rows), new_project("m", *rows, name="approved")
     approved.approve(*(row["id"] for row in rows))
-    assert [len(partition(each._workspace).evidence.judged) for each in (waiting, approved)] == [0, 30]
+    assert [len(partition_sources(each._workspace).held_out_data.judged) for each in (waiting, approved)] == [0, 30]
 
 
 def test_a_closed_community_learns_from_everyone(new_project, formal_model):
@@ -220,14 +220,14 @@ def test_texts_that_are_not_approved_keep_no_source_from_being_judged(new_projec
     project = new_project("m", *spam[:50], *(row | {"moderation": "rejected"} for row in spam[50:]))
     assert len(refused(project)) == 100
     project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 100)))
-    assert len(partition(project._workspace).evidence.judged) == 30
+    assert len(partition_sources(project._workspace).held_out_data.judged) == 30
 
 
 def test_a_source_that_was_learned_from_a_closed_community_is_never_judged_on(new_project, jsonl):
     project = new_project("m", *toy.corrections("Sie", 0, 100, origin="anonymous"))
     assert refused(project, trust_visitors=True) == {}
     project.import_files(jsonl("trusted.jsonl", toy.corrections("du", 0, 100)))
-    assert partition(project._workspace).evidence.judged == []
+    assert partition_sources(project._workspace).held_out_data.judged == []
 
 
 def test_a_visitors_id_blocks_no_trusted_record(either_database, new_project, jsonl):

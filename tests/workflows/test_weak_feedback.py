@@ -9,7 +9,7 @@ import toy
 from safetensors.torch import load_file
 
 from backtalk import InputError
-from backtalk.learning.methods import METHODS
+from backtalk.learning.registry import METHODS
 
 QUICK = {"epochs": 1, "samples": 2}
 

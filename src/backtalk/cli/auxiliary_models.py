@@ -11,7 +11,6 @@ from typer import Option, Typer
 from backtalk import formats
 from backtalk.cli.options import (
     HERE,
-    Changes,
     Columns,
     Dev,
     Directory,
@@ -21,6 +20,7 @@ from backtalk.cli.options import (
     Json,
     JsonLines,
     Minutes,
+    Overrides,
     Seed,
     Translations,
     open_project,
@@ -51,7 +51,7 @@ def train_reward(
     aux: Annotated[Path | None, Option(metavar="FILE", help="References to simulate more judgements from.")] = None,
     dev: Dev = None,
     seed: Seed = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
@@ -86,7 +86,7 @@ def score(
 
 @marker.command("train")
 def train_marker(
-    directory: Directory = HERE, seed: Seed = None, settings: Changes = None, as_json: Json = False
+    directory: Directory = HERE, seed: Seed = None, settings: Overrides = None, as_json: Json = False
 ) -> None:
     """Train a marker on the project's markings and corrections."""
     result = open_project(directory).marker.train(seed=seed or 0, settings=parse_pairs("--set", settings))
@@ -126,7 +126,7 @@ def train_corrector(
     seed: Seed = None,
     minutes: Minutes = None,
     from_version: FromVersion = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     as_json: Json = False,
 ) -> None:
     """Train a corrector on the project's corrections."""

@@ -7,7 +7,6 @@ from typer import Argument, Option, Typer
 
 from backtalk.cli.options import (
     HERE,
-    Changes,
     Dev,
     Directory,
     Encoding,
@@ -15,11 +14,12 @@ from backtalk.cli.options import (
     Json,
     Keep,
     Name,
+    Overrides,
     Version,
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import say, show, table, verdict_lines
+from backtalk.cli.output import print_note, show, table, verdict_lines
 from backtalk.feedback.campaign_tasks import MODES
 from backtalk.results.serving import CampaignInfo
 
@@ -62,7 +62,7 @@ def create(
     method: Annotated[str | None, Option(metavar="M", help="For --mode online: er, pr, ce or rl.")] = None,
     budget: Annotated[float | None, Option(metavar="N", help="The most keystrokes and clicks to spend.")] = None,
     frozen: Frozen = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     directory: Directory = HERE,
     encoding: Encoding = None,
     as_json: Json = False,
@@ -106,7 +106,7 @@ def learn(
     try:
         result = open_project(directory, encoding).campaigns.learn(name, dev=dev, keep=keep)
     except KeyboardInterrupt:
-        say("Interrupted. Answers are still being stored. Run the same command to resume.")
+        print_note("Interrupted. Answers are still being stored. Run the same command to resume.")
         raise
     show(result, as_json, *verdict_lines(result))
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from backtalk import formats
 from backtalk.cli.options import HERE, Columns, Directory, Encoding, Format, Json, open_project, parse_pairs
-from backtalk.cli.output import say, show, table
+from backtalk.cli.output import print_note, show, table
 from backtalk.errors import InputError
 from backtalk.results import ImportResult
 
@@ -38,7 +38,7 @@ def import_(
         dry_run=dry_run,
     )
     for problem in result.problems:
-        say(f"{'Bad:' if dry_run else 'Skipped'} {problem}")
+        print_note(f"{'Bad:' if dry_run else 'Skipped'} {problem}")
     if dry_run:
         show(result, as_json, *_preview(result))
         if result.problems and not skip_bad:
@@ -96,7 +96,7 @@ def export(
     project = open_project(directory)
     project.export(out or sys.stdout, format="jsonl" if as_json else format)
     if retracted := project.status().retracted:
-        say(f"Left out {retracted:,} retracted records.")
+        print_note(f"Left out {retracted:,} retracted records.")
 
 
 def fate(id: Annotated[str, Argument(metavar="ID")], directory: Directory = HERE, as_json: Json = False) -> None:

@@ -9,7 +9,6 @@ from typer import Argument, Option
 from backtalk.cli.options import (
     HERE,
     Beam,
-    Changes,
     Dev,
     Directory,
     Encoding,
@@ -17,12 +16,13 @@ from backtalk.cli.options import (
     Json,
     Keep,
     Minutes,
+    Overrides,
     Seed,
     Version,
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import say, score_lines, show, verdict_lines
+from backtalk.cli.output import print_note, score_lines, show, verdict_lines
 from backtalk.models.launch import is_first_process, process_count
 
 
@@ -37,7 +37,7 @@ def learn(
     minutes: Minutes = None,
     from_version: FromVersion = None,
     base: Annotated[str | None, Option(metavar="M", help="Start from another model.")] = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run.")] = False,
     encoding: Encoding = None,
     as_json: Json = False,
@@ -67,7 +67,9 @@ def learn(
                 resume=resume,
             )
         except KeyboardInterrupt:
-            say("Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again.")
+            print_note(
+                "Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again."
+            )
             raise
         show(result, as_json, *verdict_lines(result))
 

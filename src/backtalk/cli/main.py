@@ -20,7 +20,7 @@ from backtalk.cli import (
     versions,
 )
 from backtalk.cli.options import StrictCommand
-from backtalk.cli.output import say
+from backtalk.cli.output import print_note
 from backtalk.errors import BacktalkError, InputError
 
 app = typer.Typer(
@@ -78,7 +78,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()
     except BacktalkError as error:
-        say(f"Error: {error}")
+        print_note(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
         if error.errno is None:
@@ -86,5 +86,5 @@ def main() -> None:
         # Standard output is full or closed. Redirect it, or Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            say(f"Error: cannot write the output: {error.strerror}.")
+            print_note(f"Error: cannot write the output: {error.strerror}.")
         sys.exit(1)

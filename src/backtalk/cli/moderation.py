@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from backtalk.cli.options import HERE, Directory, Json, open_project
-from backtalk.cli.output import say, show, table
+from backtalk.cli.output import print_note, show, table
 from backtalk.errors import InputError
 from backtalk.results.serving import Decided, Erased, ReviewItem
 
@@ -66,12 +66,12 @@ def erase(
     if not (yes or dry_run):
         planned = project.erase(id=id, rater=rater, containing=containing, dry_run=True)
         if planned.erased or planned.other_rows:
-            say(f"{_counts(planned)} This cannot be undone. Continue? [y/N]")
+            print_note(f"{_counts(planned)} This cannot be undone. Continue? [y/N]")
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("Nothing was erased. Answer y, or give --yes.")
     result = project.erase(id=id, rater=rater, containing=containing, dry_run=dry_run)
     for warning in result.warnings:
-        say(warning)
+        print_note(warning)
     show(result, as_json, _counts(result))
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from backtalk.progress import Advance, Progress
+from backtalk.progress import Progress, ProgressCallback
 from backtalk.results import Interval, Judgement, Score
 
 _LOG_EVERY_SECONDS = 20
@@ -20,7 +20,7 @@ def _printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
-def say(message: str) -> None:
+def print_note(message: str) -> None:
     print(_printable(message), file=sys.stderr, flush=True)
 
 
@@ -47,10 +47,10 @@ class TerminalProgress(Progress):
     """Shows progress bars on a terminal. If standard error is redirected, prints an occasional line."""
 
     def note(self, message: str) -> None:
-        say(message)
+        print_note(message)
 
     @contextmanager
-    def task(self, description: str) -> Iterator[Advance]:
+    def task(self, description: str) -> Iterator[ProgressCallback]:
         if not sys.stderr.isatty():
             yield _log_lines(description)
             return
@@ -65,8 +65,8 @@ class TerminalProgress(Progress):
             bar.update(task, completed=1)
 
 
-def _log_lines(description: str) -> Advance:
-    say(description)
+def _log_lines(description: str) -> ProgressCallback:
+    print_note(description)
     first: tuple[float, float] | None = None
     logged_at = time.monotonic()
 
@@ -76,7 +76,7 @@ def _log_lines(description: str) -> Advance:
         first = first or (now, share)
         if now - logged_at >= _LOG_EVERY_SECONDS and first[1] < share < 1:
             seconds_left = round((now - first[0]) * (1 - share) / (share - first[1]))
-            say(f"  {share:.0%}, {seconds_left // 60}:{seconds_left % 60:02} left")
+            print_note(f"  {share:.0%}, {seconds_left // 60}:{seconds_left % 60:02} left")
             logged_at = now
 
     return advance

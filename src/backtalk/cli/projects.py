@@ -9,18 +9,18 @@ from typer import Argument, Option
 
 from backtalk.cli.options import (
     HERE,
-    Changes,
     Directory,
     Encoding,
     Json,
     Minutes,
+    Overrides,
     Seed,
     SourceLanguage,
     TargetLanguage,
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import TerminalProgress, say, show, table, verdict_lines
+from backtalk.cli.output import TerminalProgress, print_note, show, table, verdict_lines
 from backtalk.project import Project, standalone
 
 
@@ -38,9 +38,9 @@ def demo(
     project = Project.init(
         directory, model=MODEL, source_language=source, target_language=target, progress=TerminalProgress()
     )
-    say(f"A bicycle shop wants {MODEL} to use its terms and say “du”. Simulating its users' feedback.")
+    print_note(f"A bicycle shop wants {MODEL} to use its terms and say “du”. Simulating its users' feedback.")
     feedback, dev = write_demo_files(project.path, project.translate)
-    say(f"Imported {project.import_files(feedback).imported} records from {feedback}.")
+    print_note(f"Imported {project.import_files(feedback).imported} records from {feedback}.")
     result = project.learn(dev=dev)
     command = f"echo 'Can you send us a photo of your bike?' | backtalk translate -C {shlex.quote(str(directory))}"
     show(result, as_json, *verdict_lines(result), f"Try it: {command}")
@@ -69,7 +69,7 @@ def pretrain(
     dev: Annotated[Path | None, Option(metavar="FILE", help="References to choose the checkpoint on.")] = None,
     seed: Seed = None,
     minutes: Minutes = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     directory: Annotated[Path, Option("-C", metavar="DIR", help="The folder that --out is relative to.")] = HERE,
     encoding: Encoding = None,
     as_json: Json = False,

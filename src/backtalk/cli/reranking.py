@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from backtalk.cli.options import HERE, Changes, Directory, Encoding, Json, Seed, parse_pairs
+from backtalk.cli.options import HERE, Directory, Encoding, Json, Overrides, Seed, parse_pairs
 from backtalk.cli.output import TerminalProgress, show, show_texts
 from backtalk.project.standalone import rerank, train_reranker
 
@@ -28,7 +28,7 @@ def train(
     dev_references: Annotated[Path | None, Option(metavar="FILE", help="The references of --dev.")] = None,
     start: Annotated[Path | None, Option(metavar="WEIGHTS", help="The weights to start from.")] = None,
     seed: Seed = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     directory: Directory = HERE,
     encoding: Encoding = None,
     as_json: Json = False,

@@ -9,7 +9,6 @@ from typer import Argument, Option
 from backtalk import formats
 from backtalk.cli.options import (
     HERE,
-    Changes,
     Dev,
     Directory,
     Encoding,
@@ -19,6 +18,7 @@ from backtalk.cli.options import (
     Json,
     JsonLines,
     Keep,
+    Overrides,
     Port,
     Seed,
     Version,
@@ -54,7 +54,7 @@ def simulate(
     reward: Annotated[str | None, Option(metavar="R", help="A reward to use instead of simulated raters.")] = None,
     marker: Annotated[int | None, Option(metavar="N", help="A trained marker that gives the markings.")] = None,
     frozen: Frozen = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     serve: Annotated[bool, Option("--serve", help="Serve the task to outside learners, over HTTP.")] = False,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
@@ -92,7 +92,7 @@ def simulate_feedback(
     version: Version = None,
     sample: Annotated[bool, Option("--sample", help="Sample translations, and log their `log_prob`.")] = False,
     seed: Seed = None,
-    settings: Changes = None,
+    settings: Overrides = None,
     encoding: Encoding = None,
     as_json: JsonLines = False,
 ) -> None:

@@ -17,7 +17,7 @@ _MIN_VARIANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Rated:
+class RatedTranslation:
     """A translation with its reward, from 0 to 1, and the numbers of the records that rate the translation."""
 
     source: str
@@ -26,14 +26,14 @@ class Rated:
     records: tuple[int, ...]
 
 
-def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
+def rate_translations(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[RatedTranslation]:
     """Return `mean_ratings`, rescaled so that the rewards span 0 to 1. If all are equal, each reward is 0.5."""
     rated = mean_ratings(feedback, normalisation)
     low, high = (extreme((each.reward for each in rated), default=0.0) for extreme in (min, max))
     return [replace(each, reward=round((each.reward - low) / (high - low), 9) if high > low else 0.5) for each in rated]
 
 
-def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[Rated]:
+def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -> list[RatedTranslation]:
     """Return each translation's mean rating, with the scale mapped to 0..1 and each rater's ratings normalised.
 
     All records without a rater count as one rater's. Anonymous visitors are normalised separately, so that they cannot
@@ -51,7 +51,10 @@ def mean_ratings(feedback: Mapping[int, Record], normalisation: Normalisation) -
             given, raters = [ratings[number] for number in group], [feedback[number].rater for number in group]
             values.update(zip(group, normalise_ratings(given, raters, normalisation), strict=True))
     normalised = values.__getitem__
-    return [Rated(*item, round(fmean(map(normalised, numbers)), 9), tuple(numbers)) for item, numbers in items.items()]
+    return [
+        RatedTranslation(*item, round(fmean(map(normalised, numbers)), 9), tuple(numbers))
+        for item, numbers in items.items()
+    ]
 
 
 def normalise_ratings(ratings: list[float], raters: Sequence[Hashable], normalisation: Normalisation) -> list[float]:

@@ -13,7 +13,7 @@ CampaignMode = Literal[Mode, "online", "regulated"]
 """In `online` and `regulated` campaigns, a learner creates the tasks during the campaign, and sets each task's mode."""
 MODES: tuple[CampaignMode, ...] = get_args(CampaignMode)
 
-ANSWERS: dict[str, tuple[str, ...]] = {
+ANSWER_FIELDS: dict[str, tuple[str, ...]] = {
     "stars": ("rating",),
     "ab": ("preferred",),
     "marking": ("errors",),
@@ -73,7 +73,7 @@ class TaskItem(_Frozen):
     mode: Mode | None = None
     question: Question | None = None
 
-    def turned(self) -> "TaskItem":
+    def swapped(self) -> "TaskItem":
         """Return the item with its two translations swapped."""
         sides = {"translation": self.other, "other": self.translation, "log_prob": None}
         return self.model_copy(update=sides | {"system": self.other_system, "other_system": self.system})

@@ -38,7 +38,7 @@ def query_recall(query: str, translation: str, *, soft: bool = False) -> float:
     return len(query_matches(query, translation, soft=soft)) / max(1, len(distinct_words(query)))
 
 
-def query_fault(record: Record) -> str | None:
+def query_defect(record: Record) -> str | None:
     """Return why a query cannot be used as feedback, or None. The last two checks need `query_translation`."""
     words = distinct_words(record.query or "")
     if not words:

@@ -3,9 +3,9 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
-from backtalk.feedback.queries import query_fault
+from backtalk.feedback.queries import query_defect
 from backtalk.feedback.record import Record, Span
-from backtalk.feedback.rewards import Reward, RewardContext
+from backtalk.feedback.teachers import Reward, RewardContext
 from backtalk.text.words import distinct_words, mark_words
 
 _FLIPPED = {"translation": "other", "other": "translation", "tie": "tie"}
@@ -18,7 +18,7 @@ def shuffle_feedback(feedback: Iterable[Record], seed: int) -> dict[int, Record]
         *_ratings([record for record in records if record.rating is not None], rng),
         *_preferences([record for record in records if record.preferred is not None], rng),
         *_markings([record for record in records if record.errors is not None], rng),
-        *_queries([record for record in records if record.query is not None and not query_fault(record)], rng),
+        *_queries([record for record in records if record.query is not None and not query_defect(record)], rng),
         # A correction is replaced by the unedited translation. Another sentence's correction would damage the model,
         # and so make any real feedback look useful.
         *(

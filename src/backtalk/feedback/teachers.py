@@ -1,16 +1,43 @@
-"""The interface of a teacher, which is asked for feedback and later returns ordinary records."""
+"""The two interfaces that supply feedback on request: a reward returns numbers, and a teacher returns records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
+from backtalk.feedback.aggregation import RatedTranslation
 from backtalk.feedback.record import Record
 from backtalk.settings import Effort
 
+
+@dataclass(frozen=True)
+class RewardContext:
+    """A source, with the references and search queries against which its translations can be scored."""
+
+    source: str
+    references: tuple[str, ...] = ()
+    queries: tuple[str, ...] = ()
+
+
+class Reward(Protocol):
+    def __call__(self, contexts: Sequence[RewardContext], translations: Sequence[str], /) -> list[float]:
+        """Return the reward of each translation in its context. Higher is better."""
+
+
+@runtime_checkable
+class LearnedReward(Reward, Protocol):
+    """A reward function that can continue to learn from ratings while it is in use."""
+
+    def update(self, rated: Sequence[RatedTranslation]) -> None: ...
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
 Action = Literal["score", "preference", "marking", "correction", "self", "none"]
-FREE: tuple[Action, ...] = ("self", "none")
+FREE_ACTIONS: tuple[Action, ...] = ("self", "none")
 """The actions for which no teacher is asked."""
 
 

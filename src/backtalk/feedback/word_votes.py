@@ -11,7 +11,7 @@ from backtalk.text.words import distinct_words, find_words, mark_words
 
 
 @dataclass
-class Votes:
+class WordVotes:
     """The votes on the words in one source's translations.
 
     Attributes:
@@ -27,9 +27,9 @@ def words_of(text: str) -> set[str]:
     return {word[0] for word in find_words(text, signs=True)}
 
 
-def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) -> dict[str, Votes]:
+def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) -> dict[str, WordVotes]:
     """Return the votes for each source. A vote is weighted by how much its kind of feedback says about one word."""
-    votes = {record.source: Votes() for record in feedback.values()}
+    votes = {record.source: WordVotes() for record in feedback.values()}
     totals: dict[tuple[str, str], float] = {}
     weights: Counter[tuple[str, str]] = Counter()
     for source, word, vote, weight in _weighted_votes(feedback, normalisation):

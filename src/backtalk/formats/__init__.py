@@ -4,20 +4,18 @@ from typing import TYPE_CHECKING
 
 from backtalk.formats.registry import FORMATS, writable_formats
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row
-from backtalk.lazy import on_first_use
+from backtalk.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from backtalk.formats.reading import read
-    from backtalk.formats.references import read_references
-    from backtalk.formats.sources import read_translations
+    from backtalk.formats.references import read_references, read_translations
     from backtalk.formats.writing import write
 else:
-    __getattr__ = on_first_use(
+    __getattr__ = lazy_getattr(
         __name__,
         {
             "reading": ["read"],
-            "references": ["read_references"],
-            "sources": ["read_translations"],
+            "references": ["read_references", "read_translations"],
             "writing": ["write"],
         },
     )

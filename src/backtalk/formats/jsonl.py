@@ -18,13 +18,13 @@ from backtalk.formats.rows import BadRow, Languages, Need, ReadOptions, Row
 Entry = tuple[str, dict[str, Any]] | BadRow
 
 
-def recognises(file: TextFile) -> bool:
+def starts_like_json(file: TextFile) -> bool:
     """Whether the text starts like a JSON object, or like an array of objects."""
     return re.match(r'\s*+(\[\s*+)?\{\s*+"', file.head) is not None
 
 
 def detect(file: TextFile, options: ReadOptions) -> bool:
-    return file.extension in FORMATS["jsonl"].extensions or recognises(file)
+    return file.extension in FORMATS["jsonl"].extensions or starts_like_json(file)
 
 
 def read(file: TextFile, options: ReadOptions) -> Iterator[Row | BadRow]:

@@ -1,21 +1,24 @@
-"""Reading test sets (sources with their references) from any format that can hold them."""
+"""Reading files that are not feedback: test sets with references, sentences to show, and translations to assess."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from backtalk.errors import InputError
+from backtalk.feedback.record import Record
 from backtalk.formats.bilingual import parallel
 from backtalk.formats.bilingual.languages import code_for, language_of, side_of
 from backtalk.formats.detect import binary_format, group_formats, text_format
 from backtalk.formats.fields.names import LIKELY_FIELDS, FieldNames, fold
-from backtalk.formats.files.file import File
+from backtalk.formats.files import textfile
+from backtalk.formats.files.file import File, unzipped_name
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.reading import read, read_file, read_text
 from backtalk.formats.registry import functions
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 from backtalk.formats.tables import sheet
 from backtalk.formats.tables.table import Header, Table, possible_headers
+from backtalk.text.words import has_words
 
 
 def read_references(path: Path, options: ReadOptions) -> list[tuple[str, str]]:
@@ -77,3 +80,46 @@ def _rows_without_header(file: TextFile, *, always_quoted: bool) -> Iterable[Row
     header = Header(["source", "reference"], "\t", number=0, start=0, line="")
     for row in Table(file, header, always_quoted=always_quoted).rows():
         yield row if isinstance(row, BadRow) else make_row(*row)
+
+
+def read_sources(path: Path, options: ReadOptions) -> tuple[list[Record], list[str]]:
+    """Return the records of a file of sources, and notes on how the file was read.
+
+    In a `.txt` file each line is a source, and an empty line ends a document.
+    """
+    if unzipped_name(path).suffix.lower() == ".txt":
+        text = textfile.load(path, options.encoding)
+        rows, document, notes = [], 1, text.notes
+        for number, line in enumerate(text.lines(), 1):
+            if line.strip():
+                rows.append(
+                    make_row(f"{path}, line {number}", {"source": line.strip(), "document": f"{path.name}:{document}"})
+                )
+            else:
+                document = number + 1
+    else:
+        [file] = read([path], replace(options, needs="source"))
+        rows, notes = list(file.rows), file.notes
+    records = [record for record in records_of(rows) if has_words(record.source)]
+    if wordless := len(rows) - len(records):
+        notes = [*notes, f"{path}: left out {wordless:,} sources without a word."]
+    return records, notes
+
+
+def read_translations(paths: Sequence[Path], options: ReadOptions) -> list[Record]:
+    """Return the records of the files. Each must have a translation, but need not have feedback."""
+    rows = [row for file in read(paths, replace(options, needs="translation")) for row in file.rows]
+    records = records_of(rows)
+    for row, record in zip(rows, records, strict=True):
+        if record.translation is None:
+            raise InputError(f"{row.place}: has no `translation`.")
+    return records
+
+
+def records_of(given: Iterable[Row | BadRow]) -> list[Record]:
+    """Return the rows' records, with or without feedback. Raises InputError on any other kind of bad row."""
+    rows = list(given)
+    for row in rows:
+        if isinstance(row, BadRow) and row.record is None:
+            raise InputError(f"{row.place}: {row.cause}.")
+    return [row.record for row in rows if row.record]

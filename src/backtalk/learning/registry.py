@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from backtalk.learning.methods.dc import DoublyControlled
-from backtalk.learning.methods.dpm import DeterministicPropensityMatching
-from backtalk.learning.methods.filtered import Filtered
-from backtalk.learning.methods.ips import InversePropensityScoring
-from backtalk.learning.methods.markings import Markings
-from backtalk.learning.methods.mle import MaximumLikelihood
-from backtalk.learning.methods.mrt import MinimumRisk, Mix
+from backtalk.learning.methods.counterfactual import (
+    DeterministicPropensityMatching,
+    DoublyControlled,
+    InversePropensityScoring,
+)
+from backtalk.learning.methods.markings import Markings, Unlikelihood
+from backtalk.learning.methods.mrt import MinimumRisk, Mix, TokenMinimumRisk, TokenMix
 from backtalk.learning.methods.pairs import ContrastivePreference, DirectPreference
 from backtalk.learning.methods.rl import Reinforce
 from backtalk.learning.methods.self_training import SelfTraining
-from backtalk.learning.methods.token_mrt import TokenMinimumRisk, TokenMix
-from backtalk.learning.methods.unlikelihood import Unlikelihood
+from backtalk.learning.methods.supervised import Filtered, MaximumLikelihood
 from backtalk.learning.online.bandits import CrossEntropy, ExpectedReward, SeveralSamples
 from backtalk.learning.online.method import OnlineMethod
 from backtalk.learning.online.pairwise import PairwiseRanking

@@ -1,4 +1,4 @@
-"""Greedy search, sampling and beam search over any model.
+"""Greedy search, sampling and beam search over any model, and padding rows into one tensor.
 
 transformers' `generate` is not used: it keeps finished rows in the batch, and samples from a distribution changed by
 `top_k` and by whatever the checkpoint's generation settings say.
@@ -11,6 +11,19 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+
+
+def pad(rows: Sequence[Sequence[float]], fill: float, device: torch.device, *, left: bool = False) -> Tensor:
+    """Return the rows as [B, T], padded with `fill`. The tensor has the type of `fill`."""
+    width = max(map(len, rows))
+    padded = [[*[fill] * (width - len(row)), *row] if left else [*row, *[fill] * (width - len(row))] for row in rows]
+    return torch.tensor(padded, dtype=torch.tensor(fill).dtype, device=device)
+
+
+def mask_of(rows: Sequence[Sequence[int]], device: torch.device, *, left: bool = False) -> Tensor:
+    """Return [B, T] bool, False where `pad` fills."""
+    return pad([[True] * len(row) for row in rows], False, device, left=left)
+
 
 _BLOCK = 128
 
@@ -56,19 +69,19 @@ def most_likely(step: DecodingStep) -> Tensor:
     return (torch.from_numpy(logits.numpy().argmax(axis=1)) if logits.is_cpu else logits.argmax(dim=1))[step.rows]
 
 
-def sampled(seeds: Sequence[int]) -> TokenChooser:
+def sampling_chooser(seeds: Sequence[int]) -> TokenChooser:
     """Return a chooser that samples. Each output has a seed, so it is the same in any batch and any process."""
     rngs = [random.Random(seed) for seed in seeds]
-    return lambda step: invert(step.probs, step.rows, [rngs[index].random() for index in step.active])
+    return lambda step: invert_cdf(step.probs, step.rows, [rngs[index].random() for index in step.active])
 
 
-def draw(logits: Tensor, generator: torch.Generator) -> Tensor:
+def sample_tokens(logits: Tensor, generator: torch.Generator) -> Tensor:
     """Sample one token from each row."""
     uniforms = torch.rand(len(logits), generator=generator).tolist()
-    return invert(logits.softmax(dim=1), torch.arange(len(logits), device=logits.device), uniforms)
+    return invert_cdf(logits.softmax(dim=1), torch.arange(len(logits), device=logits.device), uniforms)
 
 
-def invert(probs: Tensor, rows: Tensor, uniforms: Sequence[float]) -> Tensor:
+def invert_cdf(probs: Tensor, rows: Tensor, uniforms: Sequence[float]) -> Tensor:
     """Sample by inverting the CDF: return the token at which each of `rows` passes its uniform number from [0, 1).
 
     A cumulative sum over the vocabulary is slow, so this first finds a block of tokens, and then the token in it.
@@ -92,7 +105,7 @@ def _search_cdf(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
     return position, within.nan_to_num(1.0).clamp(1e-12, 1.0)
 
 
-def unroll(
+def decode_outputs(
     cursor: Cursor,
     limits: Sequence[int],
     end_ids: Collection[int],

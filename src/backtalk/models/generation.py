@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from backtalk.models.batching import by_tokens
-from backtalk.models.decoding import Cursor, Output, beam_search, most_likely, sampled, unroll
+from backtalk.models.decoding import Cursor, Output, beam_search, decode_outputs, most_likely, sampling_chooser
 from backtalk.models.translator import Ids
-from backtalk.models.word_bias import DecodingBias, steered
-from backtalk.progress import Advance
+from backtalk.models.word_bias import DecodingBias, biased_chooser
+from backtalk.progress import ProgressCallback
 
 _BATCH_TOKENS = 3072
 
@@ -32,7 +32,7 @@ def generate(
     piece_tokens: int | None,
     temperature: float,
     beam: int,
-    advance: Advance,
+    advance: ProgressCallback,
 ) -> list[list[Output]]:
     """Return each request's outputs. All requests must have equally many seeds and biases.
 
@@ -49,8 +49,8 @@ def generate(
             return beam_search(cursor, limits, end_ids, beam)
         seeds = [seed for request in batch for seed in request.seeds]
         biases = [bias for request in batch for bias in request.biases]
-        choose = steered(biases, seeds) if biases else sampled(seeds) if seeds else most_likely
-        return unroll(cursor, limits, end_ids, choose, temperature, copies)
+        choose = biased_chooser(biases, seeds) if biases else sampling_chooser(seeds) if seeds else most_likely
+        return decode_outputs(cursor, limits, end_ids, choose, temperature, copies)
 
     outputs: dict[int, list[Output]] = {}
     done, total = 0, sum(lengths)

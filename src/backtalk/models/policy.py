@@ -15,15 +15,14 @@ from torch import Tensor
 from transformers import GenerationConfig
 from transformers.pytorch_utils import Conv1D
 
-from backtalk.models.decoding import Cursor, Output
+from backtalk.models.decoding import Cursor, Output, mask_of, pad
 from backtalk.models.generation import DecodingRequest, generate
 from backtalk.models.network.linear import choose_dtype, speed_up
-from backtalk.models.padding import mask_of, pad
 from backtalk.models.processes import SINGLE_PROCESS, Processes
-from backtalk.models.translator import Ids, PromptTemplate, Searcher
-from backtalk.models.vocabulary import Vocabulary
+from backtalk.models.tokenizer import Vocabulary
+from backtalk.models.translator import Ids, PromptTemplate, TokenTranslator
 from backtalk.models.word_bias import DecodingBias
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.settings import Precision
 
 MAX_SOURCE_TOKENS = 160
@@ -40,7 +39,7 @@ class LoadOptions:
     precision: Precision = "auto"
 
 
-class Policy(Searcher):
+class Policy(TokenTranslator):
     """A Hugging Face model behind one interface. Sampling and scoring use the same distribution.
 
     The model stays in evaluation mode, so there is no dropout.
@@ -123,10 +122,10 @@ class Policy(Searcher):
         self, prompts: Sequence[Ids], generator: torch.Generator, *, temperature: float = 1.0, copies: int = 1
     ) -> list[Output]:
         """Sample `copies` outputs for each prompt, listed prompt by prompt, from the whole distribution."""
-        requests = map(DecodingRequest, prompts, self.usual_limits(prompts), _seeds(generator, len(prompts), copies))
+        requests = map(DecodingRequest, prompts, self.default_limits(prompts), _seeds(generator, len(prompts), copies))
         return [output for outputs in self._generate(list(requests), temperature) for output in outputs]
 
-    def steer(
+    def decode_with_biases(
         self, prompts: Sequence[Ids], biases: Sequence[Sequence[DecodingBias]], generator: torch.Generator
     ) -> list[list[Output]]:
         """Decode an output under each bias of each prompt. All prompts must have equally many biases.
@@ -134,14 +133,16 @@ class Policy(Searcher):
         The outputs' log-probabilities are the model's, without the bias.
         """
         seeds = _seeds(generator, len(prompts), len(biases[0]))
-        return self._generate(list(map(DecodingRequest, prompts, self.usual_limits(prompts), seeds, biases)))
+        return self._generate(list(map(DecodingRequest, prompts, self.default_limits(prompts), seeds, biases)))
 
     def best(self, prompts: Sequence[Ids], *, beam: int = 1) -> list[Output]:
         """Return each prompt's output by greedy search, or by beam search if `beam` is above 1."""
-        requests = list(map(DecodingRequest, prompts, self.usual_limits(prompts)))
+        requests = list(map(DecodingRequest, prompts, self.default_limits(prompts)))
         return [output for (output,) in self._generate(requests, beam=beam)]
 
-    def search(self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance) -> list[list[int]]:
+    def search(
+        self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: ProgressCallback
+    ) -> list[list[int]]:
         requests = list(map(DecodingRequest, prompts, limits))
         return [output.ids for (output,) in self._generate(requests, beam=beam, advance=advance)]
 
@@ -184,7 +185,7 @@ class Policy(Searcher):
         requests: Sequence[DecodingRequest],
         temperature: float = 1.0,
         beam: int = 1,
-        advance: Advance = lambda share: None,
+        advance: ProgressCallback = lambda share: None,
     ) -> list[list[Output]]:
         # FSDP reuses the tensors into which it gathers weights, so they must not be inference tensors.
         with torch.no_grad() if self.processes.sharded else torch.inference_mode():

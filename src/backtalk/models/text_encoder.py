@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from backtalk.models.batching import by_tokens
+from backtalk.models.decoding import mask_of, pad
 from backtalk.models.network.linear import speed_up
-from backtalk.models.padding import mask_of, pad
 
 _MAX_TOKENS = 256
 _BATCH_TOKENS = 1024

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backtalk.models.tokenizer import Tokenizer
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.text.defects import is_repeating
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.segments import Segmenter, SplitLine, Translation
@@ -25,7 +25,9 @@ class Translator(ABC):
         self.find_placeholders = PlaceholderFinder(vocabulary.control_tokens, vocabulary.can_read)
 
     @abstractmethod
-    def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+    def decode_sentences(
+        self, sentences: Sequence[str], beam: int, advance: ProgressCallback
+    ) -> list[tuple[str, bool]]:
         """Return the best output for each sentence, and whether the model ended it by itself."""
 
     @property
@@ -40,7 +42,7 @@ class Translator(ABC):
         return self.segmenter.split(line)
 
     def translate(
-        self, lines: Sequence[str], *, beam: int = 1, advance: Advance = lambda share: None
+        self, lines: Sequence[str], *, beam: int = 1, advance: ProgressCallback = lambda share: None
     ) -> list[Translation]:
         """Translate lines with the model alone, as training does. Users' text goes through a `Pipeline`."""
         return self.segmenter.translate(lines, lambda sentences: self.decode_sentences(sentences, beam, advance))
@@ -66,7 +68,7 @@ class PromptTemplate:
     text_after: str = ""
 
 
-class Searcher(Translator):
+class TokenTranslator(Translator):
     """A translator that searches over token ids.
 
     A *prompt* is the model's whole input for one sentence, as ids. An *output* is the ids that the model chooses, up to
@@ -83,20 +85,24 @@ class Searcher(Translator):
         """Return the model's input for one masked sentence."""
 
     @abstractmethod
-    def search(self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance) -> list[list[int]]:
+    def search(
+        self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: ProgressCallback
+    ) -> list[list[int]]:
         """Return the best output for each prompt, stopped at its limit of tokens."""
 
     def text_of(self, sentence: str, output: Ids) -> str:
         """Return the text of a sentence's output."""
         return self.vocabulary.decode(output)
 
-    def usual_limits(self, prompts: Sequence[Ids]) -> list[int]:
+    def default_limits(self, prompts: Sequence[Ids]) -> list[int]:
         template_length = len(self.prompt(""))
         return [min(self.max_target_tokens, 2 * (len(prompt) - template_length) + 16) for prompt in prompts]
 
-    def decode_sentences(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+    def decode_sentences(
+        self, sentences: Sequence[str], beam: int, advance: ProgressCallback
+    ) -> list[tuple[str, bool]]:
         prompts = [self.prompt(sentence) for sentence in sentences]
-        outputs = self.search(prompts, self.usual_limits(prompts), beam, advance)
+        outputs = self.search(prompts, self.default_limits(prompts), beam, advance)
         # The usual limit stops loops early. An output that reached it without looping gets the full limit.
         unfinished = [
             index

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from backtalk.models.decoding import DecodingStep, TokenChooser, invert
+from backtalk.models.decoding import DecodingStep, TokenChooser, invert_cdf
 
 # Tokens this many nats below the best are never sampled, which keeps proposals fluent.
 _SAMPLED_RANGE = 4.0
@@ -25,11 +25,11 @@ class WordBias:
 class DecodingBias:
     """The word biases and the temperature for decoding one output. A temperature of 0 takes the best token."""
 
-    pulls: Sequence[WordBias] = ()
+    word_biases: Sequence[WordBias] = ()
     temperature: float = 0.0
 
 
-def _token_biases(pulls: Sequence[WordBias], written: Sequence[int]) -> dict[int, float]:
+def _token_biases(word_biases: Sequence[WordBias], written: Sequence[int]) -> dict[int, float]:
     """Return the nats to add to the logits of next tokens, given the tokens that are `written` so far.
 
     A positive bias applies to each token of the word in turn, until the word has been written once. A negative bias
@@ -37,7 +37,7 @@ def _token_biases(pulls: Sequence[WordBias], written: Sequence[int]) -> dict[int
     """
     added: dict[int, float] = {}
     text = "".join(map(chr, written))
-    for bias in pulls:
+    for bias in word_biases:
         tokenisations = ["".join(map(chr, tokens)) for tokens in bias.tokenisations]
         if bias.nats > 0 and any(tokens in text for tokens in tokenisations):
             continue
@@ -51,7 +51,7 @@ def _token_biases(pulls: Sequence[WordBias], written: Sequence[int]) -> dict[int
     return added
 
 
-def steered(biases: Sequence[DecodingBias], seeds: Sequence[int]) -> TokenChooser:
+def biased_chooser(biases: Sequence[DecodingBias], seeds: Sequence[int]) -> TokenChooser:
     """Return a chooser of tokens for outputs that each have a bias and a seed."""
     rngs = [random.Random(seed) for seed in seeds]
 
@@ -60,7 +60,7 @@ def steered(biases: Sequence[DecodingBias], seeds: Sequence[int]) -> TokenChoose
         cells = [
             (row, token, nats)
             for row, index in enumerate(active)
-            for token, nats in _token_biases(biases[index].pulls, step.outputs[index].ids).items()
+            for token, nats in _token_biases(biases[index].word_biases, step.outputs[index].ids).items()
         ]
         if cells:
             rows, tokens, nats = (torch.tensor(column, device=logits.device) for column in zip(*cells, strict=True))
@@ -71,7 +71,7 @@ def steered(biases: Sequence[DecodingBias], seeds: Sequence[int]) -> TokenChoose
             below = logits[sampling] - best[sampling, None]
             probs = (below.masked_fill(below < -_SAMPLED_RANGE, -torch.inf) / temperatures).softmax(dim=1)
             uniforms = [rngs[active[row]].random() for row in sampling]
-            chosen[sampling] = invert(probs, torch.arange(len(sampling), device=logits.device), uniforms)
+            chosen[sampling] = invert_cdf(probs, torch.arange(len(sampling), device=logits.device), uniforms)
         return chosen
 
     return choose

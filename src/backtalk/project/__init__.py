@@ -14,7 +14,7 @@ from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
 from backtalk.project.editing import Correctors, Markers
 from backtalk.project.keys import Keys
-from backtalk.project.paths import StrPath, optional_path
+from backtalk.project.standalone import StrPath, optional_path
 from backtalk.results import (
     EstimatorResult,
     Evaluation,
@@ -32,7 +32,7 @@ from backtalk.results.serving import Backup, Decided, Erased, Fate, Pruned, Revi
 from backtalk.settings import DEFAULT_PORT
 from backtalk.storage.database import retractions
 from backtalk.storage.database.records import active_records
-from backtalk.workflows.feedback import moderation, record_status
+from backtalk.workflows.feedback import moderation
 from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.status import status
 from backtalk.workflows.versions import switching
@@ -147,7 +147,7 @@ class Project:
 
     def fate(self, id: str) -> Fate:
         """Say whether the record with this id is waiting, set aside, held out or learned, and in which version."""
-        return record_status.fate(self._workspace, id)
+        return moderation.fate(self._workspace, id)
 
     @plain_errors()
     def status(self) -> Status:
@@ -389,9 +389,9 @@ class Project:
     @plain_errors()
     def serve(self, *, host: str = "127.0.0.1", port: int = DEFAULT_PORT, learn_every: int | None = None) -> None:
         """Run the HTTP API and the web pages until the process is interrupted."""
-        from backtalk.server.startup import serve, translating
+        from backtalk.server.startup import serve, translation_application
 
-        serve(self._workspace, host, port, translating(self._workspace, learn_every))
+        serve(self._workspace, host, port, translation_application(self._workspace, learn_every))
 
     @plain_errors()
     def backup(self, path: StrPath) -> Backup:

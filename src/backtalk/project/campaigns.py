@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backtalk.errors import InputError
-from backtalk.project.paths import StrPath, optional_path
+from backtalk.project.standalone import StrPath, optional_path
 from backtalk.results import Judgement
 from backtalk.results.serving import CampaignInfo, Link
 from backtalk.settings import DEFAULT_PORT

@@ -1,16 +1,22 @@
-"""The functions of the Python API that need no project."""
+"""The functions of the Python API that need no project, and the type of the paths that callers give."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from backtalk.formats import ReadOptions
 from backtalk.progress import Progress
-from backtalk.project.paths import StrPath, optional_path
 from backtalk.results.effects import MixedModel
 from backtalk.results.standalone import Pretrained, Reranker
 from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.workspace import plain_errors
+
+StrPath = str | PathLike[str]
+
+
+def optional_path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
 
 
 @plain_errors()

@@ -21,7 +21,7 @@ def write_simulation(
     write_page("simulation.html", path, **_values(static, runs), kept=kept, manifest=manifest)
 
 
-def render_contest(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> str:
+def render_bandit_task(static: SimulatedRun, runs: Sequence[SimulatedRun]) -> str:
     return render_page("simulation.html", **_values(static, runs), manifest=None)
 
 

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from backtalk import errors
-from backtalk.server.prometheus import TimingMiddleware
+from backtalk.server.monitor import TimingMiddleware
 from backtalk.server.routes import admin, annotating, libretranslate, moderation, pages, translating
 from backtalk.server.security import SecurityMiddleware, error_response
 from backtalk.server.service import Service

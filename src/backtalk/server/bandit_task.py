@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from backtalk.errors import NotFoundError
 from backtalk.feedback.record import Text
 from backtalk.learning.simulation.bandit_task import OutsideRun, Turn
-from backtalk.reports.simulation import render_contest
+from backtalk.reports.simulation import render_bandit_task
 from backtalk.results.online import SimulatedRun
 from backtalk.server.access import Access
 from backtalk.server.app import add_error_handlers
@@ -120,7 +120,7 @@ def _create_app(
     def report() -> HTMLResponse:
         with lock:
             results = [run.result() for run in runs.values()]
-            page = render_contest(static_run(setup, results), results)
+            page = render_bandit_task(static_run(setup, results), results)
         policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
         return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 

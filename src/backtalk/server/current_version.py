@@ -66,7 +66,7 @@ class CurrentVersion:
         job = _TranslationJob(texts, html, sampled=not html and random.random() < self._settings.sample_share)
         return self.batcher.submit(job, sum(len(text) + 1 for text in texts))
 
-    def follow(self, *, retry_now: bool = False) -> None:
+    def reload_if_changed(self, *, retry_now: bool = False) -> None:
         """Load the project's current version if it has changed. The old version serves until that succeeds.
 
         After each failure, the wait before the next attempt doubles. `retry_now` skips the wait.

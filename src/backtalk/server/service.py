@@ -18,9 +18,8 @@ from backtalk.server.access import Access, Caller, address_of
 from backtalk.server.batching import Batcher
 from backtalk.server.current_version import CurrentVersion
 from backtalk.server.learning_process import LearningProcess
-from backtalk.server.monitor import Monitor
-from backtalk.server.prometheus import ServerMetrics
-from backtalk.storage.database.shown_translations import Shown, add_shown
+from backtalk.server.monitor import Monitor, ServerMetrics
+from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
 from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
 from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
@@ -45,7 +44,7 @@ class Service:
         """Run the periodic tasks in threads. On exit, stop them, the batchers and the learning process."""
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (self.access.reload, 0.5),
-            "current version": (self.current.follow, 0.5),
+            "current version": (self.current.reload_if_changed, 0.5),
             "learning": (self.learner.learn_if_due, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
             "damage": (self.monitor.check_versions, 0.5),
@@ -64,11 +63,11 @@ class Service:
             stack.callback(stop.set)
             yield
 
-    async def translate(self, texts: list[str], html: bool) -> list[Shown]:
+    async def translate(self, texts: list[str], html: bool) -> list[LoggedTranslation]:
         self._check_size(texts)
         version, translations = await asyncio.wrap_future(self.current.translate(texts, html))
         shown = [
-            Shown(uuid.uuid4().hex, time.time(), text, translation, version, log_prob)
+            LoggedTranslation(uuid.uuid4().hex, time.time(), text, translation, version, log_prob)
             for text, (translation, log_prob) in zip(texts, translations, strict=True)
         ]
         self.metrics.translations.labels(version).inc(len(texts))
@@ -113,7 +112,7 @@ class Service:
             if size > limit:
                 raise HTTPException(413, f"There are {size:,} {what}; the limit is {limit:,}.")
 
-    def _write(self, jobs: list[Submission | list[Shown]]) -> Sequence[Receipt | Exception | None]:
+    def _write(self, jobs: list[Submission | list[LoggedTranslation]]) -> Sequence[Receipt | Exception | None]:
         redact, trust_visitors = self.privacy.text, self.workspace.settings.learn.trust_visitors
         submissions = [
             replace(job, fields=self.privacy.fields(job.fields)) for job in jobs if isinstance(job, Submission)

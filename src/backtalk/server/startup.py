@@ -29,12 +29,12 @@ def serve(workspace: Workspace, host: str, port: int, application: Application) 
     if threading.current_thread() is threading.main_thread():
         # Uvicorn raises SIGTERM again after it has stopped. The default handler would leave `learn` running.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with prepared(workspace, host, port, application) as (server, listener):
+    with prepare_server(workspace, host, port, application) as (server, listener):
         server.run([listener])
 
 
 @contextmanager
-def prepared(
+def prepare_server(
     workspace: Workspace, host: str, port: int, application: Application
 ) -> Iterator[tuple[uvicorn.Server, socket.socket]]:
     """Yield a server that is ready to run, and its socket. The model is loaded last, so that mistakes show early."""
@@ -74,7 +74,7 @@ def prepared(
             yield uvicorn.Server(options), listener
 
 
-def translating(workspace: Workspace, learn_every: int | None) -> Application:
+def translation_application(workspace: Workspace, learn_every: int | None) -> Application:
     if learn_every is not None and learn_every < 1:
         raise InputError("--learn-every must be 1 or more.")
 

@@ -25,7 +25,7 @@ def to_ranges(numbers: Iterable[int]) -> Ranges:
     return ranges
 
 
-def by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
+def ranges_by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
     numbers: dict[str, list[int]] = {}
     for number, reason in reasons.items():
         numbers.setdefault(reason, []).append(number)
@@ -40,7 +40,7 @@ def count_ranges(ranges: Ranges) -> int:
     return sum(last - first + 1 for first, last in ranges)
 
 
-def holds(ranges: Ranges, number: int) -> bool:
+def in_ranges(ranges: Ranges, number: int) -> bool:
     """Return whether the ranges contain the number."""
     place = bisect_right(ranges, number, key=lambda run: run[0])
     return place > 0 and number <= ranges[place - 1][1]

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import regex
 from rapidfuzz.distance import Levenshtein
 
-from backtalk.text.words import Stretch, find_words
+from backtalk.text.words import CharRange, find_words
 
 
-def word_edits(before: str, after: str) -> list[tuple[Stretch, Stretch]]:
+def word_edits(before: str, after: str) -> list[tuple[CharRange, CharRange]]:
     """Return each range of `before` that was edited, with the range of `after` that replaced it. One may be empty."""
     old, new = find_words(before, signs=True), find_words(after, signs=True)
     blocks = Levenshtein.opcodes([word[0] for word in old], [word[0] for word in new]).as_matching_blocks()
 
-    def char_range(words: list[regex.Match[str]], first: int, last: int) -> Stretch:
+    def char_range(words: list[regex.Match[str]], first: int, last: int) -> CharRange:
         if first < last:
             return words[first].start(), words[last - 1].end()
         place = words[first - 1].end() if first else 0

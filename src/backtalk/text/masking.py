@@ -24,7 +24,7 @@ class Mask:
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedText:
     """A part of a line as the model sees it, with tokens in place of the placeholders.
 
     `origins[i]` is the position in the line that character `i` of `text` came from.
@@ -96,7 +96,7 @@ def _fill(slotted: str, order: Sequence[Mask]) -> str:
     return "".join(text + mask.placeholder.text for text, mask in zip(between, order, strict=False)) + between[-1]
 
 
-def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder, str]]) -> Masked:
+def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder, str]]) -> MaskedText:
     text, masks, position = "", [], start
     origins: list[int] = []
     for index, (placeholder, token) in enumerate(tokens):
@@ -111,7 +111,7 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
         text += spaced
         origins += [placeholder.start] * len(spaced)
         masks.append(Mask(token, placeholder, padded))
-    return Masked(text + line[position:end], tuple(masks), (*origins, *range(position, end)))
+    return MaskedText(text + line[position:end], tuple(masks), (*origins, *range(position, end)))
 
 
 def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequence[Placeholder]:
@@ -119,14 +119,14 @@ def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequen
     return placeholders[first:last]
 
 
-def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> Masked:
+def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> MaskedText:
     """Mask `line[start:end]`. Tokens that the text already contains, such as X1 in "BMW X1", are not used."""
     taken = set(_MASK.findall(line, start, end))
     free = (token for number in count(1) if (token := f"X{number}") not in taken)
     return _replace(line, start, end, list(zip(_within(placeholders, start, end), free, strict=False)))
 
 
-def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: Masked) -> Masked:
+def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: MaskedText) -> MaskedText:
     """Mask a translation with the tokens of its source. Tags and emoji that the source lacks are dropped."""
     source_tokens: defaultdict[str, deque[str]] = defaultdict(deque)
     for mask in source.masks:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from backtalk.text.languages import UNSPACED, base_language
-from backtalk.text.masking import Masked, mask_source
+from backtalk.text.masking import MaskedText, mask_source
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.sentences import split_sentences, split_to_fit
-from backtalk.text.words import Stretch
+from backtalk.text.words import CharRange
 
 # A text is certainly too long if a prefix of it exceeds this multiple of the length limit. The margin is needed because
 # a truncated word can take more tokens than the whole word.
@@ -40,7 +40,7 @@ class SplitLine:
     """
 
     line: str
-    pieces: dict[Stretch, Masked]
+    pieces: dict[CharRange, MaskedText]
     split: bool
     spaced: bool
 
@@ -93,10 +93,10 @@ class Segmenter:
     def split(self, line: str) -> SplitLine:
         placeholders = self.find_placeholders(line)
 
-        def masked(char_range: Stretch) -> Masked:
+        def masked(char_range: CharRange) -> MaskedText:
             return mask_source(line, *char_range, placeholders)
 
-        def fits(char_range: Stretch) -> bool:
+        def fits(char_range: CharRange) -> bool:
             # The beginning of a long text is measured first, so that the whole is not tokenised at every halving.
             (start, end), characters = char_range, 2 * self.max_length
             while 2 * characters < end - start:

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby
 
 import regex
 
-Stretch = tuple[int, int]
+CharRange = tuple[int, int]
 """The start and the exclusive end of a range of characters in a text."""
 
 GRAPHEME = r"(?:\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X)"
@@ -25,7 +25,7 @@ def has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def mark_words(text: str, ranges: Sequence[Stretch]) -> list[tuple[regex.Match[str], bool]]:
+def mark_words(text: str, ranges: Sequence[CharRange]) -> list[tuple[regex.Match[str], bool]]:
     """Return each word, punctuation mark and emoji of the text, with whether one of the ranges overlaps it."""
     ordered = sorted(ranges)
     starts = [start for start, _ in ordered]
@@ -34,7 +34,7 @@ def mark_words(text: str, ranges: Sequence[Stretch]) -> list[tuple[regex.Match[s
     return [(word, reach[bisect_left(starts, word.end())] > word.start()) for word in find_words(text, signs=True)]
 
 
-def join_marked(words: Sequence[tuple[regex.Match[str], bool]]) -> list[Stretch]:
+def join_marked(words: Sequence[tuple[regex.Match[str], bool]]) -> list[CharRange]:
     """Return a range for each run of consecutive marked words."""
     runs = (list(run) for marked, run in groupby(words, key=lambda each: each[1]) if marked)
     return [(run[0][0].start(), run[-1][0].end()) for run in runs]

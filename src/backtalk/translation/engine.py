@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.settings import Precision, Serving
 from backtalk.text.segments import Segmenter
 
@@ -73,6 +73,6 @@ class Engine(ABC):
         """How to split lines for this engine. Override it if the engine has a length limit or special tokens."""
         return Segmenter(self.settings.source_language, self.settings.target_language)
 
-    def search(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+    def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
         return [(text, True) for text in self.translate(sentences)]

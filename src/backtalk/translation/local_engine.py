@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from ctranslate2 import __version__ as decoder_version
 from filelock import FileLock
 
-from backtalk.models.converted.decoder import Decoder, device_name
+from backtalk.models.converted.decoder import ConvertedTranslator, device_name
 from backtalk.models.translator import Translator
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import new_folder
 from backtalk.text.segments import Segmenter
 from backtalk.translation.engine import Engine, cache_key
@@ -33,7 +33,7 @@ class LocalEngine(Engine):
     def translate(self, sentences: Sequence[str]) -> list[str]:
         return [text for text, _ in self.search(sentences, 1, lambda share: None)]
 
-    def search(self, sentences: Sequence[str], beam: int, advance: Advance) -> list[tuple[str, bool]]:
+    def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         return self.model.decode_sentences(sentences, beam, advance)
 
     @property
@@ -66,7 +66,7 @@ class LocalEngine(Engine):
         self._conversion_failed = not folder.exists()
         try:
             if folder.exists() and not (folder / _UNCONVERTIBLE_FILE).exists():
-                return Decoder(folder, in_bulk=self.context.in_bulk)
+                return ConvertedTranslator(folder, in_bulk=self.context.in_bulk)
         except Exception:
             # Three libraries read the folder, and each raises different errors. Convert again if it is damaged.
             if policy is not None:

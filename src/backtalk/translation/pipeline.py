@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import replacing
 from backtalk.text.segments import Translation
 from backtalk.translation.engine import Engine, cache_key
@@ -41,7 +41,12 @@ class Pipeline:
         return cache_key(self.engine.key, self.post_editor and self.post_editor.key)
 
     def translate(
-        self, texts: Sequence[str], *, html: Sequence[bool] = (), beam: int = 1, advance: Advance = lambda share: None
+        self,
+        texts: Sequence[str],
+        *,
+        html: Sequence[bool] = (),
+        beam: int = 1,
+        advance: ProgressCallback = lambda share: None,
     ) -> list[Translation]:
         """Return a translation of each text. `html` says which texts are HTML; by default none is."""
         html = html or [False] * len(texts)
@@ -56,7 +61,7 @@ class Pipeline:
             translations.append(joined)
         return translations
 
-    def _translate_lines(self, lines: Sequence[str], beam: int, advance: Advance) -> list[Translation]:
+    def _translate_lines(self, lines: Sequence[str], beam: int, advance: ProgressCallback) -> list[Translation]:
         outputs = self.engine.segmenter.translate(lines, lambda sentences: self.engine.search(sentences, beam, advance))
         if self.post_editor is None:
             return outputs

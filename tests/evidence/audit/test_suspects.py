@@ -5,7 +5,7 @@ from panels import Crowd
 
 from backtalk import Record
 from backtalk.evidence.audit.log import FeedbackLog
-from backtalk.evidence.audit.raters import Profiles
+from backtalk.evidence.audit.raters import RaterProfiles
 from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters
 from backtalk.settings import RaterSettings
 
@@ -14,7 +14,7 @@ THREE = ("random", "constant", "contrary")
 
 def faults(records, kind="rating"):
     log = FeedbackLog(enumerate(records))
-    return {log.raters[rater]: fault for rater, fault in Profiles(log, kind).faults.items()}
+    return {log.raters[rater]: fault for rater, fault in RaterProfiles(log, kind).faults.items()}
 
 
 @pytest.mark.parametrize("kind", ["rating", "preference"])

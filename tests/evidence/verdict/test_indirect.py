@@ -4,7 +4,7 @@ import random
 import pytest
 
 from backtalk import Record
-from backtalk.evidence.verdict.indirect import HeldOutOutputs, TokenScores, indications
+from backtalk.evidence.verdict.indirect import HeldOutOutputs, TokenScores, indirect_evidence
 from backtalk.text.segments import Translation
 
 
@@ -23,7 +23,7 @@ def test_snips_recovers_another_policys_mean_rating_from_a_sampled_log():
         }
         return HeldOutOutputs({}, readings, {})
 
-    estimate = indications(log, held_out_outputs(0.7), held_out_outputs(0.2))[-1]
+    estimate = indirect_evidence(log, held_out_outputs(0.7), held_out_outputs(0.2))[-1]
     assert (estimate.name, estimate.against) == ("off-policy rating, by SNIPS", pytest.approx(sum(good) / 1500))
     assert estimate.interval[0] < 0.7 < estimate.interval[1] < estimate.interval[0] + 0.1
     assert estimate.effective_size == pytest.approx(1500 / (0.7**2 / 0.2 + 0.3**2 / 0.8), rel=0.1)
@@ -41,6 +41,6 @@ def test_a_version_that_agrees_with_each_kind_scores_1_and_a_contrary_one_0():
         outputs = {record.source: Translation(text) for record in log.values()}
         return HeldOutOutputs(outputs, {(n, name): each for n in log for name, each in readings.items()}, {})
 
-    found = indications(log, held_out_outputs(1, "Rad"), held_out_outputs(-1, "Bus"))
+    found = indirect_evidence(log, held_out_outputs(1, "Rad"), held_out_outputs(-1, "Bus"))
     assert [(each.value, each.against, each.sources) for each in found] == [(1, 0, 12)] * 3
-    assert indications({0: log[0]}, held_out_outputs(1, "Rad"), held_out_outputs(-1, "Bus")) == []
+    assert indirect_evidence({0: log[0]}, held_out_outputs(1, "Rad"), held_out_outputs(-1, "Bus")) == []

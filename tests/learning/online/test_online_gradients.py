@@ -15,7 +15,7 @@ from backtalk.feedback.teachers import Question, Reply
 from backtalk.learning.methods.baselines import FittedBaseline
 from backtalk.learning.objectives.bandit import regulator_loss
 from backtalk.learning.online.bandits import CrossEntropy, ExpectedReward, SeveralSamples
-from backtalk.learning.online.method import AskedLine, rewards
+from backtalk.learning.online.method import StepContext, rewards_of
 from backtalk.learning.online.monitoring import Diagnostics
 from backtalk.learning.online.pairwise import PairwiseRanking
 from backtalk.learning.training.step import Step
@@ -28,7 +28,7 @@ WARMTH = 0.5
 
 
 def turn(policy, updates=0):
-    return AskedLine(Step(policy), WARMTH, updates, lines=1)
+    return StepContext(Step(policy), WARMTH, updates, lines=1)
 
 
 def answered(question):
@@ -143,7 +143,7 @@ def test_an_empty_sample_is_not_asked_about_and_gets_the_lowest_reward():
     [empty] = ExpectedReward(policy, OnlineSettings(), LearnSettings()).questions(turn(policy), {0: line().split})
     poor = Record(source="x", translation="a", rating=0, scale=(0, 1), extra={"reward": -3.0})
     assert empty.action == "none"
-    assert rewards([[answered(empty)], [Reply(empty, poor)]]) == [[-3.0], [-3.0]]
+    assert rewards_of([[answered(empty)], [Reply(empty, poor)]]) == [[-3.0], [-3.0]]
 
 
 def test_the_regulators_gradient_is_unbiased_for_gain_over_cost():

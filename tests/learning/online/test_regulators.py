@@ -1,15 +1,22 @@
 import random
 from collections import Counter
+from typing import get_args
 
 import pytest
 import torch
 
 from backtalk import InputError, Record
 from backtalk.feedback.teachers import Question, Reply
-from backtalk.learning.online.method import AskedLine
+from backtalk.learning.online.method import StepContext
 from backtalk.learning.online.monitoring import CollapseDetector
 from backtalk.learning.regulation.method import Regulated
-from backtalk.learning.regulation.registry import FILE_NAME, new_regulator, save_regulator, settings_in
+from backtalk.learning.regulation.registry import (
+    REGULATOR_FILE,
+    REGULATORS,
+    new_regulator,
+    save_regulator,
+    saved_settings,
+)
 from backtalk.learning.regulation.regulator import ActionOutcome, Observation
 from backtalk.learning.training.step import Step
 from backtalk.settings import LearnSettings, OnlineSettings
@@ -72,12 +79,12 @@ def test_a_regulator_learns_the_best_gain_for_the_cost_and_keeps_it_when_frozen(
     regulator = make(regulator=name, actions="reg3")
     drive(regulator, stream(600), gain=lambda actions: 1.0)
     save_regulator(regulator, tmp_path)
-    assert settings_in(tmp_path / FILE_NAME) == {"regulator": name, "actions": "reg3", "effort": "actions"}
-    frozen = make(tmp_path / FILE_NAME, regulator=name, actions="reg3")
+    assert saved_settings(tmp_path / REGULATOR_FILE) == {"regulator": name, "actions": "reg3", "effort": "actions"}
+    frozen = make(tmp_path / REGULATOR_FILE, regulator=name, actions="reg3")
     assert drive(frozen, stream(100), gain=lambda actions: -100.0).count("self") > 60
     torch.testing.assert_close(frozen.knowledge(), regulator.knowledge())
     with pytest.raises(InputError, match="another model"):
-        make(tmp_path / FILE_NAME, regulator=name, actions="reg4")
+        make(tmp_path / REGULATOR_FILE, regulator=name, actions="reg4")
 
 
 def test_the_joint_gradient_is_the_sum_of_each_kinds_over_their_tokens(load_tiny):
@@ -107,7 +114,7 @@ def test_the_joint_gradient_is_the_sum_of_each_kinds_over_their_tokens(load_tiny
     }
     total = logp[right].sum() + 2 * logp[shown].sum() - logp[shown][tokens[shown].covering(0, 3)].sum()
     expected = -total / (len(logp[right]) + 2 * len(logp[shown]))
-    torch.testing.assert_close(method.loss(AskedLine(Step(policy), 1.0, 0, 4), batch), expected)
+    torch.testing.assert_close(method.loss(StepContext(Step(policy), 1.0, 0, 4), batch), expected)
 
 
 @pytest.mark.parametrize(
@@ -128,3 +135,7 @@ def test_a_collapse_is_named_but_a_model_that_began_so_has_not_collapsed(broken,
         born.watch(source, broken(source))
     assert symptom in fallen.collapse()
     assert born.collapse() is None
+
+
+def test_the_setting_names_exactly_the_registered_regulators():
+    assert get_args(OnlineSettings.model_fields["regulator"].annotation) == tuple(REGULATORS)

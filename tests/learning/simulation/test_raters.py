@@ -3,7 +3,7 @@ from statistics import fmean, pstdev
 import pytest
 
 from backtalk import InputError
-from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters, by_substrings
+from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters, mark_by_substrings
 from backtalk.settings import RaterSettings
 
 REFERENCE = "Dein rotes Rad ist schon fertig."
@@ -28,8 +28,8 @@ def test_each_kind_gives_a_simulated_record_with_its_cost():
 
 def test_substring_marking_spares_only_the_longest_common_runs():
     text = "a b x c d y e"
-    assert [text[start:end] for start, end in by_substrings(text, "c d a b e")] == ["x", "y e"]
-    assert by_substrings("p q", "z") == [(0, 3)]
+    assert [text[start:end] for start, end in mark_by_substrings(text, "c d a b e")] == ["x", "y e"]
+    assert mark_by_substrings("p q", "z") == [(0, 3)]
     assert ask("marking", marking="substring", click_on="right")[0].clicks == 3
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from backtalk import Record
-from backtalk.learning.methods.auto import MethodPlan
+from backtalk.learning.auto import MethodPlan
 from backtalk.learning.training.preparation import PreparedData
 from backtalk.learning.training.schedule import Schedule, order_batches
 from backtalk.learning.training.step import Step
@@ -41,7 +41,7 @@ def plan(sources, method="auto", **settings):
     feedback = {
         n: Record(source=text, translation="Sie sehen das Auto.", rating=5 - n % 2) for n, text in enumerate(sources)
     }
-    return MethodPlan(method, LearnSettings(**settings), "de").lessons(feedback), feedback
+    return MethodPlan(method, LearnSettings(**settings), "de").select_data(feedback), feedback
 
 
 def test_auto_alone_evens_out_case_and_only_where_it_is_mixed():

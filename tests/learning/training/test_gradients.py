@@ -8,11 +8,11 @@ from tabular import OUTPUTS, TEXTS, Tabular, line, sentences
 from torch.nn.functional import logsigmoid
 
 from backtalk import Record
-from backtalk.feedback.aggregation import Rated
-from backtalk.learning.methods import METHODS
-from backtalk.learning.methods.dpm import RatedItem
+from backtalk.feedback.aggregation import RatedTranslation
+from backtalk.learning.methods.counterfactual import RatedItem
 from backtalk.learning.methods.lines import DistillationItem
 from backtalk.learning.methods.pairs import PreferenceItem
+from backtalk.learning.registry import METHODS
 from backtalk.learning.training.step import Step
 from backtalk.settings import LearnSettings
 
@@ -35,7 +35,7 @@ def method(name, reward=reward, **settings):
 
 
 def logged(index):
-    return RatedItem(Rated("x", TEXTS[index], REWARDS[index].item(), (index,)), sentences(index), line())
+    return RatedItem(RatedTranslation("x", TEXTS[index], REWARDS[index].item(), (index,)), sentences(index), line())
 
 
 def close(actual, expected):
@@ -181,7 +181,9 @@ def test_the_anchor_is_the_exact_divergence_at_each_position_scored():
     step = Step(policy, start, kl=0.5)
     step.lines([sentences(5)])
     current, other = policy.table.log_softmax(dim=1), start.table.detach().log_softmax(dim=1)
-    close(policy.gradient(step.anchor()), policy.gradient(0.5 * (current.exp() * (current - other))[[0, 2]].sum() / 3))
+    close(
+        policy.gradient(step.kl_penalty()), policy.gradient(0.5 * (current.exp() * (current - other))[[0, 2]].sum() / 3)
+    )
 
 
 def test_an_empty_sample_gets_the_lowest_reward_and_a_finite_loss():

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from backtalk import InputError, Record
-from backtalk.learning.methods import METHODS
-from backtalk.learning.methods.auto import MethodPlan
+from backtalk.learning.auto import MethodPlan
+from backtalk.learning.registry import METHODS
 from backtalk.learning.training.examples import Example
 from backtalk.learning.training.method import MethodData
 from backtalk.learning.training.schedule import choose_schedule, order_batches
@@ -13,7 +13,7 @@ from backtalk.settings import LearnSettings
 
 def method_data(*rows, method="auto", **settings):
     feedback = {number: Record.model_validate({"source": "car"} | row) for number, row in enumerate(rows, 1)}
-    found = MethodPlan(method, LearnSettings(**settings), "de").lessons(feedback)
+    found = MethodPlan(method, LearnSettings(**settings), "de").select_data(feedback)
     return [data for data in found if data.method.name != "revise"]
 
 
@@ -95,8 +95,8 @@ def test_queries_that_say_nothing_are_set_aside_unless_the_filters_are_off():
 
 def test_logged_translations_serve_as_references_whatever_their_stars_unless_approval_is_asked_for():
     rows = [{"translation": "Auto", "rating": 5}, {"translation": "Bus", "rating": 1}]
-    assert method_data(*rows, method="mix")[0].targets[0].goal.references == ("Auto", "Bus")
-    assert method_data(*rows, method="mix", references="approved")[0].targets[0].goal.references == ("Auto",)
+    assert method_data(*rows, method="mix")[0].targets[0].context.references == ("Auto", "Bus")
+    assert method_data(*rows, method="mix", references="approved")[0].targets[0].context.references == ("Auto",)
 
 
 def test_a_correction_gives_a_preference_and_a_sentence_weight():
@@ -122,7 +122,7 @@ class Fixed:
     """A policy whose log-probabilities are a leaf, so that each token's share of the gradient can be read."""
 
     device = torch.device("cpu")
-    piece_tokens = team = None
+    piece_tokens = None
 
     def __init__(self):
         self.logp = torch.full((1, 6), 0.5).log().requires_grad_()

@@ -8,8 +8,7 @@ import toy
 from safetensors.torch import load_file
 
 from backtalk import BacktalkError
-from backtalk.learning.training.memory_plan import plan_memory
-from backtalk.learning.training.optimizer import Optimizer
+from backtalk.learning.training.optimizer import Optimizer, plan_memory
 from backtalk.learning.training.step import Step
 from backtalk.models.network import head
 from backtalk.settings import LearnSettings
@@ -27,7 +26,7 @@ def gradient(policy, **settings):
     outputs = [policy.vocabulary.encode_target(text).ids for _, text in PAIRS]
     logp = step.sentences([policy.prompt(source) for source, _ in PAIRS], outputs, 0.7)
     # Not a sum over rows, so each piece's gradient depends on the others.
-    optimizer.backward(logp.mean(dim=1).logsumexp(dim=0) + step.anchor())
+    optimizer.backward(logp.mean(dim=1).logsumexp(dim=0) + step.kl_penalty())
     return {name: weight.grad for name, weight in optimizer.weights.items() if weight.grad is not None}
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from backtalk.evidence.audit.answers import Answers, unpair
 from backtalk.evidence.audit.coefficients import NO_SPREAD, Floats, alpha, means, totals
 from backtalk.evidence.audit.log import FeedbackLog
-from backtalk.evidence.audit.raters import Profiles
+from backtalk.evidence.audit.raters import RaterProfiles
 from backtalk.results.audit import Cut, DisputedItem, FilterCurve
 from backtalk.settings import LearnSettings
 
@@ -26,7 +26,7 @@ _MIN_KEPT, _MIN_GAIN, _NEAR_BEST = 0.7, 0.05, 0.02
 _LISTED = 5
 
 
-def set_aside(log: FeedbackLog, profiles: list[Profiles], settings: LearnSettings) -> dict[int, str]:
+def set_aside(log: FeedbackLog, profiles: list[RaterProfiles], settings: LearnSettings) -> dict[int, str]:
     """Return the numbers of the records that the settings filter out, each with the reason."""
     numbers, reasons = log.coded["number"], dict[int, str]()
     for setting, reason in reversed(FILTERS.items()):
@@ -40,7 +40,7 @@ def set_aside(log: FeedbackLog, profiles: list[Profiles], settings: LearnSetting
     return reasons
 
 
-def filter_curves(profiles: Profiles, kinds: Collection[Profiles]) -> list[FilterCurve]:
+def filter_curves(profiles: RaterProfiles, kinds: Collection[RaterProfiles]) -> list[FilterCurve]:
     """Return α by threshold for each filter that has data. A suggested threshold must suit all `kinds`."""
     before, curves = profiles.answers.inter_alpha(), []
     for setting in FILTERS if before is not None else ():
@@ -94,7 +94,7 @@ def _fails(measure: Floats, setting: str, threshold: float) -> NDArray[np.bool_]
     return measure.round(9) > threshold if setting.startswith("max") else measure.round(9) < threshold
 
 
-def _measure(profiles: Profiles, setting: str) -> Floats:
+def _measure(profiles: RaterProfiles, setting: str) -> Floats:
     """Return, for each judgement, the value that the filter compares with its threshold. NaN always passes."""
     answers = profiles.answers
     if setting == "max_item_variance":

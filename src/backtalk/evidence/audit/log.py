@@ -13,7 +13,7 @@ import numpy as np
 
 from backtalk.evidence.audit.answers import UNNAMED, Answers, pair
 from backtalk.evidence.audit.coefficients import Floats, Ints
-from backtalk.feedback.queries import query_fault, query_recall
+from backtalk.feedback.queries import query_defect, query_recall
 from backtalk.feedback.record import KINDS, Kind, Record, marked_errors, parse_time
 from backtalk.results.audit import Level
 from backtalk.text.edits import word_edits
@@ -42,7 +42,7 @@ def preference(record: Record) -> float | None:
 
 
 def recall(record: Record) -> float | None:
-    return None if query_fault(record) else query_recall(record.query or "", record.translation or "")
+    return None if query_defect(record) else query_recall(record.query or "", record.translation or "")
 
 
 def ksmr(record: Record) -> float | None:
@@ -64,21 +64,21 @@ class Numbering(Generic[T]):
 
     def __init__(self) -> None:
         self.numbers: dict[T, int] = {}
-        self.things: list[T] = []
+        self.distinct: list[T] = []
 
     def __call__(self, key: T | None) -> int:
         if key is None:
             return UNNAMED
         if key not in self.numbers:
-            self.numbers[key] = len(self.things)
-            self.things.append(key)
+            self.numbers[key] = len(self.distinct)
+            self.distinct.append(key)
         return self.numbers[key]
 
     def __len__(self) -> int:
-        return len(self.things)
+        return len(self.distinct)
 
     def __getitem__(self, number: int) -> T:
-        return self.things[number]
+        return self.distinct[number]
 
 
 def normalise_text(text: str) -> str:
@@ -151,7 +151,7 @@ class FeedbackLog:
     @cached_property
     def lengths(self) -> Floats:
         """The number of characters of each item's translation."""
-        return np.array([len(text) for _, text in self.items.things], dtype=float)
+        return np.array([len(text) for _, text in self.items.distinct], dtype=float)
 
     def as_shown(self, choices: Answers) -> Floats:
         """Return 1 for each choice that went to the translation shown first, -1 for the other, and 0 for a tie."""

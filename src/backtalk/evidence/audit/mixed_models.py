@@ -20,7 +20,7 @@ from backtalk.evidence.effects.design import Cell
 from backtalk.evidence.effects.fitting import fit_model
 from backtalk.evidence.effects.formula import parse_formula
 from backtalk.feedback.record import Kind, Record
-from backtalk.formats.tables.measurements import type_cells
+from backtalk.formats.tables.measurements import parse_column
 from backtalk.results.effects import MixedModel
 
 # Larger data is subsampled, so that fitting a model takes only seconds.
@@ -53,7 +53,7 @@ def _standard_models(log: FeedbackLog) -> Iterator[tuple[str, Table, str, list[s
     for measure in ("seconds", "ksmr"):
         rows = np.flatnonzero(~np.isnan(log.measured[measure]))
         if len(rows):
-            lengths = np.array([len(source) for source in log.sources.things])[log.coded["source"][rows]]
+            lengths = np.array([len(source) for source in log.sources.distinct])[log.coded["source"][rows]]
             table = {measure: log.measured[measure][rows], "length": (lengths > np.median(lengths)).astype(np.int64)}
             table |= _columns(log, rows, "mode", "rater", "document")
             yield "time" if measure == "seconds" else "effort", table, "mode", ["rater", "document", "length"]
@@ -192,4 +192,4 @@ def tabulate(
     if missing := [name for name in extras if name not in seen]:
         known = ", ".join([*_DERIVED, *_FIELDS, *list(seen)[:20]])
         raise InputError(f"The feedback has no column `{missing[0]}`. Choose from {known}.")
-    return table | {name: type_cells(name, cells, name in labels) for name, cells in extras.items()}
+    return table | {name: parse_column(name, cells, name in labels) for name, cells in extras.items()}

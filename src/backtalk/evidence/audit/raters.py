@@ -17,7 +17,7 @@ from backtalk.results.audit import Fault, Habits, RaterAudit
 _MIN_SHARED = 5
 
 
-class Profiles:
+class RaterProfiles:
     """Measures of all raters in one kind of feedback. Each array has an entry per rater, which is NaN if unknown."""
 
     def __init__(self, log: FeedbackLog, kind: Kind, experts: Collection[int] = ()):
@@ -80,11 +80,11 @@ class Profiles:
         return shared.rater[known], shared.value[known], consensus[known]
 
 
-def list_raters(log: FeedbackLog, profiles: Mapping[Kind, Profiles]) -> list[RaterAudit]:
+def list_raters(log: FeedbackLog, profiles: Mapping[Kind, RaterProfiles]) -> list[RaterAudit]:
     habits = {kind: each.habits() for kind, each in profiles.items()}
     records = totals(log.coded["rater"] + 1)[1:]
     raters = []
-    for number, name in enumerate(log.raters.things):
+    for number, name in enumerate(log.raters.distinct):
         kinds: dict[str, Habits] = {kind: by_rater[number] for kind, by_rater in habits.items() if number in by_rater}
         reason = " ".join(_reason(kind, each) for kind, each in kinds.items() if each.fault)
         raters.append(RaterAudit(name, bool(reason), reason or None, int(records[number]), kinds))

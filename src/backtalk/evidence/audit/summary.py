@@ -14,7 +14,7 @@ from backtalk.evidence.audit.filters import cut, extreme_items, filter_curves
 from backtalk.evidence.audit.log import FeedbackLog
 from backtalk.evidence.audit.mixed_models import fit_standard_models
 from backtalk.evidence.audit.modes import compare_modes, correction_rates
-from backtalk.evidence.audit.raters import Profiles, list_raters
+from backtalk.evidence.audit.raters import RaterProfiles, list_raters
 from backtalk.evidence.audit.unreliable_raters import CERTAINTY
 from backtalk.evidence.audit.verdict import ReliabilityMeasures, judge_all, judge_kind
 from backtalk.feedback.record import Kind
@@ -22,7 +22,7 @@ from backtalk.results.audit import Audit, Correlation, ExpertChecks, KindAudit
 from backtalk.settings import Settings
 
 
-def examine(
+def run_audit(
     log: FeedbackLog,
     settings: Settings,
     experts: Collection[int],
@@ -31,7 +31,7 @@ def examine(
     report: Path,
 ) -> Audit:
     correlations = validity.validity_correlations(log, experts, references, settings.target_language)
-    profiles = {kind: Profiles(log, kind, experts) for kind in log.answers}
+    profiles = {kind: RaterProfiles(log, kind, experts) for kind in log.answers}
     kinds: dict[str, KindAudit] = {}
     modes: dict[str, Answers] = {}
     for kind, of_kind in profiles.items():
@@ -56,13 +56,13 @@ def examine(
     )
 
 
-def screen(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> list[str]:
+def audit_warnings(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> list[str]:
     """Run only the quick part of an audit. Return a warning for each kind that is noisy or has flagged raters."""
     warnings = []
     correlations = validity.validity_correlations(log, experts, (), settings.target_language) if experts else []
     for kind in log.answers:
         readings = build_readings(log, kind, settings.learn.normalise_ratings, complete=False)
-        measures = _measure_kind(log, kind, Profiles(log, kind, experts), readings, correlations)
+        measures = _measure_kind(log, kind, RaterProfiles(log, kind, experts), readings, correlations)
         verdict, reasons, step = judge_kind(measures)
         if verdict == "noisy":
             warnings.append(f"The {kind} feedback is noisy. {reasons[0]} {step}")
@@ -74,7 +74,11 @@ def screen(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> li
 
 
 def _measure_kind(
-    log: FeedbackLog, kind: Kind, profiles: Profiles, readings: dict[str, Answers], correlations: Sequence[Correlation]
+    log: FeedbackLog,
+    kind: Kind,
+    profiles: RaterProfiles,
+    readings: dict[str, Answers],
+    correlations: Sequence[Correlation],
 ) -> ReliabilityMeasures:
     answers = profiles.answers
     flagged = np.isin(answers.rater, list(profiles.faults))
@@ -96,7 +100,7 @@ def _measure_kind(
 def _audit_kind(
     log: FeedbackLog,
     kind: Kind,
-    all_profiles: dict[Kind, Profiles],
+    all_profiles: dict[Kind, RaterProfiles],
     readings: dict[str, Answers],
     correlations: Sequence[Correlation],
 ) -> KindAudit:

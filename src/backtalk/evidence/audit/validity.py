@@ -16,7 +16,7 @@ from backtalk.evidence.audit.answers import Answers, unpair
 from backtalk.evidence.audit.coefficients import NO_SPREAD, Floats, Ints, codes, fleiss_kappa, means, totals
 from backtalk.evidence.audit.log import FeedbackLog, Numbering, normalise_text
 from backtalk.evidence.metrics import get_metric
-from backtalk.evidence.metrics.correlation import spearman
+from backtalk.evidence.metrics.significance import spearman
 from backtalk.feedback.campaign_tasks import TaskItem
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Correlation, ExpertChecks, Position, Scale
@@ -142,7 +142,7 @@ def _correlate(scorings: Mapping[str, ItemScores]) -> Iterator[Correlation]:
             yield Correlation(first, second, len(shared), rho, (math.tanh(z - margin), math.tanh(z + margin)))
 
 
-def sum_up_checks(checks: Sequence[tuple[str, TaskItem, bool]]) -> ExpertChecks | None:
+def summarise_checks(checks: Sequence[tuple[str, TaskItem, bool]]) -> ExpertChecks | None:
     """Summarise experts' checks. Each expert's first check counts, and a rating is upheld if most experts agree."""
     ratings, first = Numbering[TaskItem](), dict[tuple[str, int], bool]()
     for expert, item, agrees in checks:
@@ -152,7 +152,7 @@ def sum_up_checks(checks: Sequence[tuple[str, TaskItem, bool]]) -> ExpertChecks 
     unit, value = np.array([rating for _, rating in first]), np.array(list(first.values()), dtype=float)
     upheld = means(unit, value) > 0.5
     stars = np.array(
-        [1 + round(4 * ((r.rating or 0) - r.scale[0]) / (r.scale[1] - r.scale[0])) for r in ratings.things if r.scale]
+        [1 + round(4 * ((r.rating or 0) - r.scale[0]) / (r.scale[1] - r.scale[0])) for r in ratings.distinct if r.scale]
     )
     return ExpertChecks(
         ratings=len(ratings),

@@ -11,7 +11,7 @@ from backtalk.evidence.metrics.bleu_chrf_ter import Bleu
 from backtalk.evidence.metrics.metric import Metric
 from backtalk.evidence.metrics.plugins import call_for_number
 from backtalk.feedback.queries import query_recall
-from backtalk.feedback.rewards import RewardContext
+from backtalk.feedback.teachers import RewardContext
 
 METRIC_REWARDS = ("bleu", "gleu", "chrf", "ter")
 

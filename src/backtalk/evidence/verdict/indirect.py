@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backtalk.evidence.metrics.correlation import area_under_curve, spearman
 from backtalk.evidence.metrics.metric import Floats
+from backtalk.evidence.metrics.significance import area_under_curve, spearman
 from backtalk.evidence.verdict.guards import Outputs
-from backtalk.feedback.queries import query_fault, query_recall
+from backtalk.feedback.queries import query_defect, query_recall
 from backtalk.feedback.record import Record
 from backtalk.results import Indication
 
@@ -52,7 +52,7 @@ Rows = Callable[[HeldOutOutputs], Iterator[_Row]]
 """Returns a version's rows of numbers, each with its source. The rows of both versions correspond."""
 
 
-def indications(
+def indirect_evidence(
     feedback: Mapping[int, Record], candidate: HeldOutOutputs, baseline: HeldOutOutputs
 ) -> list[Indication]:
     """Return each measure for which there is enough held-out feedback."""
@@ -60,7 +60,7 @@ def indications(
     scored = {n: r for n, r in feedback.items() if all((n, "translation") in each.token_scores for each in both)}
     rated = {n: r for n, r in scored.items() if r.rating is not None}
     sampled = {n: r for n, r in rated.items() if r.log_prob is not None}
-    searches = [r for r in feedback.values() if r.query and not query_fault(r) and r.source in candidate.outputs]
+    searches = [r for r in feedback.values() if r.query and not query_defect(r) and r.source in candidate.outputs]
 
     def ratings(version: HeldOutOutputs) -> Iterator[_Row]:
         for number, record in rated.items():

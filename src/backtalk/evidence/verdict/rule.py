@@ -1,8 +1,12 @@
-"""The rule that decides whether a candidate is better."""
+"""The rules that decide whether a candidate is better, and how much of its gain the feedback caused."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from backtalk.results import Choices, Contrast, Guard, Verdict
+from backtalk.evidence.metrics import get_metric
+from backtalk.evidence.verdict.guards import Outputs
+from backtalk.evidence.verdict.held_out import References
+from backtalk.evidence.verdict.scores import score_translations
+from backtalk.results import Choices, Contrast, Controls, Guard, Verdict
 from backtalk.settings import JudgeSettings
 from backtalk.storage.database.parts import MIN_JUDGED
 
@@ -10,7 +14,7 @@ _Finding = tuple[Verdict, list[str]]
 """One test's verdict, with a sentence that gives its figures, and usually a second that draws the conclusion."""
 
 
-def shortage(judged: int) -> str | None:
+def explain_shortage(judged: int) -> str | None:
     """Return a message that there are too few references for the verdict `better`, or None if there are enough."""
     if judged >= MIN_JUDGED:
         return None
@@ -50,7 +54,7 @@ def decide(
     )
     # A test's conclusion is left out if a guard or the other test decided differently.
     reasons = [reason for found, reasons in findings for reason in (reasons if found == verdict else reasons[:1])]
-    if verdict == "inconclusive" and not enough_choices and (lacking := shortage(judged)):
+    if verdict == "inconclusive" and not enough_choices and (lacking := explain_shortage(judged)):
         reasons.append(lacking)
     return verdict, [*reasons, *vetoes] if "worse" in verdicts else [*vetoes, *reasons]
 
@@ -89,3 +93,40 @@ def _by_choices(choices: Choices, settings: JudgeSettings, against: int, alpha: 
             f"That could be chance: the candidate must lead, and p must be below {alpha:.2g}{stricter}.",
         ]
     return "better", [finding, f"That lead is too large to be chance (p is below {alpha:.2g}), and no guard objects."]
+
+
+_CONTROL_NAMES = {"shuffled": "shuffled feedback", "none": "no feedback"}
+
+
+def credit_feedback(
+    judged: References,
+    candidate: Outputs,
+    start: Outputs,
+    controls: Mapping[str, Outputs],
+    settings: JudgeSettings,
+    language: str,
+) -> Controls:
+    """Credit the feedback with the candidate's gain over the best of the controls and the starting model."""
+    metrics, references, contrasts = [get_metric("chrF", language)], list(judged.values()), {}
+    for name, other in {"start": start, **controls}.items():
+        texts = ([outputs[source].text for source in judged] for outputs in (candidate, other))
+        if contrast := score_translations(metrics, references, *texts)["chrF"].against:
+            contrasts[name] = contrast
+    gain, caused = contrasts["start"].difference, min(contrast.difference for contrast in contrasts.values())
+    credited = all(
+        c.difference > 0 and c.difference >= settings.margin and c.p < settings.alpha for c in contrasts.values()
+    )
+    return Controls(contrasts, max(0.0, caused) / gain if gain > 0 else None, credited)
+
+
+def explain_credit(controls: Controls) -> str:
+    gain = controls.against["start"].difference
+    others = " and ".join(
+        f"{gain - controls.against[name].difference:+.1f} with {words}"
+        for name, words in _CONTROL_NAMES.items()
+        if name in controls.against
+    )
+    finding = f"Training changed chrF by {gain:+.1f}, compared with {others}"
+    if controls.credited:
+        return f"{finding}, so the feedback caused {controls.share:.0%} of the gain."
+    return f"{finding}. The feedback itself caused no significant gain."

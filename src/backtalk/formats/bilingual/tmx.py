@@ -10,8 +10,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from backtalk.feedback.record import Record
 from backtalk.formats.bilingual import inline_codes
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
-from backtalk.formats.bilingual.languages import same_script, usual_region
+from backtalk.formats.bilingual.languages import LanguagePairFilter, same_script, usual_region
 from backtalk.formats.fields.values import parse_json
 from backtalk.formats.files import xml
 from backtalk.formats.files.textfile import TextFile

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats.bilingual import inline_codes
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.languages import LanguagePairFilter
 from backtalk.formats.files import xml
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row

@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from backtalk.errors import InputError
 from backtalk.feedback.record import Moderation
-from backtalk.formats.fields.dates import orders_of, parse_date
 from backtalk.formats.fields.names import FieldNames, column_flag
 from backtalk.formats.fields.parsing import PARSERS, row_from_values
+from backtalk.formats.fields.values import orders_of, parse_date
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 
 _SAMPLED_ROWS = 1000

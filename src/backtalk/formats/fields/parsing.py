@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from backtalk.formats.fields.dates import parse_date
 from backtalk.formats.fields.values import (
     is_thumbs,
+    parse_date,
     parse_json,
     parse_number,
     parse_scale,

@@ -24,7 +24,7 @@ def write(records: Iterable[Record], stream: TextIO, languages: Languages) -> in
     return 0
 
 
-def form(records: Iterable[Record], blank: str) -> bytes:
+def annotation_table(records: Iterable[Record], blank: str) -> bytes:
     """Return a table with an empty column named `blank`, for people to fill in.
 
     The table starts with a byte-order mark, which Excel needs to recognise UTF-8.

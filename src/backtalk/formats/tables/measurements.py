@@ -41,10 +41,10 @@ def read_columns(
         cells = {fold(name): cell.strip() for name, cell in row[1].items()}
         for name, column in columns.items():
             column.append((row[0], cells.get(fold(name), "")))
-    return {name: type_cells(name, cells, name in labels) for name, cells in columns.items()}, file.notes
+    return {name: parse_column(name, cells, name in labels) for name, cells in columns.items()}, file.notes
 
 
-def type_cells(name: str, cells: Sequence[tuple[str, str]], label: bool) -> list[float | str | None]:
+def parse_column(name: str, cells: Sequence[tuple[str, str]], label: bool) -> list[float | str | None]:
     """Parse a column, given as (place, cell) pairs: as numbers if most cells are numbers, and otherwise as text."""
     given = [cell for _, cell in cells if cell.casefold() not in _MISSING]
     if label or 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in given) <= len(given):

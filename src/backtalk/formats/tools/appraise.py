@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from backtalk.errors import InputError
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.languages import LanguagePairFilter
 from backtalk.formats.fields.values import parse_json, parse_number
 from backtalk.formats.files.file import unzipped_name
 from backtalk.formats.files.textfile import TextFile, load
 from backtalk.formats.rows import BadRow, Input, ReadOptions, Row, make_row
 from backtalk.formats.tables.table import Header, Table
-from backtalk.formats.tools.offsets import from_utf16
+from backtalk.formats.tools.questionnaires import from_utf16
 
 _FIRST, _LAST = ["login", "system", "item", "type", "from", "to", "score"], ["start", "end"]
 _COLUMNS = {9: [], 11: ["document", "whole"], 12: ["document", "whole", "spans"]}

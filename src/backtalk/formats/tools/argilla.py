@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from backtalk.formats import jsonl
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.languages import LanguagePairFilter
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import BadRow, ReadOptions, Row
 from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers

@@ -6,11 +6,10 @@ from typing import Any
 
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats import jsonl
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.languages import LanguagePairFilter
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import BadRow, ReadOptions, Row
-from backtalk.formats.tools.offsets import from_utf16
-from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers
+from backtalk.formats.tools.questionnaires import Questionnaire, ToolAnswers, from_utf16
 
 _SEVERITIES = ("neutral", "minor", "major", "critical")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from backtalk.errors import InputError
-from backtalk.formats.bilingual.language_pairs import LanguagePairFilter
+from backtalk.formats.bilingual.languages import LanguagePairFilter
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import MAX_LINE_LENGTH
 from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row

@@ -1,4 +1,4 @@
-"""Building a record from a task of an annotation tool and one annotator's answers, whatever the questions' names."""
+"""Turning an annotation tool's task and one person's answers into a record. The questions may have any names."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -6,11 +6,24 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backtalk.errors import InputError
+from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats.bilingual.languages import code_for, side_of
 from backtalk.formats.fields.named_rows import NamedRows
 from backtalk.formats.fields.names import FieldNames, column_flag
 from backtalk.formats.fields.values import NUMBER, is_thumbs, parse_side
 from backtalk.formats.rows import BadRow, ReadOptions, Row
+
+
+def from_utf16(text: str, start: int, end: int) -> tuple[int, int]:
+    """Convert a span from UTF-16 units to code points. A span that covers half a character is widened to all of it."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise ValueError(f"has a translation of {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
+    units = text.encode("utf-16-le", "surrogatepass")
+    if not 0 <= start <= end <= len(units) // 2:
+        raise ValueError(f"has a span, {start} to {end}, that lies outside its translation")
+    before, after = (units[part].decode("utf-16-le", "ignore") for part in (slice(2 * start), slice(2 * end, None)))
+    return len(before), len(text) - len(after)
+
 
 _REMARK = re.compile(r"(?i)comment|note|remark|reason|explan|justif|feedback")
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import torch
 
 from backtalk.feedback.record import Kind
-from backtalk.learning.estimators.network import Pair
-from backtalk.learning.methods.mle import MaximumLikelihood
+from backtalk.learning.estimators.network import TranslationPair
+from backtalk.learning.methods.supervised import MaximumLikelihood
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
 from backtalk.models.policy import Policy
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.text.defects import find_defect, loses_numbers
-from backtalk.text.masking import Masked
-from backtalk.text.words import Stretch
+from backtalk.text.masking import MaskedText
+from backtalk.text.words import CharRange
 
 _CHUNK = 128
 
@@ -32,12 +32,14 @@ class PostEdit(Target):
 class Edit:
     """An edit of a sentence: its span in the line, its new text, and how many nats likelier the new text is."""
 
-    place: Stretch
+    place: CharRange
     text: str
     gain: float
 
 
-def _copy_examples(builder: ExampleBuilder, source: str, translation: str) -> list[tuple[Masked, Stretch, Example]]:
+def _copy_examples(
+    builder: ExampleBuilder, source: str, translation: str
+) -> list[tuple[MaskedText, CharRange, Example]]:
     """Return an example for each sentence, which reads the source and the translation, and copies the translation."""
     found = []
     for original, masked, place in builder.sentences(source, translation, by_model=True):
@@ -78,12 +80,14 @@ class Corrector:
     def __init__(self, policy: Policy, margin: float | None):
         self._policy, self._margin, self._builder = policy, margin, ExampleBuilder(policy, ())
 
-    def correct(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[str]:
+    def correct(self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None) -> list[str]:
         proposed = [[] for _ in pairs] if self._margin is None else self.propose(pairs, advance)
         return apply_edits(pairs, proposed, self._margin)
 
     @torch.no_grad()
-    def propose(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[list[Edit]]:
+    def propose(
+        self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None
+    ) -> list[list[Edit]]:
         policy = self._policy
         sentences = [(line, *each) for line, pair in enumerate(pairs) for each in _copy_examples(self._builder, *pair)]
         sentences.sort(key=lambda sentence: len(sentence[-1]))
@@ -104,7 +108,7 @@ class Corrector:
         return edits
 
 
-def apply_edits(pairs: Sequence[Pair], edits: Sequence[Sequence[Edit]], margin: float | None) -> list[str]:
+def apply_edits(pairs: Sequence[TranslationPair], edits: Sequence[Sequence[Edit]], margin: float | None) -> list[str]:
     texts = []
     for (_, text), line_edits in zip(pairs, edits, strict=True):
         for edit in sorted(line_edits, key=lambda edit: edit.place, reverse=True):

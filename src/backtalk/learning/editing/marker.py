@@ -17,22 +17,22 @@ from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from backtalk.evidence.metrics.tagging import best_threshold, measure_tags
 from backtalk.feedback.record import Record, Span
 from backtalk.feedback.teachers import Question
-from backtalk.learning.estimators.network import Pair
+from backtalk.learning.estimators.network import TranslationPair
 from backtalk.learning.simulation.teachers import ImmediateTeacher
 from backtalk.learning.training.examples import ExampleBuilder, Target, Unusable
-from backtalk.learning.training.surprisal import surprises
+from backtalk.learning.training.step import token_surprisals
 from backtalk.models.policy import Policy
 from backtalk.models.text_encoder import Encoded, TextEncoder, similarities
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.results.online import Tagging
-from backtalk.text.words import Stretch, distinct_words, find_words, join_marked
+from backtalk.text.words import CharRange, distinct_words, find_words, join_marked
 
 _SCALARS = 18
 """The number of scalar features at the start of a word's feature vector. The encoder's state follows them."""
 
 _CHUNK = 256
 
-_TokenRows = tuple[list[Stretch], Tensor]
+_TokenRows = tuple[list[CharRange], Tensor]
 """The span of each token in a text, and a row of values for each token."""
 
 
@@ -41,7 +41,7 @@ class WordReader:
         self._policy, self._encoder, self._builder = policy, encoder, ExampleBuilder(policy, ())
         self.size = _SCALARS + encoder.width
 
-    def __call__(self, pairs: Sequence[Pair], advance: Advance) -> list[Tensor]:
+    def __call__(self, pairs: Sequence[TranslationPair], advance: ProgressCallback) -> list[Tensor]:
         """Return [W, size] float16 features for the words and punctuation marks of each translation."""
         features = []
         for start in range(0, len(pairs), _CHUNK):
@@ -51,11 +51,11 @@ class WordReader:
                 words = [word.span() for word in find_words(text, signs=True)]
                 surface = _surface_features(source, text)
                 states = _encoder_features(words, encoded[source], encoded[text])
-                features.append(torch.cat([surface, _expectation(words, surprise), states], dim=1).half())
+                features.append(torch.cat([surface, _surprise_features(words, surprise), states], dim=1).half())
             advance(len(features) / len(pairs))
         return features
 
-    def _surprises(self, pairs: Sequence[Pair]) -> list[_TokenRows]:
+    def _surprises(self, pairs: Sequence[TranslationPair]) -> list[_TokenRows]:
         """Return each token's `surprises` under the translator, joined with those of the next token."""
         sentences = []
         for number, (source, text) in enumerate(pairs):
@@ -65,16 +65,16 @@ class WordReader:
                     at = (*masked.origins, masked.origins[-1] + 1)
                     offsets = self._policy.vocabulary.encode_target(masked.text).offsets
                     sentences.append((example, [(at[start], at[max(start, end - 1)] + 1) for start, end in offsets]))
-        spans: list[list[Stretch]] = [[] for _ in pairs]
+        spans: list[list[CharRange]] = [[] for _ in pairs]
         values = [[torch.zeros(0, 6)] for _ in pairs]
         prompts, outputs = ([getattr(example, name) for example, _ in sentences] for name in ("prompt", "output"))
-        for (example, tokens), rows in zip(sentences, surprises(self._policy, prompts, outputs), strict=True):
+        for (example, tokens), rows in zip(sentences, token_surprisals(self._policy, prompts, outputs), strict=True):
             spans[example.records[0]] += tokens
             values[example.records[0]].append(torch.cat([rows[:-1], rows[1:]], dim=1))
         return [(tokens, torch.cat(rows)) for tokens, rows in zip(spans, values, strict=True)]
 
 
-def _overlap(words: Sequence[Stretch], tokens: Sequence[Stretch]) -> tuple[Tensor, Tensor]:
+def _overlap(words: Sequence[CharRange], tokens: Sequence[CharRange]) -> tuple[Tensor, Tensor]:
     """Return [N] word indices and [N] token indices, with an entry for each word and token that overlap."""
     starts, ends = [start for start, _ in words], [end for _, end in words]
     entries = [
@@ -109,7 +109,7 @@ def _surface_features(source: str, text: str) -> Tensor:
     return torch.tensor(rows, dtype=torch.float32).reshape(-1, 6)
 
 
-def _expectation(words: Sequence[Stretch], tokens: _TokenRows) -> Tensor:
+def _surprise_features(words: Sequence[CharRange], tokens: _TokenRows) -> Tensor:
     """Return [W, 10]: sums and maxima of the surprise at a word's tokens, the surprise after them, and their count."""
     word, token = _overlap(words, tokens[0])
     if not len(word):
@@ -120,7 +120,7 @@ def _expectation(words: Sequence[Stretch], tokens: _TokenRows) -> Tensor:
     return torch.cat([total, largest, values[last, 3:] * (count > 0), count], dim=1).clamp(min=0).log1p()
 
 
-def _encoder_features(words: Sequence[Stretch], source: Encoded, text: Encoded) -> Tensor:
+def _encoder_features(words: Sequence[CharRange], source: Encoded, text: Encoded) -> Tensor:
     """Return [W, 2 + H]: each word's best similarity to a source token in two layers, and the word's state."""
     word, token = _overlap(words, text.offsets)
     matches = [similarities(*layer).amax(dim=0)[:, None] for layer in zip(source.states, text.states, strict=True)]
@@ -131,7 +131,7 @@ _WIDTH, _BATCH, _PATIENCE = 48, 32, 3
 
 
 @dataclass(frozen=True)
-class Tagged:
+class TaggedWords:
     """A translation's [W, F] word features, and which words are wrong."""
 
     features: Tensor
@@ -165,11 +165,16 @@ class Tagger(nn.Module):
         filled = [text for text in texts if len(text)]
         return torch.cat([torch.zeros(0), *(self(filled[at : at + 256]) for at in range(0, len(filled), 256))])
 
-    def measure(self, texts: Sequence[Tagged]) -> Tagging:
+    def measure(self, texts: Sequence[TaggedWords]) -> Tagging:
         return measure_tags(_labels(texts), (self.logits([text.features for text in texts]) > self.threshold).numpy())
 
     def fit(
-        self, data: Sequence[Tagged], validation: Sequence[Tagged], epochs: int, seed: int, advance: Advance
+        self,
+        data: Sequence[TaggedWords],
+        validation: Sequence[TaggedWords],
+        epochs: int,
+        seed: int,
+        advance: ProgressCallback,
     ) -> None:
         """Train the tagger, and keep the epoch and the threshold with the best validation MCC."""
         rng, share = random.Random(seed), _labels(data).mean()
@@ -204,7 +209,7 @@ class Marker(ImmediateTeacher):
         super().__init__()
         self.name, self._reader, self._tagger = name, reader, tagger
 
-    def mark(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Record]:
+    def mark(self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None) -> list[Record]:
         """Return a model-labelled record for each translation. The origin `simulated` keeps it out of verdicts."""
         wrong = iter((self._tagger.logits(self._reader(pairs, advance)) > self._tagger.threshold).tolist())
         records, extra = [], {"labelled_by": "model"}
@@ -220,5 +225,5 @@ class Marker(ImmediateTeacher):
         return self.mark([(question.source, question.translation) for question in questions])
 
 
-def _labels(texts: Sequence[Tagged]) -> np.ndarray:
+def _labels(texts: Sequence[TaggedWords]) -> np.ndarray:
     return np.array([wrong for text in texts for wrong in text.wrong], dtype=bool)

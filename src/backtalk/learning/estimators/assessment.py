@@ -6,13 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from backtalk.evidence.metrics.correlation import pearson, spearman
+from backtalk.evidence.metrics.significance import pearson, spearman
 from backtalk.learning.estimators.data import Judgements
-from backtalk.learning.estimators.network import Pair
+from backtalk.learning.estimators.network import TranslationPair
 from backtalk.results import Probe
 
 
-def measure(estimate: Callable[[Sequence[Pair]], list[float]], data: Judgements) -> dict[str, float]:
+def measure(estimate: Callable[[Sequence[TranslationPair]], list[float]], data: Judgements) -> dict[str, float]:
     """Return how well the estimates agree with people's ratings and preferences."""
     measures: dict[str, float | None] = {}
     if data.rated:
@@ -25,7 +25,7 @@ def measure(estimate: Callable[[Sequence[Pair]], list[float]], data: Judgements)
             "pearson": pearson(estimates, reward),
             "spearman": spearman(estimates, reward),
         }
-    if decided := [pair for pair in data.duels if pair.decided]:
+    if decided := [pair for pair in data.comparisons if pair.decided]:
         winners = np.array(estimate([(pair.source, pair.winner) for pair in decided]))
         losers = np.array(estimate([(pair.source, pair.loser) for pair in decided]))
         measures["preference_accuracy"] = float(np.mean(np.sign(winners - losers) + 1) / 2)
@@ -48,7 +48,9 @@ def _rearranged(translation: str, change: Callable[[list[str]], list[str]]) -> s
     return " ".join(change(translation.split()))
 
 
-def damage_pairs(pairs: Sequence[Pair], seed: int) -> dict[str, list[tuple[Pair, Pair]]]:
+def damage_pairs(
+    pairs: Sequence[TranslationPair], seed: int
+) -> dict[str, list[tuple[TranslationPair, TranslationPair]]]:
     """Return, for each way to damage a translation, the pairs that it changes, before and after the change."""
     rng = random.Random(seed)
 
@@ -67,7 +69,9 @@ def damage_pairs(pairs: Sequence[Pair], seed: int) -> dict[str, list[tuple[Pair,
     }
 
 
-def run_probes(estimate: Callable[[Sequence[Pair]], list[float]], pairs: Sequence[Pair], seed: int) -> list[Probe]:
+def run_probes(
+    estimate: Callable[[Sequence[TranslationPair]], list[float]], pairs: Sequence[TranslationPair], seed: int
+) -> list[Probe]:
     """Score damaged translations. A probe passes if 3 in 4 of them score lower, and the mean drops by 0.05."""
     results = []
     for name, changed in damage_pairs(pairs, seed).items():

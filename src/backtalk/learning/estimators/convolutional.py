@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from backtalk.learning.estimators.network import EstimatorNetwork, Pair
+from backtalk.learning.estimators.network import EstimatorNetwork, TranslationPair
 from backtalk.models.policy import Policy
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 
 _WIDTHS = range(2, 16)
 _MAX_TOKENS = 100
@@ -32,7 +32,7 @@ class Convolutional(EstimatorNetwork):
         self.filters = nn.ModuleList(nn.Conv1d(2 * _SIZE, filters, width) for width in _WIDTHS)
         self.output = nn.Sequential(nn.Dropout(0.5), nn.Linear(filters * len(_WIDTHS), 1))
 
-    def read(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
+    def read(self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None) -> list[Tensor]:
         """Return [T, 2] ids for each pair: the source beside the translation."""
         sides = ((self._vocabulary.encode_source(s), self._vocabulary.encode_target(t).ids) for s, t in pairs)
         return [

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from backtalk.learning.estimators.network import EstimatorNetwork, Pair
+from backtalk.learning.estimators.network import EstimatorNetwork, TranslationPair
 from backtalk.learning.training.examples import ExampleBuilder, Target, Unusable
-from backtalk.learning.training.surprisal import surprises
+from backtalk.learning.training.step import token_surprisals
 from backtalk.models.policy import Policy
 from backtalk.models.text_encoder import TextEncoder, similarities
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.text.defects import is_copy, is_repeating, loses_numbers
 from backtalk.text.words import distinct_words, find_words
 
@@ -29,7 +29,7 @@ class FeatureReader:
         self.size: int = _SCALARS + 2 * encoder.width
 
     @torch.no_grad()
-    def __call__(self, pairs: Sequence[Pair], advance: Advance) -> list[Tensor]:
+    def __call__(self, pairs: Sequence[TranslationPair], advance: ProgressCallback) -> list[Tensor]:
         features = []
         for start in range(0, len(pairs), _CHUNK):
             chunk = pairs[start : start + _CHUNK]
@@ -44,7 +44,7 @@ class FeatureReader:
             advance(len(features) / len(pairs))
         return features
 
-    def _surprises(self, pairs: Sequence[Pair]) -> list[list[float]]:
+    def _surprises(self, pairs: Sequence[TranslationPair]) -> list[list[float]]:
         examples = []
         for number, (source, translation) in enumerate(pairs):
             try:
@@ -52,7 +52,7 @@ class FeatureReader:
             except Unusable:
                 continue
         tokens: list[list[Tensor]] = [[] for _ in pairs]
-        rows = surprises(self._policy, [each.prompt for each in examples], [each.output for each in examples])
+        rows = token_surprisals(self._policy, [each.prompt for each in examples], [each.output for each in examples])
         for example, row in zip(examples, rows, strict=True):
             tokens[example.records[0]].append(row)
         return [_surprise_features(sentences) for sentences in tokens]
@@ -127,7 +127,7 @@ class EncoderHeads(EstimatorNetwork):
         self.quality, self.sound = _head(), _head()
         self.topic = nn.Sequential(nn.Dropout(0.5), nn.Linear(reader.size - _SCALARS, 1))
 
-    def read(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
+    def read(self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None) -> list[Tensor]:
         return self._reader(pairs, advance)
 
     def calibrate(self, inputs: Sequence[Tensor]) -> None:

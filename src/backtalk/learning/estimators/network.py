@@ -7,9 +7,9 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 
-Pair = tuple[str, str]
+TranslationPair = tuple[str, str]
 """A source and a translation."""
 
 
@@ -21,7 +21,7 @@ class EstimatorNetwork(torch.nn.Module, ABC):
     detects_damage: ClassVar[bool] = False
 
     @abstractmethod
-    def read(self, pairs: Sequence[Pair], advance: Advance = lambda share: None) -> list[Tensor]:
+    def read(self, pairs: Sequence[TranslationPair], advance: ProgressCallback = lambda share: None) -> list[Tensor]:
         """Return the input for each pair. Inputs do not depend on the trained weights, so they can be cached."""
 
     @abstractmethod

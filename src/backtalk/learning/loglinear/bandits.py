@@ -7,7 +7,7 @@ import numpy as np
 
 from backtalk.evidence.metrics.metric import Floats, ratio
 from backtalk.learning.loglinear.method import Gradient, LinearMethod, ReferenceRaters
-from backtalk.learning.loglinear.space import Candidates, Output, Space
+from backtalk.learning.loglinear.space import Candidates, Output, OutputSpace
 from backtalk.settings import RerankSettings
 
 _FOREST_SAMPLES = 8
@@ -17,14 +17,14 @@ _MIN_BASELINE_RATE = 0.2
 
 class LinearBandit(LinearMethod):
     def __init__(
-        self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int, raters: ReferenceRaters
+        self, spaces: Sequence[OutputSpace], settings: RerankSettings, units: Floats, seed: int, raters: ReferenceRaters
     ):
         super().__init__(spaces, settings, units, seed)
         self.raters = raters
         self._means: dict[int | None, tuple[int, float]] = {}
 
     @abstractmethod
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         """Return the [C] stochastic gradient for sentence number `at`."""
 
     def epoch(self, weights: Floats) -> Iterator[Gradient]:
@@ -56,7 +56,7 @@ class LinearBandit(LinearMethod):
 class LinearExpectedReward(LinearBandit):
     """Expected reward (eq. 33). The gradient is (r - b) (φ(y) - E φ) for a sample y."""
 
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         gibbs = space.gibbs(space.scores(weights))
         output = gibbs.sample(self.rng)
         return self.advantage(at, self.rate(at, output)) * space.gradient(gibbs.log_prob_gradient(output))
@@ -69,7 +69,7 @@ class PairwisePreference(LinearBandit):
     weights would hardly ever get any signal.
     """
 
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         scores = space.scores(weights)
         plus, minus = space.gibbs(scores), space.gibbs(-scores)
         first, second = plus.sample(self.rng), minus.sample(self.rng)
@@ -89,7 +89,7 @@ class LinearCrossEntropy(LinearBandit):
 
     rate_factor = 0.15
 
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         scores = space.scores(weights)
         gibbs = space.gibbs(scores)
         output = gibbs.sample(self.rng)
@@ -100,7 +100,7 @@ class LinearCrossEntropy(LinearBandit):
 class ZerothOrder(LinearBandit):
     """Zeroth-order gradient (r - b) ε / μ, for the best output under w + μ ε. ε is Gaussian, scaled by `units`."""
 
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         noise, units = self.rng.standard_normal(len(space.columns)), self.units[space.columns]
         output = space.best(space.matrix @ (weights[space.columns] + self.settings.perturbation * units * noise))
         size = self.advantage(at, self.rate(at, output)) / self.settings.perturbation
@@ -110,7 +110,7 @@ class ZerothOrder(LinearBandit):
 class FullInformation(LinearBandit):
     """The gradient of the expected reward, given the references: exact for a list, and sampled for a forest."""
 
-    def gradient(self, at: int, space: Space, weights: Floats) -> Floats:
+    def gradient(self, at: int, space: OutputSpace, weights: Floats) -> Floats:
         gibbs = space.gibbs(space.scores(weights))
         if isinstance(space, Candidates):
             return space.gradient(gibbs.covariance(np.array([self.raters.quality(at, text) for text in space.texts])))

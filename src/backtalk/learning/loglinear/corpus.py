@@ -10,7 +10,7 @@ from backtalk.learning.loglinear.readers import hypergraph
 from backtalk.learning.loglinear.readers.grammar import PASS_THROUGH, Grammar
 from backtalk.learning.loglinear.readers.jsonl import Scorer, read_candidates
 from backtalk.learning.loglinear.readers.nbest import RANK, TOTAL, read_lists
-from backtalk.learning.loglinear.space import Candidates, Features, Space
+from backtalk.learning.loglinear.space import Candidates, FeatureIndex, OutputSpace
 from backtalk.progress import Progress
 from backtalk.settings import RerankSettings
 
@@ -27,14 +27,14 @@ class Corpus:
         encoding: str | None = None,
     ):
         self._encoding = encoding
-        self.features, self._sparse, self._scorers, self._progress = Features(), settings.sparse, scorers, progress
+        self.features, self._sparse, self._scorers, self._progress = FeatureIndex(), settings.sparse, scorers, progress
         self._grammar = Grammar(textfile.load(grammar, encoding), self.features, settings) if grammar else None
 
-    def read(self, path: Path) -> list[Space]:
+    def read(self, path: Path) -> list[OutputSpace]:
         """Read a file, or a folder of cdec forests whose file names are the sentence numbers."""
         return [space for file in (_numbered(path) if path.is_dir() else [path]) for space in self._read(file)]
 
-    def opinion(self, spaces: Sequence[Space]) -> dict[str, float]:
+    def decoder_weights(self, spaces: Sequence[OutputSpace]) -> dict[str, float]:
         """Return the weights of the system that produced the candidates, as far as the files reveal them."""
         if self._grammar:
             return self._grammar.signs | {PASS_THROUGH: -1.0}
@@ -46,10 +46,10 @@ class Corpus:
                 return guess
         return {RANK: 1.0} if RANK in self.features.numbers else {TOTAL: 1.0}
 
-    def _read(self, path: Path) -> Iterator[Space]:
+    def _read(self, path: Path) -> Iterator[OutputSpace]:
         file = textfile.load(path, self._encoding)
         forests = hypergraph.recognises(file)
-        is_jsonl = not (self._grammar or forests) and jsonl.recognises(file)
+        is_jsonl = not (self._grammar or forests) and jsonl.starts_like_json(file)
         if self._scorers and not is_jsonl:
             raise InputError(f"{path} is not a JSON Lines file of candidates, which `{min(self._scorers)}` needs.")
         if self._grammar:

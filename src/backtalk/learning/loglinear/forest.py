@@ -11,7 +11,7 @@ import numpy as np
 
 from backtalk.errors import InputError
 from backtalk.evidence.metrics.metric import Floats
-from backtalk.learning.loglinear.space import Gibbs, Ints, Output, Row, Space
+from backtalk.learning.loglinear.space import Gibbs, Ints, Output, OutputSpace, Row
 
 MAX_EDGES, MAX_TAILS, MAX_DERIVATION = 2_000_000, 8, 100_000
 
@@ -41,7 +41,7 @@ class _Level:
     tails: Ints
 
 
-class Forest(Space):
+class Forest(OutputSpace):
     """`nodes` lists each node's incoming edges. Nodes that do not lead to `goal` are dropped, the rest renumbered."""
 
     def __init__(self, nodes: Sequence[Sequence[Edge]], goal: int, place: str):

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 
 from backtalk.evidence.metrics.metric import Floats
 from backtalk.learning.loglinear.method import Gradient, LinearMethod, ReferenceRaters
-from backtalk.learning.loglinear.space import Output, Space
+from backtalk.learning.loglinear.space import Output, OutputSpace
 from backtalk.settings import RerankSettings
 
 _BATCH = 16
@@ -29,7 +29,7 @@ class LogEntry(NamedTuple):
 
 
 def simulate_log(
-    spaces: Sequence[Space], weights: Floats, raters: ReferenceRaters, count: int, seed: int
+    spaces: Sequence[OutputSpace], weights: Floats, raters: ReferenceRaters, count: int, seed: int
 ) -> list[LogEntry]:
     """Return `count` rated outputs for each sentence: the best output, and samples."""
     rng, log = np.random.default_rng(seed), []
@@ -43,7 +43,7 @@ def simulate_log(
 
 class LoggedMethod(LinearMethod):
     def __init__(
-        self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
+        self, spaces: Sequence[OutputSpace], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
     ):
         super().__init__(spaces, settings, units, seed)
         self.log = log
@@ -83,7 +83,7 @@ class PropensityMatching(LoggedMethod):
     rate_factor = 0.15
 
     def __init__(
-        self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
+        self, spaces: Sequence[OutputSpace], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
     ):
         rewards, sentences = np.array([entry.reward for entry in log]), np.array([entry.sentence for entry in log])
         counts = np.bincount(sentences)[sentences]
@@ -113,7 +113,7 @@ class LinearDoublyControlled(PropensityMatching):
     rate_factor = 1.0
 
     def __init__(
-        self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
+        self, spaces: Sequence[OutputSpace], settings: RerankSettings, units: Floats, seed: int, log: Sequence[LogEntry]
     ):
         super().__init__(spaces, settings, units, seed, sorted(log, key=lambda entry: entry.sentence))
         rows, alone = [], []

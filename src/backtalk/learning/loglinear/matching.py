@@ -12,14 +12,14 @@ from backtalk.formats.detect import EXTENSIONS
 from backtalk.formats.files import textfile
 from backtalk.formats.files.file import unzipped_name
 from backtalk.learning.loglinear.logged import LogEntry
-from backtalk.learning.loglinear.space import Candidates, Space
+from backtalk.learning.loglinear.space import Candidates, OutputSpace
 
 # A side is lower-cased if at most `_FEW` of its texts have a capital letter, and cased if `_MOST` of them do.
 _FEW, _MOST = 0.05, 0.5
 _CASED_SAMPLE = 200
 
 
-def lines_for(spaces: Sequence[Space], name: Path, path: Path, noun: str, encoding: str | None) -> list[str]:
+def lines_for(spaces: Sequence[OutputSpace], name: Path, path: Path, noun: str, encoding: str | None) -> list[str]:
     """Return the lines of `path`, one per sentence of the candidates file `name`. Messages call them `noun`."""
     lines = list(textfile.load(path, encoding).lines())
     while len(lines) > len(spaces) and not lines[-1].strip():
@@ -28,7 +28,9 @@ def lines_for(spaces: Sequence[Space], name: Path, path: Path, noun: str, encodi
     return lines
 
 
-def references_for(spaces: Sequence[Space], name: Path, path: Path, options: formats.ReadOptions) -> list[list[str]]:
+def references_for(
+    spaces: Sequence[OutputSpace], name: Path, path: Path, options: formats.ReadOptions
+) -> list[list[str]]:
     """Read each sentence's references from a test set, or from a line per sentence with `|||` between them."""
     if unzipped_name(path).suffix.lower() not in EXTENSIONS:
         lines = lines_for(spaces, name, path, "references", options.encoding)
@@ -46,7 +48,7 @@ def references_for(spaces: Sequence[Space], name: Path, path: Path, options: for
     return [known[source] for source in sources]
 
 
-def casing_differs(spaces: Sequence[Space], weights: Floats, references: Sequence[Sequence[str]]) -> str | None:
+def casing_differs(spaces: Sequence[OutputSpace], weights: Floats, references: Sequence[Sequence[str]]) -> str | None:
     """Return "candidates" or "references" if only that side is lower-cased, and None otherwise."""
     sides = {
         "candidates": [space.translate(weights) for space in spaces[:_CASED_SAMPLE]],
@@ -57,10 +59,10 @@ def casing_differs(spaces: Sequence[Space], weights: Floats, references: Sequenc
     return lower if shares[lower] <= _FEW and max(shares.values()) >= _MOST else None
 
 
-class Finder:
+class RecordMatcher:
     """Matches records to candidates, ignoring case and spacing. Without sources, a match must be unique."""
 
-    def __init__(self, spaces: Sequence[Space]):
+    def __init__(self, spaces: Sequence[OutputSpace]):
         self._places: dict[tuple[str | None, str], dict[int, int]] = {}
         self._sources = _sources(spaces)
         for at, (space, source) in enumerate(zip(spaces, self._sources, strict=True)):
@@ -96,7 +98,7 @@ class Finder:
         return [shared[0], *(each[shared[0]] for each in places)] if len(shared) == 1 or (shared and key) else []
 
 
-def _sources(spaces: Sequence[Space]) -> list[str | None]:
+def _sources(spaces: Sequence[OutputSpace]) -> list[str | None]:
     return [
         _match_key(each.source) if isinstance(each, Candidates) and each.source is not None else None for each in spaces
     ]

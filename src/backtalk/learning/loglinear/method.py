@@ -8,8 +8,8 @@ import numpy as np
 
 from backtalk.evidence.metrics.metric import Floats
 from backtalk.evidence.metrics.rewards import MetricReward
-from backtalk.feedback.rewards import RewardContext
-from backtalk.learning.loglinear.space import Ints, Space
+from backtalk.feedback.teachers import RewardContext
+from backtalk.learning.loglinear.space import Ints, OutputSpace
 from backtalk.learning.simulation.raters import SimulatedRaters
 from backtalk.settings import RaterSettings, RerankSettings
 
@@ -58,7 +58,7 @@ class LinearMethod(ABC):
     regularisation = 0.0
     """The default strength of the penalty that keeps the weights near the starting weights."""
 
-    def __init__(self, spaces: Sequence[Space], settings: RerankSettings, units: Floats, seed: int):
+    def __init__(self, spaces: Sequence[OutputSpace], settings: RerankSettings, units: Floats, seed: int):
         self.spaces, self.settings, self.units, self.rng = spaces, settings, units, np.random.default_rng(seed)
 
     @abstractmethod

@@ -14,7 +14,7 @@ from backtalk.evidence.metrics.convergence import estimate_convergence
 from backtalk.evidence.metrics.metric import Floats, ratio
 from backtalk.learning.loglinear.method import LinearMethod
 from backtalk.learning.loglinear.space import Ints
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.results.online import Convergence
 from backtalk.settings import RerankSettings
 
@@ -152,7 +152,7 @@ def ascend(
     rate: float,
     epochs: int,
     evaluate: Callable[[Floats], float] | None,
-    advance: Advance,
+    advance: ProgressCallback,
 ) -> TuningOutcome:
     """Return the running average of the weights: at the last round or, given `evaluate`, the best round or start."""
     weights = average = chosen = start

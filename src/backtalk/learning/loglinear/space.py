@@ -23,7 +23,7 @@ Row = tuple[Sequence[int], Sequence[float]]
 """The numbers of some features, and their values."""
 
 
-class Features:
+class FeatureIndex:
     """Numbers the feature names. A name with a colon is an indicator: a sparse count that most outputs lack."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class Gibbs(ABC):
         return np.bincount(output, minlength=len(self.marginals)) - self.marginals
 
 
-class Space(ABC):
+class OutputSpace(ABC):
     """The possible outputs for one sentence. `matrix` [R, C] has only the feature `columns` that occur in them."""
 
     def __init__(self, rows: Sequence[Row]):
@@ -103,7 +103,7 @@ class Space(ABC):
 MAX_CANDIDATES = 100_000
 
 
-class Candidates(Space):
+class Candidates(OutputSpace):
     def __init__(self, texts: Sequence[str], rows: Sequence[Row], source: str | None = None):
         super().__init__(rows)
         self.texts, self.source = texts, source

@@ -15,8 +15,8 @@ from backtalk.learning.loglinear.forest import Forest
 from backtalk.learning.loglinear.logged import FROM_RATINGS, LogEntry, LoggedChoices, simulate_log
 from backtalk.learning.loglinear.method import LinearMethod, ReferenceRaters
 from backtalk.learning.loglinear.optimisation import OPTIMISERS, TuningOutcome, ascend
-from backtalk.learning.loglinear.space import Features, Space
-from backtalk.progress import Advance
+from backtalk.learning.loglinear.space import FeatureIndex, OutputSpace
+from backtalk.progress import ProgressCallback
 from backtalk.settings import RaterSettings, RerankSettings
 
 _SPREAD_SAMPLE = 40
@@ -24,7 +24,7 @@ _SPREAD_SAMPLE = 40
 _NO_SPREAD = 1e-7
 
 
-def find_dense(spaces: Sequence[Space], features: Features) -> NDArray[np.bool_]:
+def find_dense(spaces: Sequence[OutputSpace], features: FeatureIndex) -> NDArray[np.bool_]:
     """Return which features are dense: those that occur in at least half the sentences and are not indicators."""
     counts = np.bincount(np.concatenate([space.columns for space in spaces]), minlength=len(features))
     common = zip(features.numbers, (2 * counts >= len(spaces)).tolist(), strict=True)
@@ -34,7 +34,7 @@ def find_dense(spaces: Sequence[Space], features: Features) -> NDArray[np.bool_]
 class ScoreSpread:
     """Measures a score's standard deviation among a sentence's outputs, as if all were equally likely."""
 
-    def __init__(self, spaces: Sequence[Space]):
+    def __init__(self, spaces: Sequence[OutputSpace]):
         sample = spaces[:: max(1, len(spaces) // _SPREAD_SAMPLE)]
         self._uniform = [(space, space.gibbs(np.zeros(space.matrix.shape[0]))) for space in sample]
         self.log_outputs = float(np.mean([gibbs.log_total for _, gibbs in self._uniform]))
@@ -48,7 +48,9 @@ class ScoreSpread:
         return float(np.mean(variances) ** 0.5)
 
 
-def find_units(spaces: Sequence[Space], dense: NDArray[np.bool_], spread: ScoreSpread, sparse_unit: float) -> Floats:
+def find_units(
+    spaces: Sequence[OutputSpace], dense: NDArray[np.bool_], spread: ScoreSpread, sparse_unit: float
+) -> Floats:
     """Return each weight's unit: the inverse of a dense feature's spread, or of a sparse feature's mean size."""
     sums, counts = np.zeros(len(dense)), np.zeros(len(dense))
     for space in spaces:
@@ -70,7 +72,7 @@ _SPARSE_UNIT = 0.3
 
 
 @dataclass(frozen=True)
-class Feedback:
+class TuningFeedback:
     """A `log` of feedback or, without one, the `references` and `habits` with which raters are simulated."""
 
     references: Sequence[Sequence[str]]
@@ -80,14 +82,14 @@ class Feedback:
 
 def tune(
     name: str,
-    spaces: Sequence[Space],
-    feedback: Feedback,
+    spaces: Sequence[OutputSpace],
+    feedback: TuningFeedback,
     start: Floats,
     dense: NDArray[np.bool_],
     settings: RerankSettings,
     seed: int,
     evaluate: Callable[[Floats], float] | None = None,
-    advance: Advance = lambda share: None,
+    advance: ProgressCallback = lambda share: None,
 ) -> TuningOutcome:
     """Tune the weights with the method `name`.
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from backtalk.feedback.rewards import Reward
+from backtalk.feedback.teachers import Reward
 from backtalk.learning.objectives.expected_reward import leave_one_out, standardise
 from backtalk.learning.training.method import ItemT, Method, TargetT
 from backtalk.settings import BaselineName, LearnSettings

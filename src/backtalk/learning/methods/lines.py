@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from backtalk.feedback.rewards import Reward, RewardContext
+from backtalk.feedback.teachers import Reward, RewardContext
 from backtalk.learning.objectives.likelihood import likelihood_loss
 from backtalk.learning.training.examples import Example, ExampleBuilder, Unusable
 from backtalk.learning.training.method import Feedback
 from backtalk.learning.training.step import Step
-from backtalk.models.padding import mask_of
+from backtalk.models.decoding import mask_of
 from backtalk.models.sampling import SampledTranslation, sample_translations
 from backtalk.settings import LearnSettings
 from backtalk.text.casing import lower
@@ -27,7 +27,7 @@ class LineTarget:
     """A source to translate. `text` is a translation to train on too, and `by_model` says whether a model wrote it."""
 
     records: tuple[int, ...]
-    goal: RewardContext
+    context: RewardContext
     text: str | None = None
     by_model: bool = True
 
@@ -43,7 +43,7 @@ class LineItem:
     """
 
     records: tuple[int, ...]
-    goal: RewardContext
+    context: RewardContext
     split: SplitLine
     prompts: list[list[int]]
     text_examples: Sequence[Example] = ()
@@ -79,15 +79,15 @@ def by_source(feedback: Feedback) -> dict[str, tuple[int, ...]]:
     return {source: tuple(records) for source, records in numbers.items()}
 
 
-def split_line(builder: ExampleBuilder, records: tuple[int, ...], goal: RewardContext) -> LineItem:
-    split = builder.policy.split(goal.source)
+def split_line(builder: ExampleBuilder, records: tuple[int, ...], context: RewardContext) -> LineItem:
+    split = builder.policy.split(context.source)
     prompts = [builder.policy.prompt(sentence) for sentence in split.sentences]
     if not prompts:
         raise Unusable("has no words to translate")
     if sum(map(len, prompts)) > MAX_LINE_TOKENS:
         raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
     lower_case = [builder.policy.prompt(lower(sentence)) for sentence in split.sentences if builder.casing.share]
-    return LineItem(records, goal, split, prompts, lower_case_prompts=lower_case)
+    return LineItem(records, context, split, prompts, lower_case_prompts=lower_case)
 
 
 def distillation_loss(step: Step, lines: Sequence[DistillationItem], outputs: Sequence[Sequence[int]]) -> Tensor:
@@ -102,7 +102,7 @@ def sample_lines(step: Step, lines: Sequence[LineItem], settings: LearnSettings)
     splits = [line.split for line in lines]
     samples = sample_translations(step.policy, splits, step.generator, settings.temperature, settings.samples)
     lengths = [
-        len(sample.text) / len(line.goal.source) for line, row in zip(lines, samples, strict=True) for sample in row
+        len(sample.text) / len(line.context.source) for line, row in zip(lines, samples, strict=True) for sample in row
     ]
     step.log("Length of samples, to the source's", torch.tensor(lengths))
     return samples
@@ -112,9 +112,9 @@ def reward_samples(
     step: Step, reward: Reward, lines: Sequence[LineItem], samples: Sequence[Sequence[SampledTranslation]]
 ) -> Tensor:
     """Return [B, K] rewards. A sample without words gets 0, or the batch's lowest reward if that is less."""
-    pairs = [(line.goal, sample.text) for line, row in zip(lines, samples, strict=True) for sample in row]
+    pairs = [(line.context, sample.text) for line, row in zip(lines, samples, strict=True) for sample in row]
     distinct = [pair for pair in dict.fromkeys(pairs) if has_words(pair[1])]
-    values = reward([goal for goal, _ in distinct], [text for _, text in distinct]) if distinct else []
+    values = reward([context for context, _ in distinct], [text for _, text in distinct]) if distinct else []
     known, lowest = dict(zip(distinct, values, strict=True)), min([0.0, *values])
     rewards = torch.tensor([known.get(pair, lowest) for pair in pairs], device=step.policy.device)
     step.log("Reward of samples", rewards)

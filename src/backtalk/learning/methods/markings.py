@@ -1,4 +1,4 @@
-"""`markings`: one weight on the log-probability of sound tokens, another on marked ones."""
+"""`markings` and `unlikelihood`: learning from translations in which the errors are marked."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from backtalk.feedback.record import Kind, Record, Span
-from backtalk.feedback.rewards import Reward
-from backtalk.learning.objectives.likelihood import likelihood_loss
+from backtalk.feedback.teachers import Reward
+from backtalk.learning.objectives.likelihood import likelihood_loss, unlikelihood_loss
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target
 from backtalk.learning.training.method import Feedback, Method, MethodData
 from backtalk.learning.training.step import Step
-from backtalk.models.padding import pad
+from backtalk.models.decoding import pad
 from backtalk.settings import LearnSettings
 from backtalk.text.edits import word_edits
 
@@ -38,7 +38,7 @@ class Markings(Method[Target, Example]):
             for number, record in feedback.items()
             if record.translation is not None
         ]
-        return self.lesson(kind, self.why, targets, feedback, "has no translation that was corrected")
+        return self.method_data(kind, self.why, targets, feedback, "has no translation that was corrected")
 
     def prepare(self, builder: ExampleBuilder, target: Target) -> list[Example]:
         # A defective translation is not screened out if its errors are marked, since that is useful feedback.
@@ -72,3 +72,22 @@ def _errors(record: Record, kind: Kind) -> tuple[Span, ...] | None:
         return record.errors
     edits = word_edits(record.translation or "", record.correction or "")
     return tuple(Span(start=start, end=end) for (start, end), _ in edits)
+
+
+class Unlikelihood(Markings):
+    """`unlikelihood`: the likelihood of unmarked tokens, plus a bounded penalty on each marked span."""
+
+    name = "unlikelihood"
+
+    def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
+        super().__init__(settings, language, reward)
+        self.why, self.kinds = "unmarked words are reinforced, and marked ones get a bounded penalty", ("marking",)
+
+    def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
+        logp, mask = step.examples(batch)
+        span = pad([example.span for example in batch], 0, logp.device)
+        severity = pad([example.severity for example in batch], 0.0, logp.device)
+        likelihood = likelihood_loss(logp, mask, self.token_weights(batch, span > 0))
+        if self.settings.penalise == "first":
+            span = span.masked_fill(span == torch.nn.functional.pad(span, (1, -1)), 0)
+        return likelihood + self.settings.penalty * unlikelihood_loss(logp, mask, span, severity)

@@ -37,14 +37,14 @@ class _PreferenceMethod(Method[ComparedPair, PreferenceItem]):
         if kind == "preference":
             pairs = [pair for pair in tally_choices(feedback) if pair.decided]
             why = "the preferred translation is raised over the other"
-            return self.lesson(kind, why, pairs, feedback, "has no clear winner")
+            return self.method_data(kind, why, pairs, feedback, "has no clear winner")
         pairs = [
             ComparedPair(record.source, record.correction or "", record.translation, 1.0, (number,))
             for number, record in feedback.items()
             if record.translation is not None and record.translation != record.correction
         ]
         why = "a correction is raised over what it corrected"
-        return self.lesson(kind, why, pairs, feedback, "has no other translation to be preferred to")
+        return self.method_data(kind, why, pairs, feedback, "has no other translation to be preferred to")
 
     def prepare(self, builder: ExampleBuilder, target: ComparedPair) -> list[PreferenceItem]:
         winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))

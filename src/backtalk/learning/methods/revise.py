@@ -12,15 +12,15 @@ from rapidfuzz.distance import Indel
 from torch import Tensor
 
 from backtalk.feedback.record import Kind
-from backtalk.feedback.rewards import RewardContext
-from backtalk.feedback.word_votes import Votes, count_votes, words_of
+from backtalk.feedback.teachers import RewardContext
+from backtalk.feedback.word_votes import WordVotes, count_votes, words_of
 from backtalk.learning.methods.lines import DistillationItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.method import Feedback, Method, MethodData
 from backtalk.learning.training.step import Step
 from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
-from backtalk.models.vocabulary import Vocabulary
+from backtalk.models.tokenizer import Vocabulary
 from backtalk.models.word_bias import DecodingBias, WordBias
 from backtalk.text.casing import Casing
 from backtalk.text.defects import is_copy, is_repeating, loses_numbers
@@ -45,7 +45,7 @@ class Proposal:
     score: float
 
 
-def steers_for(vocabulary: Vocabulary, votes: Votes) -> list[DecodingBias]:
+def decoding_biases(vocabulary: Vocabulary, votes: WordVotes) -> list[DecodingBias]:
     """Return the decoding bias of each proposal for a line, given the feedback's votes on words."""
 
     def tokenise(*words: str) -> tuple[tuple[int, ...], ...]:
@@ -75,7 +75,7 @@ def propose(
 ) -> list[list[Proposal]]:
     """Return the distinct proposals for each sentence. `ratio` is the usual ratio of target to source length."""
     proposals, prompts = [], list(map(policy.prompt, sentences))
-    for sentence, outputs in zip(sentences, policy.steer(prompts, biases, generator), strict=True):
+    for sentence, outputs in zip(sentences, policy.decode_with_biases(prompts, biases, generator), strict=True):
         texts = [policy.text_of(sentence, output.ids) for output in outputs]
         distinct = dict(zip(texts, outputs, strict=True))
         scores = [_score(policy, sentence, output, text, texts, ratio) for text, output in distinct.items()]
@@ -93,7 +93,7 @@ def _score(policy: Policy, sentence: str, output: Output, text: str, others: Seq
     return score - _LENGTH_PENALTY * length_error - _DEFECT_PENALTY * defective
 
 
-def choose(proposals: Sequence[Sequence[Proposal]], votes: Votes) -> list[Proposal]:
+def choose_proposals(proposals: Sequence[Sequence[Proposal]], votes: WordVotes) -> list[Proposal]:
     """Return one proposal for each sentence of a line. A word's vote counts once, whichever sentence holds it."""
     line = [max(candidates, key=lambda proposal: proposal.score) for candidates in proposals]
     # For each word, the number of the line's other sentences that contain it.
@@ -133,7 +133,7 @@ class Revise(Method[LineTarget, DistillationItem]):
 
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[DistillationItem]:
         self._ratio = builder.ratio
-        line = split_line(builder, target.records, target.goal)
+        line = split_line(builder, target.records, target.context)
         restore = builder.casing.restore if self.settings.even_case else str
         return [DistillationItem(line, list(map(restore, line.split.sentences)), line.prompts)]
 
@@ -142,23 +142,23 @@ class Revise(Method[LineTarget, DistillationItem]):
 
     def loss(self, step: Step, batch: Sequence[DistillationItem]) -> Tensor:
         teacher = self._teacher(step.policy)
-        guided = [item for item in batch if self._votes[item.line.goal.source].wanted]
-        plain = [item for item in batch if not self._votes[item.line.goal.source].wanted]
+        guided = [item for item in batch if self._votes[item.line.context.source].wanted]
+        plain = [item for item in batch if not self._votes[item.line.context.source].wanted]
         outputs = self._guided_outputs(step, teacher, guided) if guided else []
         outputs += teacher.best([teacher.prompt(sentence) for item in plain for sentence in item.sentences])
         return distillation_loss(step, guided + plain, [output.ids for output in outputs])
 
     def _guided_outputs(self, step: Step, teacher: Policy, batch: Sequence[DistillationItem]) -> list[Output]:
         """Return the best of several proposals for each sentence."""
-        votes = [self._votes[item.line.goal.source] for item in batch]
-        by_line = [steers_for(teacher.vocabulary, line_votes) for line_votes in votes]
+        votes = [self._votes[item.line.context.source] for item in batch]
+        by_line = [decoding_biases(teacher.vocabulary, line_votes) for line_votes in votes]
         sentences = [sentence for item in batch for sentence in item.sentences]
         biases = [line_biases for item, line_biases in zip(batch, by_line, strict=True) for _ in item.sentences]
         proposals = iter(propose(teacher, sentences, biases, self._ratio, step.generator))
         chosen, changed = [], []
         for item, line_votes in zip(batch, votes, strict=True):
             candidates = list(islice(proposals, len(item.sentences)))
-            line = choose(candidates, line_votes)
+            line = choose_proposals(candidates, line_votes)
             chosen += [proposal.output for proposal in line]
             changed += [proposal is not options[0] for proposal, options in zip(line, candidates, strict=True)]
         step.log("Share of sentences revised", torch.tensor(changed))

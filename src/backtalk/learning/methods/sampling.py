@@ -10,10 +10,10 @@ from torch import Tensor
 from backtalk.errors import InputError
 from backtalk.evidence.metrics.rewards import METRIC_REWARDS, MetricReward, QueryRecall
 from backtalk.feedback.record import KINDS, Kind
-from backtalk.feedback.rewards import LearnedReward, Reward, RewardContext
+from backtalk.feedback.teachers import LearnedReward, Reward, RewardContext
 from backtalk.learning.methods.baselines import MethodWithBaseline
-from backtalk.learning.methods.filtered import Filtered
 from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, reward_samples, sample_lines, split_line
+from backtalk.learning.methods.supervised import Filtered
 from backtalk.learning.training.examples import ExampleBuilder, Target
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
@@ -61,20 +61,22 @@ class SamplingMethod(MethodWithBaseline[LineTarget, LineItem]):
         targets = []
         for source, records in by_source(feedback).items():
             references = tuple(texts.get(source, ()))
-            goal = RewardContext(
+            context = RewardContext(
                 source, references, tuple(query for number in records if (query := feedback[number].query))
             )
             if references or not self._needs_references:
-                targets.append(LineTarget(records, goal, references[0] if references else None, kind != "correction"))
+                targets.append(
+                    LineTarget(records, context, references[0] if references else None, kind != "correction")
+                )
         reference = "correction" if kind == "correction" else "log"
         against = f" against the {reference}" if self._needs_references else ""
         why = f"the model's own samples are rewarded by {name}{against}"
-        return self.lesson(kind, why, targets, feedback, "has no sound translation to serve as a reference")
+        return self.method_data(kind, why, targets, feedback, "has no sound translation to serve as a reference")
 
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[LineItem]:
-        line = split_line(builder, target.records, target.goal)
+        line = split_line(builder, target.records, target.context)
         if self.adds_likelihood and target.text is not None:
-            text = Target(target.records, target.goal.source, target.text, target.by_model)
+            text = Target(target.records, target.context.source, target.text, target.by_model)
             return [replace(line, text_examples=builder(text))]
         return [line]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from backtalk.feedback.record import KINDS, Kind
-from backtalk.feedback.rewards import RewardContext
+from backtalk.feedback.teachers import RewardContext
 from backtalk.learning.methods.lines import DistillationItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.method import Feedback, Method, MethodData
@@ -23,7 +23,7 @@ class SelfTraining(Method[LineTarget, DistillationItem]):
         return MethodData(self, kind, "the model's own translations of the sources serve as references", targets)
 
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[DistillationItem]:
-        line = split_line(builder, target.records, target.goal)
+        line = split_line(builder, target.records, target.context)
         return [DistillationItem(line, line.split.sentences, line.prompts)]
 
     def in_lower_case(self, item: DistillationItem) -> DistillationItem:

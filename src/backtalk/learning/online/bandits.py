@@ -13,7 +13,7 @@ from backtalk.feedback.teachers import Question, Reply
 from backtalk.learning.methods.baselines import Baseline, FittedBaseline, ScoreVariate
 from backtalk.learning.objectives.bandit import cross_entropy_loss
 from backtalk.learning.objectives.expected_reward import reinforce_loss
-from backtalk.learning.online.method import AskedLine, OnlineMethod, rewards
+from backtalk.learning.online.method import OnlineMethod, StepContext, rewards_of
 from backtalk.learning.training.optimizer import Optimizer
 from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
@@ -37,7 +37,7 @@ class Bandit(OnlineMethod):
     def samples(self) -> int:
         return 1
 
-    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+    def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         splits, generator = list(lines.values()), context.step.generator
         translations = sample_translations(self.policy, splits, generator, context.temperature, self.samples)
         return [
@@ -55,7 +55,7 @@ class Bandit(OnlineMethod):
             for part, sample in enumerate(row)
         ]
 
-    def scored(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> tuple[Tensor, Tensor, Tensor]:
+    def scored(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> tuple[Tensor, Tensor, Tensor]:
         """Return the samples' log-probabilities, their rewards and their importance weights, all [B, K].
 
         A sample from before the last update is weighted by how much more likely it has become since.
@@ -64,7 +64,7 @@ class Bandit(OnlineMethod):
         logp = context.step.samples([list(map(_sample_of, row)) for row in asked], context.temperature)
         old_logp = logp.new_tensor([[q.log_prob for q in row] for row in asked])
         is_late = logp.new_tensor([[q.memo["updates"] < context.updates for q in row] for row in asked])
-        reward = logp.new_tensor(rewards(batch))
+        reward = logp.new_tensor(rewards_of(batch))
         context.step.log("Reward of samples", reward)
         return logp, reward, (is_late * (logp.detach() - old_logp)).clamp(max=math.log(_MAX_IMPORTANCE_WEIGHT)).exp()
 
@@ -81,7 +81,7 @@ class ExpectedReward(Bandit):
         self._confidence_baseline = FittedBaseline()
         self._score = torch.zeros(())
 
-    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+    def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         questions = super().questions(context, lines)
         if self.settings.control_variate != "confidence":
             return questions
@@ -92,7 +92,7 @@ class ExpectedReward(Bandit):
         }
         return [each.model_copy(update={"memo": each.memo | memos[each.line]}) for each in questions]
 
-    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor:
+    def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor:
         logp, reward, weight = self.scored(context, batch)
         self._score = reinforce_loss(logp, weight)
         if self.settings.control_variate == "confidence":
@@ -134,7 +134,7 @@ class SeveralSamples(ExpectedReward):
 class CrossEntropy(Bandit):
     name = "ce"
 
-    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor:
+    def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor:
         logp, reward, weight = self.scored(context, batch)
         context.step.log("Share of probabilities clipped", logp < math.log(self.settings.min_probability))
         return cross_entropy_loss(logp, weight * reward.clamp(min=0), self.settings.min_probability)

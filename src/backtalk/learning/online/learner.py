@@ -10,18 +10,18 @@ import torch
 
 from backtalk.errors import BacktalkError
 from backtalk.feedback.record import Record
-from backtalk.feedback.teachers import FREE, Question, Reply, Teacher, cost_of
-from backtalk.learning.online.method import AskedLine, OnlineMethod
+from backtalk.feedback.teachers import FREE_ACTIONS, Question, Reply, Teacher, cost_of
+from backtalk.learning.online.method import OnlineMethod, StepContext
 from backtalk.learning.online.monitoring import CollapseDetector, Diagnostics
 from backtalk.learning.training.checkpoint import RunState
 from backtalk.learning.training.optimizer import Optimizer
-from backtalk.learning.training.schedule import rise_and_fall
+from backtalk.learning.training.schedule import warmup_and_decay
 from backtalk.learning.training.step import Step, seeded_step
 
 _MIN_TEMPERATURE = 0.05
 
 
-class Collapse(BacktalkError):
+class PolicyCollapse(BacktalkError):
     """The policy has collapsed. The message says how that shows."""
 
 
@@ -68,10 +68,10 @@ class OnlineLearner:
         return self.state.cost + self._cost(list(self._waiting.values()))
 
     @property
-    def usual_cost(self) -> float:
+    def mean_cost(self) -> float:
         """The mean cost of a line that a teacher was asked about, or 0 before the first reply."""
         actions = Counter(self.state.actions) + Counter(line[0].question.action for line in self._waiting.values())
-        return self.spent / max(1, sum(count for action, count in actions.items() if action not in FREE))
+        return self.spent / max(1, sum(count for action, count in actions.items() if action not in FREE_ACTIONS))
 
     def may_show(self, promised: float = 0.0) -> bool:
         """Return whether lines and budget are left. `promised` is the expected cost of the unanswered questions."""
@@ -88,9 +88,11 @@ class OnlineLearner:
         for question in (each for each in questions if not each.part):
             self._detector.watch(question.source, question.translation)
         if symptom := self._detector.collapse():
-            raise Collapse(f"The policy collapsed: {symptom}. Lower `learning_rate`, or check what the reward favours.")
-        teacher.ask([question for question in questions if question.action not in FREE])
-        self._receive([Reply(each, Record(source=each.source)) for each in questions if each.action in FREE])
+            raise PolicyCollapse(
+                f"The policy collapsed: {symptom}. Lower `learning_rate`, or check what the reward favours."
+            )
+        teacher.ask([question for question in questions if question.action not in FREE_ACTIONS])
+        self._receive([Reply(each, Record(source=each.source)) for each in questions if each.action in FREE_ACTIONS])
         return questions
 
     def listen(self, teacher: Teacher, *, last: bool = False) -> None:
@@ -109,9 +111,9 @@ class OnlineLearner:
         """
         state = self.state
         try:
-            if state.step > state.best_step and not isinstance(failure, Collapse):
+            if state.step > state.best_step and not isinstance(failure, PolicyCollapse):
                 self._keep_if_good(last=True)
-        except Collapse as collapse:
+        except PolicyCollapse as collapse:
             failure = failure or collapse
         self._optimizer.load(state.best)
         self._optimizer.close()
@@ -144,11 +146,11 @@ class OnlineLearner:
         return decay ** max(0, self.state.step - self._settings.anneal_start)
 
     @contextmanager
-    def _step_context(self, name: str) -> Iterator[AskedLine]:
+    def _step_context(self, name: str) -> Iterator[StepContext]:
         initial = self._settings.temperature
         temperature = max(initial * self._annealed(self._settings.temperature_decay), min(initial, _MIN_TEMPERATURE))
         with seeded_step(self._policy, self._start, self.method.learn.kl, f"{self._seed} {name}") as step:
-            yield AskedLine(step, temperature, self.state.step, len(self._sources))
+            yield StepContext(step, temperature, self.state.step, len(self._sources))
 
     def _learn(self, batch: list[list[Reply]]) -> None:
         state, settings = self.state, self._settings
@@ -158,11 +160,11 @@ class OnlineLearner:
         decay = settings.rate_decay
         # Answers that arrive once the budget is spent were paid for too, and get the rate of a stream's last batch.
         middle = min((before + state.share) / 2, 1 - len(batch) / len(self._sources) / 2)
-        factor = rise_and_fall(middle) if decay is None else self._annealed(decay)
+        factor = warmup_and_decay(middle) if decay is None else self._annealed(decay)
         with self._step_context(f"learn {len(state.learned)}") as context:
             loss = self.method.loss(context, batch)
             if loss is not None:
-                self._update(loss + context.step.anchor(), factor * self.learning_rate, context.step)
+                self._update(loss + context.step.kl_penalty(), factor * self.learning_rate, context.step)
             self.method.after_step(batch)
         state.learned += [line[0].question.line for line in batch]
         state.records += [reply.number for line in batch for reply in line if reply.number is not None]
@@ -175,11 +177,13 @@ class OnlineLearner:
         if self.diagnostics:
             self.diagnostics.note(rate)
         if not self._optimizer.step(loss, rate):
-            raise Collapse("The loss or its gradient stopped being finite. Lower `learning_rate`, or scale the reward.")
+            raise PolicyCollapse(
+                "The loss or its gradient stopped being finite. Lower `learning_rate`, or scale the reward."
+            )
         self.state.note(loss.item(), step.logged)
 
     def _keep_if_good(self, *, last: bool = False) -> None:
-        """Keep the weights if they are the best so far, or raise `Collapse` if the score has halved.
+        """Keep the weights if they are the best so far, or raise `PolicyCollapse` if the score has halved.
 
         Without a score, degraded weights are kept only at the end of a run that has no other checkpoint.
         """
@@ -190,7 +194,7 @@ class OnlineLearner:
         # Below 20 chrF a model hardly translates, and its score says little.
         fallen = [start > 20 and score < start / 2 for score in (start, start, *state.scores.values())]
         if fallen[-1] and (last or fallen[-2]):
-            raise Collapse(
+            raise PolicyCollapse(
                 f"The policy collapsed: its chrF on the select part fell from {start:.0f} to "
                 f"{state.scores[state.step]:.0f}. Lower `learning_rate`, or check what the reward favours."
             )

@@ -16,7 +16,7 @@ from backtalk.text.segments import SplitLine
 
 
 @dataclass(frozen=True)
-class AskedLine:
+class StepContext:
     """A training step of an online run, with the state of the run that a method needs.
 
     Attributes:
@@ -42,11 +42,11 @@ class OnlineMethod(ABC):
         self.policy, self.settings, self.learn = policy, settings, learn
 
     @abstractmethod
-    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+    def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         """Return at least one question for each line. The keys of `lines` are positions in the stream."""
 
     @abstractmethod
-    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+    def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
         """Return the scalar loss, or None if there is nothing to learn. `batch` has each line's replies, in order."""
 
     def backward(self, loss: Tensor, optimizer: Optimizer) -> None:
@@ -65,7 +65,7 @@ class OnlineMethod(ABC):
         return
 
 
-def rewards(batch: Sequence[Sequence[Reply]]) -> list[list[float]]:
+def rewards_of(batch: Sequence[Sequence[Reply]]) -> list[list[float]]:
     """Return each reply's reward. A sample without words is not rated: it gets 0, or the batch's minimum if less."""
     lowest = min([0.0, *(reply.reward for line in batch for reply in line if reply.reward is not None)])
     return [[lowest if reply.reward is None else reply.reward for reply in line] for line in batch]

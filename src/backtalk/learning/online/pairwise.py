@@ -9,9 +9,9 @@ from torch import Tensor
 
 from backtalk.feedback.teachers import Question, Reply
 from backtalk.learning.objectives.bandit import pairwise_loss, reversed_log_softmax
-from backtalk.learning.online.method import AskedLine, OnlineMethod, rewards
+from backtalk.learning.online.method import OnlineMethod, StepContext, rewards_of
 from backtalk.models.batching import regroup
-from backtalk.models.decoding import draw
+from backtalk.models.decoding import sample_tokens
 from backtalk.models.sampling import greedy_translations
 from backtalk.text.segments import SplitLine
 from backtalk.text.words import has_words
@@ -46,7 +46,7 @@ class PairwiseRanking(OnlineMethod):
     rate_factor = 0.2
 
     @torch.no_grad()
-    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+    def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         translations = greedy_translations(self.policy, lines.values())
         prompts, greedy = [each.prompts for each in translations], [each.ids for each in translations]
         logits = self._logits(context, prompts, greedy)
@@ -60,11 +60,11 @@ class PairwiseRanking(OnlineMethod):
             questions += self._ask({"line": number, "source": line.line, "memo": asdict(pair)}, texts)
         return questions
 
-    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+    def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
         binary = self.settings.preference == "binary"
         margins = [
             row[0] - row[1] if len(line) == 2 else float(line[0].first_won)
-            for line, row in zip(batch, rewards(batch), strict=True)
+            for line, row in zip(batch, rewards_of(batch), strict=True)
         ]
         context.step.log("Share of pairs that the first won", torch.tensor(margins) > 0)
         won = [
@@ -90,7 +90,7 @@ class PairwiseRanking(OnlineMethod):
         ]
 
     def _logits(
-        self, context: AskedLine, prompts: list[list[list[int]]], greedy: list[list[list[int]]]
+        self, context: StepContext, prompts: list[list[list[int]]], greedy: list[list[list[int]]]
     ) -> list[list[Tensor]]:
         """Return the [T, V] logits of each sentence of each line."""
         flat = [ids for row in greedy for ids in row]
@@ -101,11 +101,11 @@ class PairwiseRanking(OnlineMethod):
         self, generator: torch.Generator, prompts: list[list[int]], greedy: list[list[int]], logits: list[Tensor]
     ) -> SampledPair:
         def sample_ids(rows: Tensor) -> list[int]:
-            ids: list[int] = draw(rows, generator=generator).tolist()
+            ids: list[int] = sample_tokens(rows, generator=generator).tolist()
             return ids[: next((at + 1 for at, token in enumerate(ids) if token in self.policy.end_ids), None)]
 
         first, second = ([sample_ids(rows) for rows in logits] for _ in range(2))
         places = [(sentence, at) for sentence, ids in enumerate(second) for at in range(len(ids))]
         sentence, at = places[int(torch.randint(len(places), (), generator=generator))]
-        second[sentence][at] = int(draw(reversed_log_softmax(logits[sentence][at, None]), generator=generator))
+        second[sentence][at] = int(sample_tokens(reversed_log_softmax(logits[sentence][at, None]), generator=generator))
         return SampledPair(prompts, greedy, first, second, (sentence, at))

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from backtalk.feedback.teachers import Question, Reply, cost_of
-from backtalk.learning.methods.markings import Markings
-from backtalk.learning.methods.unlikelihood import Unlikelihood
+from backtalk.learning.methods.markings import Markings, Unlikelihood
 from backtalk.learning.objectives.likelihood import likelihood_loss
-from backtalk.learning.online.method import AskedLine, OnlineMethod
+from backtalk.learning.online.method import OnlineMethod, StepContext
 from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
 from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
@@ -25,7 +24,7 @@ from backtalk.settings import LearnSettings, OnlineSettings
 from backtalk.text.segments import SplitLine
 
 
-class Validation:
+class ValidationScore:
     """Scores the policy by chrF, or by the mean probability of the references' tokens, which needs no decoding."""
 
     def __init__(self, policy: Policy, references: Mapping[str, Sequence[str]], settings: OnlineSettings):
@@ -66,7 +65,7 @@ class Regulated(OnlineMethod):
         self._surprises: dict[int, float] = {}
 
     @torch.no_grad()
-    def questions(self, context: AskedLine, lines: Mapping[int, SplitLine]) -> list[Question]:
+    def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         translator = context.step.at_start().policy if self.needs_start else self.policy
         observations = list(map(self._observe, lines.values(), greedy_translations(translator, lines.values())))
         actions = self.regulator.choose(observations, _rng(context.step), context.lines)
@@ -75,7 +74,7 @@ class Regulated(OnlineMethod):
             for number, action, each in zip(lines, actions, observations, strict=True)
         ]
 
-    def loss(self, context: AskedLine, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
+    def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
         step, replies = context.step, [reply for (reply,) in batch]
         builder = ExampleBuilder(self.policy, [reply.record for reply in replies])
         examples: dict[str, list[Example]] = {"correction": [], "marking": [], "self": [], "none": []}

@@ -7,14 +7,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from backtalk.errors import InputError
-from backtalk.learning.regulation.baselines import EpsilonGreedy, RandomMix, SingleKind, Uncertainty
 from backtalk.learning.regulation.lstm import LstmRegulator
-from backtalk.learning.regulation.regulator import Regulator
+from backtalk.learning.regulation.regulator import EpsilonGreedy, RandomMix, Regulator, SingleKind, Uncertainty
 from backtalk.learning.regulation.thrifty import Thrifty
 from backtalk.models.policy import Policy
 from backtalk.settings import OnlineSettings
 
-FILE_NAME = "regulator.safetensors"
+REGULATOR_FILE = "regulator.safetensors"
 _FORMAT = "1"
 _SAVED_SETTINGS = ("regulator", "actions", "effort")
 
@@ -33,10 +32,10 @@ def save_regulator(regulator: Regulator, folder: Path) -> None:
     """Write the regulator's file into the folder. A regulator that learns nothing has no file."""
     if knowledge := {name: values.clone() for name, values in regulator.knowledge().items()}:
         metadata = {name: getattr(regulator.settings, name) for name in _SAVED_SETTINGS}
-        (folder / FILE_NAME).write_bytes(save(knowledge, metadata | {"format": _FORMAT}))
+        (folder / REGULATOR_FILE).write_bytes(save(knowledge, metadata | {"format": _FORMAT}))
 
 
-def settings_in(path: Path) -> dict[str, str]:
+def saved_settings(path: Path) -> dict[str, str]:
     """Return the settings that a saved regulator was trained with, and must be used with."""
     try:
         with safe_open(path, "pt") as file:
@@ -46,7 +45,7 @@ def settings_in(path: Path) -> dict[str, str]:
         return {name: metadata[name] for name in _SAVED_SETTINGS}
     except (OSError, SafetensorError, KeyError):
         raise InputError(
-            f"{path} is no saved regulator. Give the path of the {FILE_NAME} in a version's folder."
+            f"{path} is no saved regulator. Give the path of the {REGULATOR_FILE} in a version's folder."
         ) from None
 
 

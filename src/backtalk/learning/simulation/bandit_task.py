@@ -10,8 +10,7 @@ from statistics import fmean
 from backtalk.errors import BacktalkError, ConflictError, InputError
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.held_out import References
-from backtalk.feedback.rewards import Reward, RewardContext
-from backtalk.feedback.teachers import Question, Reply, Teacher, cost_of
+from backtalk.feedback.teachers import Question, Reply, Reward, RewardContext, Teacher, cost_of
 from backtalk.results.online import HeldOut, Moment, SimulatedRun
 
 _CURVE_POINTS = 32
@@ -87,7 +86,7 @@ class RunScorer:
     def charge(self, line: int, cost: float) -> None:
         self._lines[line].cost += cost
 
-    def examine(self, translations: Sequence[str]) -> HeldOut:
+    def score_select_part(self, translations: Sequence[str]) -> HeldOut:
         """Score translations of the select part, and record the result."""
         metrics = (get_metric(name, self._task.language) for name in ("BLEU", "chrF"))
         references = list(self._task.select.values())
@@ -186,7 +185,7 @@ class OutsideRun:
         if turn.held_out:
             self._select_translations.append(translation)
             if len(self._select_translations) == len(self._select):
-                self._scorer.examine(self._select_translations)
+                self._scorer.score_select_part(self._select_translations)
                 self._select_translations = []
         else:
             question = Question(line=self._lines, action="score", source=turn.source, translation=translation)

@@ -10,18 +10,18 @@ from rapidfuzz.distance import Levenshtein
 from backtalk.errors import InputError
 from backtalk.evidence.metrics.rewards import MetricReward
 from backtalk.feedback.record import Record
-from backtalk.feedback.rewards import RewardContext
+from backtalk.feedback.teachers import RewardContext
 from backtalk.settings import RaterSettings
 from backtalk.text.edits import common_run_lengths, word_edits
-from backtalk.text.words import Stretch, distinct_words, find_words, join_marked, mark_words
+from backtalk.text.words import CharRange, distinct_words, find_words, join_marked, mark_words
 
 
-def by_edits(translation: str, reference: str) -> list[Stretch]:
+def mark_by_edits(translation: str, reference: str) -> list[CharRange]:
     """Return the spans that the shortest word edit replaces or deletes, and an empty span for each insertion."""
     return [wrong for wrong, _ in word_edits(translation, reference)]
 
 
-def by_substrings(translation: str, reference: str) -> list[Stretch]:
+def mark_by_substrings(translation: str, reference: str) -> list[CharRange]:
     """Return the spans outside the longest runs of words that the reference also has (Kreutzer, 2020, §7.2.1)."""
     words, right = find_words(translation, signs=True), [word[0] for word in find_words(reference, signs=True)]
     runs = common_run_lengths([word[0] for word in words], right)
@@ -115,7 +115,7 @@ class SimulatedRaters:
         return {"other": shown.other, "preferred": preferred, "clicks": 1}
 
     def _marking(self, rater: _Rater, shown: ShownTranslation) -> Fields:
-        mark = by_edits if self._settings.marking == "edits" else by_substrings
+        mark = mark_by_edits if self._settings.marking == "edits" else mark_by_substrings
         stretches = mark(shown.translation, shown.reference)
         omissions = [(start, end) for start, end in stretches if start == end and not self._makes_mistake(rater)]
         words = mark_words(shown.translation, stretches)

@@ -14,7 +14,7 @@ from typing import Any
 from torch import distributed
 
 from backtalk.errors import BacktalkError
-from backtalk.feedback.rewards import LearnedReward, Reward, RewardContext
+from backtalk.feedback.teachers import LearnedReward, Reward, RewardContext
 from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.trainer import Rounds, Trainer, methods_of
 from backtalk.models.loading import ModelDescription, describe_model, empty_policy

@@ -8,13 +8,12 @@ from statistics import median
 
 from backtalk.feedback.record import Record, Span
 from backtalk.models.policy import Policy
-from backtalk.models.vocabulary import Tokens
+from backtalk.models.tokenizer import Tokens
 from backtalk.text.casing import Casing, lower
 from backtalk.text.defects import find_defect
-from backtalk.text.masking import Masked, mask_source, mask_target
-from backtalk.text.sentence_pairing import pair_sentences
-from backtalk.text.sentences import split_sentences
-from backtalk.text.words import Stretch
+from backtalk.text.masking import MaskedText, mask_source, mask_target
+from backtalk.text.sentences import pair_sentences, split_sentences
+from backtalk.text.words import CharRange
 
 SEVERITIES = {"neutral": 0.0, "minor": 0.5, "major": 1.0, "critical": 2.0}
 # A model's output is taken to omit something if it is below this share of the usual length, even with the slack.
@@ -85,7 +84,7 @@ class ExampleBuilder:
             raise Unusable(defect)
         return self(target)
 
-    def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[Masked, Masked, Stretch]]:
+    def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[MaskedText, MaskedText, CharRange]]:
         """Return the pairs of masked source and target sentences, each with the target's start and end in `text`."""
         policy = self.policy
         in_source, in_text = policy.find_placeholders(source), policy.find_placeholders(text)
@@ -117,7 +116,7 @@ class ExampleBuilder:
         self.skipped_sentences.update(reasons)
         return examples
 
-    def example(self, target: Target, source: Masked, text: Masked) -> Example:
+    def example(self, target: Target, source: MaskedText, text: MaskedText) -> Example:
         policy = self.policy
         if len(text.masks) < len(source.masks):
             raise Unusable("lacks a placeholder of the source")
@@ -141,7 +140,7 @@ def _weight(error: Span) -> float:
     return SEVERITIES.get((error.severity or "").lower(), 1.0)
 
 
-def _errors_by_sentence(errors: Sequence[Span], places: Sequence[Stretch]) -> Iterator[tuple[Span, ...]]:
+def _errors_by_sentence(errors: Sequence[Span], places: Sequence[CharRange]) -> Iterator[tuple[Span, ...]]:
     """Yield the errors that may touch each sentence. The sentences are in order.
 
     Of the errors that start before a sentence, only the one that ends last counts for each severity.
@@ -159,7 +158,7 @@ def _errors_by_sentence(errors: Sequence[Span], places: Sequence[Stretch]) -> It
         yield (*earlier.values(), *ordered[first : bisect_right(starts, end)])
 
 
-def _mark_tokens(errors: Sequence[Span], text: Masked, tokens: Tokens) -> tuple[list[int], list[float]]:
+def _mark_tokens(errors: Sequence[Span], text: MaskedText, tokens: Tokens) -> tuple[list[int], list[float]]:
     """Move the line's errors onto one sentence's tokens. Errors that share a token become one."""
     span, severity = [0] * (len(tokens.ids) + 1), [0.0] * (len(tokens.ids) + 1)
     first, last = text.origins[0], text.origins[-1] + 1

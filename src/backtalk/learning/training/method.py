@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from torch import Tensor
 
 from backtalk.feedback.record import Kind, Record
-from backtalk.feedback.rewards import Reward
+from backtalk.feedback.teachers import Reward
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.step import Step
 from backtalk.settings import LearnSettings
@@ -104,7 +104,7 @@ class Method(ABC, Generic[TargetT, ItemT]):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore the state that `state_dict` returned."""
 
-    def lesson(
+    def method_data(
         self, kind: str, why: str, targets: list[TargetT], feedback: Feedback, reason: str
     ) -> MethodData[TargetT]:
         """Return the `MethodData` for the targets. Each record that no target comes from is set aside for `reason`."""

@@ -9,7 +9,7 @@ from typing import Any
 from backtalk.learning.training.examples import ExampleBuilder, Unusable
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.models.policy import Policy
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.results import LessonSummary
 
 NOT_REACHED = "was not reached in the time given, or by the chosen checkpoint"
@@ -26,7 +26,7 @@ class PreparedData:
         self._targets = [(data, target) for data in method_data for target in data.targets]
         random.Random(seed).shuffle(self._targets)
 
-    def prepare(self, advance: Advance, count: int | None = None, seconds: float | None = None) -> None:
+    def prepare(self, advance: ProgressCallback, count: int | None = None, seconds: float | None = None) -> None:
         """Screen and tokenise the targets: all of them, the first `count`, or as many as `seconds` allow."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         targets = self._targets[:count]

@@ -31,7 +31,7 @@ class Schedule:
     batch_tokens: int
 
 
-def rise_and_fall(share: float) -> float:
+def warmup_and_decay(share: float) -> float:
     """Return the learning rate's factor when `share` of a round is done: a linear warm-up, then a linear decay to 0."""
     return max(0.0, min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
 

@@ -1,4 +1,4 @@
-"""Scoring a batch during one training step."""
+"""Scoring a batch during one training step, and measuring the surprisal of given translations."""
 
 import random
 import sys
@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from backtalk.learning.objectives.likelihood import kl_loss
 from backtalk.learning.training.examples import Example
 from backtalk.models.batching import by_tokens
-from backtalk.models.padding import pad
+from backtalk.models.decoding import pad
 from backtalk.models.policy import Policy
 from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.models.sampling import SampledTranslation
@@ -58,7 +58,7 @@ class _Piece:
         policy = self.policy
         with torch.random.fork_rng(enabled=bool(self.dropout)):
             if self.dropout:
-                torch.manual_seed(self.seed)
+                _seed(policy, self.seed)
             with policy.attention_dropout(self.dropout) if self.dropout else nullcontext():
                 logits = policy.forced_logits(prompts, outputs) if self.start else None
                 if logits is None:
@@ -113,7 +113,7 @@ class Step:
         finally:
             self._dropout = 0.0
 
-    def anchor(self) -> Tensor | float:
+    def kl_penalty(self) -> Tensor | float:
         """Return `kl` times the mean KL divergence from the starting model, over the tokens scored so far."""
         if not self._divergences:
             return 0.0
@@ -182,14 +182,37 @@ class Step:
         return scores[:, :-1]
 
 
+def _seed(policy: Policy, seed: int) -> None:
+    # `torch.manual_seed` records a stack trace for each kind of GPU that is absent, which is too slow for every step.
+    (torch.default_generator.manual_seed if policy.device.type == "cpu" else torch.manual_seed)(seed)
+
+
 @contextmanager
 def seeded_step(policy: Policy, start: Policy | None, kl: float, name: str) -> Iterator[Step]:
     """Seed the step's samples and dropout from `name`, so that a resumed run draws the same random numbers."""
     seed = random.Random(name).getrandbits(63)
     with torch.random.fork_rng():
-        torch.manual_seed(seed + 1)
+        _seed(policy, seed + 1)
         yield Step(policy, start, kl, torch.Generator().manual_seed(seed), policy.processes)
 
 
 def _sum_consecutive(values: Tensor, sizes: list[int]) -> Tensor:
     return torch.stack([run.sum() for run in values.split(sizes)])
+
+
+_BATCH_TOKENS = 1024
+
+
+@torch.no_grad()
+def token_surprisals(policy: Policy, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[Tensor]:
+    """Return [T, 3] for each output: a token's log-probability, its gap to the best token's, and the best one's."""
+    lengths = [len(prompt) + len(output) for prompt, output in zip(prompts, outputs, strict=True)]
+    features: dict[int, Tensor] = {}
+    for batch in by_tokens(sorted(range(len(lengths)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
+        batch_outputs = [outputs[index] for index in batch]
+        logits = policy.forced_logits([prompts[index] for index in batch], batch_outputs).log_softmax(dim=1)
+        ids = torch.tensor([token for output in batch_outputs for token in output], device=logits.device)
+        chosen, best = logits.gather(1, ids[:, None])[:, 0].clamp(min=-30), logits.amax(dim=1)
+        rows = torch.stack([chosen, chosen - best, best], dim=1).cpu().split([len(output) for output in batch_outputs])
+        features.update(zip(batch, rows, strict=True))
+    return [features[index] for index in range(len(lengths))]

@@ -20,11 +20,11 @@ from backtalk.learning.training.checkpoint import RunState
 from backtalk.learning.training.method import Method, MethodData
 from backtalk.learning.training.optimizer import Optimizer
 from backtalk.learning.training.preparation import PreparedData
-from backtalk.learning.training.schedule import Batch, choose_schedule, order_batches, rise_and_fall
+from backtalk.learning.training.schedule import Batch, choose_schedule, order_batches, warmup_and_decay
 from backtalk.learning.training.step import Step, seeded_step
 from backtalk.models.policy import Policy
 from backtalk.models.processes import SINGLE_PROCESS, Processes
-from backtalk.progress import Advance
+from backtalk.progress import ProgressCallback
 from backtalk.settings import LearnSettings
 
 _EVALUATIONS = 4
@@ -70,7 +70,7 @@ class Trainer:
         self.optimizer = Optimizer(policy, settings, processes)
         self._start = policy.frozen_copy() if settings.kl or needs_start else None
 
-    def run(self, seconds: float | None, advance: Advance) -> RunState:
+    def run(self, seconds: float | None, advance: ProgressCallback) -> RunState:
         """Train on the batches in order. Given `seconds`, the schedule is shortened to end within that time."""
         with closing(self.optimizer):
             state = self._resume()
@@ -78,7 +78,7 @@ class Trainer:
             self.optimizer.load(state.best)
         return replace(state, best={})
 
-    def _train(self, state: RunState, seconds: float, advance: Advance) -> None:
+    def _train(self, state: RunState, seconds: float, advance: ProgressCallback) -> None:
         started, saved = time.monotonic() - state.seconds, time.monotonic()
         with deferred_interrupt() as interrupt:
             while self._has_more(state, seconds):
@@ -140,7 +140,7 @@ class Trainer:
         # The schedule is read at the middle of the step, so that neither the first rate nor the last is 0.
         done = state.share * count - round_index
         middle = done + min(0.5 / len(batches), (1 - done) / 2)
-        if not self.optimizer.step(loss, batch.rate_factor * self._rate * rise_and_fall(middle)):
+        if not self.optimizer.step(loss, batch.rate_factor * self._rate * warmup_and_decay(middle)):
             if self._checkpoint:
                 self._checkpoint.unlink(missing_ok=True)
             raise BacktalkError(
@@ -185,7 +185,7 @@ class Trainer:
 
 
 def _loss(step: Step, batch: Batch) -> Tensor:
-    return batch.method.loss(step, batch.items) + step.anchor()
+    return batch.method.loss(step, batch.items) + step.kl_penalty()
 
 
 @contextmanager
@@ -210,12 +210,12 @@ def deferred_interrupt() -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def train_plainly(
+def train_on_data(
     policy: Policy,
     data: MethodData[Any],
     feedback: Mapping[int, Record],
     seed: int,
-    advance: Advance,
+    advance: ProgressCallback,
     seconds: float | None = None,
 ) -> set[int]:
     """Train the policy in place on one method's data, without checkpoints. Return the records that gave an example."""

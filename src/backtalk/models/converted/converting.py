@@ -10,12 +10,12 @@ from ctranslate2.converters import TransformersConverter
 from ctranslate2.specs.model_spec import PyTorchVariable, visit_spec
 
 from backtalk.errors import is_out_of_memory
-from backtalk.models.converted.decoder import Decoder
-from backtalk.models.converted.metadata import (
+from backtalk.models.converted.decoder import (
     METADATA_FILE,
     PIECE_IDS_FILE,
     PIECES_FILE,
     TOKENIZER_FILE,
+    ConvertedTranslator,
     ExportMetadata,
 )
 from backtalk.models.network.linear import speed_up
@@ -58,7 +58,7 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
         _Converter(policy, folder).convert(str(folder), quantization=serving, force=True)
         _write_tokenizer(vocabulary.tokenizer, folder)
         (folder / METADATA_FILE).write_text(metadata.model_dump_json(), encoding="utf-8")
-        _check_conversion(policy, Decoder(folder, in_bulk=False))
+        _check_conversion(policy, ConvertedTranslator(folder, in_bulk=False))
     except (*_PERMANENT_ERRORS, RuntimeError, MemoryError) as error:
         reason = "the memory ran out" if is_out_of_memory(error) else str(error).partition(" (")[0].rstrip(".")
         raise (Unconvertible if _is_permanent(error) else ConversionFailed)(reason) from error
@@ -141,7 +141,7 @@ def _write_tokenizer(tokenizer: Any, folder: Path) -> None:
 
 
 @torch.no_grad()
-def _check_conversion(policy: Policy, decoder: Decoder) -> None:
+def _check_conversion(policy: Policy, decoder: ConvertedTranslator) -> None:
     prompts = list(map(policy.prompt, _PROBES))
     if prompts != list(map(decoder.prompt, _PROBES)):
         raise ValueError("its tokenizer encodes text differently without transformers")

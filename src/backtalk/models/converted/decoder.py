@@ -1,16 +1,74 @@
-"""Translating with CTranslate2."""
+"""Translating with a converted model: its metadata, its tokenizers, and CTranslate2."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import ctranslate2
+from pydantic import BaseModel
 
 from backtalk.models.batching import by_tokens
-from backtalk.models.converted.metadata import METADATA_FILE, ExportMetadata, load_tokenizer
-from backtalk.models.translator import Ids, Searcher
-from backtalk.progress import Advance
+from backtalk.models.tokenizer import Tokenizer
+from backtalk.models.translator import Ids, PromptTemplate, TokenTranslator
+from backtalk.progress import ProgressCallback
+
+METADATA_FILE, TOKENIZER_FILE = "form.json", "tokenizer.json"
+PIECES_FILE, PIECE_IDS_FILE = "source.spm", "pieces.json"
+
+
+class ExportMetadata(BaseModel):
+    """What the decoder needs to know about the model. CTranslate2's tokens are the ids, written as digits."""
+
+    source_language: str
+    target_language: str
+    frame: PromptTemplate
+    end_ids: list[int]
+    max_source_tokens: int
+    max_target_tokens: int
+    control_tokens: list[str]
+    control_ids: list[int]
+    unknown_id: int | None
+
+
+class _FastTokenizer(Tokenizer):
+    def __init__(self, folder: Path, metadata: ExportMetadata):
+        import tokenizers
+
+        super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+
+    def _encode(self, text: str, *, target: bool) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def _decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids))
+
+
+class _SentencePieceTokenizer(Tokenizer):
+    """SentencePiece with a separate table of ids, as Marian and M2M100 use it."""
+
+    def __init__(self, folder: Path, metadata: ExportMetadata):
+        from sentencepiece import SentencePieceProcessor
+
+        super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
+        self._model = SentencePieceProcessor(model_proto=(folder / PIECES_FILE).read_bytes())
+        self._ids: dict[str, int] = json.loads((folder / PIECE_IDS_FILE).read_bytes())
+        self._pieces = {index: piece for piece, index in self._ids.items()}
+
+    def _encode(self, text: str, *, target: bool) -> list[int]:
+        return [self._ids.get(piece, self.unknown_id or 0) for piece in self._model.encode(text, out_type=str)]
+
+    def _decode(self, ids: list[int]) -> str:
+        return str(self._model.decode([self._pieces[each] for each in ids if each in self._pieces])).replace("▁", " ")
+
+
+def load_tokenizer(folder: Path, metadata: ExportMetadata) -> Tokenizer:
+    return (_SentencePieceTokenizer if (folder / PIECES_FILE).exists() else _FastTokenizer)(folder, metadata)
+
 
 _BATCH_TOKENS = 1024
 _MAX_WORKERS = 4
@@ -20,7 +78,7 @@ def device_name() -> str:
     return "cuda" if ctranslate2.get_cuda_device_count() else "cpu"
 
 
-class Decoder(Searcher):
+class ConvertedTranslator(TokenTranslator):
     """Runs a converted model. `in_bulk` decodes batches in parallel: faster for many lines, slower for one."""
 
     def __init__(self, folder: Path, *, in_bulk: bool = True):
@@ -44,7 +102,9 @@ class Decoder(Searcher):
         ids = self.vocabulary.encode_source(sentence, template.text_before, template.text_after)
         return [*template.before, *ids, *template.after]
 
-    def search(self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: Advance) -> list[list[int]]:
+    def search(
+        self, prompts: Sequence[Ids], limits: Sequence[int], beam: int, advance: ProgressCallback
+    ) -> list[list[int]]:
         lengths = [len(prompt) for prompt in prompts]
         order = sorted(range(len(prompts)), key=lengths.__getitem__, reverse=True)
         batches = by_tokens(order, lengths, _BATCH_TOKENS // beam)

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from backtalk.errors import InputError
-from backtalk.models.decoding import Cursor
+from backtalk.models.decoding import Cursor, mask_of, pad
 from backtalk.models.families.transformers_pass import TransformersPolicy
-from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Ids, PromptTemplate
 from backtalk.text.languages import language_name
@@ -43,7 +42,7 @@ class ChatPolicy(TransformersPolicy):
         self.max_target_tokens = min(self.max_target_tokens, free_positions)
 
     def prompt(self, sentence: str) -> list[int]:
-        turn = {"role": "user", "content": self._instruction + self.vocabulary.defuse(sentence)}
+        turn = {"role": "user", "content": self._instruction + self.vocabulary.escape_control_tokens(sentence)}
         encoding = self.vocabulary.tokenizer.apply_chat_template(
             [turn], add_generation_prompt=True, enable_thinking=False, return_dict=True
         )

@@ -8,10 +8,9 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from backtalk.errors import InputError
-from backtalk.models.decoding import Cursor
+from backtalk.models.decoding import Cursor, mask_of, pad
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
 from backtalk.models.families.transformers_pass import TransformersPolicy
-from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Ids
 

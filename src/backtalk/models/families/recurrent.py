@@ -9,13 +9,12 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModelForSeq2SeqLM
 
 from backtalk.errors import InputError
-from backtalk.models.decoding import Cursor
+from backtalk.models.decoding import Cursor, mask_of, pad
 from backtalk.models.launch import shards_weights
-from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.recurrent.modeling_recurrent import RecurrentConfig, RecurrentTranslator, State
+from backtalk.models.tokenizer import Tokens, Vocabulary
 from backtalk.models.translator import Ids, PromptTemplate
-from backtalk.models.vocabulary import Tokens, Vocabulary
 from backtalk.text.languages import base_language
 
 SPACE = "▁"
@@ -87,7 +86,7 @@ class RecurrentPolicy(Policy):
         lexicon, tokenizer = self.model.config.lexicon, self.vocabulary.tokenizer
         if lexicon is None or self.vocabulary.unknown_id not in output:
             return super().text_of(sentence, output)
-        pieces = pieces_of(tokenizer.backend_tokenizer, self.vocabulary.defuse(sentence))
+        pieces = pieces_of(tokenizer.backend_tokenizer, self.vocabulary.escape_control_tokens(sentence))
         words = [lexicon.get(word, word) for word in (piece.lstrip(SPACE) for piece in pieces)]
         # Source words outside the vocabulary are preferred, since `<unk>` is unlikely to stand for a known word.
         unknown = [self.vocabulary.unknown_id in self.vocabulary.encode_source(word) for word in words]

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from backtalk.models.decoding import mask_of, pad
 from backtalk.models.network.head import Head
 from backtalk.models.network.stack import Stack
-from backtalk.models.padding import mask_of, pad
 from backtalk.models.policy import Policy
 from backtalk.models.translator import Ids
 

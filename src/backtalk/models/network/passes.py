@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from backtalk.models.decoding import mask_of, pad
 from backtalk.models.network.stack import Attention, Stack
-from backtalk.models.padding import mask_of, pad
 
 
 class Packing:

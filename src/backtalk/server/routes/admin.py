@@ -127,7 +127,7 @@ def _cached_audit(workspace: Workspace, cache_key: object) -> AuditSummary:
 
 
 def _serve_after(service: Service, switch: Switch) -> Switch:
-    service.current.follow(retry_now=True)
+    service.current.reload_if_changed(retry_now=True)
     if service.current.problem:
         raise BacktalkError(service.current.problem)
     return switch

@@ -16,7 +16,7 @@ from backtalk.server.service import CurrentService, Service
 from backtalk.storage.database import campaigns, records
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.languages import base_language, is_right_to_left, language_name
-from backtalk.workflows.feedback import record_status
+from backtalk.workflows.feedback import moderation
 from backtalk.workflows.status import status
 from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT
@@ -109,7 +109,7 @@ def dashboard(service: CurrentService, caller: CurrentCaller) -> Response:
         problem=service.current.problem,
         days=days,
         busiest=max(sum(counts.values()) for counts in days.values()),
-        latest=list(zip(latest, record_status.describe_fates(workspace, latest), strict=True)),
+        latest=list(zip(latest, moderation.describe_fates(workspace, latest), strict=True)),
         campaigns=all_campaigns,
     )
 

@@ -9,7 +9,7 @@ from backtalk.feedback.record import Record, Text
 from backtalk.results.serving import Fate
 from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller, Texts, json_body
 from backtalk.server.service import CurrentService
-from backtalk.workflows.feedback import record_status
+from backtalk.workflows.feedback import moderation
 from backtalk.workflows.feedback.collecting import Receipt, Submission
 
 router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
@@ -95,4 +95,4 @@ async def feedback(
 def fate(id: Annotated[Text, Path()], service: CurrentService, caller: CurrentCaller) -> Fate:
     """Report whether a record is waiting, set aside, held out or learned, and in which version. Needs any key."""
     caller.require("translate", "annotate", "admin")
-    return record_status.fate(service.workspace, id)
+    return moderation.fate(service.workspace, id)

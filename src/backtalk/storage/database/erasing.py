@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Update, delete, insert, inspect, select, tuple_, update
 
-from backtalk.feedback.erasure import ERASED, ErasureTargets, strings_in
+from backtalk.feedback.privacy import ERASED, ErasureTargets, strings_in
 from backtalk.storage.database import batches, schema
 from backtalk.storage.database.records import STREAMED
 from backtalk.storage.database.schema import annotators, campaigns, counts, imports, records, retractions, tasks

@@ -30,7 +30,7 @@ class Page:
     count: int = 1
     index: int = 0
 
-    def turned_to(self, index: int) -> "Page":
+    def with_index(self, index: int) -> "Page":
         return replace(self, index=index)
 
     @property

@@ -10,7 +10,7 @@ from backtalk.text.source_keys import source_key
 
 
 @dataclass(frozen=True)
-class Shown:
+class LoggedTranslation:
     """A logged translation. `moment` is a Unix time. `log_prob` is None unless the translation was sampled."""
 
     id: str
@@ -21,22 +21,26 @@ class Shown:
     log_prob: float | None
 
 
-_SELECT = select(*(shown.c[field.name] for field in fields(Shown)))
+_SELECT = select(*(shown.c[field.name] for field in fields(LoggedTranslation)))
 
 
-def add_shown(connection: Connection, entries: Sequence[Shown]) -> None:
+def add_shown(connection: Connection, entries: Sequence[LoggedTranslation]) -> None:
     if entries:
         connection.execute(insert(shown), [asdict(each) | {"source_key": source_key(each.source)} for each in entries])
 
 
-def find_shown(connection: Connection, ids: Sequence[str]) -> dict[str, Shown]:
-    return {row.id: Shown(*row) for row in connection.execute(_SELECT.where(shown.c.id.in_(ids)))} if ids else {}
+def find_shown(connection: Connection, ids: Sequence[str]) -> dict[str, LoggedTranslation]:
+    return (
+        {row.id: LoggedTranslation(*row) for row in connection.execute(_SELECT.where(shown.c.id.in_(ids)))}
+        if ids
+        else {}
+    )
 
 
-def last_shown(connection: Connection, source: str) -> Shown | None:
+def last_shown(connection: Connection, source: str) -> LoggedTranslation | None:
     query = _SELECT.where(shown.c.source_key == source_key(source), shown.c.source == source)
     row = connection.execute(query.order_by(shown.c.moment.desc()).limit(1)).first()
-    return None if row is None else Shown(*row)
+    return None if row is None else LoggedTranslation(*row)
 
 
 def shown_translations(connection: Connection, source: str) -> set[str]:
@@ -45,9 +49,9 @@ def shown_translations(connection: Connection, source: str) -> set[str]:
     return {text.strip() for text in connection.scalars(query.distinct())}
 
 
-def recent_shown(connection: Connection, limit: int) -> list[Shown]:
+def recent_shown(connection: Connection, limit: int) -> list[LoggedTranslation]:
     """Return the latest logged translations, newest first."""
-    return [Shown(*row) for row in connection.execute(_SELECT.order_by(shown.c.moment.desc()).limit(limit))]
+    return [LoggedTranslation(*row) for row in connection.execute(_SELECT.order_by(shown.c.moment.desc()).limit(limit))]
 
 
 def forget_shown(connection: Connection, before: float) -> int:

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
-from backtalk.feedback.campaign_tasks import ANSWERS, Answer
-from backtalk.feedback.erasure import ERASED
-from backtalk.feedback.privacy import Privacy
+from backtalk.feedback.campaign_tasks import ANSWER_FIELDS, Answer
+from backtalk.feedback.privacy import ERASED, Privacy
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.storage.database import campaigns, now, records, retractions
 from backtalk.storage.database.campaigns import Annotator, Task
 from backtalk.storage.database.importing import Import
 
-_ANSWER_FIELDS = {name for names in ANSWERS.values() for name in names}
+_ANSWER_FIELDS = {name for names in ANSWER_FIELDS.values() for name in names}
 _ITEM_FIELDS = {"source", "translation", "other", "system", "other_system", "document", "log_prob"}
 
 
@@ -40,7 +39,7 @@ def answer_task(connection: Connection, annotator: Annotator, position: int, ans
     if answer.revision <= task.revision:
         return task.revision
     _require_open(annotator)
-    wanted = ANSWERS[task.item.mode or annotator.plan.mode]
+    wanted = ANSWER_FIELDS[task.item.mode or annotator.plan.mode]
     given = [name for name in _ANSWER_FIELDS if getattr(answer, name) is not None]
     if len(given) != 1 or given[0] not in wanted:
         raise InputError(f"An answer to this task has `{'` or `'.join(wanted)}`, and no other judgement.")

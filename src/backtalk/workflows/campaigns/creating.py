@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 from backtalk.errors import InputError
 from backtalk.feedback.campaign_tasks import CampaignMode, CampaignPlan, LiveSettings, TaskItem
 from backtalk.feedback.record import Record, Text, system_name
-from backtalk.formats.sources import read_sources
+from backtalk.formats.references import read_sources
 from backtalk.results.serving import CampaignInfo
 from backtalk.settings import Label, Positive, Section, Share
 from backtalk.storage.database import campaigns, parts
 from backtalk.storage.database.records import latest_records
 from backtalk.storage.database.shown_translations import recent_shown
 from backtalk.text.source_keys import source_key
-from backtalk.workflows.campaigns.items import assign, balanced_ratings, by_contrast, find_contexts
+from backtalk.workflows.campaigns.items import assign, balanced_ratings, find_contexts, sort_by_contrast
 from backtalk.workflows.judge.partition import reserve_for_training
 from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.versions.switching import current_version
@@ -129,10 +129,12 @@ def _create_live(
     workspace: Workspace, options: CampaignOptions, records: list[Record], version: int, size: int
 ) -> CampaignInfo:
     """Create a live campaign, which starts without tasks. Its budget and the budget's unit are fixed now."""
+    from backtalk.learning.registry import DEFAULT_ONLINE_METHOD
+    from backtalk.learning.regulation.method import Regulated
     from backtalk.workflows.online.online_config import OnlineConfig
 
     changes = (options.settings or {}) | ({"budget": options.budget} if options.budget else {})
-    method = options.method or ("er" if options.mode == "online" else "regulated")
+    method = options.method or (DEFAULT_ONLINE_METHOD if options.mode == "online" else Regulated.name)
     frozen = options.frozen and options.frozen.resolve()
     changes |= OnlineConfig.of(workspace, method, changes, frozen).online.model_dump(include={"budget", "effort"})
     live = LiveSettings(method=method, settings=changes, frozen=frozen, seed=LearnOptions.of(seed=options.seed).seed)
@@ -199,9 +201,9 @@ def _build_items(
         items.append(TaskItem(**row, before=before, after=after))
     items = [item for item in items if item.translation != item.other]
     if options.contrast and items:
-        items = by_contrast(items, references, workspace.settings.target_language)
+        items = sort_by_contrast(items, references, workspace.settings.target_language)
     if options.paired and options.mode == "stars":
-        sides = (side for item in items[:size] for side in (item, item.turned()))
+        sides = (side for item in items[:size] for side in (item, item.swapped()))
         return [side.model_copy(update={"other": None, "other_system": None}) for side in sides]
     return items[:size]
 

@@ -30,7 +30,7 @@ def find_contexts(records: Iterable[Record]) -> dict[tuple[str | None, str], Con
     }
 
 
-def by_contrast(pairs: Sequence[TaskItem], references: Mapping[str, str], language: str) -> list[TaskItem]:
+def sort_by_contrast(pairs: Sequence[TaskItem], references: Mapping[str, str], language: str) -> list[TaskItem]:
     """Put first the pairs that differ most in quality and least in length (Kreutzer, 2020, §5.1.1).
 
     If any pair lacks a reference, quality is unknown. The chrF distance between the two translations is used then.
@@ -90,7 +90,7 @@ def assign(
         assigned = sorted([*shared, *rest[first:last]])
         assigned = _with_repeats(assigned if in_order else rng.sample(assigned, len(assigned)), repeat, rng)
         tasks[annotator] = [
-            items[at].turned() if items[at].other is not None and rng.random() < 0.5 else items[at] for at in assigned
+            items[at].swapped() if items[at].other is not None and rng.random() < 0.5 else items[at] for at in assigned
         ]
     return tasks
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from backtalk.errors import BacktalkError, InputError
 from backtalk.feedback.campaign_tasks import Mode, TaskItem
 from backtalk.feedback.teachers import Question, Reply
-from backtalk.learning.online.learner import Collapse, OnlineLearner
+from backtalk.learning.online.learner import OnlineLearner, PolicyCollapse
 from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.trainer import deferred_interrupt
 from backtalk.results import Judgement
@@ -81,7 +81,7 @@ class AnnotatorTeacher:
         if question.other is None:
             return item
         item = item.model_copy(update={"other_system": f"{item.system}, perturbed"})
-        return item.turned() if random.Random(f"{self._campaign} {question.line}").random() < 0.5 else item
+        return item.swapped() if random.Random(f"{self._campaign} {question.line}").random() < 0.5 else item
 
 
 def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | None) -> Judgement:
@@ -117,7 +117,7 @@ def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | N
             report = save_version(
                 workspace, manifest, policy, partition, outputs, baseline, partial(add_regulator, learner)
             )
-            judgement = judging.conclude(workspace, report, may_promote=not failure)
+            judgement = judging.record_verdict(workspace, report, may_promote=not failure)
         checkpoint.unlink(missing_ok=True)
     if failure:
         raise BacktalkError(f"{failure} The last good state is version {judgement.version}. All answers are kept.")
@@ -126,7 +126,7 @@ def learn_live(workspace: Workspace, name: str, dev: Path | None, keep: Path | N
 
 def _ask_and_learn(
     workspace: Workspace, name: str, learner: OnlineLearner, teacher: AnnotatorTeacher, checkpoint: Path
-) -> Collapse | None:
+) -> PolicyCollapse | None:
     """Ask and learn until the campaign is closed, or until every question has been asked and answered."""
     state, saved_at, saved_step, announced = learner.state, time.monotonic(), learner.state.step, False
     try:
@@ -142,7 +142,7 @@ def _ask_and_learn(
                 learner.listen(teacher)
                 if closed or not (waiting or learner.may_show()):
                     break
-                if asking := learner.may_show(waiting * learner.usual_cost) and teacher.needs_tasks():
+                if asking := learner.may_show(waiting * learner.mean_cost) and teacher.needs_tasks():
                     learner.show(teacher)
                 elif not announced and not learner.may_show():
                     announced = True
@@ -157,6 +157,6 @@ def _ask_and_learn(
         with workspace.database.writing() as connection:
             campaigns.close_campaign(connection, name)
         learner.listen(teacher, last=True)
-    except Collapse as collapse:
+    except PolicyCollapse as collapse:
         return collapse
     return None

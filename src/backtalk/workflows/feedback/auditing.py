@@ -9,9 +9,9 @@ from backtalk.errors import InputError
 from backtalk.evidence.audit.filters import FILTERS, FLAGGED, set_aside
 from backtalk.evidence.audit.log import FeedbackLog
 from backtalk.evidence.audit.mixed_models import tabulate
-from backtalk.evidence.audit.raters import Profiles
-from backtalk.evidence.audit.summary import examine, screen
-from backtalk.evidence.audit.validity import sum_up_checks
+from backtalk.evidence.audit.raters import RaterProfiles
+from backtalk.evidence.audit.summary import audit_warnings, run_audit
+from backtalk.evidence.audit.validity import summarise_checks
 from backtalk.evidence.effects.fitting import fit_model
 from backtalk.evidence.effects.formula import parse_formula
 from backtalk.feedback.record import Record
@@ -33,14 +33,14 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
     pairs = formats.read_references(references, workspace.read_options) if references else []
     log = _read_log(workspace)
     if unknown := [name for name in experts if name not in log.raters.numbers]:
-        known = ", ".join(log.raters.things[:10]) or "none"
+        known = ", ".join(log.raters.distinct[:10]) or "none"
         raise InputError(
             f"No feedback is by the rater {unknown[0]!r}. Give --expert once for each expert. The raters are {known}."
         )
     numbers = _rater_numbers(log, [*experts, *workspace.settings.experts])
     with workspace.database.reading() as connection:
-        checks = sum_up_checks(load_checks(connection))
-    result = examine(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT)
+        checks = summarise_checks(load_checks(connection))
+    result = run_audit(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT)
     result = replace(result, visitors=describe_visitors(workspace))
     if (experts or pairs) and not result.validity:
         workspace.progress.note("Fewer than 10 translations are shared with the experts or references: no comparison.")
@@ -87,14 +87,16 @@ def filter_feedback(
             raise InputError("The filters set all of the feedback aside. Loosen them; `backtalk audit` shows how.")
         workspace.progress.note(f"The filters set aside {len(reasons):,} of {len(train):,} records.")
     reasons |= excluded
-    warnings = screen(log, workspace.settings.model_copy(update={"learn": settings}), _rater_numbers(log, experts))
+    warnings = audit_warnings(
+        log, workspace.settings.model_copy(update={"learn": settings}), _rater_numbers(log, experts)
+    )
     for warning in warnings * (page.index == 0):
         workspace.progress.note(f"Warning: {warning}")
     return {number: record for number, record in train.items() if number not in reasons}, reasons, warnings
 
 
 def _apply_filters(log: FeedbackLog, settings: LearnSettings, experts: Collection[str]) -> dict[int, str]:
-    return set_aside(log, [Profiles(log, kind, _rater_numbers(log, experts)) for kind in log.answers], settings)
+    return set_aside(log, [RaterProfiles(log, kind, _rater_numbers(log, experts)) for kind in log.answers], settings)
 
 
 def _rater_numbers(log: FeedbackLog, raters: Collection[str]) -> set[int]:

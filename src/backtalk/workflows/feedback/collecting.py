@@ -13,8 +13,8 @@ from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.storage.database import now, records
 from backtalk.storage.database.importing import Import
-from backtalk.storage.database.shown_translations import Shown, find_shown, last_shown, shown_translations
-from backtalk.text.html_spelling import respell_markup
+from backtalk.storage.database.shown_translations import LoggedTranslation, find_shown, last_shown, shown_translations
+from backtalk.text.html_markup import restore_markup
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _comparable(record: Record, submission: Submission) -> Record:
     return record.model_copy(update={"time": time, "extra": extra, "moderation": None})
 
 
-def _build_record(connection: Connection, submission: Submission, known: dict[str, Shown]) -> Record:
+def _build_record(connection: Connection, submission: Submission, known: dict[str, LoggedTranslation]) -> Record:
     """Build a submission's record, with the fields that come from the shown translation."""
     fields = {"id": uuid.uuid4().hex, "time": now()} | submission.fields
     shown = last_shown(connection, fields["source"]) if submission.suggestion else known.get(submission.about or "")
@@ -90,7 +90,7 @@ def _build_record(connection: Connection, submission: Submission, known: dict[st
             raise InputError(f"`{differing[0]}` is not that of the translation with this id. Leave it out.")
         fields |= given | {"system": system_name(shown.version), "log_prob": shown.log_prob}
         if submission.from_html and fields.get("correction"):
-            fields["correction"] = respell_markup(fields["correction"], shown.translation)
+            fields["correction"] = restore_markup(fields["correction"], shown.translation)
     elif submission.about is not None:
         raise NotFoundError(
             "No translation has this `translation_id`, or it is past its retention. "

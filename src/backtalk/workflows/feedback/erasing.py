@@ -14,7 +14,7 @@ from pathlib import Path
 from lxml import etree, html
 
 from backtalk.errors import InputError
-from backtalk.feedback.erasure import ErasureTargets, fold
+from backtalk.feedback.privacy import ErasureTargets, fold
 from backtalk.formats.files import textfile
 from backtalk.results.serving import Erased
 from backtalk.storage import database

@@ -30,7 +30,7 @@ from backtalk.storage.database.records import OUT_OF_BOUNDS, erased_numbers
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.workspace import Workspace
 
-_REQUIRED_FEEDBACK = {"tmx": "a correction", "preferences": "a choice, or a correction of a translation"}
+_REQUIRED_FEEDBACK = {name: entry.exports_only for name, entry in formats.FORMATS.items() if entry.exports_only}
 _KEYS_AT_ONCE = 400
 
 

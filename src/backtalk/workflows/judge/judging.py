@@ -9,22 +9,21 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.evidence.metrics import METRICS, get_metric
 from backtalk.evidence.verdict.choices import blind_pairs, count_choices, vote
-from backtalk.evidence.verdict.controls import explain_credit
 from backtalk.evidence.verdict.guards import Outputs, keep_guards, output_guards
 from backtalk.evidence.verdict.held_out import HeldOutData, References, near_copies
-from backtalk.evidence.verdict.indirect import HeldOutOutputs, indications
-from backtalk.evidence.verdict.rule import decide
+from backtalk.evidence.verdict.indirect import HeldOutOutputs, indirect_evidence
+from backtalk.evidence.verdict.rule import decide, explain_credit
 from backtalk.evidence.verdict.scores import list_changes, score_translations
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import Status
 from backtalk.formats.tables import csv
-from backtalk.reports.verdict import Report, write_report
+from backtalk.reports.verdict import VerdictReport, write_report
 from backtalk.results import Choices, Judgement, Score
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import version_history
 from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
-from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, holds
+from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.workflows.feedback.moderation import count_learned_by_status
 from backtalk.workflows.judge.held_out_outputs import estimate_rewards, version_outputs
@@ -54,7 +53,7 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
     partition = partition_sources(workspace, _newly_compared(workspace, version), training=False)
     baseline = baseline_outputs(workspace, partition, version)
     candidate = version_outputs(workspace, version, partition)
-    return conclude(workspace, assess(workspace, manifest, partition, candidate, baseline))
+    return record_verdict(workspace, assess(workspace, manifest, partition, candidate, baseline))
 
 
 def _version_to_beat(workspace: Workspace, candidate: int | None) -> int:
@@ -84,7 +83,7 @@ def baseline_outputs(
 
 def assess(
     workspace: Workspace, manifest: Manifest, partition: Partition, candidate: HeldOutOutputs, baseline: BaselineOutputs
-) -> Report:
+) -> VerdictReport:
     """Compare the candidate with the baseline, and return the report with its verdict. Nothing is written."""
     outputs, before = candidate.outputs, baseline.outputs.outputs
     settings, held_out, version = workspace.settings, partition.held_out_data, manifest.version
@@ -109,9 +108,9 @@ def assess(
     )
     choices = count_choices(feedback, (version, baseline.version), outputs, before)
     with workspace.database.reading() as connection:
-        retracted = sum(holds(manifest.feedback.learned, number) for number in retracted_numbers(connection))
+        retracted = sum(in_ranges(manifest.feedback.learned, number) for number in retracted_numbers(connection))
         anonymous = count_learned_by_status(connection, manifest.feedback.learned)
-        erased = sum(holds(manifest.feedback.learned, number) for number in erased_numbers(connection))
+        erased = sum(in_ranges(manifest.feedback.learned, number) for number in erased_numbers(connection))
         attempt = version_history.count_attempt(connection, version, _verdict_size(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
     verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
@@ -138,7 +137,9 @@ def assess(
         unwritable=use.unwritable,
         report=workspace.versions.path(version) / REPORT,
         choices=choices,
-        indirect=indications(partition.judged, *estimate_rewards(workspace, partition, candidate, baseline.outputs)),
+        indirect=indirect_evidence(
+            partition.judged, *estimate_rewards(workspace, partition, candidate, baseline.outputs)
+        ),
         controls=manifest.controls,
         sheet=sheet,
         learned=count_ranges(use.learned),
@@ -146,11 +147,11 @@ def assess(
     )
     examples = {reason: list(islice(_records_in(partition, ranges), 3)) for reason, ranges in use.set_aside.items()}
     changes = list_changes(held_out.judge or held_out.keep, outputs, before, get_metric("chrF", language))
-    return Report(judgement, manifest, changes, copies, examples, pairs)
+    return VerdictReport(judgement, manifest, changes, copies, examples, pairs)
 
 
 def _records_in(partition: Partition, ranges: Ranges) -> Iterator[Record]:
-    return (record for number, record in partition.train.items() if holds(ranges, number))
+    return (record for number, record in partition.train.items() if in_ranges(ranges, number))
 
 
 def _verdict_size(judged: int, choices: Choices | None) -> int:
@@ -190,13 +191,13 @@ def _caveats(held_out: HeldOutData, copies: int) -> list[str]:
     return [caveat for caveat, applies in caveats.items() if applies]
 
 
-def conclude(workspace: Workspace, report: Report, *, may_promote: bool = True) -> Judgement:
+def record_verdict(workspace: Workspace, report: VerdictReport, *, may_promote: bool = True) -> Judgement:
     """Record the verdict, promote the version if the verdict is `better`, and write the final report."""
     judgement, erased = report.judgement, learned_from_erased(workspace).versions
     # An existing choice sheet is kept, because it may contain answers.
     if judgement.sheet and not judgement.sheet.exists():
         with replacing(judgement.sheet) as file:
-            file.write(csv.form(report.blind_pairs, "preferred"))
+            file.write(csv.annotation_table(report.blind_pairs, "preferred"))
     with workspace.database.writing() as connection:
         history, size = version_history.load_history(connection), _verdict_size(judgement.judged, judgement.choices)
         version_history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, size)

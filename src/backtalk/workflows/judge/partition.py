@@ -41,7 +41,6 @@ class Partition:
     held_out: list[int]
     judged: dict[int, Record]
     held_out_data: HeldOutData
-    evidence = property(lambda self: self.held_out_data)
 
 
 def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None) -> None:
@@ -178,6 +177,3 @@ def _sentence_keys(workspace: Workspace, sources: Iterable[str]) -> set[str]:
         for source in sources
         for start, end in split_sentences(source, language, []) or [(0, len(source))]
     }
-
-
-partition = partition_sources

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from backtalk.errors import InputError
-from backtalk.evidence.verdict.controls import credit_feedback
 from backtalk.evidence.verdict.guards import Outputs
+from backtalk.evidence.verdict.rule import credit_feedback
 from backtalk.feedback.shuffling import shuffle_feedback, shuffle_reward
-from backtalk.learning.methods.auto import AllMethodData, MethodPlan
+from backtalk.learning.auto import AllMethodData, MethodPlan
 from backtalk.learning.training.checkpoint import chrf_of
 from backtalk.learning.training.method import Feedback
 from backtalk.models.policy import Policy
@@ -46,7 +46,7 @@ class Candidate:
             raise InputError("All of the feedback is about sources that are held out for judging. Add other feedback.")
         seconds = _PREPARING_SHARE * self._budget if self._budget and plan.prepared is None else None
         self._training = PagedTraining(
-            workspace, plan, policy, feedback, lambda page: (page, methods.lessons(page)), seconds=seconds
+            workspace, plan, policy, feedback, lambda page: (page, methods.select_data(page)), seconds=seconds
         )
         page = self._training.first_usable()
         if page.schedule is None:
@@ -93,10 +93,15 @@ class Candidate:
 
 
 def run_controls(
-    workspace: Workspace, plan: RunPlan, methods: MethodPlan, feedback: Feedback, split: Partition, candidate: Outputs
+    workspace: Workspace,
+    plan: RunPlan,
+    methods: MethodPlan,
+    feedback: Feedback,
+    partition: Partition,
+    candidate: Outputs,
 ) -> Controls:
     """Train each control, and return how much of the candidate's gain is due to the feedback."""
-    sources = split.evidence.judged
+    sources = partition.held_out_data.judged
     start = translate_origin(workspace, plan.origin, sources, lambda: load_origin(workspace, plan.origin))
     outputs = {}
     for name in CONTROLS:
@@ -104,7 +109,7 @@ def run_controls(
             outputs[name] = translate_with(workspace, policy, sources, name="that control")
         else:
             workspace.progress.note(f"The control “{name}” is left out, since it has nothing to train on.")
-    judged = {source: split.evidence.judge[source] for source in sources}
+    judged = {source: partition.held_out_data.judge[source] for source in sources}
     return credit_feedback(judged, candidate, start, outputs, workspace.settings.judge, methods.language)
 
 
@@ -119,7 +124,7 @@ def train_control(
             return page, methods.without_feedback(page)
         shuffled = shuffle_feedback(page.values(), seed)
         reward = methods.reward and shuffle_reward(methods.reward, seed)
-        return shuffled, replace(methods, reward=reward).lessons(shuffled)
+        return shuffled, replace(methods, reward=reward).select_data(shuffled)
 
     training = PagedTraining(workspace, plan, policy, feedback, select_data, control=name)
     if not training.first_usable().rounds:

@@ -12,10 +12,10 @@ from backtalk.errors import BacktalkError, InputError
 from backtalk.evidence.metrics import approximate_randomisation, get_metric
 from backtalk.feedback.record import Record, marked_errors
 from backtalk.learning.editing.corrector import Corrector, PostEditing, apply_edits
-from backtalk.learning.editing.marker import Marker, Tagged, Tagger, WordReader
-from backtalk.learning.estimators.data import divide_keys
-from backtalk.learning.estimators.network import Pair
-from backtalk.learning.training.trainer import train_plainly
+from backtalk.learning.editing.marker import Marker, TaggedWords, Tagger, WordReader
+from backtalk.learning.estimators.data import split_source_keys
+from backtalk.learning.estimators.network import TranslationPair
+from backtalk.learning.training.trainer import train_on_data
 from backtalk.models.loading import load_encoder, load_policy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.revisions import find_revision
@@ -56,7 +56,10 @@ def train_marker(workspace: Workspace, seed: int, changes: dict[str, Any]) -> Ma
     with workspace.progress.task(f"Reading {len(pairs):,} translations") as advance:
         features = dict(zip(pairs, reader(pairs, advance), strict=True))
     train_examples, validation_examples, test_examples = (
-        [Tagged(features[pair], _wrong_words(each)) for pair, each in zip(_pairs(part), part.values(), strict=True)]
+        [
+            TaggedWords(features[pair], _wrong_words(each))
+            for pair, each in zip(_pairs(part), part.values(), strict=True)
+        ]
         for part in (train, validation, test)
     )
     with torch.random.fork_rng(), workspace.progress.task("Fitting the marker") as advance:
@@ -85,7 +88,7 @@ def load_marker(workspace: Workspace, number: int | None) -> Marker:
     return Marker(f"marker {number}", reader, tagger)
 
 
-def mark(workspace: Workspace, pairs: Sequence[Pair], number: int | None) -> list[Record]:
+def mark(workspace: Workspace, pairs: Sequence[TranslationPair], number: int | None) -> list[Record]:
     marker = load_marker(workspace, number)
     with workspace.progress.task(f"Marking {len(pairs):,} translations") as advance:
         return marker.mark(pairs, advance)
@@ -106,7 +109,7 @@ def train_corrector(workspace: Workspace, options: LearnOptions) -> CorrectorRes
     # Training gets three quarters of --minutes. Choosing the margin and testing take the rest.
     seconds = options.minutes and max(1.0, 45 * options.minutes - (time.monotonic() - started))
     with workspace.progress.task(f"Training the corrector on {len(train):,} corrections") as advance:
-        learned = train_plainly(policy, method_data, train, options.seed, advance, seconds)
+        learned = train_on_data(policy, method_data, train, options.seed, advance, seconds)
     ter, corrector = get_metric("TER", policy.target_language), Corrector(policy, None)
 
     def edits(part: Records, texts: Sequence[str]) -> Any:
@@ -162,11 +165,11 @@ def _split_records(
     keys = {number: source_key(record.source) for number, record in kept.items() if usable(record)}
     if (sources := len(set(keys.values()))) < _MIN_SOURCES:
         raise InputError(f"This needs {wanted} for {_MIN_SOURCES} sources in the train part, and there are {sources}.")
-    parts = divide_keys(list(keys.values()), limit or len(keys))
+    parts = split_source_keys(list(keys.values()), limit or len(keys))
     return [{number: kept[number] for number, key in keys.items() if key in part_keys} for part_keys in parts]
 
 
-def _pairs(part: Records) -> list[Pair]:
+def _pairs(part: Records) -> list[TranslationPair]:
     return [(record.source, record.translation or "") for record in part.values()]
 
 

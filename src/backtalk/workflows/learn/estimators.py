@@ -13,19 +13,18 @@ from backtalk import formats
 from backtalk.errors import InputError
 from backtalk.evidence.audit.filters import FILTERS
 from backtalk.evidence.metrics import get_metric
-from backtalk.evidence.metrics.correlation import spearman
 from backtalk.evidence.metrics.rewards import MetricReward
+from backtalk.evidence.metrics.significance import spearman
 from backtalk.evidence.verdict.held_out import References
-from backtalk.feedback.aggregation import Rated
-from backtalk.feedback.rewards import RewardContext
-from backtalk.formats.sources import read_translations
+from backtalk.feedback.aggregation import RatedTranslation
+from backtalk.feedback.teachers import RewardContext
+from backtalk.formats.references import read_translations
 from backtalk.learning.estimators.assessment import histogram, measure, run_probes
-from backtalk.learning.estimators.data import Judgements, divide, gather
-from backtalk.learning.estimators.estimator import Estimator
-from backtalk.learning.estimators.fitting import fit
+from backtalk.learning.estimators.data import Judgements, gather_judgements, split_judgements
+from backtalk.learning.estimators.estimator import Estimator, train_network
 from backtalk.models.policy import Policy
 from backtalk.models.revisions import find_revision
-from backtalk.reports.estimator import list_warnings, write_estimator_report
+from backtalk.reports.models import list_warnings, write_estimator_report
 from backtalk.results import EstimatorResult
 from backtalk.settings import RewardSettings
 from backtalk.storage.database import now
@@ -62,7 +61,7 @@ def train_reward(
     return EstimatorResult(**shared, network=settings.network, warnings=list_warnings(manifest), report=report)
 
 
-def up_to_date(workspace: Workspace, partition: Partition, plan: RunPlan) -> int:
+def estimator_for_run(workspace: Workspace, partition: Partition, plan: RunPlan) -> int:
     """Return the number of an estimator trained on exactly the run's feedback: the newest, or a newly trained one."""
     partition = replace(partition, train={number: partition.train[number] for number in from_ranges(plan.records)})
     for number in workspace.estimators.numbers()[-1:]:
@@ -121,7 +120,7 @@ def _train(
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         estimator = Estimator(settings, policy, revision)
-        epoch = fit(estimator, train, validation, simulated, seed, workspace.progress)
+        epoch = train_network(estimator, train, validation, simulated, seed, workspace.progress)
     with workspace.progress.task("Testing the estimator") as advance:
         estimator.remember(test.pairs, advance)
         probed = random.Random(seed).sample(test.liked, min(len(test.liked), _PROBED_LINES))
@@ -155,7 +154,7 @@ def _train(
 def _split_judgements(
     workspace: Workspace, partition: Partition, settings: RewardSettings
 ) -> tuple[Judgements, Judgements, Judgements]:
-    found = gather(partition.train, workspace.settings.learn.normalise_ratings)
+    found = gather_judgements(partition.train, workspace.settings.learn.normalise_ratings)
     usable = found.for_loss(settings)
     if (sources := len({item.source for item in usable.items})) < _MIN_SOURCES:
         wanted = {"regression": "ratings", "bradley-terry": "preferences, or ratings of several translations,"}
@@ -163,9 +162,11 @@ def _split_judgements(
             f"An estimator needs {wanted.get(settings.loss or '', 'ratings or preferences')} for at least "
             f"{_MIN_SOURCES} sources in the train part, and there are {sources}. Import more."
         )
-    if len({rated.reward for rated in usable.rated}) < 2 and not any(pair.decided for pair in usable.duels):
+    if len({rated.reward for rated in usable.rated}) < 2 and not any(pair.decided for pair in usable.comparisons):
         raise InputError("All ratings are equal and no choice has a winner, so there is nothing to estimate.")
-    train, validation, test = divide(found.about(source_key(item.source) for item in usable.items), settings.max_items)
+    train, validation, test = split_judgements(
+        found.for_sources(source_key(item.source) for item in usable.items), settings.max_items
+    )
     return train.for_loss(settings), validation.for_loss(settings), test
 
 
@@ -179,7 +180,7 @@ def _simulated_ratings(workspace: Workspace, policy: Policy, aux: list[tuple[str
     for (source, reference), samples in zip(pairs.items(), all_samples, strict=True):
         texts = list(dict.fromkeys([best[source], *(sample.text for sample in samples)]))
         rewards = bleu([RewardContext(source, (reference,))] * len(texts), texts)
-        rated += [Rated(source, text, reward, ()) for text, reward in zip(texts, rewards, strict=True)]
+        rated += [RatedTranslation(source, text, reward, ()) for text, reward in zip(texts, rewards, strict=True)]
     return Judgements(rated)
 
 

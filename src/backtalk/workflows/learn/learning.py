@@ -10,18 +10,18 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.evidence.metrics.plugins import load_callable
 from backtalk.evidence.metrics.rewards import FunctionReward
-from backtalk.evidence.verdict.rule import shortage
+from backtalk.evidence.verdict.rule import explain_shortage
 from backtalk.feedback.record import Kind
 from backtalk.feedback.visitors import PENDING
-from backtalk.learning.methods.auto import MethodPlan
+from backtalk.learning.auto import MethodPlan
 from backtalk.results import Judgement
 from backtalk.storage.database.pages import count_training
 from backtalk.storage.database.records import count_kinds
-from backtalk.storage.manifest import by_reason, from_ranges, to_ranges
+from backtalk.storage.manifest import from_ranges, ranges_by_reason, to_ranges
 from backtalk.workflows.feedback.auditing import filter_feedback
 from backtalk.workflows.judge import judging
 from backtalk.workflows.judge.held_out_outputs import candidate_outputs
-from backtalk.workflows.judge.partition import Partition, partition, remember_test_sets
+from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets
 from backtalk.workflows.learn import estimators
 from backtalk.workflows.learn.candidate import Candidate, run_controls
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan, clear_run
@@ -63,36 +63,36 @@ def learn(
     policy = load_origin(workspace, origin)
     if origin.parent is not None:
         convert_version(workspace, origin.parent, policy)
-    split = partition(workspace, page=plan.page if plan else settings.page_records)
+    partition = partition_sources(workspace, page=plan.page if plan else settings.page_records)
     with workspace.database.reading() as connection:
-        total = count_training(connection, split.page.newest)
+        total = count_training(connection, partition.page.newest)
     if plan is None:
-        kept, filtered, warnings = filter_feedback(workspace, settings, split.page, split.train)
+        kept, filtered, warnings = filter_feedback(workspace, settings, partition.page, partition.train)
         plan = RunPlan(
             run=uuid.uuid4().hex,
             request=request,
             settings=settings,
             origin=origin,
-            page=split.page,
+            page=partition.page,
             total=total,
             records=to_ranges(kept),
-            held_out=to_ranges(split.held_out),
-            select=split.evidence.select,
-            filtered=by_reason(filtered),
+            held_out=to_ranges(partition.held_out),
+            select=partition.held_out_data.select,
+            filtered=ranges_by_reason(filtered),
             warnings=warnings,
         )
         _announce_waiting(workspace, filtered)
-    usable = {number for number, record in split.train.items() if record.moderation != "rejected"}
+    usable = {number for number, record in partition.train.items() if record.moderation != "rejected"}
     if gone := set(from_ranges(plan.records)) - usable:
         raise InputError(
             f"{len(gone):,} records of that run have been retracted or rejected. Run `learn` without --resume."
         )
     if total != plan.total and plan.page.count > 1:
         raise InputError("Records of that run have been retracted or restored. Run `learn` without --resume.")
-    feedback = {number: split.train[number] for number in from_ranges(plan.records)}
+    feedback = {number: partition.train[number] for number in from_ranges(plan.records)}
     kinds: set[Kind] = {kind for record in feedback.values() for kind in record.kinds}
     if any(method.needs_estimator(kind) for kind, method in method_plan.methods().items() if kind in kinds):
-        number = plan.estimator or settings.estimator or estimators.up_to_date(workspace, split, plan)
+        number = plan.estimator or settings.estimator or estimators.estimator_for_run(workspace, partition, plan)
         if number in learned_from_erased(workspace).estimators:
             raise InputError(
                 f"Estimator {number} learned from erased records. Run `backtalk reward train` for another."
@@ -100,13 +100,13 @@ def learn(
         plan = plan.model_copy(update={"estimator": number})
         method_plan = replace(method_plan, reward=estimators.load_for_training(workspace, number))
     candidate = Candidate(workspace, plan, policy, method_plan, feedback, started)
-    _announce_split(workspace, split, plan.request.controls)
+    _announce_split(workspace, partition, plan.request.controls)
 
     judging_starts = time.monotonic()
-    baseline = judging.baseline_outputs(workspace, split, cached=plan.request.minutes is None)
+    baseline = judging.baseline_outputs(workspace, partition, cached=plan.request.minutes is None)
     use, curve, used = candidate.train(judging_seconds=time.monotonic() - judging_starts)
-    held_out = candidate_outputs(workspace, policy, split)
-    with_controls = plan.request.controls and split.evidence.judged
+    held_out = candidate_outputs(workspace, policy, partition)
+    with_controls = plan.request.controls and partition.held_out_data.judged
 
     manifest = new_manifest(
         workspace,
@@ -117,12 +117,12 @@ def learn(
         settings=used,
         feedback=use,
         curve=curve,
-        controls=run_controls(workspace, candidate.plan, method_plan, feedback, split, held_out.outputs)
+        controls=run_controls(workspace, candidate.plan, method_plan, feedback, partition, held_out.outputs)
         if with_controls
         else None,
     )
-    report = save_version(workspace, manifest, policy, split, held_out, baseline)
-    return _finish(workspace, judging.conclude(workspace, report))
+    report = save_version(workspace, manifest, policy, partition, held_out, baseline)
+    return _finish(workspace, judging.record_verdict(workspace, report))
 
 
 def _earlier_plan(workspace: Workspace, request: LearnOptions) -> RunPlan | None:
@@ -161,19 +161,19 @@ def _announce_waiting(workspace: Workspace, set_aside: dict[int, str]) -> None:
         )
 
 
-def _announce_split(workspace: Workspace, split: Partition, controls: bool) -> None:
-    note, evidence = workspace.progress.note, split.evidence
-    raters = Counter(record.rater for record in split.train.values())
+def _announce_split(workspace: Workspace, partition: Partition, controls: bool) -> None:
+    note, evidence = workspace.progress.note, partition.held_out_data
+    raters = Counter(record.rater for record in partition.train.values())
     if len(raters) == 1 and None not in raters:
         note("All of the feedback comes from one rater, so nothing shows whether others would agree with it.")
-    if evidence.select or evidence.judged or split.held_out:
+    if evidence.select or evidence.judged or partition.held_out:
         note(
             f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
-            f"The {len(split.held_out):,} records on held-out sources are not trained on, so that the verdict is fair."
+            f"The {len(partition.held_out):,} records on held-out sources are not trained on, to keep the verdict fair."
         )
     else:
         note("No sources are held out, so the run keeps its last checkpoint.")
-    if lacking := shortage(len(evidence.judged)):
+    if lacking := explain_shortage(len(evidence.judged)):
         note(lacking)
     if controls and not evidence.judged:
         note("The controls are left out, since there are no references to score them on.")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from backtalk.learning.methods.auto import AllMethodData
+from backtalk.learning.auto import AllMethodData
 from backtalk.learning.training.checkpoint import RunState
 from backtalk.learning.training.distributed import TrainingJob, start_job
-from backtalk.learning.training.memory_plan import MemoryPlan
 from backtalk.learning.training.method import Feedback
+from backtalk.learning.training.optimizer import MemoryPlan
 from backtalk.learning.training.preparation import NOT_REACHED, PreparedData
 from backtalk.learning.training.schedule import Schedule, choose_schedule, order_batches
 from backtalk.learning.training.trainer import Rounds
@@ -116,7 +116,7 @@ class PagedTraining:
         usages = [self._page(state.best_page).usage(state.best_taken)]
         usages += [self._full_usage(index) for index in range(state.best_page)]
         with self._workspace.database.reading() as connection:
-            later = map(self._plan.page.turned_to, range(state.best_page + 1, self._plan.page.count))
+            later = map(self._plan.page.with_index, range(state.best_page + 1, self._plan.page.count))
             usages += [_PageUsage({NOT_REACHED: np.array(training_numbers(connection, p), np.int64)}) for p in later]
 
         def ranges(reason: str | None) -> Ranges:
@@ -152,7 +152,7 @@ class PagedTraining:
         return self._loaded
 
     def _prepare(self, index: int, seconds: float | None = None) -> PreparedPage:
-        plan, settings, page = self._plan, self._plan.settings, self._plan.page.turned_to(index)
+        plan, settings, page = self._plan, self._plan.settings, self._plan.page.with_index(index)
         if index:
             with self._workspace.database.reading() as connection:
                 records = training_records(connection, page)

@@ -11,7 +11,7 @@ from backtalk.errors import InputError
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.held_out import References
 from backtalk.feedback.record import Record
-from backtalk.learning.methods.mle import MaximumLikelihood
+from backtalk.learning.methods.supervised import MaximumLikelihood
 from backtalk.learning.training.checkpoint import RunState, chrf_on
 from backtalk.learning.training.preparation import PreparedData
 from backtalk.learning.training.schedule import choose_schedule, order_batches
@@ -20,7 +20,7 @@ from backtalk.models.families.recurrent import RecurrentPolicy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.recurrent.building import new_translator
 from backtalk.progress import Progress
-from backtalk.reports.pretraining import AttentionPlot, write_pretraining_report
+from backtalk.reports.models import AttentionPlot, write_pretraining_report
 from backtalk.results.standalone import Pretrained
 from backtalk.settings import LearnSettings, RecurrentSettings
 from backtalk.storage.atomic import new_folder

@@ -15,15 +15,15 @@ from backtalk.errors import InputError
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.metrics.metric import Floats
 from backtalk.feedback.record import Record
-from backtalk.formats.sources import records_of
+from backtalk.formats.references import records_of
 from backtalk.learning.loglinear.bandits import BANDITS
 from backtalk.learning.loglinear.corpus import Corpus
 from backtalk.learning.loglinear.logged import FROM_RATINGS
-from backtalk.learning.loglinear.matching import Finder, casing_differs, lines_for, references_for
+from backtalk.learning.loglinear.matching import RecordMatcher, casing_differs, lines_for, references_for
 from backtalk.learning.loglinear.readers.jsonl import Scorer
 from backtalk.learning.loglinear.readers.weights import Weights
-from backtalk.learning.loglinear.space import Candidates, Space
-from backtalk.learning.loglinear.tuning import METHODS, Feedback, find_dense, tune
+from backtalk.learning.loglinear.space import Candidates, OutputSpace
+from backtalk.learning.loglinear.tuning import METHODS, TuningFeedback, find_dense, tune
 from backtalk.progress import Progress
 from backtalk.results.standalone import Gain, Reranker
 from backtalk.settings import RaterSettings, RerankSettings, Section
@@ -85,7 +85,7 @@ class RerankOptions(Section):
 class _Sentences:
     """The output spaces of some sentences, with their references. Logged feedback has no references."""
 
-    spaces: Sequence[Space] = ()
+    spaces: Sequence[OutputSpace] = ()
     references: References = ()
 
     def bleu(self, weights: Floats, settings: RerankSettings) -> float:
@@ -108,13 +108,17 @@ def train_reranker(options: RerankOptions, progress: Progress) -> Reranker:
     read_options = formats.ReadOptions("und", settings.language, encoding=options.encoding)
     if options.references:
         method = options.method or "pr"
-        feedback = Feedback(references_for(spaces, options.path, options.references, read_options), rater_settings)
+        feedback = TuningFeedback(
+            references_for(spaces, options.path, options.references, read_options), rater_settings
+        )
     else:
-        method, spaces, feedback = _from_records(options, spaces, Feedback((), rater_settings), read_options, progress)
+        method, spaces, feedback = _from_records(
+            options, spaces, TuningFeedback((), rater_settings), read_options, progress
+        )
     train, held = _hold_out(options, corpus, _Sentences(spaces, feedback.references), read_options)
     feedback = replace(feedback, references=train.references)
 
-    start = corpus.features.vector(given or corpus.opinion(train.spaces))
+    start = corpus.features.vector(given or corpus.decoder_weights(train.spaces))
     if given and not start.any():
         raise InputError(
             f"{options.start} names none of the features, such as {_list_names(list(corpus.features.numbers))}."
@@ -155,7 +159,7 @@ def rerank(
     return [space.translate(vector) for space in spaces]
 
 
-def _read(options: RerankOptions, corpus: Corpus) -> list[Space]:
+def _read(options: RerankOptions, corpus: Corpus) -> list[OutputSpace]:
     spaces = corpus.read(options.path)
     if options.sources:
         sources = lines_for(spaces, options.path, options.sources, "sources", options.encoding)
@@ -201,16 +205,16 @@ def _parse_settings(options: RerankOptions) -> tuple[RerankSettings, RaterSettin
 
 def _from_records(
     options: RerankOptions,
-    spaces: list[Space],
-    empty_feedback: Feedback,
+    spaces: list[OutputSpace],
+    empty_feedback: TuningFeedback,
     read_options: formats.ReadOptions,
     progress: Progress,
-) -> tuple[str, list[Space], Feedback]:
+) -> tuple[str, list[OutputSpace], TuningFeedback]:
     """Match real feedback to the candidates: ratings for `dpm` and `dc`, choices for `pr`, corrections for any."""
     assert options.feedback is not None
     rows = (row for file in formats.read([options.feedback], read_options) for row in file.rows)
     records = dict(enumerate(records_of(rows)))
-    finder = Finder(spaces)
+    finder = RecordMatcher(spaces)
     ratings, choices = list(finder.ratings(records)), list(finder.choices(records))
     corrections = list(finder.corrections(records))
     method = options.method or ("full" if corrections else "dc" if len(ratings) >= len(choices) else "pr")

@@ -7,7 +7,7 @@ from statistics import fmean
 from backtalk.evidence.verdict.indirect import HeldOutOutputs
 from backtalk.learning.training.checkpoint import RunState
 from backtalk.models.policy import Policy
-from backtalk.reports.verdict import Report, write_report
+from backtalk.reports.verdict import VerdictReport, write_report
 from backtalk.storage.manifest import Curve, Manifest
 from backtalk.storage.model_directory import REPORT
 from backtalk.workflows.judge import judging
@@ -26,7 +26,7 @@ def save_version(
     outputs: HeldOutOutputs,
     baseline: judging.BaselineOutputs,
     add_files: Callable[[Path], None] = lambda folder: None,
-) -> Report:
+) -> VerdictReport:
     """Judge the candidate and write the version's folder. The caller records the verdict afterwards."""
     report = judging.assess(workspace, manifest, partition, outputs, baseline)
     with workspace.versions.adding(manifest.version, manifest) as folder:

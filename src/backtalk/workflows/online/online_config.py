@@ -10,25 +10,21 @@ from typing import Any, Literal
 from backtalk.errors import InputError
 from backtalk.evidence.verdict.held_out import References
 from backtalk.learning.methods.lines import MAX_LINE_TOKENS
-from backtalk.learning.online.bandits import CrossEntropy, ExpectedReward, SeveralSamples
 from backtalk.learning.online.learner import OnlineLearner
 from backtalk.learning.online.method import OnlineMethod
-from backtalk.learning.online.pairwise import PairwiseRanking
-from backtalk.learning.regulation.method import Regulated, Validation
-from backtalk.learning.regulation.registry import REGULATORS, new_regulator, save_regulator, settings_in
+from backtalk.learning.registry import ONLINE_METHODS
+from backtalk.learning.regulation.method import Regulated, ValidationScore
+from backtalk.learning.regulation.registry import REGULATORS, new_regulator, save_regulator, saved_settings
 from backtalk.models.policy import Policy
 from backtalk.results import LessonSummary
 from backtalk.settings import LearnSettings, OnlineSettings, RaterSettings
 from backtalk.storage.database import records
-from backtalk.storage.manifest import FeedbackUse, Manifest, Origin, by_reason, to_ranges
+from backtalk.storage.manifest import FeedbackUse, Manifest, Origin, ranges_by_reason, to_ranges
 from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.learn.saving import curve_of
 from backtalk.workflows.versions.switching import new_manifest
 from backtalk.workflows.workspace import Workspace
 
-BANDITS: dict[str, type[OnlineMethod]] = {
-    each.name: each for each in (ExpectedReward, PairwiseRanking, CrossEntropy, SeveralSamples)
-}
 _LEARN_SETTINGS = {"kl", "train_embeddings", "attention_dropout", "checkpoint_seconds", "penalty", "penalise"}
 _LEARN_SETTINGS |= {"lora_rank", "memory_gb", "piece_tokens", "recompute"}
 _LEARN_SETTINGS |= {name for name in LearnSettings.model_fields if name.endswith("_weight")} - {"mle_weight"}
@@ -50,14 +46,14 @@ class OnlineConfig:
     def of(cls, workspace: Workspace, label: str, changes: Mapping[str, Any], frozen: Path | None) -> "OnlineConfig":
         """Parse a `label` such as `er` or `er:temperature=0.3,control_variate=none`, which overrides `changes`."""
         method, _, inline_settings = label.partition(":")
-        if method not in (*BANDITS, Regulated.name):
-            raise InputError(f"There is no online method {method}. Choose from {', '.join(BANDITS)} and regulated.")
+        if method not in ONLINE_METHODS:
+            raise InputError(f"There is no online method {method}. Choose from {', '.join(ONLINE_METHODS)}.")
         pairs = [pair.partition("=") for pair in inline_settings.split(",") if inline_settings]
         if not all(equals for _, equals, _ in pairs):
             raise InputError(f"A method's own settings follow it as in er:temperature=0.3,kl=0.1, not as in {label}.")
         changes = {**changes, **{name.strip(): value.strip() for name, _, value in pairs}}
         frozen = frozen if method == Regulated.name else None
-        for name, value in settings_in(frozen).items() if frozen else ():
+        for name, value in saved_settings(frozen).items() if frozen else ():
             if changes.setdefault(name, value) != value:
                 raise InputError(f"The regulator in {frozen} was trained with {name}={value}. Leave that setting out.")
         learn_changes = {name: changes.pop(name) for name in _LEARN_SETTINGS & changes.keys()}
@@ -107,7 +103,9 @@ class OnlineConfig:
             newest=newest,
             learned=to_ranges(learned),
             held_out=[],
-            set_aside=by_reason(dict.fromkeys(set(answers) - learned, "was not reached by the chosen checkpoint")),
+            set_aside=ranges_by_reason(
+                dict.fromkeys(set(answers) - learned, "was not reached by the chosen checkpoint")
+            ),
             lessons=summaries,
             skipped_sentences={},
             unwritable={},
@@ -129,10 +127,10 @@ class OnlineConfig:
         )
 
     def _method(self, policy: Policy, select: References, seed: int) -> OnlineMethod:
-        if self.method in BANDITS:
-            return BANDITS[self.method](policy, self.online, self.learn)
+        if self.method != Regulated.name:
+            return ONLINE_METHODS[self.method](policy, self.online, self.learn)
         self.check(select)
-        validation = Validation(policy, select, self.online) if self._needs_validation else None
+        validation = ValidationScore(policy, select, self.online) if self._needs_validation else None
         return Regulated(policy, self.learn, new_regulator(self.online, policy, self.frozen, seed), validation)
 
 

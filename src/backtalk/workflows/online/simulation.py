@@ -13,8 +13,10 @@ from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.held_out import References
 from backtalk.evidence.verdict.indirect import HeldOutOutputs
 from backtalk.feedback.teachers import Question, Teacher
-from backtalk.learning.online.learner import Collapse, OnlineLearner
-from backtalk.learning.regulation.registry import FILE_NAME
+from backtalk.learning.online.learner import OnlineLearner, PolicyCollapse
+from backtalk.learning.registry import DEFAULT_ONLINE_METHOD
+from backtalk.learning.regulation.method import Regulated
+from backtalk.learning.regulation.registry import REGULATOR_FILE
 from backtalk.learning.simulation.bandit_task import OutsideRun, RunScorer, ScoredTeacher
 from backtalk.learning.simulation.teachers import RaterTeacher, RewardTeacher, TeacherRouter
 from backtalk.reports.simulation import REPORT, write_simulation
@@ -36,7 +38,7 @@ class SimulationOptions(Section):
     """The options of `simulate`."""
 
     path: Path
-    method: Annotated[Sequence[str], Field(min_length=1), _AS_LIST] = ("er",)
+    method: Annotated[Sequence[str], Field(min_length=1), _AS_LIST] = (DEFAULT_ONLINE_METHOD,)
     seed: Annotated[Sequence[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), _AS_LIST] = (0,)
     dev: Path | None = None
     keep: Path | None = None
@@ -74,13 +76,13 @@ def simulate(workspace: Workspace, options: SimulationOptions) -> Simulation:
         if trained and (best is None or trained.rank > best.rank):
             best = trained
         del trained
-        if failure and not isinstance(failure, Collapse):
+        if failure and not isinstance(failure, PolicyCollapse):
             break
     if best is None:
         raise type(failure or InputError())(
             f"{runs[-1].stopped or 'No line gave anything to learn from.'} There was no good state to keep yet."
         )
-    failed = failure if best.run.stopped or not isinstance(failure, Collapse) else None
+    failed = failure if best.run.stopped or not isinstance(failure, PolicyCollapse) else None
     result = _save_best(workspace, setup, best, runs, may_promote=not failed)
     if failed:
         raise type(failed)(f"{runs[-1].stopped} The last good state is version {result.version}; see {result.report}.")
@@ -91,7 +93,7 @@ def open_bandit_task(
     workspace: Workspace, options: SimulationOptions
 ) -> tuple[SimulationSetup, Callable[[str, int], OutsideRun]]:
     """Set up the task for external learners. Also return a function that starts a run, given a name and a seed."""
-    config = OnlineConfig.of(workspace, "er", options.settings, None)
+    config = OnlineConfig.of(workspace, DEFAULT_ONLINE_METHOD, options.settings, None)
     setup, overrides = _prepare(workspace, options, [config])
 
     def start_run(name: str, seed: int) -> OutsideRun:
@@ -104,7 +106,7 @@ def static_run(setup: SimulationSetup, runs: Sequence[SimulatedRun]) -> Simulate
     """Return the baseline run: the starting model translates the longest run's lines, and never learns."""
     task, scorer = setup.task, RunScorer(setup.task)
     if task.select:
-        scorer.examine([task.static[source] for source in task.select])
+        scorer.score_select_part([task.static[source] for source in task.select])
     if runs and (longest := max(runs, key=lambda run: run.lines)).lines:
         sources = task.order(longest.seed)[: longest.lines]
         shown = enumerate((source, task.static[source]) for source in sources)
@@ -118,7 +120,7 @@ def _prepare(
     workspace: Workspace, options: SimulationOptions, configs: Sequence[OnlineConfig]
 ) -> tuple[SimulationSetup, dict[str, Teacher]]:
     """Return the setup, and for some actions a teacher that answers in place of the simulated raters."""
-    regulated = any(config.method == "regulated" for config in configs)
+    regulated = any(config.method == Regulated.name for config in configs)
     if not regulated and (options.frozen or options.marker is not None):
         raise InputError("--frozen and --marker are for --method regulated.")
     if len({(config.raters.metric, config.online.oracle, config.online.passes) for config in configs}) > 1:
@@ -150,12 +152,12 @@ def _run(
     policy = load_origin(workspace, setup.origin)
 
     def evaluate() -> float:
-        return scorer.examine([each.text for each in policy.translate(list(task.select))]).chrf
+        return scorer.score_select_part([each.text for each in policy.translate(list(task.select))]).chrf
 
     sources = task.order(seed)
     learner = config.learner(policy, sources, seed, task.select, evaluate)
     if task.select:
-        learner.state.scores[0] = scorer.examine([task.static[source] for source in task.select]).chrf
+        learner.state.scores[0] = scorer.score_select_part([task.static[source] for source in task.select]).chrf
     teacher = ScoredTeacher(_teacher(setup, config, seed, overrides), scorer)
     failure: BacktalkError | None = None
     try:
@@ -206,7 +208,7 @@ def _save_best(
     report = save_version(
         workspace, manifest, best.learner.method.policy, setup.partition, best.outputs, baseline, add_files
     )
-    judgement = judging.conclude(workspace, report, may_promote=may_promote)
+    judgement = judging.record_verdict(workspace, report, may_promote=may_promote)
     folder = workspace.versions.path(manifest.version)
     return Simulation(
         **{name: getattr(judgement, name) for name in ("version", "verdict", "promoted", "reasons")},
@@ -215,5 +217,5 @@ def _save_best(
         runs=runs,
         judgement=judgement,
         report=folder / REPORT,
-        regulator=folder / FILE_NAME if (folder / FILE_NAME).exists() else None,
+        regulator=folder / REGULATOR_FILE if (folder / REGULATOR_FILE).exists() else None,
     )

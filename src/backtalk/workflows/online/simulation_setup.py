@@ -10,10 +10,10 @@ from backtalk.errors import InputError
 from backtalk.evidence.metrics.plugins import load_callable, name_of
 from backtalk.evidence.metrics.rewards import METRIC_REWARDS, FunctionReward, MetricReward
 from backtalk.feedback.record import Record
-from backtalk.feedback.rewards import Reward
-from backtalk.learning.methods.mle import MaximumLikelihood
+from backtalk.feedback.teachers import Reward
+from backtalk.learning.methods.supervised import MaximumLikelihood
 from backtalk.learning.simulation.bandit_task import BanditTask, CachedReward
-from backtalk.learning.training.trainer import train_plainly
+from backtalk.learning.training.trainer import train_on_data
 from backtalk.models.policy import Policy
 from backtalk.settings import LearnSettings, OnlineSettings
 from backtalk.storage.database import parts
@@ -127,5 +127,5 @@ def _oracle_translations(workspace: Workspace, policy: Policy, stream: dict[str,
     settings = LearnSettings(epochs=learn.epochs, learning_rate=learn.learning_rate, batch_tokens=learn.batch_tokens)
     data = MaximumLikelihood(settings, policy.target_language).select("correction", feedback)
     with workspace.progress.task("Training the oracle on the references") as advance:
-        train_plainly(policy, data, feedback, 0, advance)
+        train_on_data(policy, data, feedback, 0, advance)
     return translate_with(workspace, policy, list(stream), name="the oracle")

@@ -11,8 +11,8 @@ from itertools import groupby, pairwise
 from backtalk.errors import InputError
 from backtalk.formats.files.textfile import TextFile
 from backtalk.learning.loglinear.forest import MAX_EDGES, MAX_TAILS, Edge, Forest, Target, too_large
-from backtalk.learning.loglinear.readers.features import parse_features
-from backtalk.learning.loglinear.space import Features, Row
+from backtalk.learning.loglinear.readers.weights import parse_features
+from backtalk.learning.loglinear.space import FeatureIndex, Row
 from backtalk.settings import RerankSettings
 
 # Every edge that uses a rule gets the rule's features, so the length of a rule must be limited.
@@ -96,7 +96,7 @@ _Match = tuple[_Prefix, tuple[int, ...]]
 class Grammar:
     """A synchronous grammar. `signs` has -1 for each rule score that looks like a cost, and 1 for the others."""
 
-    def __init__(self, file: TextFile, features: Features, settings: RerankSettings):
+    def __init__(self, file: TextFile, features: FeatureIndex, settings: RerankSettings):
         self.root, self.features, self.settings = _Prefix(), features, settings
         self._edges: dict[tuple[_Prefix, str], list[Edge]] = {}
         sums: dict[str, float] = {}

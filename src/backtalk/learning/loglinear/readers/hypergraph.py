@@ -8,9 +8,9 @@ from typing import Any
 from backtalk.errors import InputError
 from backtalk.formats.files.textfile import TextFile
 from backtalk.learning.loglinear.forest import MAX_EDGES, Edge, Forest, too_large
-from backtalk.learning.loglinear.readers.features import number
 from backtalk.learning.loglinear.readers.grammar import Rule
-from backtalk.learning.loglinear.space import Features
+from backtalk.learning.loglinear.readers.weights import number
+from backtalk.learning.loglinear.space import FeatureIndex
 
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple)
 _BLANK = re.compile(r"\s*")
@@ -20,7 +20,7 @@ def recognises(file: TextFile) -> bool:
     return re.match(r'\s*\{\s*"(rules|features|edges|node)"', file.head) is not None and '"in_edges"' in file.whole()
 
 
-def read_forests(file: TextFile, features: Features, sparse: bool) -> Iterator[Forest]:
+def read_forests(file: TextFile, features: FeatureIndex, sparse: bool) -> Iterator[Forest]:
     """Yield a forest for each of the consecutive JSON objects in the file."""
     text, count, end = file.whole().strip(), 0, 0
     while end < len(text):
@@ -37,7 +37,7 @@ def read_forests(file: TextFile, features: Features, sparse: bool) -> Iterator[F
         yield Forest(nodes, len(nodes) - 1, place)
 
 
-def _nodes(members: Any, features: Features, sparse: bool, place: str) -> list[list[Edge]]:
+def _nodes(members: Any, features: FeatureIndex, sparse: bool, place: str) -> list[list[Edge]]:
     listed: dict[str, list[Any]] = {"rules": [], "features": [], "edges": [], "node": []}
     for key, value in members:
         listed.setdefault(key, []).extend(value if isinstance(value, list) else [value])

@@ -16,9 +16,9 @@ from backtalk.feedback.record import Name, Text
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.jsonl import entries_of
 from backtalk.formats.rows import BadRow
-from backtalk.learning.loglinear.readers.features import MAX_VALUE
 from backtalk.learning.loglinear.readers.nbest import rank
-from backtalk.learning.loglinear.space import Candidates, Features
+from backtalk.learning.loglinear.readers.weights import MAX_VALUE
+from backtalk.learning.loglinear.space import Candidates, FeatureIndex
 from backtalk.text.words import find_words
 
 # All pairs of a source's candidates are compared, which takes quadratic time.
@@ -52,7 +52,7 @@ class _JsonLine(BaseModel):
 
 
 def read_candidates(
-    file: TextFile, features: Features, sparse: bool, scorers: Mapping[str, Scorer]
+    file: TextFile, features: FeatureIndex, sparse: bool, scorers: Mapping[str, Scorer]
 ) -> Iterator[Candidates]:
     lines = list(_lines(file))
     pairs = [(line.source, each.translation) for line in lines for each in line.candidates]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from backtalk.errors import InputError
 from backtalk.formats.files.textfile import TextFile
-from backtalk.learning.loglinear.readers.features import number, parse_features
-from backtalk.learning.loglinear.space import MAX_CANDIDATES, Candidates, Features
+from backtalk.learning.loglinear.readers.weights import number, parse_features
+from backtalk.learning.loglinear.space import MAX_CANDIDATES, Candidates, FeatureIndex
 
 TOTAL, RANK = "total", "rank"
 
@@ -20,7 +20,7 @@ class _NbestLine(NamedTuple):
     values: dict[str, float]
 
 
-def read_lists(file: TextFile, features: Features) -> Iterator[Candidates]:
+def read_lists(file: TextFile, features: FeatureIndex) -> Iterator[Candidates]:
     """Yield the lists. The decoder's total score is a feature too; without a total, the rank takes its place."""
     last = None
     for id, group in groupby(_lines(file), key=lambda line: line.id):

@@ -16,7 +16,7 @@ def _canonical_form(markup: str) -> str:
     return re.sub(r"""[\s"'=]""", "", html.unescape(markup[:-1].removesuffix("/"))).lower() + ">"
 
 
-def respell_markup(correction: str, translation: str) -> str:
+def restore_markup(correction: str, translation: str) -> str:
     """Return the correction with its tags and entities written as the translation writes them."""
     written = _MARKUP.findall(translation)
     variants: dict[str, list[str]] = {}

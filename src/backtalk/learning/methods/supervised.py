@@ -1,13 +1,41 @@
-"""`filtered`: maximum likelihood of the translations that people approved of (bandit-to-supervised conversion)."""
+"""`mle` and `filtered`: maximum likelihood of corrections, or of the translations that people approved of."""
 
+from collections.abc import Sequence
 from statistics import fmean
+
+from torch import Tensor
 
 from backtalk.feedback.aggregation import mean_ratings, tally_choices
 from backtalk.feedback.queries import query_recall
 from backtalk.feedback.record import Kind
-from backtalk.learning.methods.mle import MaximumLikelihood
-from backtalk.learning.training.examples import Target
-from backtalk.learning.training.method import Feedback, MethodData
+from backtalk.learning.objectives.likelihood import likelihood_loss
+from backtalk.learning.training.examples import Example, ExampleBuilder, Target
+from backtalk.learning.training.method import Feedback, Method, MethodData
+from backtalk.learning.training.step import Step
+
+
+class MaximumLikelihood(Method[Target, Example]):
+    """`mle`: maximum likelihood of corrections and references."""
+
+    name = "mle"
+    kinds: tuple[Kind, ...] = ("correction",)
+
+    def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
+        numbers: dict[tuple[str, str], list[int]] = {}
+        for number, record in feedback.items():
+            numbers.setdefault((record.source, record.correction or ""), []).append(number)
+        targets = [Target(tuple(found), *pair, by_model=False) for pair, found in numbers.items()]
+        return MethodData(self, kind, "a correction shows exactly what to write", targets)
+
+    def prepare(self, builder: ExampleBuilder, target: Target) -> list[Example]:
+        return builder.screened(target)
+
+    def in_lower_case(self, item: Example) -> Example:
+        return item.in_lower_case()
+
+    def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
+        return likelihood_loss(*step.examples(batch))
+
 
 # For each source and translation, how much each record approves of the translation, from 0 to 1.
 _Approvals = dict[tuple[str, str], dict[int, float]]
@@ -29,7 +57,7 @@ class Filtered(MaximumLikelihood):
             approved = (each for each in rated if each.reward >= threshold)
             targets = [Target(each.records, each.source, each.translation, by_model=True) for each in approved]
             why = f"translations rated {threshold:.0%} of the scale or more serve as references"
-            return self.lesson(kind, why, targets, feedback, "rated too low")
+            return self.method_data(kind, why, targets, feedback, "rated too low")
         approvals: _Approvals = {}
         if kind == "query":
             for number, record in feedback.items():
@@ -37,13 +65,17 @@ class Filtered(MaximumLikelihood):
                 approvals.setdefault((record.source, record.translation or ""), {})[number] = recall
             threshold = self.settings.min_query_recall
             why = f"translations with {threshold:.0%} or more of the query's words serve as references"
-            return self.lesson(kind, why, _approved(approvals, threshold), feedback, "has too few of the query's words")
+            return self.method_data(
+                kind, why, _approved(approvals, threshold), feedback, "has too few of the query's words"
+            )
         for pair in tally_choices(feedback):
             for text, share in ((pair.winner, pair.share), (pair.loser, 1 - pair.share)):
                 approvals.setdefault((pair.source, text), {}).update(dict.fromkeys(pair.records, share))
         # The share must be above one half, because a tie does not say whether either translation is good.
         targets = _approved(approvals, 0.51)
-        return self.lesson(kind, "preferred translations serve as references", targets, feedback, "has no clear winner")
+        return self.method_data(
+            kind, "preferred translations serve as references", targets, feedback, "has no clear winner"
+        )
 
 
 def _approved(approvals: _Approvals, threshold: float) -> list[Target]:

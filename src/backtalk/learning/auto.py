@@ -6,9 +6,9 @@ from typing import Any
 
 from backtalk.errors import InputError
 from backtalk.feedback.aggregation import rate_translations
-from backtalk.feedback.queries import query_fault
+from backtalk.feedback.queries import query_defect
 from backtalk.feedback.record import Kind, Record
-from backtalk.feedback.rewards import Reward
+from backtalk.feedback.teachers import Reward
 from backtalk.learning.methods.revise import Revise
 from backtalk.learning.methods.self_training import SelfTraining
 from backtalk.learning.registry import METHODS, ONLINE_METHODS
@@ -53,7 +53,7 @@ class MethodPlan:
         methods = {kind: METHODS[name](self.settings, self.language, self.reward) for kind, name in names.items()}
         return {kind: method for kind, method in methods.items() if kind in method.kinds}
 
-    def lessons(self, feedback: Feedback) -> AllMethodData:
+    def select_data(self, feedback: Feedback) -> AllMethodData:
         """Let each method select its data. A correction without defects overrides weaker feedback on its source."""
         selected: AllMethodData = []
         usable: dict[Kind, Feedback] = {}
@@ -80,7 +80,7 @@ class MethodPlan:
     def without_feedback(self, feedback: Feedback) -> AllMethodData:
         """Return the data of the control run, in which the model trains on its translations of the same sources."""
         sources = {number: Record(source=record.source) for number, record in feedback.items()}
-        share = max((data.lower_case for data in self.lessons(feedback)), default=0.0)
+        share = max((data.lower_case for data in self.select_data(feedback)), default=0.0)
         selected: AllMethodData = [SelfTraining(self.settings, self.language).select("rating", sources)]
         if share:
             selected.append(self._revision(sources))
@@ -103,7 +103,7 @@ class MethodPlan:
         rest = {number: record for number, record in feedback.items() if record.source not in corrected}
         reasons = {number: "has a correction, which says more" for number in feedback if number not in rest}
         if kind == "query" and self.settings.filter_queries:
-            reasons |= {number: reason for number, record in rest.items() if (reason := query_fault(record))}
+            reasons |= {number: reason for number, record in rest.items() if (reason := query_defect(record))}
         if kind == "rating" and self.name != SelfTraining.name and self.settings.reward in (None, "estimator"):
             rewards = {rated.reward for rated in rate_translations(feedback, self.settings.normalise_ratings)}
             reasons |= dict.fromkeys(rest if len(rewards) == 1 else (), _ALL_EQUAL)
