@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from corpora import Corpora, new_project
 
-from backtalk.evidence.metrics.significance import pearson, spearman
+from backtalk.evidence.metrics.correlation import pearson, spearman
 
 NETWORKS = ("encoder", "cnn", "bilstm-cnn")
 

@@ -2,8 +2,8 @@ import pytest
 import sacrebleu
 
 from backtalk import InputError
+from backtalk.evidence.metrics.correlation import area_under_curve, spearman
 from backtalk.evidence.metrics.rewards import METRIC_REWARDS, FunctionReward, MetricReward
-from backtalk.evidence.metrics.significance import area_under_curve, spearman
 from backtalk.feedback.teachers import RewardContext
 
 REFERENCE = "das rote Rad ist schon fertig"

@@ -16,7 +16,7 @@ from backtalk.evidence.audit.answers import Answers, unpair
 from backtalk.evidence.audit.coefficients import NO_SPREAD, Floats, Ints, codes, fleiss_kappa, means, totals
 from backtalk.evidence.audit.log import FeedbackLog, Numbering, normalise_text
 from backtalk.evidence.metrics import get_metric
-from backtalk.evidence.metrics.significance import spearman
+from backtalk.evidence.metrics.correlation import spearman
 from backtalk.feedback.campaign_tasks import TaskItem
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Correlation, ExpertChecks, Position, Scale

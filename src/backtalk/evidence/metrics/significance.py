@@ -1,4 +1,4 @@
-"""Confidence intervals, paired tests and correlations. Sentences are taken to be independent draws.
+"""Bootstrap intervals and significance tests, which treat sentences as independent draws.
 
 Every `statistics` is [N, K], from `metric.statistics`. Row i of `baseline_statistics` belongs to the same source.
 """
@@ -6,8 +6,6 @@ Every `statistics` is [N, K], from `metric.statistics`. Row i of `baseline_stati
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.stats import rankdata
 
 from backtalk.evidence.metrics.metric import Floats, Metric
 
@@ -94,22 +92,3 @@ def _resampled_totals(statistics: Floats, resamples: int, seed: int) -> Floats:
 def _central_95(values: Floats) -> tuple[float, float]:
     low, high = np.percentile(values, [2.5, 97.5])
     return float(low), float(high)
-
-
-def pearson(first: ArrayLike, second: ArrayLike) -> float | None:
-    if np.size(first) < 3 or not np.ptp(first) or not np.ptp(second):
-        return None
-    return float(np.corrcoef(np.asarray(first), np.asarray(second))[0, 1])
-
-
-def spearman(first: ArrayLike, second: ArrayLike) -> float | None:
-    return pearson(rankdata(first), rankdata(second))
-
-
-def area_under_curve(scores: ArrayLike, labels: ArrayLike) -> float | None:
-    """Return the probability that a positive example scores above a negative example. A tie counts half."""
-    true = np.asarray(labels, dtype=bool)
-    count, others = int(true.sum()), int((~true).sum())
-    if not count or not others:
-        return None
-    return float((rankdata(scores)[true].sum() - count * (count + 1) / 2) / (count * others))

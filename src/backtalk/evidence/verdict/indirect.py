@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from backtalk.evidence.metrics.correlation import area_under_curve, spearman
 from backtalk.evidence.metrics.metric import Floats
-from backtalk.evidence.metrics.significance import area_under_curve, spearman
 from backtalk.evidence.verdict.guards import Outputs
 from backtalk.feedback.queries import query_defect, query_recall
 from backtalk.feedback.record import Record

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from backtalk.evidence.metrics.significance import pearson, spearman
+from backtalk.evidence.metrics.correlation import pearson, spearman
 from backtalk.learning.estimators.data import Judgements
 from backtalk.learning.estimators.network import TranslationPair
 from backtalk.results import Probe

@@ -13,8 +13,8 @@ from backtalk import formats
 from backtalk.errors import InputError
 from backtalk.evidence.audit.filters import FILTERS
 from backtalk.evidence.metrics import get_metric
+from backtalk.evidence.metrics.correlation import spearman
 from backtalk.evidence.metrics.rewards import MetricReward
-from backtalk.evidence.metrics.significance import spearman
 from backtalk.evidence.verdict.held_out import References
 from backtalk.feedback.aggregation import RatedTranslation
 from backtalk.feedback.teachers import RewardContext
