@@ -64,7 +64,7 @@ class Review:
 
 @dataclass(frozen=True)
 class Decided:
-    """`changed` records were approved or rejected. `versions` have already learned from at least one of them."""
+    """How many records `approve` or `reject` changed, and the versions that have already learned from any of them."""
 
     decision: Literal["approved", "rejected"]
     changed: int

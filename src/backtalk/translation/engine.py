@@ -54,7 +54,10 @@ class EngineContext:
 
 
 class Engine(ABC):
-    """A subclass needs only `translate`. The constructor must be cheap, since cached translations need just the key."""
+    """Translates sentences. A subclass needs to define only `translate`.
+
+    The constructor must not load a model, because an engine is also created just to look up cached translations.
+    """
 
     def __init__(self, settings: EngineSettings, context: EngineContext):
         self.settings, self.context = settings, context
