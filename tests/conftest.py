@@ -37,11 +37,10 @@ gc.set_threshold(100_000)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark as slow every test that runs a real model or a browser, fuzzes a parser, or starts Python with torch."""
+    """Mark as slow every test that runs a real model or a browser, or fuzzes a parser."""
     for item in items:
         needs_model_or_browser = item.get_closest_marker("pretrained") or "browser" in item.fixturenames
-        starts_python = item.name == "test_transformers_alone_loads_it"
-        if needs_model_or_browser or starts_python or item.path.name == "test_fuzzing.py":
+        if needs_model_or_browser or item.path.name == "test_fuzzing.py":
             item.add_marker(pytest.mark.slow)
     gc.freeze()
 

@@ -153,7 +153,7 @@ def test_every_command_that_reads_a_text_file_takes_its_encoding():
         name for name, params in options.items() if any(re.search("FILE|NBEST", kind or "") for _, kind in params)
     }
     lacking = {name for name in readers if ("encoding", "E") not in options[name]}
-    assert lacking == {"backtalk backup", "backtalk export"}
+    assert lacking == {"backtalk backup", "backtalk export", "backtalk glossary export"}
 
 
 def test_references_and_standard_input_are_read_in_the_given_encoding(new_project, formal_model, run, tmp_path):

@@ -74,11 +74,11 @@ def test_a_version_is_converted_once_and_then_needs_no_torch(shop):
     shop.learn()
     script = (
         "import sys, backtalk, backtalk.server.service, backtalk.server.app; "
-        "print(backtalk.Project.open(sys.argv[1]).translate(['You see the red bike.']), "
+        "print(backtalk.Project.open(sys.argv[1]).translate(['You see the red bike.'], memory=False), "
         "{'torch', 'transformers'} & sys.modules.keys())"
     )
     output = subprocess.run([sys.executable, "-c", script, shop.path], capture_output=True, text=True, check=True)
-    assert output.stdout.strip() == f"{shop.translate(LINES[:1])} set()"
+    assert output.stdout.strip() == f"{shop.translate(LINES[:1], memory=False)} set()"
 
 
 def test_a_damaged_conversion_is_made_again(new_project, formal_model):

@@ -47,7 +47,7 @@ def of_python(project):
     for name in backtalk.__all__:
         value = getattr(backtalk, name)
         yield from (of_class if inspect.isclass(value) else of_callable)(name, value)
-    for name in ("campaigns", "keys", "marker", "corrector"):
+    for name in ("campaigns", "glossary", "keys", "marker", "corrector"):
         yield from of_class(f"Project.{name}", type(getattr(project, name)))
     modules = [import_module(each.name) for each in pkgutil.iter_modules(results.__path__, "backtalk.results.")]
     for module in (results, *modules):

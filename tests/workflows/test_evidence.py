@@ -63,7 +63,7 @@ def test_the_guards_see_the_judged_lines_apart_from_the_keep_set(shop, jsonl, mo
 
     monkeypatch.setattr(judging, "output_guards", watched)
     shop.learn(keep=jsonl("keep.jsonl", toy.corrections("Sie", 200, 240)), settings=ONCE)
-    assert sizes == [30, 40]
+    assert sizes == [30, 30, 40]
 
 
 def test_a_control_with_nothing_to_train_on_is_left_out(shop, notes):
@@ -80,4 +80,4 @@ def test_the_controls_load_the_starting_model_again_only_if_it_is_no_version(
     monkeypatch.setattr(candidate, "load_origin", lambda *given: loads.append(given) or load(*given))
     result = shop.learn(controls=True, base=str(formal_model) if from_base else None, settings=ONCE)
     assert len(loads) == len(candidate.CONTROLS) + from_base
-    assert result.controls.against["start"].difference == pytest.approx(result.scores["chrF"].against.difference)
+    assert result.controls.against["start"].difference == pytest.approx(result.alone["chrF"].against.difference)

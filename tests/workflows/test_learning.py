@@ -21,7 +21,7 @@ def informal_share(project, **options):
 
 
 def test_corrections_alone_give_a_judged_and_promoted_house_style(shop, learned_shop, first_run):
-    assert informal_share(shop) == 0
+    assert informal_share(shop, memory=False) == 0
     shop, result = learned_shop, first_run.result
     assert (result.version, result.verdict, result.promoted, result.judged) == (1, "better", True, 30)
     assert (informal_share(shop), informal_share(shop, beam=3), informal_share(shop, version=0)) == (1, 1, 0)

@@ -36,9 +36,10 @@ def refused(project, **settings):
 
 
 def test_fifty_copies_of_a_suggestion_are_learned_only_after_approval(new_project, formal_model, serve, run):
-    project = new_project(formal_model, *toy.corrections("du", 0, 20))
+    project = new_project(formal_model)
     client = serve(project)
     shown = client.post("/v1/translate", json={"text": SOURCE}).json()["translations"][0]
+    project.import_files(toy.write_jsonl(project.path / "du.jsonl", toy.corrections("du", 0, 20)))
     body = {"translation_id": shown["id"], "correction": WRONG, "moderation": "approved"}
     receipts = [client.post("/v1/feedback", json=body).json() for _ in range(50)]
     ids = [receipt["id"] for receipt in receipts]

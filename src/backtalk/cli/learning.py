@@ -101,10 +101,13 @@ def evaluate(
     result = open_project(directory, encoding).evaluate(
         file, version=version, against=against, metrics=metric or (), beam=beam
     )
+    heading = f"With the memory and the glossary, against the model alone ({result.exact_matches:,} exact matches):"
+    served = ["", heading, *score_lines(result.with_memory, "with memory", "alone")] if result.with_memory else []
     show(
         result,
         as_json,
         *score_lines(result.scores, result.version, result.against),
+        *served,
         "",
         f"{result.sources:,} sources; length ratio {result.length_ratio:.2f}.",
         *(f"{name}: {score.signature}" for name, score in result.scores.items()),

@@ -11,6 +11,7 @@ from backtalk.cli import (
     auxiliary_models,
     campaigns,
     feedback,
+    glossary,
     learning,
     moderation,
     projects,
@@ -58,6 +59,7 @@ for command in (
     projects.prune,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+app.add_typer(glossary.app, name="glossary")
 app.add_typer(auxiliary_models.reward, name="reward")
 app.add_typer(reranking.app, name="rerank")
 app.add_typer(auxiliary_models.marker, name="marker")

@@ -86,8 +86,10 @@ def _with_interval(value: float, interval: Interval, spec: str = ".1f") -> str:
     return f"{value:{spec}} [{interval[0]:{spec}}, {interval[1]:{spec}}]"
 
 
-def score_lines(scores: Mapping[str, Score], version: int, against: int | None) -> list[str]:
-    rows = [["", f"version {version}", *([] if against is None else [f"version {against}", "difference", "p"])]]
+def score_lines(scores: Mapping[str, Score], version: int | str, against: int | str | None) -> list[str]:
+    """Return a table of scores. `version` and `against` are numbers of versions, or other headings."""
+    first, second = (f"version {each}" if isinstance(each, int) else each or "" for each in (version, against))
+    rows = [["", first, *([] if against is None else [second, "difference", "p"])]]
     for name, score in scores.items():
         row = [name, _with_interval(score.value, score.interval)]
         if other := score.against:
@@ -112,6 +114,12 @@ def verdict_lines(result: Judgement) -> list[str]:
     lines = [f"Version {result.version} is {result.verdict}, {outcome}.", *(f"  {line}" for line in result.reasons)]
     if result.scores:
         lines += ["", *score_lines(result.scores, result.version, result.against)]
+    if result.alone:
+        lines += [
+            "",
+            "Without the memory and the glossary:",
+            *score_lines(result.alone, result.version, result.against),
+        ]
     if result.keep:
         lines += ["", "On the keep set:", *score_lines(result.keep, result.version, 0)]
     if result.indirect:

@@ -1,6 +1,7 @@
 """The commands that set up and maintain a project: `demo`, `init`, `pretrain`, `status`, `backup` and `prune`."""
 
 import shlex
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +30,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run the whole feedback loop on t5-small, with simulated feedback on a bundled, model-written sample."""
-    from backtalk.workflows.demo import LANGUAGES, MODEL, write_demo_files
+    from backtalk.workflows.demo import CORRECTED, LANGUAGES, MODEL, SIMILAR, write_correction, write_demo_files
 
     if directory is None or (directory.is_dir() and any(directory.iterdir())):
         names = (f"backtalk-demo-{number}" if number > 1 else "backtalk-demo" for number in count(1))
@@ -38,8 +39,15 @@ def demo(
     project = Project.init(
         directory, model=MODEL, source_language=source, target_language=target, progress=TerminalProgress()
     )
-    print_note(f"A bicycle shop wants {MODEL} to use its terms and say “du”. Simulating its users' feedback.")
-    feedback, dev = write_demo_files(project.path, project.translate)
+    print_note(f"A bicycle shop wants {MODEL} to use its terms and say “du”.")
+    lines = [CORRECTED[0], *SIMILAR]
+    alone = project.translate(lines)
+    project.import_files(write_correction(project.path))
+    print_note(f"One correction takes effect at once, with no training: “{CORRECTED[0]}” is now “{CORRECTED[1]}”")
+    for line, before, after in zip(lines, alone, project.translate(lines), strict=True):
+        print_note(f"  {line}\n    before: {before}\n    after:  {after}")
+    print_note("Training goes further. Simulating the feedback of the shop's users.")
+    feedback, dev = write_demo_files(project.path, partial(project.translate, memory=False))
     print_note(f"Imported {project.import_files(feedback).imported} records from {feedback}.")
     result = project.learn(dev=dev)
     command = f"echo 'Can you send us a photo of your bike?' | backtalk translate -C {shlex.quote(str(directory))}"

@@ -2,8 +2,10 @@
 
 import codecs
 import json
+import re
 import sys
 from collections.abc import Iterator
+from dataclasses import asdict
 from functools import partial
 from typing import Annotated
 
@@ -12,6 +14,7 @@ from typer import Argument, Option
 from backtalk.cli.options import HERE, Beam, Directory, Json, Version, open_project
 from backtalk.cli.output import show, table
 from backtalk.errors import InputError
+from backtalk.workflows.workspace import plain_errors
 
 _CHUNK_BYTES = 1 << 16
 _MAX_LINE_LENGTH = 1 << 20
@@ -22,18 +25,20 @@ def translate(
     version: Version = None,
     beam: Beam = 1,
     correct: Annotated[bool, Option("--correct", help="Post-edit the output with the newest corrector.")] = False,
+    no_memory: Annotated[
+        bool, Option("--no-memory", help="Use no corrections and no terms, as with --version.")
+    ] = False,
     encoding: Annotated[str, Option(metavar="E", help="The encoding of the input.")] = "utf-8",
     as_json: Annotated[bool, Option("--json", help="Print a JSON object for each line.")] = False,
 ) -> None:
     """Translate standard input to standard output, line by line."""
-    project = open_project(directory)
-    # Use one version for the whole input, even if another is promoted meanwhile.
-    version = project.status().current if version is None else version
-    project.translate([], version=version, beam=beam, correct=correct)
+    with plain_errors():
+        translate_lines = open_project(directory)._translator(version, correct, not no_memory)
+    translate_lines([], beam)
     for lines in _read_available_lines(encoding):
-        texts = project.translate(lines, version=version, beam=beam, correct=correct)
-        for line, text in zip(lines, texts, strict=True):
-            print(json.dumps({"source": line, "translation": text}, ensure_ascii=False) if as_json else text)
+        for line in translate_lines(lines, beam):
+            # A remembered correction may have a line break, which would shift all following lines.
+            print(json.dumps(asdict(line), ensure_ascii=False) if as_json else re.sub(r"\r?\n", " ", line.translation))
         sys.stdout.flush()
 
 

@@ -93,6 +93,7 @@ class ErasureTargets:
         numbers: the numbers of the records to delete.
         ids: the ids of those records.
         texts: all texts of those records. Reports must not show these as examples.
+        corrections: the templates of those records' corrections, which the memory may have served to others.
         sources: the sources of those records that no remaining record has. A campaign's sources are not included,
             because the annotator did not write them.
     """
@@ -102,11 +103,17 @@ class ErasureTargets:
     numbers: set[int] = field(default_factory=set)
     ids: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
+    corrections: set[str] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)
 
     def has_term(self, value: object) -> bool:
         return self.term is not None and any(self.term in fold(text) for text in strings_in(value))
 
     def covers(self, source: str, *other_texts: str) -> bool:
-        """Whether the source is one of `sources`, or any of the texts contains the term."""
+        """Whether the source is one of `sources`, another text is one of `corrections`, or any has the term."""
+        # Quick commands import this module, and should not load what templates need.
+        from backtalk.text.variables import template
+
+        if self.corrections and not self.corrections.isdisjoint(map(template, other_texts)):
+            return True
         return source in self.sources or self.has_term([source, *other_texts])

@@ -86,6 +86,13 @@ class Policy(TokenTranslator):
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         """Return the [N, V] logits for all N tokens of the outputs, by teacher forcing. Padding is left out."""
 
+    def forced_states(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        """Return the [N, D] inputs of the output layer, from which it computes `forced_logits`."""
+        inputs: list[Tensor] = []
+        with self.model.get_output_embeddings().register_forward_hook(lambda _, given, __: inputs.append(given[0])):
+            self.forced_logits(prompts, outputs)
+        return inputs[-1].flatten(0, -2)
+
     @abstractmethod
     def generation_settings(self) -> dict[str, Any]:
         """Return what transformers' `generate` needs, besides end and padding tokens, to decode as this policy does."""

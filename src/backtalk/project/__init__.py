@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
@@ -13,6 +14,7 @@ from backtalk.models.launch import is_first_process
 from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
 from backtalk.project.editing import Correctors, Markers
+from backtalk.project.glossary import GlossaryTerms
 from backtalk.project.keys import Keys
 from backtalk.project.standalone import StrPath, optional_path
 from backtalk.results import (
@@ -23,6 +25,7 @@ from backtalk.results import (
     RetractResult,
     Status,
     Switch,
+    TranslatedLine,
     VersionInfo,
 )
 from backtalk.results.audit import Audit
@@ -51,6 +54,7 @@ class Project:
     def __init__(self, workspace: Workspace):
         self._workspace = workspace
         self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
+        self.glossary = GlossaryTerms(workspace)
         self.marker, self.corrector = Markers(workspace), Correctors(workspace)
         self._loaded: tuple[tuple[int, int | None], Pipeline] | None = None
 
@@ -251,15 +255,49 @@ class Project:
 
     @plain_errors()
     def translate(
-        self, lines: Sequence[str], *, version: int | None = None, beam: int = 1, correct: bool = False
+        self,
+        lines: Sequence[str],
+        *,
+        version: int | None = None,
+        beam: int = 1,
+        correct: bool = False,
+        memory: bool = True,
     ) -> list[str]:
-        """Translate each line with a version, the current one unless given. `correct` adds the newest corrector."""
+        """Translate each line with the current version, the memory and the glossary.
+
+        With a `version`, or with `memory` off, the model translates alone. `correct` adds the newest corrector.
+        """
+        detailed = self.translate_lines(lines, version=version, beam=beam, correct=correct, memory=memory)
+        return [each.translation for each in detailed]
+
+    @plain_errors()
+    def translate_lines(
+        self,
+        lines: Sequence[str],
+        *,
+        version: int | None = None,
+        beam: int = 1,
+        correct: bool = False,
+        memory: bool = True,
+    ) -> list[TranslatedLine]:
+        """Do what `translate` does, and also return each line's match and warnings."""
+        return self._translator(version, correct, memory)(lines, beam)
+
+    def _translator(
+        self, version: int | None, correct: bool, memory: bool
+    ) -> Callable[[Sequence[str], int], list[TranslatedLine]]:
+        """Return a function of lines and a beam size. It keeps its version, even if another is promoted meanwhile."""
+        from backtalk.workflows.versions.knowledge import KnowledgeLoader
         from backtalk.workflows.versions.pipelines import open_pipeline, translate_lines
 
-        chosen = self._or_current(version), self._workspace.correctors.newest() if correct else None
+        workspace, number = self._workspace, self._or_current(version)
+        chosen = number, workspace.correctors.newest() if correct else None
         if self._loaded is None or self._loaded[0] != chosen:
-            self._loaded = chosen, open_pipeline(self._workspace, chosen[0], corrector=chosen[1])
-        return translate_lines(self._loaded[1], lines, beam, self._workspace.progress)
+            knowledge = KnowledgeLoader(workspace, number, tolerant=True)
+            self._loaded = chosen, open_pipeline(workspace, number, knowledge=knowledge, corrector=chosen[1])
+        pipeline = self._loaded[1]
+        pipeline = pipeline if memory and version is None else pipeline.alone()
+        return plain_errors()(partial(translate_lines, pipeline, progress=workspace.progress))
 
     @plain_errors()
     def train_reward(

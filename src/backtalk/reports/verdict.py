@@ -81,6 +81,8 @@ class VerdictReport:
     near_copies: list[tuple[str, str]]
     set_aside: dict[str, list[Record]]
     blind_pairs: list[Record]
+    trusts: dict[int, float]
+    """The trust in near matches that was chosen for each of the two versions."""
 
 
 def write_report(report: VerdictReport, path: Path) -> None:
@@ -88,7 +90,7 @@ def write_report(report: VerdictReport, path: Path) -> None:
     if report.manifest.engine == LOCAL:
         write_card(report.manifest, report.judgement, path.parent)
     judgement, curve, changes = report.judgement, report.manifest.curve, report.changes
-    scores = [*judgement.scores.values(), *judgement.keep.values()]
+    scores = [*judgement.scores.values(), *judgement.alone.values(), *judgement.keep.values()]
     ends = [end for score in scores if score.against for end in score.against.difference_interval]
     write_page(
         "verdict.html",

@@ -91,6 +91,31 @@ class Switch:
 
 
 @dataclass(frozen=True)
+class Match:
+    """The remembered correction that a translation is based on.
+
+    Attributes:
+        kind: `exact` if corrections gave all of the text; `near` if they gave a part, or steered the model.
+        record: the correction's id, or the hash of its content if it has none.
+        score: the similarity of the two sources, from 0 to 100. Only an exact match has 100.
+    """
+
+    kind: Literal["exact", "near"]
+    record: str
+    score: int
+
+
+@dataclass(frozen=True)
+class TranslatedLine:
+    """`match` is None if no correction was used. `warnings` say what may be wrong with the translation."""
+
+    source: str
+    translation: str
+    match: Match | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class Contrast:
     """The score of a baseline on the same lines, and the difference from that score with its paired test."""
 
@@ -115,7 +140,11 @@ class Score:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The scores of a version on a test file. `trained_on` counts the file's sources that are in the train part."""
+    """The scores of a version on a test file. `trained_on` counts the file's sources that are in the train part.
+
+    `scores` are those of the version alone. If the project has corrections or terms, `with_memory` has the scores with
+    them, each against the version alone, and `exact_matches` counts the sources that were remembered.
+    """
 
     version: int
     against: int | None
@@ -123,6 +152,8 @@ class Evaluation:
     scores: dict[str, Score]
     length_ratio: float
     trained_on: int
+    with_memory: dict[str, Score] = field(default_factory=dict)
+    exact_matches: int = 0
 
 
 @dataclass(frozen=True)
@@ -204,6 +235,7 @@ class Judgement:
         notes: further remarks and warnings.
         against: the version that this version was compared with.
         judged: the number of sources with references that this version was scored on.
+        alone: the scores without the memory and the glossary, if the project has either. `scores` are with them.
         keep: the scores on the keep set (a general test set), compared with version 0.
         choices: people's choices between the two versions, if there are any.
         indirect: measures on held-out weak feedback. They do not count towards the verdict.
@@ -235,6 +267,7 @@ class Judgement:
     sheet: Path | None
     learned: int = 0
     learned_anonymous: int = 0
+    alone: dict[str, Score] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,18 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 from backtalk.errors import cause_of
 from backtalk.server.batching import Batcher
-from backtalk.storage.manifest import LOCAL
-from backtalk.translation.pipeline import Pipeline
+from backtalk.translation.local_engine import LocalEngine
+from backtalk.translation.pipeline import MatchedTranslation, Pipeline
+from backtalk.workflows.versions.knowledge import KnowledgeLoader
 from backtalk.workflows.versions.pipelines import open_pipeline
 from backtalk.workflows.versions.switching import current_version
-from backtalk.workflows.versions.weights import engine_name, load_version
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 _BATCH_CHARACTERS = 4000
@@ -22,7 +22,7 @@ _MAX_WAIT_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 10, 600
 
 
-ServedTranslations = tuple[int, list[tuple[str, float | None]]]
+ServedTranslations = tuple[int, list[tuple[MatchedTranslation, float | None]]]
 """The version that translated a request, and each translation with its log-probability (None unless sampled)."""
 
 
@@ -90,28 +90,31 @@ class CurrentVersion:
 
     @plain_errors()
     def _load(self, version: int) -> _LoadedVersion:
-        pipeline = open_pipeline(self._workspace, version, in_bulk=False)
-        # Translating an empty list loads the models, so that they fail now and not at the first request.
-        pipeline.translate([])
-        if not self._settings.sample_share or engine_name(self._workspace, version) != LOCAL:
+        knowledge = KnowledgeLoader(self._workspace, version, tolerant=True)
+        pipeline = open_pipeline(self._workspace, version, knowledge=knowledge, in_bulk=False)
+        pipeline.load()
+        if not self._settings.sample_share or not isinstance(pipeline.engine, LocalEngine):
             return _LoadedVersion(version, pipeline, None)
         # Only sampling needs torch.
-        from backtalk.models.policy import Policy
         from backtalk.models.sampling import sampler
 
-        model = getattr(pipeline.engine, "model", None)
-        policy = model if isinstance(model, Policy) else load_version(self._workspace, version)
-        sample = sampler(policy, self._settings.sample_temperature, random.getrandbits(63))
+        sample = sampler(pipeline.engine.policy, self._settings.sample_temperature, random.getrandbits(63))
         return _LoadedVersion(version, pipeline, sample)
 
     def _translate_batch(self, jobs: list[_TranslationJob]) -> list[ServedTranslations]:
-        loaded = self._loaded
-        jobs = jobs if loaded.sample else [replace(job, sampled=False) for job in jobs]
-        texts = [text for job in jobs if not job.sampled for text in job.texts]
-        to_sample = [text for job in jobs if job.sampled for text in job.texts]
-        html = [job.html for job in jobs if not job.sampled for _ in job.texts]
-        outputs: dict[bool, Iterator[tuple[str, float | None]]] = {
-            False: ((each.text, None) for each in loaded.pipeline.translate(texts, html=html)),
-            True: iter(loaded.sample(to_sample) if loaded.sample else ()),
-        }
-        return [(loaded.version, list(islice(outputs[job.sampled], len(job.texts)))) for job in jobs]
+        loaded, asked = self._loaded, [(text, job) for job in jobs for text in job.texts]
+        best = loaded.pipeline.translate([text for text, _ in asked], html=[job.html for _, job in asked])
+        outputs: list[tuple[MatchedTranslation, float | None]] = [(each, None) for each in best]
+        if loaded.sample:
+            # A sample would ignore an exact match and the terms, so texts that have either are not sampled.
+            glossary = loaded.pipeline.knowledge().glossary
+            free = [at for at, (_, job) in enumerate(asked) if job.sampled and not _is_exact(best[at])]
+            free = [at for at in free if not (glossary and glossary.find(asked[at][0]))]
+            for at, (text, log_prob) in zip(free, loaded.sample([asked[at][0] for at in free]), strict=True):
+                outputs[at] = MatchedTranslation(text), log_prob
+        remaining = iter(outputs)
+        return [(loaded.version, list(islice(remaining, len(job.texts)))) for job in jobs]
+
+
+def _is_exact(translation: MatchedTranslation) -> bool:
+    return translation.match is not None and translation.match.kind == "exact"

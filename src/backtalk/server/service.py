@@ -20,6 +20,7 @@ from backtalk.server.current_version import CurrentVersion
 from backtalk.server.learning_process import LearningProcess
 from backtalk.server.monitor import Monitor, ServerMetrics
 from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
+from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
 from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
@@ -63,11 +64,11 @@ class Service:
             stack.callback(stop.set)
             yield
 
-    async def translate(self, texts: list[str], html: bool) -> list[LoggedTranslation]:
+    async def translate(self, texts: list[str], html: bool) -> list[tuple[LoggedTranslation, MatchedTranslation]]:
         self._check_size(texts)
         version, translations = await asyncio.wrap_future(self.current.translate(texts, html))
         shown = [
-            LoggedTranslation(uuid.uuid4().hex, time.time(), text, translation, version, log_prob)
+            LoggedTranslation(uuid.uuid4().hex, time.time(), text, translation.text, version, log_prob)
             for text, (translation, log_prob) in zip(texts, translations, strict=True)
         ]
         self.metrics.translations.labels(version).inc(len(texts))
@@ -76,7 +77,7 @@ class Service:
                 logged = asyncio.wrap_future(self._writer.submit(shown, len(shown)))
                 logged.add_done_callback(lambda done: done.cancelled() or done.exception())
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
-        return shown
+        return [(entry, translation) for entry, (translation, _) in zip(shown, translations, strict=True)]
 
     def limit_rate(self, request: Request, caller: Caller) -> None:
         """Refuse an untrusted caller who sends too much feedback. Call this before the feedback is validated."""

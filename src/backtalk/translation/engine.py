@@ -14,6 +14,7 @@ from backtalk.text.segments import Segmenter
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
+    from backtalk.translation.memory import Memory, Remembered
 
 
 def cache_key(*values: object) -> str:
@@ -79,3 +80,17 @@ class Engine(ABC):
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
         return [(text, True) for text in self.translate(sentences)]
+
+    def search_with_examples(
+        self,
+        sentences: Sequence[str],
+        examples: Sequence[Sequence["Remembered"]],
+        memory: "Memory",
+        beam: int,
+        trust: float,
+    ) -> list[tuple[str, bool] | None]:
+        """Like `search`, but guided by corrections of similar sentences. Override it if the engine can use those.
+
+        Return None for each sentence whose examples were not used.
+        """
+        return [None] * len(sentences)

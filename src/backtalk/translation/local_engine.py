@@ -18,23 +18,51 @@ from backtalk.text.segments import Segmenter
 from backtalk.translation.engine import Engine, cache_key
 
 if TYPE_CHECKING:
+    from backtalk.models.neighbours import NeighbourDecoder
     from backtalk.models.policy import Policy
+    from backtalk.translation.memory import Memory, Remembered
 
 # Increase this when a change to the code invalidates converted models or cached translations.
 _CACHE_FORMAT = 2
 _UNCONVERTIBLE_FILE = "unconvertible.txt"
+_REFERENCE_SENTENCES = 32
 
 
 class LocalEngine(Engine):
     """The model is loaded on first use. torch is imported only to convert it, or to run it if conversion fails."""
 
     _conversion_failed = False
+    _neighbours: "NeighbourDecoder | None" = None
 
     def translate(self, sentences: Sequence[str]) -> list[str]:
         return [text for text, _ in self.search(sentences, 1, lambda share: None)]
 
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         return self.model.decode_sentences(sentences, beam, advance)
+
+    def search_with_examples(
+        self,
+        sentences: Sequence[str],
+        examples: Sequence[Sequence["Remembered"]],
+        memory: "Memory",
+        beam: int,
+        trust: float,
+    ) -> list[tuple[str, bool] | None]:
+        """This runs on torch, because CTranslate2 gives no access to the decoder's states."""
+        from backtalk.models.neighbours import NeighbourDecoder
+
+        reference = [(each.source, each.translation) for each in memory.first_sentences(_REFERENCE_SENTENCES)]
+        if self._neighbours is None or self._neighbours.reference != reference:
+            self._neighbours = NeighbourDecoder(self.policy, reference)
+        plain = [[(each.source, each.translation, each.similarity) for each in found] for found in examples]
+        return self._neighbours.translate(sentences, plain, beam, trust)
+
+    @cached_property
+    def policy(self) -> "Policy":
+        """The model on torch, which near matches and the constrained search for terms need."""
+        from backtalk.models.policy import Policy
+
+        return self.model if isinstance(self.model, Policy) else self.context.load_policy()
 
     @property
     def key(self) -> str:

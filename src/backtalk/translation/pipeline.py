@@ -1,22 +1,36 @@
 """The steps around an engine. Every interface and every verdict translates through them.
 
-markup -> sentences -> masked placeholders -> engine -> restored placeholders -> corrector -> markup
+markup -> exact matches -> masked sentences -> engine, with near matches -> terms -> placeholders -> corrector -> markup
 """
 
 import json
-from collections.abc import Callable, Sequence
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock
 
 from backtalk.progress import ProgressCallback
+from backtalk.results import Match
 from backtalk.storage.atomic import replacing
-from backtalk.text.segments import Translation
+from backtalk.text.defects import is_empty, is_repeating, loses_numbers
+from backtalk.text.languages import UNSPACED, base_language
+from backtalk.text.masking import mask_source
+from backtalk.text.segments import SplitLine, Translation
+from backtalk.text.specifics import is_negated
+from backtalk.text.terms import Glossary
 from backtalk.translation.engine import Engine, cache_key
 from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import cut_html, join_html
+from backtalk.translation.memory import Memory, Remembered
+from backtalk.translation.terminology import Output, place_terms
+
+_SENTENCES_AT_ONCE = 128
+_MASK = re.compile(r"X\d+")
 
 ENGINES: dict[str, type[Engine]] = {"local": LocalEngine}
 """The engines, by the name that a version's manifest gives. A new engine needs a module and an entry here."""
@@ -31,14 +45,48 @@ class PostEditor:
 
 
 @dataclass(frozen=True)
+class Knowledge:
+    """What a project knows beside its model. `trust` is added to the log-odds of following a near match."""
+
+    memory: Memory | None = None
+    glossary: Glossary | None = None
+    trust: float = 0.0
+
+
+@dataclass(frozen=True)
+class MatchedTranslation(Translation):
+    """`warnings` say what may be wrong with the translation, and `lost_terms` counts the terms that it lacks."""
+
+    match: Match | None = None
+    warnings: tuple[str, ...] = ()
+    lost_terms: int = 0
+
+
+@dataclass(frozen=True)
 class Pipeline:
+    """`knowledge` is called for each batch of texts, so that a new correction or term holds at once."""
+
     engine: Engine
     post_editor: PostEditor | None = None
+    knowledge: Callable[[], Knowledge] = Knowledge
 
     @property
     def key(self) -> str:
-        """A hash of everything that the translations depend on."""
+        """A hash of everything that the translations depend on, if there is no memory and no glossary."""
         return cache_key(self.engine.key, self.post_editor and self.post_editor.key)
+
+    def alone(self) -> "Pipeline":
+        """Return the same pipeline without memory and glossary."""
+        return replace(self, knowledge=Knowledge)
+
+    def load(self) -> None:
+        """Load the models, so that the first text does not have to wait for them, and a failure comes now."""
+        self._translate_segments([], Knowledge(), 1, lambda share: None)
+        knowledge = self.knowledge()
+        if knowledge.memory is not None:
+            knowledge.memory.similar([])
+        if isinstance(self.engine, LocalEngine) and (knowledge.memory or knowledge.glossary):
+            _ = self.engine.policy
 
     def translate(
         self,
@@ -47,33 +95,143 @@ class Pipeline:
         html: Sequence[bool] = (),
         beam: int = 1,
         advance: ProgressCallback = lambda share: None,
-    ) -> list[Translation]:
+    ) -> list[MatchedTranslation]:
         """Return a translation of each text. `html` says which texts are HTML; by default none is."""
-        html = html or [False] * len(texts)
+        html, knowledge = html or [False] * len(texts), self.knowledge()
         split_texts = [cut_html(text) if is_html else [text] for text, is_html in zip(texts, html, strict=True)]
         source_lines = [line for pieces in split_texts for line in pieces[::2]]
-        translated = iter(self._translate_lines(source_lines, beam, advance))
+        translated = iter(self._translate_lines(source_lines, knowledge, beam, advance))
         translations = []
         for pieces, is_html in zip(split_texts, html, strict=True):
             lines = list(islice(translated, len(pieces[::2])))
-            flags = (any(getattr(line, flag) for line in lines) for flag in ("repaired", "split", "cut"))
-            joined = Translation(join_html(pieces, [line.text for line in lines]), *flags) if is_html else lines[0]
-            translations.append(joined)
+            text = join_html(pieces, [line.text for line in lines]) if is_html else lines[0].text
+            source = " ".join(pieces[::2])
+            parts = [line for line, piece in zip(lines, pieces[::2], strict=True) if piece.strip()]
+            translations.append(_with_warnings(source, _combined(text, parts), knowledge.glossary))
         return translations
 
-    def _translate_lines(self, lines: Sequence[str], beam: int, advance: ProgressCallback) -> list[Translation]:
-        outputs = self.engine.segmenter.translate(lines, lambda sentences: self.engine.search(sentences, beam, advance))
+    def _translate_lines(
+        self, lines: Sequence[str], knowledge: Knowledge, beam: int, advance: ProgressCallback
+    ) -> list[MatchedTranslation]:
+        """Take what the memory has, and translate the rest. The engine is not even loaded if nothing is left."""
+        if knowledge.memory is None:
+            return self._translate_segments(lines, knowledge, beam, advance) if lines else []
+        found = [parts if any(parts.values()) else {} for parts in knowledge.memory.exact(lines)]
+        rest = [
+            segment
+            for line, parts in zip(lines, found, strict=True)
+            for segment in ([line[slice(*at)] for at, old in parts.items() if not old] if parts else [line])
+        ]
+        translated = iter(self._translate_segments(rest, knowledge, beam, advance) if rest else ())
+        spaced, results = base_language(self.engine.settings.target_language) not in UNSPACED, []
+        for line, parts in zip(lines, found, strict=True):
+            if not parts:
+                results.append(next(translated))
+                continue
+            pieces = [_remembered(old) if old else next(translated) for old in parts.values()]
+            layout = SplitLine(line, {at: mask_source(line, *at, []) for at in parts}, False, spaced)
+            results.append(_combined(layout.join([(piece.text, True) for piece in pieces]).text, pieces))
+        return results
+
+    def _translate_segments(
+        self, segments: Sequence[str], knowledge: Knowledge, beam: int, advance: ProgressCallback
+    ) -> list[MatchedTranslation]:
+        segmenter, nearest = self.engine.segmenter, dict[str, Remembered]()
+        split = [segmenter.split(segment) for segment in segments]
+        sentences = list(dict.fromkeys(sentence for each in split for sentence in each.sentences))
+        outputs = self._search(sentences, knowledge, beam, advance, nearest)
+        if knowledge.glossary is not None:
+            again = partial(self._search, knowledge=knowledge, beam=beam, advance=lambda share: None, nearest={})
+            outputs = place_terms(knowledge.glossary, self.engine, sentences, outputs, again)
+        by_sentence, results = dict(zip(sentences, outputs, strict=True)), []
+        for each in split:
+            used = [nearest[sentence] for sentence in each.sentences if sentence in nearest]
+            best = max(used, key=lambda old: old.similarity, default=None)
+            match = Match("near", best.handle, min(99, round(100 * best.similarity))) if best else None
+            joined = each.join([by_sentence[sentence] for sentence in each.sentences])
+            results.append(MatchedTranslation(**vars(joined), match=match))
         if self.post_editor is None:
-            return outputs
-        edited = self.post_editor.edit([(line, output.text) for line, output in zip(lines, outputs, strict=True)])
-        return [replace(output, text=text) for output, text in zip(outputs, edited, strict=True)]
+            return results
+        edited = self.post_editor.edit([(source, each.text) for source, each in zip(segments, results, strict=True)])
+        return [replace(each, text=text) for each, text in zip(results, edited, strict=True)]
+
+    def _search(
+        self,
+        sentences: list[str],
+        knowledge: Knowledge,
+        beam: int,
+        advance: ProgressCallback,
+        nearest: dict[str, Remembered],
+    ) -> list[Output]:
+        """Translate masked sentences. `nearest` gets the most similar example of each sentence that was steered."""
+        steered: dict[str, Output] = {}
+        memory, best = knowledge.memory, dict[str, Remembered]()
+        if memory is not None and knowledge.trust > -math.inf:
+            ordered = sorted(sentences, key=len)
+            for first in range(0, len(ordered), _SENTENCES_AT_ONCE):
+                some = ordered[first : first + _SENTENCES_AT_ONCE]
+                if examples := {each: found for each, found in zip(some, memory.similar(some), strict=True) if found}:
+                    outputs = self.engine.search_with_examples(
+                        [*examples], [*examples.values()], memory, beam, knowledge.trust
+                    )
+                    steered |= {each: output for each, output in zip(examples, outputs, strict=True) if output}
+                    best |= {each: max(found, key=lambda old: old.similarity) for each, found in examples.items()}
+                advance(len(steered) / len(sentences))
+        defects = {sentence: self._defects(sentence, output) for sentence, output in steered.items()}
+        rest, done = [each for each in sentences if defects.get(each, True)], len(steered) / max(1, len(sentences))
+        ordinary = self.engine.search(rest, beam, lambda share: advance(done + share * (1 - done)))
+        # A steered translation gives way if it has a defect that the model's own translation does not have.
+        chosen = {
+            sentence: output
+            for sentence, output in zip(rest, ordinary, strict=True)
+            if sentence not in steered or not defects[sentence] <= self._defects(sentence, output)
+        }
+        nearest |= {sentence: best[sentence] for sentence in steered.keys() - chosen.keys()}
+        return [chosen.get(sentence) or steered[sentence] for sentence in sentences]
+
+    def _defects(self, sentence: str, output: Output) -> set[str]:
+        (text, complete), settings = output, self.engine.settings
+        negated = is_negated(sentence, settings.source_language), is_negated(text, settings.target_language)
+        found = {
+            "incomplete": not complete or is_empty(sentence, text) or is_repeating(sentence, text),
+            "too short": 2 * len(text) + 10 < len(sentence) and base_language(settings.target_language) not in UNSPACED,
+            "lost number": loses_numbers(sentence, text),
+            "lost placeholder": not set(_MASK.findall(sentence)) <= set(_MASK.findall(text)),
+            "new number": loses_numbers(text, sentence),
+            "new negation": negated[1] and not negated[0],
+            "lost negation": negated == (True, False),
+        }
+        return {name for name, applies in found.items() if applies}
+
+
+def _remembered(old: Remembered) -> MatchedTranslation:
+    return MatchedTranslation(old.translation, match=Match("exact", old.handle, 100))
+
+
+def _combined(text: str, parts: Sequence[MatchedTranslation]) -> MatchedTranslation:
+    """Return a text that was joined from parts. It is an exact match only if all of its parts are."""
+    repaired, split, cut = (any(getattr(part, flag) for part in parts) for flag in ("repaired", "split", "cut"))
+    match = max((part.match for part in parts if part.match), key=lambda each: each.score, default=None)
+    if match and len(parts) > 1 and any(part.match is None or part.match.kind == "near" for part in parts):
+        lengths = [max(1, len(part.text)) for part in parts]
+        score = sum(part.match.score * length for part, length in zip(parts, lengths, strict=True) if part.match)
+        match = Match("near", match.record, min(99, round(score / sum(lengths))))
+    return MatchedTranslation(text, repaired, split, cut, match)
+
+
+def _with_warnings(source: str, translation: MatchedTranslation, glossary: Glossary | None) -> MatchedTranslation:
+    lost = glossary.lacking(source, translation.text) if glossary else []
+    warnings = ["A sentence was too long for the model, and was split."] * translation.split
+    warnings += ["The model did not end a sentence, and was stopped."] * translation.cut
+    warnings += [f"The term “{term.source}” is not translated as “{term.target}”." for term in lost]
+    return replace(translation, warnings=tuple(warnings), lost_terms=len(lost))
 
 
 def cached_translations(
     folder: Path,
     key: Callable[[], str],
     sources: Sequence[str],
-    translate: Callable[[list[str]], dict[str, Translation]],
+    translate: Callable[[list[str]], Mapping[str, Translation]],
 ) -> dict[str, Translation]:
     """Look the sources up in the cache, and call `translate` for the others.
 
@@ -83,8 +241,8 @@ def cached_translations(
     stored = json.loads(path.read_bytes()) if path.exists() else {}
     known = {source: Translation(*fields) for source, fields in stored.items()}
     if missing := [source for source in dict.fromkeys(sources) if source not in known]:
-        known |= translate(missing)
+        known.update(translate(missing))
         if key() == path.stem:
             with FileLock(path.with_suffix(".lock")), replacing(path) as file:
-                file.write(json.dumps({source: astuple(each) for source, each in known.items()}).encode())
+                file.write(json.dumps({source: astuple(each)[:4] for source, each in known.items()}).encode())
     return {source: known[source] for source in sources}

@@ -12,8 +12,18 @@ from backtalk.settings import RaterSettings
 MODEL = "google-t5/t5-small"
 LANGUAGES = ("en", "de")
 SAMPLE = Path(__file__).parent / "sample" / "messages.tsv"
+CORRECTED = ("Your 2 bikes are ready for pickup.", "Deine 2 Räder stehen zur Abholung bereit.")
+SIMILAR = ("Your 5 bikes are ready for pickup.", "Your new tyres are ready for pickup.")
 _DEV_LINES = 110
 _KINDS = ("correction", "correction", "correction", "marking", "rating")
+
+
+def write_correction(folder: Path) -> Path:
+    """Write a file with the one correction that shows the memory, and return its path."""
+    path, (source, correction) = folder / "correction.jsonl", CORRECTED
+    record = {"source": source, "correction": correction, "origin": "simulated"}
+    path.write_text(json.dumps(record, ensure_ascii=False) + "\n", encoding="utf-8")
+    return path
 
 
 def write_demo_files(folder: Path, translate: Callable[[list[str]], list[str]]) -> tuple[Path, Path]:

@@ -62,15 +62,16 @@ def test_a_corrector_is_the_last_step_of_what_is_translated_served_and_judged(ne
     result = project.corrector.train(settings={"epochs": 8})
     assert result.ter_after < 10 < 30 < result.ter_before
     line = f"{FORMAL[-1][0]} {FORMAL[-2][0]}"
-    assert project.translate([line, ""]) == [f"{FORMAL[-1][1]} {FORMAL[-2][1]}", ""]
-    assert project.translate([line, ""], correct=True) == [f"{INFORMAL[-1][1]} {INFORMAL[-2][1]}", ""]
+    assert project.translate([line, ""], memory=False) == [f"{FORMAL[-1][1]} {FORMAL[-2][1]}", ""]
+    assert project.translate([line, ""], correct=True, memory=False) == [f"{INFORMAL[-1][1]} {INFORMAL[-2][1]}", ""]
 
     shutil.copytree(formal_model, project.path / "versions" / "1")
-    alone, settings = project.judge(1).scores["chrF"], project.path / "backtalk.toml"
+    alone, settings = project.judge(1).alone["chrF"], project.path / "backtalk.toml"
     settings.write_text(f"corrector = 1\n{settings.read_text()}")
     project = Project.open(project.path)
-    corrected = project.judge(1).scores["chrF"]
+    corrected = project.judge(1).alone["chrF"]
     assert min(corrected.value, corrected.against.value) > 90 > alone.value
+    project.retract(import_number=1)
     [shown] = serve(project).post("/v1/translate", json={"text": line}).json()["translations"]
     assert shown["translation"] == project.translate([line])[0] == f"{INFORMAL[-1][1]} {INFORMAL[-2][1]}"
 

@@ -44,15 +44,21 @@ def output_guards(lines: References, candidate: Outputs, baseline: Outputs, lang
         "lost numbers": lambda source, output: defects.loses_numbers(source, output.text),
         "lost placeholders": lambda source, output: output.repaired or defects.loses_placeholders(source, output.text),
     }
-    guards = []
-    for name, is_broken in checks.items():
-        now, before = ({s for s in lines if is_broken(s, outputs[s])} for outputs in (candidate, baseline))
-        broken, fixed = len(now - before), len(before - now)
-        beyond_chance = bdtr(fixed, broken + fixed, 0.5) < _SIGN_TEST_P
-        objects = bool(broken - fixed >= _MIN_SHARE * len(lines) and beyond_chance)
-        detail = f"{len(now)} of {len(lines)} lines, compared with {len(before)} before"
-        guards.append(Guard(name, len(now), len(before), objects, detail))
+    guards = [
+        count_guard(name, len(lines), *({s for s in lines if is_broken(s, each[s])} for each in (candidate, baseline)))
+        for name, is_broken in checks.items()
+    ]
     return [*guards, _length_guard(expected, candidate, baseline)]
+
+
+def count_guard(name: str, lines: int, now: set[str], before: set[str]) -> Guard:
+    """Compare the sources whose translations have a defect in the candidate's outputs and in the baseline's."""
+    broken, fixed = len(now - before), len(before - now)
+    beyond_chance = bdtr(fixed, broken + fixed, 0.5) < _SIGN_TEST_P
+    objects = bool(broken - fixed >= _MIN_SHARE * lines and beyond_chance)
+    return Guard(
+        name, len(now), len(before), objects, f"{len(now)} of {lines} lines, compared with {len(before)} before"
+    )
 
 
 def _length_guard(expected: Mapping[str, float], candidate: Outputs, baseline: Outputs) -> Guard:

@@ -1,6 +1,6 @@
 """Indirect evidence: comparing two versions on held-out weak feedback. This evidence never promotes a version."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,11 +39,17 @@ class HeldOutOutputs:
     Attributes:
         token_scores: the scores of each record's `translation` and `other`, by record number and field name.
         estimates: the estimated reward of the version's translation of each source.
+        served: the translations of the judge part with the memory and the glossary, if the project has either.
+        lost_terms: the sources whose served translation lacks a term, if the project has a glossary.
+        trust: the trust in near matches that was chosen on the select part, if that is large enough.
     """
 
     outputs: Outputs
     token_scores: Mapping[tuple[int, str], TokenScores]
     estimates: Mapping[str, float]
+    served: Outputs | None = None
+    lost_terms: Collection[str] | None = None
+    trust: float | None = None
 
 
 Statistic = Callable[[Floats], float | None]

@@ -26,6 +26,10 @@ def explain_shortage(judged: int) -> str | None:
     )
 
 
+# A difference with at least this p is taken as no sign of a loss.
+_NO_SIGN_P = 0.2
+
+
 def decide(
     chrf: Contrast | None,
     judged: int,
@@ -57,6 +61,20 @@ def decide(
     if verdict == "inconclusive" and not enough_choices and (lacking := explain_shortage(judged)):
         reasons.append(lacking)
     return verdict, [*reasons, *vetoes] if "worse" in verdicts else [*vetoes, *reasons]
+
+
+def decide_with_memory(served: _Finding, chrf: Contrast, alone: _Finding, settings: JudgeSettings) -> _Finding:
+    """Combine the findings with and without the memory and the glossary. `chrf` is the comparison with them.
+
+    The served translations decide. But the memory may already give the other version what the candidate has learned.
+    So a candidate is also better if its model alone is better, and as served there is no sign that it is worse.
+    """
+    (verdict, reasons), (verdict_alone, reasons_alone) = served, alone
+    no_worse = chrf.difference > -settings.margin or chrf.p >= _NO_SIGN_P
+    if verdict == "inconclusive" and verdict_alone == "better" and no_worse:
+        alike = "With the memory and the glossary, both versions translate about equally well. Without them:"
+        return "better", [reasons[0], alike, *reasons_alone]
+    return verdict, [*reasons, f"Without the memory and the glossary: {reasons_alone[0]}"]
 
 
 def _by_references(

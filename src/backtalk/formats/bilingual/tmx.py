@@ -65,7 +65,7 @@ def _rows(pair_filter: LanguagePairFilter, options: ReadOptions, place: str, uni
         if not (matching := [each for each in variants if pair_filter.side(each[0]) == side]):
             pair_filter.count_other_languages(", ".join(sorted({code for code, _ in variants})))
             return []
-        code, variant = min(matching, key=lambda each: _distance(pair_filter.code(each[0]), wanted))
+        code, variant = min(matching, key=lambda each: language_distance(pair_filter.code(each[0]), wanted))
         pair_filter.note_unstated_script(code, wanted)
         sides.append(variant)
     source_pieces, target_pieces = (inline_codes.pieces_of(each.find("{*}seg")) for each in sides)
@@ -94,7 +94,7 @@ def _context(variant: xml.Element) -> dict[str, Any]:
 
 
 @lru_cache(1000)
-def _distance(code: str, wanted: str) -> tuple[bool, bool, bool, str]:
+def language_distance(code: str, wanted: str) -> tuple[bool, bool, bool, str]:
     """Return a sort key for a language's variants: the exact code first, then the script, then the usual region."""
     code, wanted = (each.lower().replace("_", "-") for each in (code, wanted))
     return code != wanted, not same_script(code, wanted), not code.endswith(f"-{usual_region(wanted)}"), code

@@ -43,7 +43,7 @@ def rows(
 
     If `read` raises ValueError, the element becomes a bad row.
     """
-    for element in _stream(file, root, names):
+    for element in elements(file, root, names):
         place = f"{file.name}, line {element.sourceline}"
         try:
             found = list(read(place, element))
@@ -66,7 +66,7 @@ def checked(text: str | None) -> str:
     return (text or "").replace(_MARK_AS_REFERENCE, "&")
 
 
-def _stream(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element]:
+def elements(file: TextFile, root: str, names: Iterable[str]) -> Iterator[Element]:
     """Yield each element with one of these names, and then free it. Its ancestors keep their attributes."""
     if root_of(file) != root:
         raise InputError(f"{file.name} is not {root.upper()}: it does not begin with <{root}>. Check the --format.")

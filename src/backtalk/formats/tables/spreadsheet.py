@@ -120,7 +120,7 @@ def read_binary(file: File, options: ReadOptions) -> Iterator[Row | BadRow]:
     If no sheet has feedback, the error of the first sheet is raised.
     """
     found, refusals = False, []
-    for table in _sheets(file):
+    for table in visible_sheets(file):
         read = mqm.read if options.format == "mqm" or mqm.detect(table, options) else csv.read
         try:
             rows = Input(table.name, read(table, options)).started().rows
@@ -137,7 +137,7 @@ def read_binary(file: File, options: ReadOptions) -> Iterator[Row | BadRow]:
     file.notes += [f"{name} has no table of feedback, and was left out." for name, _ in refusals]
 
 
-def _sheets(file: File) -> Iterator[TextFile]:
+def visible_sheets(file: File) -> Iterator[TextFile]:
     """Yield each visible sheet that is not empty. A sheet can be read only until the next one is requested."""
     try:
         allowance = memory_allowance(file)

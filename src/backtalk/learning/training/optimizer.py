@@ -1,9 +1,7 @@
 """The optimiser's step, and the plan that fits training into the available memory."""
 
-import ctypes
-import platform
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from torch import Tensor
 
 from backtalk.errors import InputError
 from backtalk.models.adapters import adaptable, adapted
+from backtalk.models.heap import reusing_memory
 from backtalk.models.policy import Policy
 from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.settings import LearnSettings
@@ -82,25 +81,6 @@ def plan_memory(policy: Policy, settings: LearnSettings, shards: int = 1) -> Mem
 
 
 _MAX_GRADIENT_NORM = 1.0
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# By default, glibc raises the mmap threshold up to this size, and the trim threshold to twice as much.
-_LARGEST_BLOCK = 32 * 2**20
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Make glibc keep freed memory. Getting the gradients' pages from the system again takes a quarter of a step."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_BLOCK)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_BLOCK)
-        libc.malloc_trim(0)
 
 
 class Optimizer:

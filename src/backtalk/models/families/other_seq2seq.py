@@ -46,7 +46,14 @@ class OtherSeq2SeqPolicy(TransformersPolicy, Seq2SeqPolicy):
             attention_mask=mask_of(prompts, self.device),
             decoder_input_ids=pad(inputs, self.pad_id, self.device),
         )
-        return logits[:, len(self.decoder_start) - 1 :][mask_of(outputs, self.device)]
+        return self._at_outputs(logits, outputs)
+
+    def forced_states(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        return self._at_outputs(super().forced_states(prompts, outputs).unflatten(0, (len(outputs), -1)), outputs)
+
+    def _at_outputs(self, values: Tensor, outputs: Sequence[Ids]) -> Tensor:
+        """Reduce [B, T, ...] values at the decoder's inputs to the [N, ...] from which the outputs are predicted."""
+        return values[:, len(self.decoder_start) - 1 :][mask_of(outputs, self.device)]
 
 
 def _special_tokens_around(tokenizer: Any, side: str) -> tuple[list[int], list[int]]:

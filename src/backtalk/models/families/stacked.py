@@ -22,8 +22,11 @@ class StackedPolicy(Policy):
         return Head(self.model.get_output_embeddings(), getattr(self.model, "final_logits_bias", None))
 
     def forced_logits(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
+        return self.head()(self.forced_states(prompts, outputs))
+
+    def forced_states(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> Tensor:
         states, nodes = self._states(prompts, outputs)
-        return self.head()(states[nodes])
+        return states[nodes]
 
     def score(
         self, prompts: Sequence[Ids], outputs: Sequence[Ids], *, temperature: float = 1.0

@@ -36,13 +36,16 @@ def speed_up(model: nn.Module, dtype: torch.dtype) -> None:
 
 
 def in_few_shapes(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """Return `product(x)`, with the rows padded to one of four sizes per doubling where the processor has AMX.
+    """Return `product(x)`, with the rows padded to one of four sizes per doubling where that pays.
 
-    There oneDNN compiles and keeps a kernel for each new shape, which takes longer than several products.
+    oneDNN compiles and keeps a kernel for each new shape. With AMX, compiling takes longer than several products.
+    Without it, the kernels for many large shapes take hundreds of megabytes, which matters in a server.
     """
     rows = x.numel() // x.shape[-1]
-    extra = -rows % max(_TILE_ROWS, 2 ** rows.bit_length() // 8)
-    if not (_HAS_TILES and x.is_cpu and x.dtype == torch.bfloat16 and extra and rows > 1):
+    on_tiles = _HAS_TILES and x.dtype == torch.bfloat16
+    extra = -rows % max(_TILE_ROWS if on_tiles else 4, 2 ** rows.bit_length() // 8)
+    serving = torch.is_inference_mode_enabled() and x.shape[-1] >= _WIDE
+    if not ((on_tiles or serving) and x.is_cpu and extra and rows > 1):
         return product(x)
     y = product(nn.functional.pad(x.reshape(rows, -1), (0, 0, 0, extra)))
     return y[:rows].view(*x.shape[:-1], -1)

@@ -89,7 +89,7 @@ async def translate(request: Request, service: CurrentService) -> dict[str, Any]
     parameters, _ = await _parse_request(request, service, _Translate, "translate")
     texts = [parameters.q] if isinstance(parameters.q, str) else parameters.q
     shown = await service.translate(texts, parameters.format == "html")
-    answer: dict[str, list[Any]] = {"translatedText": [each.translation for each in shown]}
+    answer: dict[str, list[Any]] = {"translatedText": [each.translation for each, _ in shown]}
     if parameters.source == "auto":
         language = base_language(service.workspace.settings.source_language)
         answer["detectedLanguage"] = [{"confidence": 100.0, "language": language} for _ in shown]

@@ -114,6 +114,13 @@ def dashboard(service: CurrentService, caller: CurrentCaller) -> Response:
     )
 
 
+@router.get("/dashboard/glossary")
+async def glossary(service: CurrentService, caller: CurrentCaller) -> Response:
+    if caller.rights.isdisjoint(("annotate", "admin")):
+        return RedirectResponse("/sign-in", 303)
+    return _page("glossary", service, caller, limit=service.settings.max_body_bytes)
+
+
 @router.get("/dashboard/audit")
 def audit_report(service: CurrentService, caller: CurrentCaller) -> Response:
     return _report(caller, service.workspace.root / AUDIT_REPORT)

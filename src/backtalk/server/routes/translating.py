@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model
 
 from backtalk.feedback.record import Record, Text
+from backtalk.results import Match
 from backtalk.results.serving import Fate
 from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller, Texts, json_body
 from backtalk.server.service import CurrentService
@@ -30,6 +31,8 @@ class Translated(BaseModel):
     translation: str
     version: int
     log_prob: float | None
+    match: Match | None
+    warnings: list[str]
 
 
 class TranslateResponse(BaseModel):
@@ -66,7 +69,8 @@ async def _may_give_feedback(request: Request, service: CurrentService, caller: 
 async def translate(body: TranslateRequest, service: CurrentService) -> TranslateResponse:
     """Translate a text or a list of texts with the current version. Needs the right `translate`."""
     shown = await service.translate([body.text] if isinstance(body.text, str) else body.text, body.format == "html")
-    return TranslateResponse(translations=[Translated.model_validate(each, from_attributes=True) for each in shown])
+    fields = (vars(logged) | {"match": each.match, "warnings": each.warnings} for logged, each in shown)
+    return TranslateResponse(translations=list(map(Translated.model_validate, fields)))
 
 
 @router.post(

@@ -10,12 +10,13 @@ export class Failure extends Error {
 }
 
 export async function call(method, path, body, secret) {
-  const headers = { "Content-Type": "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
+  const isFile = body instanceof Blob;
+  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
   // Half of a surrogate pair is invalid text, and the server would refuse the whole answer for it.
   const json = JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value);
   let response, result;
   try {
-    response = await fetch(path, { method, headers, body: json, signal: AbortSignal.timeout(secret ? 20_000 : 300_000) });
+    response = await fetch(path, { method, headers, body: isFile ? body : json, signal: AbortSignal.timeout(secret ? 20_000 : 300_000) });
     result = response.status === 204 ? null : await response.json();
   } catch {
     throw new Failure("The server cannot be reached.");

@@ -23,7 +23,10 @@ async function translate(event) {
   try {
     const { translations } = await call("POST", "/v1/translate", { text: input.value });
     shown = feedbackForm(translations[0]);
-    byId("version").textContent = `version ${translations[0].version}`;
+    const [{ version, match, warnings }] = translations;
+    const basis = !match ? "" : match.kind === "exact" ? ", from a correction" : `, guided by a correction that is ${match.score}% alike`;
+    byId("version").textContent = `version ${version}${basis}`;
+    tell(warnings.join(" ") || null, "open");
     result.replaceChildren(shown.element);
   } catch (failure) {
     tell(failure.message);

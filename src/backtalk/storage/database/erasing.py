@@ -14,10 +14,12 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, Update, delete, insert, inspect, select, tuple_, update
 
 from backtalk.feedback.privacy import ERASED, ErasureTargets, strings_in
-from backtalk.storage.database import batches, schema
+from backtalk.storage.database import batches, glossary, schema
+from backtalk.storage.database.keys import note_change
 from backtalk.storage.database.records import STREAMED
 from backtalk.storage.database.schema import annotators, campaigns, counts, imports, records, retractions, tasks
 from backtalk.text.source_keys import normalise, source_key
+from backtalk.text.variables import template
 
 _TEXT_FIELDS = ("source", "translation", "other", "correction", "query", "query_translation")
 
@@ -43,6 +45,8 @@ def find_records(connection: Connection, targets: ErasureTargets, condition: Col
             targets.numbers.add(number)
             targets.ids |= {id} - {None}
             targets.texts |= {fields[name] for name in _TEXT_FIELDS if name in fields}
+            if isinstance(correction := fields.get("correction"), str) and correction != fields.get("translation"):
+                targets.corrections.add(template(correction))
             if "source" in fields and (id or "").partition("-")[0] not in answered:
                 targets.sources.add(fields["source"])
     keys = set(map(source_key, targets.sources))
@@ -63,6 +67,10 @@ def delete_traces(connection: Connection, targets: ErasureTargets) -> Deleted:
         shown = schema.shown.c
         rows = _rows(connection, shown.id, shown.source, shown.translation)
         deleted.rows += _delete(connection, shown.id, [id for id, *texts in rows if targets.covers(*texts)])
+    if schema.terms.name in present:
+        terms = [term for term in glossary.list_terms(connection) if targets.has_term([term.source, term.target])]
+        glossary.change_terms(connection, terms)
+        deleted.rows += len(terms)
     lines = schema.test_lines.c
     rows = _rows(connection, lines.number, lines.source, lines.reference)
     deleted.rows += _delete(connection, lines.number, [number for number, *texts in rows if targets.has_term(texts)])
@@ -76,6 +84,7 @@ def delete_traces(connection: Connection, targets: ErasureTargets) -> Deleted:
 
 def finish_erasure(connection: Connection, targets: ErasureTargets) -> None:
     """Reserve the deleted records' numbers, and forget the parts of the sources that are gone."""
+    note_change(connection)
     if targets.numbers:
         connection.execute(insert(schema.erased_records), [{"number": number} for number in targets.numbers])
     if keys := set(map(source_key, targets.sources)):

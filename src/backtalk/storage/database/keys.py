@@ -11,7 +11,7 @@ from backtalk.results.serving import KeyInfo, Right
 from backtalk.storage.database import now
 from backtalk.storage.database.schema import keys, project_state
 
-Name = Literal["secret", "had keys", "last write check"]
+Name = Literal["secret", "had keys", "last write check", "last change", "glossary change", "trust in near matches"]
 
 
 def load_value(connection: Connection, name: Name) -> str | None:
@@ -22,6 +22,11 @@ def load_value(connection: Connection, name: Name) -> str | None:
 def save_value(connection: Connection, name: Name, value: str) -> None:
     connection.execute(delete(project_state).where(project_state.c.name == name))
     connection.execute(insert(project_state).values(name=name, value=value))
+
+
+def note_change(connection: Connection) -> None:
+    """Tell every running translation memory that a record was retracted, restored, decided on or erased."""
+    save_value(connection, "last change", secrets.token_hex(16))
 
 
 def new_secret() -> str:

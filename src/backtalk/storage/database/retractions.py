@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, false, func, ins
 from backtalk.errors import InputError
 from backtalk.feedback.record import VISITOR_PREFIX, is_storable, parse_time
 from backtalk.results import RetractResult
+from backtalk.storage.database.keys import note_change
 from backtalk.storage.database.records import IS_RETRACTED, has_handle
 from backtalk.storage.database.schema import records, retractions
 from backtalk.storage.database.visitors import IS_VISITORS
@@ -69,6 +70,7 @@ def _require_match(connection: Connection, selection: Selection) -> None:
 
 def retract(connection: Connection, selection: Selection) -> RetractResult:
     _require_match(connection, selection)
+    note_change(connection)
     changed = _count(connection, selection.condition, ~IS_RETRACTED)
     connection.execute(delete(retractions).where(retractions.c.selection == selection.name))
     matching = select(records.c.number, literal(selection.name)).where(selection.condition)
@@ -78,6 +80,7 @@ def retract(connection: Connection, selection: Selection) -> RetractResult:
 
 def supersede(connection: Connection, old: int, new: int) -> None:
     """Retract a record permanently, because a newer record replaces it. The new record inherits its retractions."""
+    note_change(connection)
     inherited = select(literal(new), retractions.c.selection).where(retractions.c.record == old)
     connection.execute(insert(retractions).from_select(["record", "selection"], inherited))
     connection.execute(insert(retractions).values(record=old, selection=_SUPERSEDED))
@@ -89,6 +92,7 @@ def restore(connection: Connection, selection: Selection) -> RetractResult:
     Undoing the retraction of an import therefore does not restore a rater who was retracted separately.
     """
     _require_match(connection, selection)
+    note_change(connection)
     before = _count(connection, selection.condition, IS_RETRACTED)
     if not connection.execute(delete(retractions).where(retractions.c.selection == selection.name)).rowcount:
         matching = select(records.c.number).where(selection.condition)

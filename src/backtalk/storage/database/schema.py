@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0006"
+REVISION = "0007"
 
 metadata = MetaData()
 
@@ -145,6 +145,15 @@ keys = Table(
     Column("digest", String(64), nullable=False),
     Column("rights", Text, nullable=False),
     Column("created", Text, nullable=False),
+)
+
+# The glossary. A kept name has its source as its target.
+terms = Table(
+    "terms",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("target", Text, nullable=False),
+    Column("keep", Boolean, nullable=False),
 )
 
 campaigns = Table(

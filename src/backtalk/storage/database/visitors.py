@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Exists, bindparam, exists, fun
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import Status, initial_status, visitor_key
 from backtalk.storage.database import batches
+from backtalk.storage.database.keys import note_change
 from backtalk.storage.database.records import IS_RETRACTED, STREAMED
 from backtalk.storage.database.schema import records, retractions, visitor_records
 
@@ -68,6 +69,7 @@ def save_decision(connection: Connection, number: int, decision: Status) -> None
     fields["moderation"] = decision
     connection.execute(update(records).where(this_record).values(data=json.dumps(fields, ensure_ascii=False)))
     set_statuses(connection, {number: decision})
+    note_change(connection)
 
 
 def past_cap(connection: Connection, cap: int, counted: ColumnElement[bool], listed: ColumnElement[bool]) -> set[int]:

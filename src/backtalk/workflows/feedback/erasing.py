@@ -22,6 +22,7 @@ from backtalk.storage.atomic import replacing
 from backtalk.storage.database import erasing, version_history
 from backtalk.storage.database.retractions import Selection, rater_names
 from backtalk.storage.model_directory import REPORT
+from backtalk.translation.memory import forget_erased
 from backtalk.workflows.learn.run_plan import RunPlan, clear_run
 from backtalk.workflows.versions.housekeeping import cached_files, remove, unfinished_files
 from backtalk.workflows.versions.weights import ModelNumbers, learned_from
@@ -62,6 +63,7 @@ def erase(workspace: Workspace, id: str | None, rater: str | None, containing: s
                 if targets.numbers or deleted.rows:
                     _remove_derived_files(workspace)
                 _erase_files(workspace, targets)
+                forget_erased(connection, workspace.cache_folder, targets.numbers)
         if not dry_run:
             workspace.database.purge()
     models = learned_from(workspace, targets.numbers)

@@ -1,6 +1,7 @@
 """`evaluate`: scoring a version on a test set that the user supplies."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from backtalk import formats
@@ -10,7 +11,8 @@ from backtalk.evidence.verdict.scores import score_translations
 from backtalk.results import Evaluation
 from backtalk.storage.database.parts import load_parts
 from backtalk.text.source_keys import source_key
-from backtalk.workflows.versions.pipelines import check_beam, translate_with
+from backtalk.workflows.versions.knowledge import KnowledgeLoader
+from backtalk.workflows.versions.pipelines import check_beam, open_pipeline, translate_all, translate_with
 from backtalk.workflows.workspace import Workspace
 
 
@@ -45,6 +47,14 @@ def evaluate(
         texts[number] = [output.text for output in outputs.values()]
     references = list(test_set.values())
     scores = score_translations(metrics, references, texts[version], None if against is None else texts[against])
-    return Evaluation(
+    result = Evaluation(
         version, against, len(test_set), scores, length_ratio(texts[version], references, language), trained_on
     )
+    knowledge = KnowledgeLoader(workspace, version)
+    if knowledge().memory is None and knowledge().glossary is None:
+        return result
+    pipeline = open_pipeline(workspace, version, knowledge=knowledge)
+    served = translate_all(workspace, pipeline, f"version {version} and the memory", list(test_set), beam).values()
+    with_memory = score_translations(metrics, references, [output.text for output in served], texts[version])
+    exact = sum(output.match is not None and output.match.kind == "exact" for output in served)
+    return replace(result, with_memory=with_memory, exact_matches=exact)

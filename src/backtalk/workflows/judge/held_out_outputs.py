@@ -1,39 +1,74 @@
 """A model's outputs on held-out data: its translations, and its log-probabilities of texts that people judged."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 
 import torch
 
 from backtalk.errors import BacktalkError
+from backtalk.evidence.metrics import get_metric
+from backtalk.evidence.verdict.held_out import HeldOutData
 from backtalk.evidence.verdict.indirect import HeldOutOutputs, TokenScores
 from backtalk.feedback.record import Record
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
 from backtalk.models.batching import by_tokens
 from backtalk.models.policy import Policy
 from backtalk.storage.manifest import LOCAL
+from backtalk.translation.pipeline import MatchedTranslation, Pipeline
 from backtalk.workflows.judge.partition import Partition
 from backtalk.workflows.learn import estimators
-from backtalk.workflows.versions.pipelines import translate_version, translate_with
+from backtalk.workflows.versions.knowledge import KnowledgeLoader
+from backtalk.workflows.versions.pipelines import open_pipeline, translate_all, translate_version, translate_with
 from backtalk.workflows.versions.weights import engine_name, load_version
 from backtalk.workflows.workspace import Workspace
 
 _MAX_RECORDS = 1000
 _BATCH_TOKENS = 1024
+# The choices of trust in near matches, in log-odds. Another one must beat the default, 0, by `_DEFAULT_LEAD` chrF.
+_TRUSTS, _DEFAULT_LEAD = (0.0, -1.5, -math.inf), 0.3
+_MIN_LINES_FOR_TRUST, _MAX_LINES_FOR_TRUST = 30, 100
 
 
 def candidate_outputs(workspace: Workspace, policy: Policy, partition: Partition) -> HeldOutOutputs:
     """Translate the held-out sources with the serving backend, and score the held-out feedback."""
-    outputs = translate_with(workspace, policy, partition.held_out_data.sources)
-    return HeldOutOutputs(outputs, score_records(policy, _weak_feedback(partition)), {})
+    pipeline, sources = open_pipeline(workspace, policy), partition.held_out_data.sources
+    outputs = translate_all(workspace, pipeline, "the candidate", sources) if sources else {}
+    alone = HeldOutOutputs(outputs, score_records(policy, _weak_feedback(partition)), {})
+    return _add_served(workspace, pipeline, partition.held_out_data, alone)
 
 
 def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True) -> HeldOutOutputs:
     """Return the same outputs as `candidate_outputs` for a version. An engine without weights gives no scores."""
     outputs = (translate_version if cached else translate_with)(workspace, version, partition.held_out_data.sources)
     weak = _weak_feedback(partition) if engine_name(workspace, version) == LOCAL else {}
-    return HeldOutOutputs(outputs, score_records(load_version(workspace, version), weak) if weak else {}, {})
+    alone = HeldOutOutputs(outputs, score_records(load_version(workspace, version), weak) if weak else {}, {})
+    return _add_served(workspace, open_pipeline(workspace, version), partition.held_out_data, alone)
+
+
+def _add_served(
+    workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData, alone: HeldOutOutputs
+) -> HeldOutOutputs:
+    """Add the translations with the glossary, and with a memory that has no held-out line and no near copy of one."""
+    knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select])()
+    if not held_out.judge or (knowledge.memory is None and knowledge.glossary is None):
+        return alone
+    name, trust = f"{pipeline.engine.context.name} and the memory", None
+
+    def translate(lines: Iterable[str], trust: float) -> dict[str, MatchedTranslation]:
+        served = replace(pipeline, knowledge=lambda: replace(knowledge, trust=trust))
+        return translate_all(workspace, served, name, list(lines))
+
+    select = dict(islice(held_out.select.items(), _MAX_LINES_FOR_TRUST))
+    if knowledge.memory is not None and len(select) >= _MIN_LINES_FOR_TRUST:
+        chrf = get_metric("chrF", workspace.settings.target_language)
+        texts = {each: [output.text for output in translate(select, each).values()] for each in _TRUSTS}
+        scores = {each: chrf.overall(texts[each], list(select.values())) for each in _TRUSTS}
+        trust = max(_TRUSTS, key=lambda each: scores[each] + _DEFAULT_LEAD * (each == 0))
+    served = translate(held_out.judge, trust or 0.0)
+    lost = [source for source, output in served.items() if output.lost_terms] if knowledge.glossary else None
+    return replace(alone, served=served, lost_terms=lost, trust=trust)
 
 
 def _weak_feedback(partition: Partition) -> dict[int, Record]:

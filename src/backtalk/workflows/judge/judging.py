@@ -9,10 +9,10 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.evidence.metrics import METRICS, get_metric
 from backtalk.evidence.verdict.choices import blind_pairs, count_choices, vote
-from backtalk.evidence.verdict.guards import Outputs, keep_guards, output_guards
+from backtalk.evidence.verdict.guards import Outputs, count_guard, keep_guards, output_guards
 from backtalk.evidence.verdict.held_out import HeldOutData, References, near_copies
 from backtalk.evidence.verdict.indirect import HeldOutOutputs, indirect_evidence
-from backtalk.evidence.verdict.rule import decide, explain_credit
+from backtalk.evidence.verdict.rule import decide, decide_with_memory, explain_credit
 from backtalk.evidence.verdict.scores import list_changes, score_translations
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import Status
@@ -21,6 +21,7 @@ from backtalk.reports.verdict import VerdictReport, write_report
 from backtalk.results import Choices, Judgement, Score
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import version_history
+from backtalk.storage.database.corrections import save_trust
 from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
 from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
@@ -89,15 +90,22 @@ def assess(
     settings, held_out, version = workspace.settings, partition.held_out_data, manifest.version
     language = settings.target_language
 
-    def scores_on(lines: References, names: tuple[str, ...], other: Outputs) -> dict[str, Score]:
-        texts = ([each[source].text for source in lines] for each in (outputs, other))
+    def scores_on(lines: References, names: tuple[str, ...], *both: Outputs) -> dict[str, Score]:
+        texts = ([each[source].text for source in lines] for each in both)
         return score_translations([get_metric(name, language) for name in names], list(lines.values()), *texts)
 
     judged = {source: held_out.judge[source] for source in held_out.judged}
-    scores = scores_on(judged, METRICS, before)
-    keep = scores_on(held_out.keep, ("BLEU", "chrF"), baseline.original)
+    served = (candidate.served or outputs, baseline.outputs.served or before)
+    scores = scores_on(judged, METRICS, *served)
+    alone = scores_on(judged, ("BLEU", "chrF"), outputs, before) if candidate.served else {}
+    keep = scores_on(held_out.keep, ("BLEU", "chrF"), outputs, baseline.original)
     # The keep set is checked separately, because a large keep set would hide harm to the judged lines.
     guards = output_guards(held_out.judge, outputs, before, language)
+    as_served = output_guards(held_out.judge, *served, language) if candidate.served else []
+    guards += [replace(each, name=f"{each.name}, with the memory") for each in as_served if each.objects]
+    if candidate.lost_terms is not None:
+        lost = set(candidate.lost_terms), set(baseline.outputs.lost_terms or ())
+        guards.append(count_guard("lost terms", len(held_out.judge), *lost))
     on_keep = output_guards(held_out.keep, outputs, before, language)
     guards += [replace(each, name=f"{each.name}, in the keep set") for each in on_keep if each.objects or not guards]
     guards += keep_guards(keep, settings.judge.keep_limit)
@@ -113,7 +121,11 @@ def assess(
         erased = sum(in_ranges(manifest.feedback.learned, number) for number in erased_numbers(connection))
         attempt = version_history.count_attempt(connection, version, _verdict_size(len(judged), choices))
     chrf = scores["chrF"].against if scores else None
-    verdict, reasons = decide(chrf, len(judged), guards, settings.judge, baseline.version, attempt, choices)
+    rest = len(judged), guards, settings.judge, baseline.version, attempt, choices
+    verdict, reasons = decide(chrf, *rest)
+    if chrf and alone:
+        without = decide(alone["chrF"].against, *rest)
+        verdict, reasons = decide_with_memory((verdict, reasons), chrf, without, settings.judge)
     pairs = blind_pairs(list(held_out.judge), outputs, before) if verdict == "inconclusive" else []
     sheet = workspace.versions.path(version) / f"{len(pairs)}-choices-against-{baseline.version}.csv" if pairs else None
     reasons += [_sheet_instructions(sheet, len(pairs), version)] if sheet else []
@@ -144,10 +156,13 @@ def assess(
         sheet=sheet,
         learned=count_ranges(use.learned),
         learned_anonymous=anonymous.total(),
+        alone=alone,
     )
     examples = {reason: list(islice(_records_in(partition, ranges), 3)) for reason, ranges in use.set_aside.items()}
     changes = list_changes(held_out.judge or held_out.keep, outputs, before, get_metric("chrF", language))
-    return VerdictReport(judgement, manifest, changes, copies, examples, pairs)
+    chosen = {version: candidate.trust, baseline.version: baseline.outputs.trust}
+    trusts = {number: trust for number, trust in chosen.items() if trust is not None}
+    return VerdictReport(judgement, manifest, changes, copies, examples, pairs, trusts)
 
 
 def _records_in(partition: Partition, ranges: Ranges) -> Iterator[Record]:
@@ -201,6 +216,8 @@ def record_verdict(workspace: Workspace, report: VerdictReport, *, may_promote: 
     with workspace.database.writing() as connection:
         history, size = version_history.load_history(connection), _verdict_size(judgement.judged, judgement.choices)
         version_history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, size)
+        for version, trust in report.trusts.items():
+            save_trust(connection, version, trust)
         causes = {
             "a rollback paused automatic promotion": history.paused,
             "the current version changed meanwhile": history.current != judgement.against,

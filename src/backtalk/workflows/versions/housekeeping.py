@@ -27,7 +27,7 @@ from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
 _SECONDS_PER_DAY = 86_400
-_CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked")
+_CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked|memory-\d+\.index")
 
 
 def backup(workspace: Workspace, path: Path) -> Backup:

@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING
 from backtalk.errors import BacktalkError, InputError
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.progress import Progress
+from backtalk.results import TranslatedLine
 from backtalk.storage.manifest import LOCAL, Origin
 from backtalk.text.segments import Translation
 from backtalk.translation.engine import EngineContext, EngineSettings, cache_key
 from backtalk.translation.local_engine import LocalEngine
-from backtalk.translation.pipeline import ENGINES, Pipeline, PostEditor, cached_translations
+from backtalk.translation.pipeline import (
+    ENGINES,
+    Knowledge,
+    MatchedTranslation,
+    Pipeline,
+    PostEditor,
+    cached_translations,
+)
 from backtalk.workflows.versions.weights import engine_name, load_version, origin_of_version
 from backtalk.workflows.workspace import Workspace
 
@@ -23,12 +31,17 @@ MAX_BEAM = 64
 
 
 def open_pipeline(
-    workspace: Workspace, version: "int | Policy", *, corrector: int | None = None, in_bulk: bool = True
+    workspace: Workspace,
+    version: "int | Policy",
+    *,
+    knowledge: Callable[[], Knowledge] = Knowledge,
+    corrector: int | None = None,
+    in_bulk: bool = True,
 ) -> Pipeline:
     """Return the pipeline of a version, or of a candidate that is not saved yet. No model is loaded until it is used.
 
     Every pipeline is built here, so a version is judged exactly as it is served. `corrector` overrides the corrector in
-    the project's settings.
+    the project's settings. Without a `KnowledgeLoader` as `knowledge`, there is no memory and no glossary.
     """
     project, folder, note = workspace.settings, workspace.cache_folder, workspace.progress.note
     if isinstance(version, int):
@@ -44,7 +57,8 @@ def open_pipeline(
     languages = project.source_language, project.target_language
     settings = EngineSettings(*model, *languages, project.precision, project.serving)
     corrector = corrector or project.corrector
-    return Pipeline(ENGINES[name](settings, context), _post_editor(workspace, corrector) if corrector else None)
+    post_editor = _post_editor(workspace, corrector) if corrector else None
+    return Pipeline(ENGINES[name](settings, context), post_editor, knowledge)
 
 
 def _post_editor(workspace: Workspace, number: int) -> PostEditor:
@@ -71,7 +85,7 @@ def translate_with(
     if not sources:
         return {}
     pipeline = open_pipeline(workspace, version)
-    return _translate(workspace, pipeline, name or pipeline.engine.context.name, beam, sources)
+    return dict(translate_all(workspace, pipeline, name or pipeline.engine.context.name, sources, beam))
 
 
 def translate_version(workspace: Workspace, version: int, sources: Sequence[str]) -> dict[str, Translation]:
@@ -79,7 +93,7 @@ def translate_version(workspace: Workspace, version: int, sources: Sequence[str]
     if not sources:
         return {}
     pipeline = open_pipeline(workspace, version)
-    translate = partial(_translate, workspace, pipeline, f"version {version}", 1)
+    translate = partial(translate_all, workspace, pipeline, f"version {version}")
     return cached_translations(workspace.cache_folder, lambda: pipeline.key, sources, translate)
 
 
@@ -92,9 +106,10 @@ def translate_origin(
     return translate_version(workspace, origin.parent, sources)
 
 
-def _translate(
-    workspace: Workspace, pipeline: Pipeline, name: str, beam: int, sources: Sequence[str]
-) -> dict[str, Translation]:
+def translate_all(
+    workspace: Workspace, pipeline: Pipeline, name: str, sources: Sequence[str], beam: int = 1
+) -> dict[str, MatchedTranslation]:
+    """Translate the sources, with a progress bar that `name` labels."""
     with workspace.progress.task(f"Translating {len(sources):,} lines with {name}") as advance:
         return dict(zip(sources, pipeline.translate(sources, beam=beam, advance=advance), strict=True))
 
@@ -104,8 +119,8 @@ def check_beam(beam: int) -> None:
         raise InputError(f"--beam must be from 1 to {MAX_BEAM}, not {beam}.")
 
 
-def translate_lines(pipeline: Pipeline, lines: Sequence[str], beam: int, progress: Progress) -> list[str]:
-    """`translate`: translate a user's lines, and print a note for each line that had to be split or cut off."""
+def translate_lines(pipeline: Pipeline, lines: Sequence[str], beam: int, progress: Progress) -> list[TranslatedLine]:
+    """`translate`: translate a user's lines, and note each warning."""
     check_beam(beam)
     if isinstance(lines, str):
         raise InputError("Give a list of lines, not one string.")
@@ -115,10 +130,11 @@ def translate_lines(pipeline: Pipeline, lines: Sequence[str], beam: int, progres
                 f"The line {line[:40]!r}… has {len(line):,} characters; the limit is {MAX_TEXT_LENGTH:,}. "
                 "Break it into paragraphs."
             )
-    translations = pipeline.translate(lines, beam=beam)
-    for line, translation in zip(lines, translations, strict=True):
-        if translation.split:
-            progress.note(f"A sentence was too long for the model, and was split, in: {line[:40]!r}…")
-        if translation.cut:
-            progress.note(f"The model did not end a sentence, and was stopped, in: {line[:40]!r}…")
-    return [translation.text for translation in translations]
+    results = [
+        TranslatedLine(line, each.text, each.match, list(each.warnings))
+        for line, each in zip(lines, pipeline.translate(lines, beam=beam), strict=True)
+    ]
+    for result in results:
+        for warning in result.warnings:
+            progress.note(f"{warning[:-1]}, in: {result.source[:40]!r}…")
+    return results

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from backtalk.learning.training import optimizer
+from backtalk.models import heap
 
 # In a process of its own, since the settings outlast the block, and faults are counted for the whole process.
 STEPS = """
@@ -23,7 +23,7 @@ print(faults())
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is tuned")
 def test_freed_memory_is_kept_between_steps_and_handed_back_at_the_end():
-    output = subprocess.run([sys.executable, "-c", STEPS, optimizer.__file__], capture_output=True, check=True).stdout
+    output = subprocess.run([sys.executable, "-c", STEPS, heap.__file__], capture_output=True, check=True).stdout
     first, second, afterwards = map(int, output.split())
     assert second < first / 10
     assert afterwards > first / 2

@@ -1,0 +1,1 @@
+"""Reading and writing glossaries: tables, workbooks and TBX."""

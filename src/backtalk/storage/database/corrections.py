@@ -1,0 +1,85 @@
+"""The corrections that are served at once: trusted, simulated and approved ones that are not retracted."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from backtalk.storage.database.keys import load_value, save_value
+from backtalk.storage.database.records import HANDLE, STREAMED
+from backtalk.storage.database.schema import counts, records, retractions, visitor_records
+from backtalk.storage.database.visitors import all_statuses, has_status
+
+_NUMBERS_AT_ONCE = 500
+
+
+class Correction(NamedTuple):
+    """`handle` is the record's id, or its fingerprint if it has none."""
+
+    number: int
+    handle: str
+    source: str
+    text: str
+
+
+class LogState(NamedTuple):
+    """`changes` differs after every retraction, decision or erasure. `newest` is the highest record number."""
+
+    changes: str | None
+    newest: int
+
+
+def has_corrections(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(counts.c.kinds.contains("correction"), counts.c.records > 0))))
+
+
+def log_state(connection: Connection) -> LogState:
+    return LogState(load_value(connection, "last change"), connection.scalar(select(func.max(records.c.number))) or 0)
+
+
+def fingerprint_at(connection: Connection, number: int) -> str | None:
+    fingerprint: str | None = connection.scalar(select(records.c.fingerprint).where(records.c.number == number))
+    return fingerprint
+
+
+def corrections_between(connection: Connection, after: int, last: int) -> Iterator[Correction]:
+    """Yield the corrections in a range of record numbers, without visitors' unapproved ones but with retracted ones."""
+    return _corrections(connection, records.c.number > after, records.c.number <= last)
+
+
+def find_corrections(connection: Connection, numbers: Collection[int]) -> Iterator[Correction]:
+    ordered = sorted(numbers)
+    for start in range(0, len(ordered), _NUMBERS_AT_ONCE):
+        yield from _corrections(connection, records.c.number.in_(ordered[start : start + _NUMBERS_AT_ONCE]))
+
+
+def approved_numbers(connection: Connection) -> set[int]:
+    return {number for number, _ in all_statuses(connection, "approved")}
+
+
+def withdrawn_numbers(connection: Connection) -> set[int]:
+    """Return the numbers of the records that are retracted or rejected."""
+    rejected = select(visitor_records.c.record).where(visitor_records.c.status == "rejected")
+    return {*connection.scalars(select(retractions.c.record)), *connection.scalars(rejected)}
+
+
+def _corrections(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[Correction]:
+    usable = records.c.kinds.contains("correction"), ~has_status("pending", "rejected")
+    query = select(records.c.number, HANDLE, records.c.data).where(*usable, *conditions).order_by(records.c.number)
+    for number, handle, data in connection.execute(query, execution_options=STREAMED):
+        # Validating the whole record would take several times as long. `audit` and `learn` name a damaged one.
+        with suppress(ValueError, KeyError):
+            if (fields := json.loads(data))["correction"].strip():
+                yield Correction(number, handle, fields["source"], fields["correction"])
+
+
+def load_trust(connection: Connection, version: int) -> float:
+    """Return how far a version trusts near matches, in log-odds. The default is 0, and minus infinity is not at all."""
+    return float(json.loads(load_value(connection, "trust in near matches") or "{}").get(str(version), 0.0))
+
+
+def save_trust(connection: Connection, version: int, trust: float) -> None:
+    stored = json.loads(load_value(connection, "trust in near matches") or "{}")
+    save_value(connection, "trust in near matches", json.dumps(stored | {str(version): trust}))

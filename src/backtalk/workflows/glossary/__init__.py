@@ -1,0 +1,1 @@
+"""Managing the terms of the glossary, and suggesting new terms."""
