@@ -167,9 +167,10 @@ def _announce_split(workspace: Workspace, partition: Partition, controls: bool) 
     if len(raters) == 1 and None not in raters:
         note("All of the feedback comes from one rater, so nothing shows whether others would agree with it.")
     if evidence.select or evidence.judged or partition.held_out:
+        unused = f" The {len(partition.held_out):,} records on those sources are not trained on, for a fair verdict."
         note(
-            f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge. "
-            f"The {len(partition.held_out):,} records on held-out sources are not trained on, to keep the verdict fair."
+            f"Held out: {len(evidence.select):,} sources to pick a checkpoint, and {len(evidence.judged):,} to judge."
+            + (unused if partition.held_out else "")
         )
     else:
         note("No sources are held out, so the run keeps its last checkpoint.")
