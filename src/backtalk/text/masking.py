@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from backtalk.text.placeholders import Placeholder
 
-_MASK = re.compile(r"X\d+")
+MASK_TOKEN = re.compile(r"X\d+")
 _SLOT = "\0"
 
 
@@ -56,7 +56,7 @@ class MaskedText:
             order.append(unplaced.pop(match[2]))
             return match[1] + _SLOT
 
-        slotted = re.sub(rf"( ?)({_MASK.pattern})", to_slot, output.replace(_SLOT, ""))
+        slotted = re.sub(rf"( ?)({MASK_TOKEN.pattern})", to_slot, output.replace(_SLOT, ""))
         for mask in unplaced.values():
             place = self._likely_place(mask, slotted)
             order.insert(slotted.count(_SLOT, 0, place), mask)
@@ -121,7 +121,7 @@ def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequen
 
 def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> MaskedText:
     """Mask `line[start:end]`. Tokens that the text already contains, such as X1 in "BMW X1", are not used."""
-    taken = set(_MASK.findall(line, start, end))
+    taken = set(MASK_TOKEN.findall(line, start, end))
     free = (token for number in count(1) if (token := f"X{number}") not in taken)
     return _replace(line, start, end, list(zip(_within(placeholders, start, end), free, strict=False)))
 

@@ -9,6 +9,7 @@ import regex
 from backtalk.text.inflection import base_forms, forms_by_word, has_rules, inflected_forms, is_infinitive
 from backtalk.text.languages import base_language
 from backtalk.text.placeholders import PlaceholderFinder
+from backtalk.text.term_case import is_case_sensitive
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_]--[{_UNSPACED}\p{{Katakana}}ー]]"
@@ -18,7 +19,6 @@ _SPACED_WORD = regex.compile(rf"(?V1){_LETTER}+")
 _COMPOUNDING = frozenset({"de", "nl", "af", "sv", "da", "no", "nb", "nn", "is", "fi", "et", "hu"})
 # A shorter term is too often a part of another word by chance, as "Art" is of "Karte".
 _MIN_COMPOUND_PART = 4
-_MAX_ACRONYM = 4
 _find_placeholders = PlaceholderFinder()
 
 
@@ -123,7 +123,7 @@ class Glossary:
             for start, node, changes in partial:
                 as_verb = any(base not in base_forms(form, self.source_language, verb=False) for form, base in changes)
                 for term in node.terms:
-                    exact_case = term.keep or (term.source.isupper() and len(term.source) <= _MAX_ACRONYM)
+                    exact_case = is_case_sensitive(term.source, term.keep)
                     if exact_case and not text.startswith(term.source, start):
                         continue
                     # "accounting" is a form of "account" only if the glossary translates that word as a verb.

@@ -5,7 +5,6 @@ markup -> exact matches -> masked sentences -> engine, with near matches -> term
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -19,7 +18,7 @@ from backtalk.results import Match
 from backtalk.storage.atomic import replacing
 from backtalk.text.defects import is_empty, is_repeating, loses_numbers
 from backtalk.text.languages import UNSPACED, base_language
-from backtalk.text.masking import mask_source
+from backtalk.text.masking import MASK_TOKEN, mask_source
 from backtalk.text.segments import SplitLine, Translation
 from backtalk.text.specifics import is_negated
 from backtalk.text.terms import Glossary
@@ -30,7 +29,6 @@ from backtalk.translation.memory import Memory, Remembered
 from backtalk.translation.terminology import Output, place_terms
 
 _SENTENCES_AT_ONCE = 128
-_MASK = re.compile(r"X\d+")
 
 ENGINES: dict[str, type[Engine]] = {"local": LocalEngine}
 """The engines, by the name that a version's manifest gives. A new engine needs a module and an entry here."""
@@ -196,7 +194,7 @@ class Pipeline:
             "incomplete": not complete or is_empty(sentence, text) or is_repeating(sentence, text),
             "too short": 2 * len(text) + 10 < len(sentence) and base_language(settings.target_language) not in UNSPACED,
             "lost number": loses_numbers(sentence, text),
-            "lost placeholder": not set(_MASK.findall(sentence)) <= set(_MASK.findall(text)),
+            "lost placeholder": not set(MASK_TOKEN.findall(sentence)) <= set(MASK_TOKEN.findall(text)),
             "new number": loses_numbers(text, sentence),
             "new negation": negated[1] and not negated[0],
             "lost negation": negated == (True, False),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from backtalk.text.defects import is_repeating, loses_numbers
 from backtalk.text.inflection import forms_by_word, inflected_forms
+from backtalk.text.masking import MASK_TOKEN
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.specifics import count_negations
 from backtalk.text.terms import Glossary, TermMatch
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 Output = tuple[str, bool]
 """A sentence's translation, and whether the model ended that translation itself."""
 
-_MASK = re.compile(r"X\d+")
 # The limits of a candidate's length, relative to the ordinary translation and the source.
 _MIN_LENGTH, _MAX_LENGTH = 0.75, 1.4
 _MAX_FORMS = 256
@@ -43,7 +43,7 @@ class _Sentence:
         self.glossary, self.source, self.ordinary = glossary, source, ordinary
         self.matches, self.lacking = glossary.find(source), glossary.lacking(source, ordinary)
         lacking = [match for match in self.matches if match.term in self.lacking]
-        free = (token for number in count(1) if (token := f"X{number}") not in _MASK.findall(source))
+        free = (token for number in count(1) if (token := f"X{number}") not in MASK_TOKEN.findall(source))
         self.masks = {match: next(free) for match in lacking if match.term.keep or find_placeholders(match.term.target)}
         self.masked = self._replace(self.masks)
         self.substituted = self._replace({match: self._target(match) for match in lacking} | self.masks)
@@ -52,7 +52,7 @@ class _Sentence:
     def offer(self, output: str) -> None:
         """Restore the masked terms in an output, and make it a candidate if it qualifies."""
         targets = {token: self._target(match) for match, token in self.masks.items()}
-        text = _MASK.sub(lambda token: targets.get(token[0], token[0]), output)
+        text = MASK_TOKEN.sub(lambda token: targets.get(token[0], token[0]), output)
         if self.glossary.target_language in ("fr", "it"):
             # A constraint's first token begins with a space, which is wrong after an elision such as "l'".
             text = re.sub(r"(?i)\b((?:[cdjlmnst]|qu|un|\w+ll)['’]) ", r"\1", text)
@@ -105,7 +105,7 @@ class _Sentence:
             and not is_repeating(source, text)
             and all(text.count(term.target) <= 1 + f"{ordinary} {targets}".count(term.target) for term in self.lacking)
             and not (loses_numbers(source, text) and loses_numbers(ordinary, text))
-            and Counter(_MASK.findall(text)) in (Counter(_MASK.findall(each)) for each in (source, ordinary))
+            and Counter(MASK_TOKEN.findall(text)) in (Counter(MASK_TOKEN.findall(each)) for each in (source, ordinary))
             and (negations >= min(before, max(in_source, 1)) if before or in_source else not negations)
         )
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
+from backtalk.storage.database import batches
 from backtalk.storage.database.keys import load_value, save_value
 from backtalk.storage.database.records import HANDLE, STREAMED
 from backtalk.storage.database.schema import counts, records, retractions, visitor_records
 from backtalk.storage.database.visitors import all_statuses, has_status
-
-_NUMBERS_AT_ONCE = 500
 
 
 class Correction(NamedTuple):
@@ -50,9 +49,8 @@ def corrections_between(connection: Connection, after: int, last: int) -> Iterat
 
 
 def find_corrections(connection: Connection, numbers: Collection[int]) -> Iterator[Correction]:
-    ordered = sorted(numbers)
-    for start in range(0, len(ordered), _NUMBERS_AT_ONCE):
-        yield from _corrections(connection, records.c.number.in_(ordered[start : start + _NUMBERS_AT_ONCE]))
+    for batch in batches(sorted(numbers)):
+        yield from _corrections(connection, records.c.number.in_(batch))
 
 
 def approved_numbers(connection: Connection) -> set[int]:

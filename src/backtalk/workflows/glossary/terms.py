@@ -14,11 +14,10 @@ from backtalk.formats.glossary.entries import MAX_TERMS
 from backtalk.results.glossary import TermInfo, TermsImported
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import glossary
+from backtalk.text.term_case import is_case_sensitive
 from backtalk.workflows.workspace import Workspace
 
 MAX_TERM_LENGTH = 200
-# `Glossary.find` matches an acronym of up to this length, like a kept name, only in its own case.
-_MAX_ACRONYM = 4
 _MAX_LISTED = 20
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -164,7 +163,7 @@ def _fold(source: str) -> str:
 
 
 def _has_case(term: TermInfo) -> bool:
-    return term.keep or (term.source.isupper() and len(term.source) <= _MAX_ACRONYM)
+    return is_case_sensitive(term.source, term.keep)
 
 
 def _target(term: TermInfo) -> str:

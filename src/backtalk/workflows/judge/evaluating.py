@@ -50,10 +50,10 @@ def evaluate(
     result = Evaluation(
         version, against, len(test_set), scores, length_ratio(texts[version], references, language), trained_on
     )
-    knowledge = KnowledgeLoader(workspace, version)
-    if knowledge().memory is None and knowledge().glossary is None:
+    knowledge = KnowledgeLoader(workspace, version)()
+    if knowledge.memory is None and knowledge.glossary is None:
         return result
-    pipeline = open_pipeline(workspace, version, knowledge=knowledge)
+    pipeline = open_pipeline(workspace, version, knowledge=lambda: knowledge)
     served = translate_all(workspace, pipeline, f"version {version} and the memory", list(test_set), beam).values()
     with_memory = score_translations(metrics, references, [output.text for output in served], texts[version])
     exact = sum(output.match is not None and output.match.kind == "exact" for output in served)
