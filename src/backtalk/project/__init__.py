@@ -17,6 +17,7 @@ from backtalk.project.editing import Correctors, Markers
 from backtalk.project.glossary import GlossaryTerms
 from backtalk.project.keys import Keys
 from backtalk.project.standalone import StrPath, optional_path
+from backtalk.project.trials import Trials
 from backtalk.results import (
     EstimatorResult,
     Evaluation,
@@ -54,7 +55,7 @@ class Project:
     def __init__(self, workspace: Workspace):
         self._workspace = workspace
         self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
-        self.glossary = GlossaryTerms(workspace)
+        self.glossary, self.trial = GlossaryTerms(workspace), Trials(workspace)
         self.marker, self.corrector = Markers(workspace), Correctors(workspace)
         self._loaded: tuple[tuple[int, int | None], Pipeline] | None = None
 

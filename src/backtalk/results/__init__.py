@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 Verdict = Literal["better", "worse", "inconclusive"]
+TrialState = Literal["running", "better", "worse", "stopped"]
 Interval = tuple[float, float]
 
 
@@ -69,6 +70,8 @@ class Status:
 
 @dataclass(frozen=True)
 class VersionInfo:
+    """A version of the project. `trial` is the state of its latest trial, if it has had one."""
+
     version: int
     current: bool
     base_model: str
@@ -79,6 +82,7 @@ class VersionInfo:
     verdict: Verdict | None = None
     path: Path | None = None
     simulated: bool = False
+    trial: TrialState | None = None
 
 
 @dataclass(frozen=True)

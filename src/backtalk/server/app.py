@@ -14,7 +14,17 @@ from starlette.requests import ClientDisconnect
 
 from backtalk import errors
 from backtalk.server.monitor import TimingMiddleware
-from backtalk.server.routes import admin, annotating, glossary, libretranslate, moderation, pages, translating
+from backtalk.server.routes import (
+    admin,
+    annotating,
+    dashboard,
+    glossary,
+    libretranslate,
+    moderation,
+    pages,
+    translating,
+    trials,
+)
 from backtalk.server.security import SecurityMiddleware, error_response
 from backtalk.server.service import Service
 from backtalk.workflows.workspace import Workspace
@@ -31,7 +41,7 @@ _STATUSES = {
 def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     app = FastAPI(title="Backtalk", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
     app.state.service, app.state.settings = service, service.settings
-    for routes in (translating, moderation, glossary, libretranslate, admin, annotating, pages):
+    for routes in (translating, moderation, glossary, libretranslate, admin, trials, annotating, dashboard, pages):
         app.include_router(routes.router)
     app.include_router(admin.public_router)
     app.mount("/static", StaticFiles(packages=[("backtalk.server", "static")]))

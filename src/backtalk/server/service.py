@@ -68,8 +68,10 @@ class Service:
         self._check_size(texts)
         version, translations = await asyncio.wrap_future(self.current.translate(texts, html))
         shown = [
-            LoggedTranslation(uuid.uuid4().hex, time.time(), text, translation.text, version, log_prob)
-            for text, (translation, log_prob) in zip(texts, translations, strict=True)
+            LoggedTranslation(
+                uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, "\n".join(each.warnings)
+            )
+            for text, (each, log_prob) in zip(texts, translations, strict=True)
         ]
         self.metrics.translations.labels(version).inc(len(texts))
         if self.settings.retention_days and shown:
@@ -119,7 +121,12 @@ class Service:
             replace(job, fields=self.privacy.fields(job.fields)) for job in jobs if isinstance(job, Submission)
         ]
         shown = [each for job in jobs if isinstance(job, list) for each in job]
-        shown = [replace(each, source=redact(each.source), translation=redact(each.translation)) for each in shown]
+        shown = [
+            replace(
+                each, source=redact(each.source), translation=redact(each.translation), warnings=redact(each.warnings)
+            )
+            for each in shown
+        ]
         try:
             with self.workspace.database.writing() as connection:
                 add_shown(connection, shown)

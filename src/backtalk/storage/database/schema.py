@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 
 metadata = MetaData()
 
@@ -136,6 +136,51 @@ shown = Table(
     Column("translation", Text, nullable=False),
     Column("version", Integer, nullable=False),
     Column("log_prob", Double),
+    Column("warnings", Text, nullable=False, server_default=""),
+)
+
+# `switches` is the number of rows in that table at the start. `result` is JSON, and is stored when the trial ends.
+trials = Table(
+    "trials",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("version", Integer, nullable=False),
+    Column("against", Integer, nullable=False),
+    Column("switches", Integer, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("level", Double, nullable=False),
+    Column("salt", String(32), nullable=False),
+    Column("automatic", Boolean, nullable=False),
+    Column("started", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("result", Text),
+)
+
+# The next two tables hold no text by users, and are emptied when a trial ends. `id` is that of a row in `shown`.
+# `visitor` and `line` are salted hashes. `checks` is JSON: the lengths and defects of both versions' translations.
+trial_translations = Table(
+    "trial_translations",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("trial", Integer, nullable=False),
+    Column("moment", Double, nullable=False, index=True),
+    Column("visitor", String(32), nullable=False),
+    Column("is_candidate", Boolean, nullable=False),
+    Column("line", String(32), nullable=False),
+    Column("differs", Boolean, nullable=False),
+    Column("checks", Text, nullable=False),
+)
+
+# `fingerprint` is that of the vote's record. `address` is a pseudonym, and is set for feedback without a key.
+trial_votes = Table(
+    "trial_votes",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("fingerprint", String(32), nullable=False),
+    Column("translation", String(32), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("address", Text),
 )
 
 keys = Table(

@@ -11,7 +11,10 @@ from backtalk.text.source_keys import source_key
 
 @dataclass(frozen=True)
 class LoggedTranslation:
-    """A logged translation. `moment` is a Unix time. `log_prob` is None unless the translation was sampled."""
+    """A logged translation. `moment` is a Unix time. `log_prob` is None unless the translation was sampled.
+
+    `warnings` has the translation's warnings, one on each line.
+    """
 
     id: str
     moment: float
@@ -19,6 +22,7 @@ class LoggedTranslation:
     translation: str
     version: int
     log_prob: float | None
+    warnings: str = ""
 
 
 _SELECT = select(*(shown.c[field.name] for field in fields(LoggedTranslation)))

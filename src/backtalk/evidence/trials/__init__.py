@@ -1,0 +1,1 @@
+"""The statistics of trials on live traffic."""

@@ -1,0 +1,5 @@
+"""The routes that start, follow and stop a trial."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
