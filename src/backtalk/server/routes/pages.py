@@ -5,17 +5,15 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
+from fastapi.responses import FileResponse, RedirectResponse
 
 from backtalk.errors import NotFoundError
-from backtalk.reports.pages import page_environment
 from backtalk.server.access import COOKIE, Caller
 from backtalk.server.routes.common import CurrentCaller, read_form
-from backtalk.server.security import CONTENT_SECURITY_POLICY
-from backtalk.server.service import CurrentService, Service
+from backtalk.server.routes.rendering import INLINE_STYLES, render_page
+from backtalk.server.service import CurrentService
 from backtalk.storage.database import campaigns, records
 from backtalk.storage.model_directory import REPORT
-from backtalk.text.languages import base_language, is_right_to_left, language_name
 from backtalk.workflows.feedback import moderation
 from backtalk.workflows.status import status
 from backtalk.workflows.versions import switching
@@ -23,47 +21,31 @@ from backtalk.workflows.workspace import AUDIT_REPORT
 
 router = APIRouter(include_in_schema=False)
 
-_templates = page_environment("backtalk.server")
 _CHART_DAYS, _LATEST_RECORDS = 30, 12
-_INLINE_STYLE_POLICY = CONTENT_SECURITY_POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
-_INLINE_STYLES = {"Content-Security-Policy": _INLINE_STYLE_POLICY}
-
-
-def _language(code: str) -> dict[str, str]:
-    direction = "rtl" if is_right_to_left(code) else "auto"
-    return {"code": base_language(code), "name": language_name(code) or code, "dir": direction}
-
-
-def _page(name: str, service: Service, caller: Caller, status_code: int = 200, **values: object) -> HTMLResponse:
-    settings, template = service.workspace.settings, _templates.get_template(f"{name}.html")
-    source, target = _language(settings.source_language), _language(settings.target_language)
-    keyless = service.access.open and caller.local
-    html = template.render(page=name, source=source, target=target, caller=caller, keyless=keyless, **values)
-    return HTMLResponse(html, status_code)
 
 
 @router.get("/")
 async def translate(service: CurrentService, caller: CurrentCaller) -> Response:
     if "translate" not in caller.rights:
         return RedirectResponse("/dashboard" if "admin" in caller.rights else "/sign-in", 303)
-    return _page("translate", service, caller, limit=service.settings.max_text_length)
+    return render_page("translate", service, caller, limit=service.settings.max_text_length)
 
 
 @router.get("/annotate")
 async def annotate(service: CurrentService) -> Response:
-    return _page("annotate", service, Caller())
+    return render_page("annotate", service, Caller())
 
 
 @router.get("/docs")
 async def docs(service: CurrentService, caller: CurrentCaller) -> Response:
-    page = _page("docs", service, caller)
-    page.headers.update(_INLINE_STYLES)
+    page = render_page("docs", service, caller)
+    page.headers.update(INLINE_STYLES)
     return page
 
 
 @router.get("/sign-in")
 async def sign_in_form(service: CurrentService, caller: CurrentCaller) -> Response:
-    return _page("sign_in", service, caller, problem=None)
+    return render_page("sign_in", service, caller, problem=None)
 
 
 @router.post("/sign-in")
@@ -75,7 +57,7 @@ async def sign_in(request: Request, service: CurrentService) -> Response:
         caller = Caller()
     if caller.name is None or caller.rights.isdisjoint(("translate", "admin")):
         problem = "That is not a key with the right `translate` or `admin`."
-        return _page("sign_in", service, Caller(), 401, problem=problem)
+        return render_page("sign_in", service, Caller(), 401, problem=problem)
     response = RedirectResponse("/dashboard" if "admin" in caller.rights else "/", 303)
     response.set_cookie(COOKIE, key.strip(), httponly=True, samesite="strict", secure=request.url.scheme == "https")
     return response
@@ -99,7 +81,7 @@ def dashboard(service: CurrentService, caller: CurrentCaller) -> Response:
         latest = records.latest_records(connection, _LATEST_RECORDS)
         all_campaigns = campaigns.list_campaigns(connection)
     days = {date(1970, 1, 1) + timedelta(day): dict(by_day.get(day, {})) for day in range(first_day, today + 1)}
-    return _page(
+    return render_page(
         "dashboard",
         service,
         caller,
@@ -118,7 +100,7 @@ def dashboard(service: CurrentService, caller: CurrentCaller) -> Response:
 async def glossary(service: CurrentService, caller: CurrentCaller) -> Response:
     if caller.rights.isdisjoint(("annotate", "admin")):
         return RedirectResponse("/sign-in", 303)
-    return _page("glossary", service, caller, limit=service.settings.max_body_bytes)
+    return render_page("glossary", service, caller, limit=service.settings.max_body_bytes)
 
 
 @router.get("/dashboard/audit")
@@ -137,4 +119,4 @@ def _report(caller: Caller, path: Path) -> Response:
     caller.require("admin")
     if not path.is_file():
         raise NotFoundError("There is no such report yet.")
-    return FileResponse(path, headers=_INLINE_STYLES)
+    return FileResponse(path, headers=INLINE_STYLES)
