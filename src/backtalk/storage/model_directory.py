@@ -12,8 +12,13 @@ from backtalk.errors import BacktalkError, DamageError, NotFoundError
 from backtalk.storage.atomic import new_folder, replacing
 from backtalk.storage.manifest import FORMAT, ModelManifest
 
+MANIFEST = "manifest.json"
+REPORT = "report.html"
+VERDICT = "verdict.json"
+CACHE = "cache"
+
 # These files have no checksum: `judge` and `erase` rewrite reports, model cards and sheets, and people fill in sheets.
-_REWRITTEN = (".html", ".md", ".csv")
+_REWRITTEN = (".html", ".md", ".csv", VERDICT)
 
 
 def _sha256(file: Path) -> str:
@@ -23,7 +28,7 @@ def _sha256(file: Path) -> str:
 
 def compute_checksums(folder: Path) -> dict[str, str]:
     """Return the SHA-256 of each file that must never change, by its name."""
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and file.suffix not in _REWRITTEN)
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not file.name.endswith(_REWRITTEN))
     return {file.relative_to(folder).as_posix(): _sha256(file) for file in files}
 
 
@@ -71,7 +76,7 @@ def find_structural_damage(folder: Path, is_translator: bool) -> Iterator[str]:
     yield from (f"{file.name} is cut short" for file in weights if not _has_all_tensors(file))
     # Check only the last character, because parsing a tokenizer's vocabulary would make `status` slow.
     for file in sorted(folder.glob("*.json")):
-        if not file.read_bytes().rstrip().endswith((b"}", b"]")):
+        if file.name != VERDICT and not file.read_bytes().rstrip().endswith((b"}", b"]")):
             yield f"{file.name} is cut short"
 
 
@@ -87,10 +92,6 @@ def _has_all_tensors(file: Path) -> bool:
     except (struct.error, ValueError, LookupError, TypeError, AttributeError):
         return False
 
-
-MANIFEST = "manifest.json"
-REPORT = "report.html"
-CACHE = "cache"
 
 ManifestT = TypeVar("ManifestT", bound=ModelManifest)
 

@@ -26,6 +26,7 @@ from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
 from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
 from backtalk.storage.model_directory import REPORT
+from backtalk.storage.verdict_file import save_judgement
 from backtalk.workflows.feedback.moderation import count_learned_by_status
 from backtalk.workflows.judge.held_out_outputs import estimate_rewards, version_outputs
 from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, unassigned_choices
@@ -235,4 +236,5 @@ def record_verdict(workspace: Workspace, report: VerdictReport, *, may_promote: 
             judgement = replace(judgement, promoted=True)
         # The report is written inside the transaction, so nothing is promoted if writing fails.
         write_report(replace(report, judgement=judgement), judgement.report)
+        save_judgement(judgement, judgement.report.parent)
     return judgement
