@@ -250,6 +250,7 @@ class ServeSettings(Section):
     retention_days: NotNegative = 30
     sample_share: Share = 0.0
     sample_temperature: Positive = 0.7
+    auto_trial_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     max_body_bytes: Count = 1_000_000
     max_text_length: Annotated[int, Field(ge=1, le=50_000)] = 10_000

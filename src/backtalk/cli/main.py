@@ -18,6 +18,7 @@ from backtalk.cli import (
     reranking,
     serving,
     simulating,
+    trials,
     versions,
 )
 from backtalk.cli.options import StrictCommand
@@ -59,6 +60,7 @@ for command in (
     projects.prune,
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
+app.add_typer(trials.app, name="trial")
 app.add_typer(glossary.app, name="glossary")
 app.add_typer(auxiliary_models.reward, name="reward")
 app.add_typer(reranking.app, name="rerank")

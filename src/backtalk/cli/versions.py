@@ -71,7 +71,7 @@ def versions(directory: Directory = HERE, as_json: Json = False) -> None:
             each.base_model if each.parent is None else f"version {each.parent}",
             f"{each.method}, simulated" if each.simulated else each.method or "",
             f"{each.records:,}" if each.version else "",
-            each.verdict or "",
+            ", ".join(filter(None, [each.verdict, each.trial and f"trial: {each.trial}"])),
             each.created or "",
         ]
         for each in result

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 Kind = Literal["rating", "preference", "marking", "correction", "query"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-DEFAULT_SCALE = (1, 5)
+DEFAULT_SCALE, THUMBS_SCALE = (1, 5), (0, 1)
 Moderation = Literal["approved", "rejected", "exempt"]
 """The decision on a visitor's record. `exempt` means that the server wrote all of its translations."""
 VISITOR_PREFIX = "anonymous:"
@@ -168,7 +168,9 @@ class Record(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _default_scale(cls, fields: Any) -> Any:
+    def _fill_in_scale(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("rating") in ("up", "down"):
+            return {**fields, "rating": int(fields["rating"] == "up"), "scale": THUMBS_SCALE}
         if isinstance(fields, dict) and fields.get("rating") is not None and fields.get("scale") is None:
             return {**fields, "scale": DEFAULT_SCALE}
         return fields

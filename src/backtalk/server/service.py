@@ -18,6 +18,7 @@ from backtalk.server.access import Access, Caller, address_of
 from backtalk.server.batching import Batcher
 from backtalk.server.current_version import CurrentVersion
 from backtalk.server.learning_process import LearningProcess
+from backtalk.server.live_trial import LiveTrial
 from backtalk.server.monitor import Monitor, ServerMetrics
 from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
 from backtalk.translation.pipeline import MatchedTranslation
@@ -35,6 +36,7 @@ class Service:
         self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
         self.current, self.learner = CurrentVersion(workspace), LearningProcess(workspace, learn_every)
         self.metrics, self.monitor, self.privacy = ServerMetrics(), Monitor(workspace), workspace.privacy
+        self.trial, self._learn_every = LiveTrial(workspace, self.current, self.monitor), learn_every
         self.metrics.version.set_function(lambda: self.current.version)
         self.metrics.queue.set_function(lambda: self.current.batcher.queued_weight)
         # All queued writes share one transaction, and so one wait for the disk.
@@ -46,7 +48,8 @@ class Service:
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (self.access.reload, 0.5),
             "current version": (self.current.reload_if_changed, 0.5),
-            "learning": (self.learner.learn_if_due, 2.0),
+            "trial": (self.trial.end_if_decided, 0.2),
+            "learning": (self._learn_and_try, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
             "damage": (self.monitor.check_versions, 0.5),
             "disk": (self.monitor.check_disk, 0.5),
@@ -55,7 +58,7 @@ class Service:
         stop = threading.Event()
         with ExitStack() as stack:
             stack.enter_context(self.workspace.database.pooled())
-            for close in (self.learner.close, self._writer.close, self.current.batcher.close):
+            for close in (self.learner.close, self._writer.close, self.current.batcher.close, self.trial.batcher.close):
                 stack.callback(close)
             for name, (run, seconds) in tasks.items():
                 thread = threading.Thread(target=self.monitor.repeat, args=(name, run, seconds, stop), daemon=True)
@@ -64,22 +67,27 @@ class Service:
             stack.callback(stop.set)
             yield
 
-    async def translate(self, texts: list[str], html: bool) -> list[tuple[LoggedTranslation, MatchedTranslation]]:
+    async def translate(
+        self, texts: list[str], html: bool, visitor: str | None = None
+    ) -> list[tuple[LoggedTranslation, MatchedTranslation]]:
         self._check_size(texts)
-        version, translations = await asyncio.wrap_future(self.current.translate(texts, html))
-        shown = [
-            LoggedTranslation(
-                uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, "\n".join(each.warnings)
+        assignment = self.current.assign(visitor)
+        translating = self.current.translate(assignment.shown, texts, html, may_sample=assignment.trial is None)
+        version, shown = assignment.shown.version, []
+        for text, (each, log_prob) in zip(texts, await asyncio.wrap_future(translating), strict=True):
+            warnings = "\n".join(each.warnings)
+            shown.append(
+                (LoggedTranslation(uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, warnings), each)
             )
-            for text, (each, log_prob) in zip(texts, translations, strict=True)
-        ]
         self.metrics.translations.labels(version).inc(len(texts))
+        if assignment.trial and visitor is not None:
+            self.trial.compare(assignment, visitor, shown, html)
         if self.settings.retention_days and shown:
             with suppress(BusyError):
-                logged = asyncio.wrap_future(self._writer.submit(shown, len(shown)))
+                logged = asyncio.wrap_future(self._writer.submit([entry for entry, _ in shown], len(shown)))
                 logged.add_done_callback(lambda done: done.cancelled() or done.exception())
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
-        return [(entry, translation) for entry, (translation, _) in zip(shown, translations, strict=True)]
+        return shown
 
     def limit_rate(self, request: Request, caller: Caller) -> None:
         """Refuse an untrusted caller who sends too much feedback. Call this before the feedback is validated."""
@@ -104,6 +112,11 @@ class Service:
         assert receipt is not None
         self.metrics.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
         return receipt
+
+    def _learn_and_try(self) -> None:
+        """Learning waits while an automatic trial runs. Otherwise each new candidate would have to wait for it."""
+        if not (self._learn_every and self.settings.auto_trial_share and self.trial.run_automatic_trial()):
+            self.learner.learn_if_due()
 
     def _check_size(self, texts: list[str]) -> None:
         limits = (

@@ -77,6 +77,11 @@ def prepare_server(
 def translation_application(workspace: Workspace, learn_every: int | None) -> Application:
     if learn_every is not None and learn_every < 1:
         raise InputError("--learn-every must be 1 or more.")
+    settings = workspace.settings.serve
+    if settings.auto_trial_share and not settings.retention_days:
+        raise InputError("`auto_trial_share` needs `retention_days` above 0, to join feedback to what was shown.")
+    if settings.auto_trial_share and not learn_every:
+        workspace.progress.note("`auto_trial_share` has no effect without --learn-every.")
 
     @contextmanager
     def application(access: Access, hosts: set[str]) -> Iterator[tuple["FastAPI", str]]:

@@ -1,7 +1,9 @@
 """Checks for harm that an average score can hide. Any one of them can veto a promotion."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import median
+from typing import NamedTuple
 
 from scipy.special import bdtr
 
@@ -18,52 +20,103 @@ _SIGN_TEST_P = 0.05
 _SLACK_CHARACTERS = 10
 _LENGTH_RANGE = (0.8, 1.25)
 _LENGTH_TOLERANCE = 0.05
+_DEFECTS = (
+    "empty",
+    "copied",
+    "repeating",
+    "wrong language",
+    "far too short",
+    "far too long",
+    "lost numbers",
+    "lost placeholders",
+)
 
 
-def _expected_lengths(lines: References, baseline: Outputs) -> dict[str, float]:
-    """Return each line's expected length: that of its references, or else by the baseline's median length ratio."""
-    length_ratio = median(len(baseline[source].text) / max(1, len(source)) for source in lines)
-    return {
-        source: median(map(len, references)) if references else length_ratio * len(source)
-        for source, references in lines.items()
+class CheckedOutput(NamedTuple):
+    """What the guards need to know about a translation: its length, and its defects apart from its length."""
+
+    length: int
+    defects: list[str]
+
+
+def check_output(source: str, output: Translation, language: str) -> CheckedOutput:
+    found = {
+        "empty": defects.is_empty(source, output.text),
+        "copied": defects.is_copy(source, output.text),
+        "repeating": output.cut or defects.is_repeating(source, output.text),
+        "wrong language": defects.is_wrong_language(output.text, language),
+        "lost numbers": defects.loses_numbers(source, output.text),
+        "lost placeholders": output.repaired or defects.loses_placeholders(source, output.text),
     }
+    return CheckedOutput(len(output.text), [name for name, applies in found.items() if applies])
+
+
+def expected_lengths(source_lengths: Mapping[str, int], baseline: Mapping[str, CheckedOutput]) -> dict[str, float]:
+    """Estimate the length of each line's translation, by the baseline's median length ratio."""
+    ratio = median(baseline[line].length / max(1, length) for line, length in source_lengths.items())
+    return {line: ratio * length for line, length in source_lengths.items()}
 
 
 def output_guards(lines: References, candidate: Outputs, baseline: Outputs, language: str) -> list[Guard]:
     """Count the broken lines of each kind in both versions' outputs, and compare their overall length."""
     if not lines:
         return []
-    expected = _expected_lengths(lines, baseline)
-    checks: dict[str, Callable[[str, Translation], bool]] = {
-        "empty": lambda source, output: defects.is_empty(source, output.text),
-        "copied": lambda source, output: defects.is_copy(source, output.text),
-        "repeating": lambda source, output: output.cut or defects.is_repeating(source, output.text),
-        "wrong language": lambda _, output: defects.is_wrong_language(output.text, language),
-        "far too short": lambda source, output: 2 * len(output.text) + _SLACK_CHARACTERS < expected[source],
-        "far too long": lambda source, output: len(output.text) > 2 * expected[source] + _SLACK_CHARACTERS,
-        "lost numbers": lambda source, output: defects.loses_numbers(source, output.text),
-        "lost placeholders": lambda source, output: output.repaired or defects.loses_placeholders(source, output.text),
-    }
-    guards = [
-        count_guard(name, len(lines), *({s for s in lines if is_broken(s, each[s])} for each in (candidate, baseline)))
-        for name, is_broken in checks.items()
-    ]
-    return [*guards, _length_guard(expected, candidate, baseline)]
+    now, before = ({s: check_output(s, each[s], language) for s in lines} for each in (candidate, baseline))
+    expected = expected_lengths({source: len(source) for source in lines}, before)
+    expected |= {source: median(map(len, references)) for source, references in lines.items() if references}
+    return [*defect_guards(expected, now, before), length_guard(expected, now, before)]
 
 
-def count_guard(name: str, lines: int, now: set[str], before: set[str]) -> Guard:
-    """Compare the sources whose translations have a defect in the candidate's outputs and in the baseline's."""
+def _is_beyond_chance(broken: int, fixed: int) -> bool:
+    return bool(bdtr(fixed, broken + fixed, 0.5) < _SIGN_TEST_P)
+
+
+def defect_guards(
+    expected: Mapping[str, float],
+    candidate: Mapping[str, CheckedOutput],
+    baseline: Mapping[str, CheckedOutput],
+    beyond_chance: Callable[[int, int], bool] = _is_beyond_chance,
+) -> list[Guard]:
+    """Return a `count_guard` for each kind of defect. `expected` has each line's expected length."""
+    now, before = _lines_by_defect(expected, candidate), _lines_by_defect(expected, baseline)
+    return [count_guard(name, len(expected), now[name], before[name], beyond_chance) for name in _DEFECTS]
+
+
+def _lines_by_defect(expected: Mapping[str, float], outputs: Mapping[str, CheckedOutput]) -> dict[str, set[str]]:
+    lines = defaultdict(set)
+    for line, (length, found) in outputs.items():
+        too_short, too_long = (
+            2 * length + _SLACK_CHARACTERS < expected[line],
+            length > 2 * expected[line] + _SLACK_CHARACTERS,
+        )
+        for name in found + ["far too short"] * too_short + ["far too long"] * too_long:
+            lines[name].add(line)
+    return lines
+
+
+def count_guard(
+    name: str,
+    lines: int,
+    now: set[str],
+    before: set[str],
+    beyond_chance: Callable[[int, int], bool] = _is_beyond_chance,
+) -> Guard:
+    """Compare the lines whose translations have a defect in the candidate's outputs and in the baseline's.
+
+    `beyond_chance` takes the numbers of lines that only the candidate and only the baseline gets wrong.
+    """
     broken, fixed = len(now - before), len(before - now)
-    beyond_chance = bdtr(fixed, broken + fixed, 0.5) < _SIGN_TEST_P
-    objects = bool(broken - fixed >= _MIN_SHARE * lines and beyond_chance)
+    objects = broken - fixed >= _MIN_SHARE * lines and beyond_chance(broken, fixed)
     return Guard(
         name, len(now), len(before), objects, f"{len(now)} of {lines} lines, compared with {len(before)} before"
     )
 
 
-def _length_guard(expected: Mapping[str, float], candidate: Outputs, baseline: Outputs) -> Guard:
+def length_guard(
+    expected: Mapping[str, float], candidate: Mapping[str, CheckedOutput], baseline: Mapping[str, CheckedOutput]
+) -> Guard:
     total = max(1.0, sum(expected.values()))
-    now, before = (sum(len(outputs[source].text) for source in expected) / total for outputs in (candidate, baseline))
+    now, before = (sum(outputs[line].length for line in expected) / total for outputs in (candidate, baseline))
     low, high = _LENGTH_RANGE
     objects = not low <= now <= high and abs(now - 1) > abs(before - 1) + _LENGTH_TOLERANCE
     detail = f"{now:.0%} of the expected length, compared with {before:.0%} before"

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from backtalk.feedback.record import THUMBS_SCALE
 from backtalk.formats.fields.values import (
     is_thumbs,
     parse_date,
@@ -129,7 +130,7 @@ def _read_thumbs(fields: dict[str, Any]) -> None:
     if "rating" in fields:
         raise ValueError("has both a `rating` and `thumbs`; set one aside with --column NAME=extra")
     try:
-        fields |= {"rating": parse_thumbs(thumbs), "scale": (0, 1)}
+        fields |= {"rating": parse_thumbs(thumbs), "scale": THUMBS_SCALE}
     except ValueError as error:
         raise ValueError(f"`thumbs` {error}") from None
 

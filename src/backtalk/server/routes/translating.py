@@ -3,9 +3,18 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Path, Request, Response
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
 
-from backtalk.feedback.record import Record, Text
+from backtalk.feedback.record import Label, Number, Record, Text
 from backtalk.results import Match
 from backtalk.results.serving import Fate
 from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller, Texts, json_body
@@ -17,10 +26,15 @@ router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ER
 
 
 class TranslateRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    """`visitor` is any string that stays the same for one person. It lets the request take part in a trial."""
 
-    text: Texts = Field(validation_alias=AliasChoices("text", "texts"), examples=["Good morning."])
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"text": "Good morning.", "visitor": "visitor-1"}]}
+    )
+
+    text: Texts = Field(validation_alias=AliasChoices("text", "texts"))
     format: Literal["text", "html"] = "text"
+    visitor: Label | None = None
 
 
 class Translated(BaseModel):
@@ -39,8 +53,19 @@ class TranslateResponse(BaseModel):
     translations: list[Translated]
 
 
+def _check_rating(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Give one error in place of one for each type that a rating can have."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError('must be a number on the scale, "up" or "down"') from None
+
+
 _FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Record.model_fields.items()}
 _FIELDS.update(source=(Text | None, None), translation_id=(Text | None, None))
+_FIELDS["rating"] = (Annotated[Number | Literal["up", "down"], WrapValidator(_check_rating)] | None, None)
+_REPLACES = "The id of the sender's earlier rating of the same translation, which this record replaces."
+_FIELDS["replaces"] = (Text | None, Field(None, description=_REPLACES))
 _FROM_HTML = "Rewrite the correction's HTML tags and entities in the form that the translation has. The widget sets it."
 _FIELDS["from_html"] = (bool, Field(False, description=_FROM_HTML))
 FeedbackRequest = create_model(
@@ -67,8 +92,9 @@ async def _may_give_feedback(request: Request, service: CurrentService, caller: 
 
 @router.post("/translate", dependencies=[Depends(_may_translate), LIMIT_VALUES])
 async def translate(body: TranslateRequest, service: CurrentService) -> TranslateResponse:
-    """Translate a text or a list of texts with the current version. Needs the right `translate`."""
-    shown = await service.translate([body.text] if isinstance(body.text, str) else body.text, body.format == "html")
+    """Translate a text or a list of texts with the visitor's version. Needs the right `translate`."""
+    texts = [body.text] if isinstance(body.text, str) else body.text
+    shown = await service.translate(texts, body.format == "html", body.visitor or None)
     fields = (vars(logged) | {"match": each.match, "warnings": each.warnings} for logged, each in shown)
     return TranslateResponse(translations=list(map(Translated.model_validate, fields)))
 
@@ -90,7 +116,9 @@ async def feedback(
     """
     fields = BaseModel.model_dump(body, exclude_defaults=True)
     translation_id, from_html = fields.pop("translation_id", None), fields.pop("from_html", False)
-    receipt = await service.submit(request, caller, Submission(fields, translation_id, from_html=from_html))
+    replaces = fields.pop("replaces", None)
+    submission = Submission(fields, translation_id, from_html=from_html, replaces=replaces)
+    receipt = await service.submit(request, caller, submission)
     response.status_code = 200 if receipt.duplicate else 201
     return receipt
 

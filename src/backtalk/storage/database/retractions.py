@@ -80,7 +80,8 @@ def retract(connection: Connection, selection: Selection) -> RetractResult:
 
 def supersede(connection: Connection, old: int, new: int) -> None:
     """Retract a record permanently, because a newer record replaces it. The new record inherits its retractions."""
-    note_change(connection)
+    if "correction" in (connection.scalar(select(records.c.kinds).where(records.c.number == old)) or ""):
+        note_change(connection)
     inherited = select(literal(new), retractions.c.selection).where(retractions.c.record == old)
     connection.execute(insert(retractions).from_select(["record", "selection"], inherited))
     connection.execute(insert(retractions).values(record=old, selection=_SUPERSEDED))

@@ -3,18 +3,21 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
 from backtalk.feedback.record import Record, system_name
-from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of
+from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of, visitor_key
 from backtalk.formats.rows import BadRow, make_row
 from backtalk.storage.database import now, records
 from backtalk.storage.database.importing import Import
+from backtalk.storage.database.retractions import supersede
 from backtalk.storage.database.shown_translations import LoggedTranslation, find_shown, last_shown, shown_translations
 from backtalk.text.html_markup import restore_markup
+from backtalk.workflows.trials.recording import record_votes
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,14 @@ class Submission:
         about: the id of the shown translation that the feedback is about. That translation fills in missing fields.
         suggestion: the feedback is about the most recently shown translation of its source, if there is one.
         from_html: the correction was made on the translation after a browser had rewritten its markup.
+        replaces: the id of an earlier rating that this record replaces.
     """
 
     fields: dict[str, Any]
     about: str | None = None
     suggestion: bool = False
     from_html: bool = False
+    replaces: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def receive(
     shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
     known = records.find_by_id(connection, [each.fields["id"] for each in submissions if "id" in each.fields])
     results: list[Receipt | InputError] = []
-    new = []
+    new: list[tuple[Submission, Record]] = []
     for submission in submissions:
         try:
             record = _build_record(connection, submission, shown)
@@ -64,13 +69,30 @@ def receive(
             continue
         if not repeated:
             known.setdefault(id, []).append(records.StoredRecord(0, record, retracted=False))
-            new.append(record)
+            new.append((submission, record))
         stored = repeated[-1] if repeated else record
         waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) == "pending"
         results.append(Receipt(id, bool(repeated), waits))
     if new:
-        Import.continued(connection, f"serve {now()[:10]}").add(new)
+        Import.continued(connection, f"serve {now()[:10]}").add([record for _, record in new])
+        record_votes(connection, [(each.about, record) for each, record in new if each.about])
+        for submission, record in new:
+            if submission.replaces not in (None, record.id):
+                _replace_rating(connection, str(submission.replaces), record)
     return results
+
+
+def _replace_rating(connection: Connection, old_id: str, new: Record) -> None:
+    """Retract the record `old_id`, if it is only a rating of the same translation by the same sender.
+
+    An unknown id is no error, since the sender cannot always know whether the earlier rating arrived.
+    """
+    found = records.find_by_id(connection, [old_id, new.id or ""])
+    same = attrgetter("source", "translation", "origin", "rater")
+    for old in found.get(old_id, ()):
+        by_sender = same(old.record) == same(new) and visitor_key(old.record) == visitor_key(new)
+        if by_sender and not old.retracted and old.record.kinds == ("rating",) and new.rating is not None:
+            supersede(connection, old.number, found[new.id or ""][-1].number)
 
 
 def _comparable(record: Record, submission: Submission) -> Record:

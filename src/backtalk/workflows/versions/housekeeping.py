@@ -22,6 +22,7 @@ from backtalk.storage.atomic import replacing
 from backtalk.storage.database import records
 from backtalk.storage.database.campaigns import list_campaigns
 from backtalk.storage.database.shown_translations import forget_shown
+from backtalk.storage.database.trials import running_trial
 from backtalk.workflows.learn.run_plan import clear_run, run_files
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
@@ -112,6 +113,7 @@ def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
         raise InputError(f"--keep must be 1 or more, not {keep}.")
     with workspace.database.reading() as connection:
         needed = {version for each in list_campaigns(connection) if not each.closed for version in each.versions}
+        needed |= {trial.version} if (trial := running_trial(connection)) else set()
     history = [version for version in workspace.history().versions if workspace.versions.has(version)]
     erased = set(learned_from_erased(workspace).versions)
     kept = {*needed, history[-1], *({*history[-2:], *workspace.versions.numbers()[-keep:]} - erased)}

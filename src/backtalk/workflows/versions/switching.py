@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError
 from backtalk.results import Switch, VersionInfo
-from backtalk.storage.database import now, version_history
+from backtalk.storage.database import now, trials, version_history
 from backtalk.storage.manifest import Curve, FeedbackUse, Manifest, Origin, count_ranges
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import Workspace
@@ -57,8 +57,8 @@ def current_version(workspace: Workspace) -> int:
 def list_versions(workspace: Workspace) -> list[VersionInfo]:
     with workspace.database.reading() as connection:
         current = version_history.load_history(connection).current
-        verdicts = version_history.latest_verdicts(connection)
-    return [VersionInfo(0, current == 0, workspace.settings.model)] + [
+        verdicts, tried = version_history.latest_verdicts(connection), trials.trial_states(connection)
+    return [VersionInfo(0, current == 0, workspace.settings.model, trial=tried.get(0))] + [
         VersionInfo(
             version=number,
             current=number == current,
@@ -70,6 +70,7 @@ def list_versions(workspace: Workspace) -> list[VersionInfo]:
             verdict=verdicts.get(number),
             path=workspace.versions.path(number),
             simulated=manifest.learned_from == "simulation",
+            trial=tried.get(number),
         )
         for number, manifest in workspace.versions.readable_manifests().items()
     ]
