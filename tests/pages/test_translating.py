@@ -97,3 +97,41 @@ def test_feedback_whose_reply_was_lost_is_stored_once(translated, project, then,
     page.get_by_role("button", name="Send feedback").dblclick()
     expect(page.locator("#result")).to_contain_text(words)
     assert [record.rating for record in project.records()] == [2]
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_browser_keeps_its_version_in_a_trial_without_being_told_and_gives_a_thumb(learned_shop, serve, visit, phone):
+    learned_shop.trial.start(0)
+    page, visitors = visit(serve(learned_shop).url, phone), []
+    for _ in range(2):
+        page.reload()
+        page.get_by_role("textbox").fill("You see the red car.")
+        with page.expect_request("**/v1/translate") as sent:
+            click(page, "Translate")
+        visitors.append(sent.value.post_data_json["visitor"])
+        expect(page.locator("#version")).to_have_text("one of two versions on trial")
+    click(page, "4 of 5")
+    click(page, "Bad translation")
+    expect(page.get_by_role("button", pressed=True)).to_have_accessible_name("Bad translation")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.screenshot(path=f"/tmp/translate-{phone}.png")
+    click(page, "Send feedback")
+    expect(page.get_by_role("status")).to_contain_text("stored")
+    assert [(record.rating, record.scale) for record in learned_shop.records()] == [(0, (0, 1))]
+    assert visitors[0] == visitors[1]
+
+
+def test_the_examples_in_the_api_reference_work_as_they_are(project, serve, visit):
+    key = project.keys.add("site", rights="translate").key
+    page = visit(f"{serve(project).url}/docs")
+    page.get_by_role("button", name="Authorize", exact=True).click()
+    page.get_by_role("textbox").fill(key)
+    click(page, "Apply credentials")
+    click(page, "Close")
+    for path in ("/v1/translate", "/v1/feedback", "/translate", "/suggest"):
+        operation = page.locator(".opblock-post", has=page.locator(f'[data-path="{path}"]'))
+        operation.locator(".opblock-summary-control").click()
+        click(operation, "Try it out")
+        with page.expect_response(f"**{path}") as answer:
+            click(operation, "Execute")
+        assert answer.value.ok, answer.value.text()

@@ -139,7 +139,7 @@ def test_the_widget_starts_afresh_when_its_translation_changes(shop_page, projec
     assert said(project) == [(CAR["source"], 2, None), (BIKE["source"], 5, None), (BIKE["source"], None, "Das Rad.")]
 
 
-def test_a_rating_whose_reply_was_lost_is_stored_once_and_shown(shop_page, project):
+def test_a_rating_whose_reply_was_lost_is_replaced_by_the_next(shop_page, project):
     page = shop_page(CAR)
     lose_replies(page, "**/v1/feedback")
     click(page, "2 / 5")
@@ -147,7 +147,33 @@ def test_a_rating_whose_reply_was_lost_is_stored_once_and_shown(shop_page, proje
     page.unroute("**/v1/feedback")
     click(page, "5 / 5")
     expect(page.get_by_role("status")).to_have_text("Thank you!")
-    assert (said(project), page.locator(".lit").count()) == ([(CAR["source"], 2, None)], 2)
+    assert (said(project), page.locator(".lit").count()) == ([(CAR["source"], 5, None)], 5)
+
+
+def test_a_star_can_be_changed_and_nobody_is_thanked_while_a_request_hangs(shop_page, project):
+    page, held = shop_page(CAR), []
+    click(page, "2 / 5")
+    expect(page.get_by_role("status")).to_have_text("Thank you!")
+    page.route("**/v1/feedback", lambda route: held.append(route), times=1)
+    for name in ("3 / 5", "1 / 5", "4 / 5"):
+        click(page, name)
+    expect(page.get_by_role("status")).to_have_text("…")
+    held[0].continue_()
+    expect(page.get_by_role("status")).to_have_text("Thank you!")
+    assert (said(project), page.locator(".lit").count()) == ([(CAR["source"], 4, None)], 4)
+
+
+def test_the_widget_takes_thumbs_and_does_not_ask_to_retry_for_an_unknown_id(shop_page, project):
+    page = shop_page(CAR, attributes='thumbs label-down="Schlecht"')
+    for name in ("Good translation", "Schlecht"):
+        with page.expect_response("**/v1/feedback"):
+            click(page, name)
+    expect(page.get_by_role("button", pressed=True)).to_have_accessible_name("Schlecht")
+    assert [(record.rating, record.scale) for record in project.records()] == [(0, (0, 1))]
+    show(page, 7, "Unbekannt.")
+    click(page, "Schlecht")
+    expect(page.get_by_role("status")).to_have_text("Sorry, this feedback cannot be stored.")
+    expect(page.get_by_role("button", pressed=True)).to_have_count(0)
 
 
 def test_a_suggestion_on_html_keeps_the_tags_and_the_visitors_text_stays_text(shop_page, project):

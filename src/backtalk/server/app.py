@@ -1,9 +1,10 @@
 """The FastAPI application, and the one place that turns errors into HTTP responses."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from importlib import metadata
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -44,6 +45,7 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     for routes in (translating, moderation, glossary, libretranslate, admin, trials, annotating, dashboard, pages):
         app.include_router(routes.router)
     app.include_router(admin.public_router)
+    app.openapi = partial(_openapi, app.openapi, service.workspace)  # type: ignore[method-assign]
     app.mount("/static", StaticFiles(packages=[("backtalk.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     add_error_handlers(app, service.workspace)
@@ -57,6 +59,12 @@ def create_app(service: Service, hosts: Collection[str]) -> FastAPI:
     )
     app.add_middleware(TimingMiddleware, metrics=service.metrics)
     return app
+
+
+def _openapi(generate: Callable[[], dict[str, Any]], workspace: Workspace) -> dict[str, Any]:
+    schema = generate()
+    libretranslate.add_examples(schema["paths"], workspace.settings.target_language)
+    return schema
 
 
 def add_error_handlers(app: FastAPI, workspace: Workspace) -> None:

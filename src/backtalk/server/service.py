@@ -69,7 +69,8 @@ class Service:
 
     async def translate(
         self, texts: list[str], html: bool, visitor: str | None = None
-    ) -> list[tuple[LoggedTranslation, MatchedTranslation]]:
+    ) -> tuple[list[tuple[LoggedTranslation, MatchedTranslation]], bool]:
+        """Translate and log the texts. Also return whether the request is part of a trial."""
         self._check_size(texts)
         assignment = self.current.assign(visitor)
         translating = self.current.translate(assignment.shown, texts, html, may_sample=assignment.trial is None)
@@ -87,7 +88,7 @@ class Service:
                 logged = asyncio.wrap_future(self._writer.submit([entry for entry, _ in shown], len(shown)))
                 logged.add_done_callback(lambda done: done.cancelled() or done.exception())
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
-        return shown
+        return shown, assignment.trial is not None
 
     def limit_rate(self, request: Request, caller: Caller) -> None:
         """Refuse an untrusted caller who sends too much feedback. Call this before the feedback is validated."""

@@ -10,17 +10,17 @@ from backtalk.feedback.record import Text
 from backtalk.formats.fields.values import parse_json
 from backtalk.results.serving import Right
 from backtalk.server.access import Caller
-from backtalk.server.routes.common import ERROR_RESPONSES, Texts, check_value_count, read_form
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, Texts, check_value_count, read_form
 from backtalk.server.service import CurrentService, Service
 from backtalk.text.languages import base_language, language_name
 from backtalk.workflows.feedback.collecting import Submission
 
-router = APIRouter(tags=["LibreTranslate"], responses=ERROR_RESPONSES)
+router = APIRouter(tags=["LibreTranslate"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
 
 
 class _Parameters(BaseModel):
-    source: Annotated[Text, Field(max_length=20, examples=["auto"])]
-    target: Annotated[Text, Field(max_length=20, examples=["de"])]
+    source: Annotated[Text, Field(max_length=20)]
+    target: Annotated[Text, Field(max_length=20)]
     api_key: str | None = None
 
 
@@ -41,6 +41,14 @@ ParametersT = TypeVar("ParametersT", bound=_Parameters)
 def _openapi_body(schema: type[_Parameters]) -> dict[str, Any]:
     kinds = ("application/json", "application/x-www-form-urlencoded")
     return {"requestBody": {"content": {kind: {"schema": schema.model_json_schema()} for kind in kinds}}}
+
+
+def add_examples(paths: dict[str, Any], target_language: str) -> None:
+    """Give the routes in the OpenAPI `paths` examples that work in this project."""
+    example = {"q": "Hello.", "source": "auto", "target": target_language}
+    for path, values in {"/translate": example, "/suggest": example | {"s": "A better translation."}}.items():
+        for content in paths[path]["post"]["requestBody"]["content"].values():
+            content["example"] = values
 
 
 async def _raw_parameters(request: Request) -> dict[str, Any]:
@@ -88,7 +96,7 @@ async def translate(request: Request, service: CurrentService) -> dict[str, Any]
     """Translate `q`. The source `auto` means the project's source language. `alternatives` are always empty."""
     parameters, _ = await _parse_request(request, service, _Translate, "translate")
     texts = [parameters.q] if isinstance(parameters.q, str) else parameters.q
-    shown = await service.translate(texts, parameters.format == "html")
+    shown, _ = await service.translate(texts, parameters.format == "html")
     answer: dict[str, list[Any]] = {"translatedText": [each.translation for each, _ in shown]}
     if parameters.source == "auto":
         language = base_language(service.workspace.settings.source_language)

@@ -38,7 +38,10 @@ class TranslateRequest(BaseModel):
 
 
 class Translated(BaseModel):
-    """Send `id` back as `translation_id` with any feedback. `log_prob` is set if the translation was sampled."""
+    """Send `id` back as `translation_id` with any feedback. `log_prob` is set if the translation was sampled.
+
+    If `trial` is set, the translation is for this visitor alone, who should not be told its version.
+    """
 
     id: str
     source: str
@@ -47,6 +50,7 @@ class Translated(BaseModel):
     log_prob: float | None
     match: Match | None
     warnings: list[str]
+    trial: bool
 
 
 class TranslateResponse(BaseModel):
@@ -94,8 +98,8 @@ async def _may_give_feedback(request: Request, service: CurrentService, caller: 
 async def translate(body: TranslateRequest, service: CurrentService) -> TranslateResponse:
     """Translate a text or a list of texts with the visitor's version. Needs the right `translate`."""
     texts = [body.text] if isinstance(body.text, str) else body.text
-    shown = await service.translate(texts, body.format == "html", body.visitor or None)
-    fields = (vars(logged) | {"match": each.match, "warnings": each.warnings} for logged, each in shown)
+    shown, trial = await service.translate(texts, body.format == "html", body.visitor or None)
+    fields = (vars(logged) | {"match": each.match, "warnings": each.warnings, "trial": trial} for logged, each in shown)
     return TranslateResponse(translations=list(map(Translated.model_validate, fields)))
 
 

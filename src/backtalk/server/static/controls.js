@@ -1,4 +1,4 @@
-// Stars, choices and the editor. Each returns its element, and may offer `focus` and `press(number)`.
+// Stars, thumbs, choices and the editor. Each returns its element, and may offer `focus` and `press(number)`.
 
 import { h, language } from "./dom.js";
 
@@ -37,6 +37,13 @@ export function stars(rating, changed) {
 
   show(rating ?? 0);
   return { element: h("div", { class: "stars", role: "group", "aria-label": "Rating" }, buttons, said), press };
+}
+
+export function thumbs(changed) {
+  const choices = [["up", "👍", "Good translation"], ["down", "👎", "Bad translation"]];
+  const { element } = options(choices.map(([value, sign, name]) => ({ value, content: h("span", { role: "img", "aria-label": name }, sign) })), null, changed);
+  element.className = "thumbs";
+  return element;
 }
 
 /** Each option has a `value` and `content`, and may have a `class`. */

@@ -1,7 +1,7 @@
-// A translation, and three ways to say what is wrong with it: stars, marks and a correction.
+// A translation, and three ways to say what is wrong with it: stars or a thumb, marks and a correction.
 
 import { call, newId } from "./api.js";
-import { correctionProblem, editor, stars } from "./controls.js";
+import { correctionProblem, editor, stars, thumbs } from "./controls.js";
 import { button, h, text } from "./dom.js";
 import { effort, measure } from "./effort.js";
 import { marker } from "./marker.js";
@@ -86,8 +86,16 @@ export function feedbackForm({ id, source, translation, version }) {
   const submit = button("Send feedback", send, "primary");
   const summary = h("p", { class: "soft" });
   const refusal = h("p", { class: "notice bad", role: "alert" });
-  const rating = stars(null, (rating) => enter({ rating }));
-  const element = h("div", { class: "stack" }, place, rating.element, h("div", { class: "actions footer" }, ways, submit), refusal, summary);
+  const rating = h("div", { class: "rating" });
+
+  /** Stars and thumbs are two ways to give one rating, so choosing one clears the other. */
+  function rate(value) {
+    (typeof value === "number" ? rating.lastChild : rating.firstChild).replaceWith(typeof value === "number" ? thumbs(rate) : stars(null, rate).element);
+    enter({ rating: value });
+  }
+
+  rating.append(stars(null, rate).element, thumbs(rate));
+  const element = h("div", { class: "stack" }, place, rating, h("div", { class: "actions footer" }, ways, submit), refusal, summary);
   enter({});
   measure({});
   return { element, unsent };

@@ -1,8 +1,14 @@
 // The translate page.
 
-import { call } from "./api.js";
+import { call, newId } from "./api.js";
 import { byId, tell } from "./dom.js";
 import { feedbackForm } from "./feedback_form.js";
+import { BrowserStore } from "./storage.js";
+
+// During a trial, a browser keeps getting the same version.
+const store = new BrowserStore("translate");
+const visitor = store.get("visitor") ?? newId();
+store.set("visitor", visitor);
 
 const [form, input, result] = ["ask", "text", "result"].map(byId);
 const submit = form.querySelector("button");
@@ -21,11 +27,12 @@ async function translate(event) {
   if (shown?.unsent() && !confirm(`You have not sent your ${shown.unsent()}. Discard this feedback, and translate?`)) return;
   submit.disabled = result.inert = true;
   try {
-    const { translations } = await call("POST", "/v1/translate", { text: input.value });
+    const { translations } = await call("POST", "/v1/translate", { text: input.value, visitor });
     shown = feedbackForm(translations[0]);
-    const [{ version, match, warnings }] = translations;
+    const [{ version, trial, match, warnings }] = translations;
     const basis = !match ? "" : match.kind === "exact" ? ", from a correction" : `, guided by a correction that is ${match.score}% alike`;
-    byId("version").textContent = `version ${version}${basis}`;
+    // Whoever rates a translation in a trial must not know its version.
+    byId("version").textContent = trial ? "one of two versions on trial" : `version ${version}${basis}`;
     tell(warnings.join(" ") || null, "open");
     result.replaceChildren(shown.element);
   } catch (failure) {

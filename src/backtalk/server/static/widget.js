@@ -1,6 +1,6 @@
 // <backtalk-feedback translation-id="…">the translation</backtalk-feedback>
-// Stars and a box for a better translation, on any page whose origin is in `cors_origins`. It has no imports, since
-// a browser would not load its imports from another origin.
+// Stars or thumbs, and a box for a better translation, on any page whose origin is in `cors_origins`. It has no imports,
+// since a browser would not load its imports from another origin.
 
 (() => {
   const endpoint = new URL("../v1/feedback", document.currentScript.src);
@@ -11,8 +11,12 @@
     send: "Send",
     thanks: "Thank you!",
     failed: "Not sent. Please try again.",
+    refused: "Sorry, this feedback cannot be stored.",
     unchanged: "Change the text first.",
+    up: "Good translation",
+    down: "Bad translation",
   };
+  const THUMBS = ["👍", "👎"];
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`
     :host { display: block; }
@@ -21,7 +25,10 @@
     button, textarea { color: inherit; font: inherit; }
     button { padding: .3em 0; border: 0; background: none; cursor: pointer; }
     .stars button { width: 1.35em; padding: 0; font-size: 1.7em; }
-    .stars button:is(.lit, :enabled:hover, :has(~ :enabled:hover)) { color: var(--backtalk-star, #d98a00); }
+    .stars button:is(.lit, :hover, :has(~ :hover)) { color: var(--backtalk-star, #d98a00); }
+    .thumbs button { width: 2em; border-radius: 6px; font-size: 1.3em; filter: grayscale(1); }
+    .thumbs button:is(.lit, :hover) { filter: none; }
+    .thumbs .lit { background: #8884; }
     .link { text-decoration: underline; }
     textarea { flex: 1 1 14em; padding: .5em; border: 1px solid #8888; border-radius: 6px; background: none; }
     form button { padding: .5em 1em; border: 1px solid #8888; border-radius: 6px; }`);
@@ -149,33 +156,44 @@
     const submit = make("button", { textContent: label("send") });
     const form = make("form", { hidden: true }, area, submit);
     const suggest = make("button", { className: "link", textContent: label("suggest") });
-    const stars = [1, 2, 3, 4, 5].map((count) => make("button", { textContent: "☆", ariaLabel: `${count} / 5`, onclick: () => rate(count) }));
-    const [ratingId, ratingsTried, correctionIds] = [newId(), new Set(), new Map()];
-    let content = null;
+    const thumbs = host.hasAttribute("thumbs");
+    const ratings = thumbs ? ["up", "down"] : [1, 2, 3, 4, 5];
+    const answers = ratings.map((rating) => make("button", { ariaLabel: thumbs ? label(rating) : `${rating} / 5`, onclick: () => rate(rating) }));
+    const correctionIds = new Map();
+    let [content, wanted, stored, unconfirmed, sending] = [null, null, null, null, false];
 
     async function send(record) {
       status.textContent = "…";
       const reply = await post({ ...about, ...record });
       if (reply.receipt) status.textContent = label("thanks", reply.receipt.awaits_approval ? "Thank you. A reviewer will check your suggestion." : undefined);
-      else status.textContent = label("failed", [404, 413, 422].includes(reply.status) ? "Sorry, this feedback cannot be stored." : undefined);
+      else status.textContent = [404, 413, 422].includes(reply.status) ? label("refused", host.getAttribute("label-failed") ?? undefined) : label("failed");
       return reply;
     }
 
-    function light(count) {
-      stars.forEach((star, at) => Object.assign(star, { textContent: at < count ? "★" : "☆", className: at < count ? "lit" : "", disabled: count > 0 }));
+    function light(rating) {
+      answers.forEach((button, at) => {
+        const lit = thumbs ? ratings[at] === rating : ratings[at] <= rating;
+        Object.assign(button, { className: lit ? "lit" : "", ariaPressed: ratings[at] === rating, textContent: thumbs ? THUMBS[at] : lit ? "★" : "☆" });
+      });
     }
 
-    /** A conflict means that an earlier attempt was stored, though its reply was lost. Show that rating. */
-    async function rate(count) {
-      light(count);
-      for (const rating of new Set([count, ...ratingsTried.add(count)])) {
-        const reply = await send({ id: ratingId, rating });
-        if (reply.receipt) return light(rating);
-        if (reply.status !== 409) break;
+    /** Send one rating at a time, each in place of the last. A rating that got no reply may be stored, so it is sent again first. */
+    async function rate(rating) {
+      light((wanted = rating));
+      if (sending) return;
+      sending = true;
+      while (unconfirmed || stored?.rating !== wanted) {
+        unconfirmed ??= { id: newId(), rating: wanted, replaces: stored?.id };
+        const reply = await send(unconfirmed);
+        if (reply.receipt) stored = unconfirmed;
+        if (reply.receipt || (reply.status >= 400 && reply.status < 500)) unconfirmed = null;
+        if (!reply.receipt) break;
       }
-      light(0);
+      sending = false;
+      light(stored?.rating);
     }
 
+    light();
     suggest.addEventListener("click", (event) => {
       if (event.detail > 1) return;
       if (!content || !area.value || words(area.value) === words(content.text)) area.value = (content = readContent(host)).text;
@@ -198,7 +216,7 @@
       area.readOnly = submit.disabled = false;
       if (receipt) form.hidden = suggest.hidden = true;
     });
-    return [make("div", { className: "row" }, make("span", { className: "stars" }, ...stars), status, suggest), form];
+    return [make("div", { className: "row" }, make("span", { className: thumbs ? "thumbs" : "stars" }, ...answers), status, suggest), form];
   }
 
   customElements.define("backtalk-feedback", class extends HTMLElement {
