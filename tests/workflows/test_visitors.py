@@ -244,7 +244,8 @@ def test_a_visitors_id_blocks_no_trusted_record(either_database, new_project, js
 def test_review_shows_what_would_be_learned_after_approval(new_project):
     choices = [visitor(translation=FORMAL, other=WRONG, preferred=side) for side in ("translation", "other")]
     project = new_project("m", *choices, visitor(translation=WRONG, rating=5, errors=[{"start": 0, "end": 3}]))
-    assert [item.reasons[1:] for item in project.review().items] == [
+    [item] = project.review().items
+    assert [each.reasons[1:] for each in item.suggestions] == [
         ["rated 5 on a scale from 1 to 5", "marked as wrong: 'Sie'"],
         ["preferred: other"],
         ["preferred: translation"],

@@ -3,11 +3,12 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from backtalk.cli.options import HERE, Directory, Json, open_project
+from backtalk.cli.options import HERE, Directory, Encoding, Json, open_project
 from backtalk.cli.output import print_note, show, table
 from backtalk.errors import InputError
 from backtalk.results.serving import Decided, Erased, ReviewItem
@@ -16,27 +17,39 @@ RecordIds = Annotated[list[str], Argument(metavar="ID...", help="Record ids, as 
 
 
 def review(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Sources. Default: the recent traffic.")] = None,
     directory: Directory = HERE,
-    top: Annotated[int, Option(metavar="N", help="How many texts to list.")] = 20,
+    top: Annotated[int, Option(metavar="N", help="How many lines to list.")] = 20,
+    encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """List the visitors' texts that wait for `approve` or `reject`."""
-    result = open_project(directory).review(top=top)
-    lines = [line for item in result.items for line in _item_lines(item)]
+    """List the lines that a reviewer should look at first, each with its reasons."""
+    result = open_project(directory, encoding).review(file, top=top)
+    lines = [line for number, item in enumerate(result.items, 1) for line in _item_lines(number, item)]
+    if lines:
+        lines.append("Decide at /dashboard/review under `backtalk serve`, or use `approve`, `reject` and `import`.")
+    else:
+        lines.append("There is nothing to review." + " To rank the lines of a file, give its name." * (file is None))
     show(result, as_json, *lines, f"Records that wait for approval: {result.awaiting_approval:,}.")
 
 
-def _item_lines(item: ReviewItem) -> Iterator[str]:
-    reasons = "; ".join(item.reasons)
-    yield reasons[0].upper() + reasons[1:] + (f" ({len(item.ids):,} records)" if len(item.ids) > 1 else "")
-    texts = {name: text for name, text in vars(item).items() if isinstance(text, str)}
+def _item_lines(number: int, item: ReviewItem) -> Iterator[str]:
+    reasons = " ".join("; ".join(reason.removesuffix(".") for reason in item.reasons).splitlines())
+    yield f"{number}. {reasons[0].upper()}{reasons[1:]}"
+    fields = [("source", item.source), ("translation", item.translation)]
+    for at, each in enumerate(item.suggestions):
+        fields.append(("also", "; ".join(each.reasons) if at else None))
+        fields.append(("for the source", None if each.source == item.source else each.source))
+        fields.append(("visitor saw", None if each.translation == item.translation else each.translation))
+        fields += [(name, getattr(each, name)) for name in ("correction", "other", "query", "query_translation")]
+        fields.append(("id", shlex.join(each.ids)))
     # One line for each field, so that a visitor's line break cannot imitate another field.
-    rows = [[f"  {name}", " ".join(text.splitlines())] for name, text in (texts | {"id": shlex.join(item.ids)}).items()]
-    yield from [*table(rows), ""]
+    yield from table([[f"  {name}", " ".join(text.splitlines())] for name, text in fields if text is not None])
+    yield ""
 
 
 def approve(ids: RecordIds, directory: Directory = HERE, as_json: Json = False) -> None:
-    """Approve visitors' texts, so that `learn` can use them."""
+    """Approve visitors' texts, so that they are served and `learn` can use them."""
     result = open_project(directory).approve(*ids)
     show(result, as_json, f"Records approved: {result.changed:,}. The next `backtalk learn` can use them.")
 

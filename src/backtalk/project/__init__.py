@@ -129,9 +129,12 @@ class Project:
         with self._workspace.database.writing() as connection:
             return (retractions.restore if undo else retractions.retract)(connection, selection)
 
-    def review(self, *, top: int = 20) -> Review:
-        """List the visitors' texts that wait for `approve` or `reject`."""
-        return moderation.review(self._workspace, top)
+    @plain_errors()
+    def review(self, path: StrPath | None = None, *, top: int = 20) -> Review:
+        """List the lines that a reviewer should look at first: those of a file, or else of the recent traffic."""
+        from backtalk.workflows.review.ranking import review, review_file
+
+        return review(self._workspace, top) if path is None else review_file(self._workspace, Path(path), top)
 
     def approve(self, *ids: str) -> Decided:
         """Let `learn` use the texts of these visitors' records. An approved correction counts as a trusted one."""

@@ -41,8 +41,8 @@ class Fate:
 
 
 @dataclass(frozen=True)
-class ReviewItem:
-    """Texts that a reviewer should look at. `ids` lists the waiting records that have exactly these texts."""
+class Suggestion:
+    """Texts that visitors sent. `ids` lists the waiting records that have exactly these texts."""
 
     source: str
     translation: str | None
@@ -55,8 +55,27 @@ class ReviewItem:
 
 
 @dataclass(frozen=True)
+class ReviewItem:
+    """A line that a reviewer should look at, with the translation that is served for it.
+
+    `suggestions` are the visitors' texts that wait for this line. `correction`, `other`, `query`, `query_translation`
+    and `ids` are those of the first suggestion.
+    """
+
+    source: str
+    translation: str | None
+    correction: str | None
+    other: str | None
+    query: str | None
+    query_translation: str | None
+    reasons: list[str]
+    ids: list[str]
+    suggestions: list[Suggestion]
+
+
+@dataclass(frozen=True)
 class Review:
-    """Texts to review. `awaiting_approval` counts all waiting records, including those that are not listed."""
+    """Lines to review. `awaiting_approval` counts all waiting records, including those that are not listed."""
 
     items: list[ReviewItem]
     awaiting_approval: int

@@ -64,11 +64,22 @@ def set_statuses(connection: Connection, statuses: Mapping[int, Status], *, only
 
 def save_decision(connection: Connection, number: int, decision: Status) -> None:
     """Store a decision as the record's status, and in its `moderation` field so that exports include it."""
+    _save_moderation(connection, number, decision, decision)
+
+
+def clear_decision(connection: Connection, number: int, record: Record) -> None:
+    """Let a record that was approved or rejected wait again."""
+    undecided = record.model_copy(update={"moderation": None})
+    _save_moderation(connection, number, None, initial_status(undecided))
+
+
+def _save_moderation(connection: Connection, number: int, decision: Status | None, status: Status) -> None:
     this_record = records.c.number == number
     fields = json.loads(connection.execute(select(records.c.data).where(this_record)).scalar_one())
-    fields["moderation"] = decision
-    connection.execute(update(records).where(this_record).values(data=json.dumps(fields, ensure_ascii=False)))
-    set_statuses(connection, {number: decision})
+    fields.pop("moderation", None)
+    data = json.dumps(fields | ({"moderation": decision} if decision else {}), ensure_ascii=False)
+    connection.execute(update(records).where(this_record).values(data=data))
+    set_statuses(connection, {number: status})
     note_change(connection)
 
 

@@ -1,4 +1,4 @@
-"""`review`, `approve`, `reject` and `fate`: deciding on visitors' texts, and saying what became of a record."""
+"""`approve`, `reject` and `fate`: deciding on visitors' texts, and saying what became of a record."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,34 +7,20 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection
 
 from backtalk.errors import InputError, NotFoundError
-from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import PENDING, REJECTED, UNDECIDED, Status
 from backtalk.results.audit import Visitors
-from backtalk.results.serving import Decided, Fate, Review, ReviewItem, State
+from backtalk.results.serving import Decided, Fate, State
 from backtalk.storage.database import records, version_history, visitors
 from backtalk.storage.manifest import FeedbackUse, Ranges, count_ranges, in_ranges
 from backtalk.workflows.workspace import Workspace
-
-MAX_REVIEWED = 1000
-# `review` groups only the newest waiting records, so that it stays fast during a flood of them.
-_MAX_GROUPED = 20_000
 
 
 def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved", "rejected"]) -> Decided:
     """Approve or reject the records, replacing earlier decisions. If any id is wrong, nothing is changed."""
     if not ids:
         raise InputError("Give the id of at least one record. `backtalk review` lists those that wait.")
-    changed = []
     with workspace.database.writing() as connection:
-        for id in dict.fromkeys(ids):
-            found = records.find_records(connection, records.has_handle(id))
-            if not found:
-                raise NotFoundError(f"No record has the id {id[:80]!r}. `backtalk review` lists those that wait.")
-            if not (active := [each for each in found if not each.retracted]):
-                raise InputError(f"The record {id[:80]!r} is retracted. Restore it first, with `retract --undo`.")
-            if not (active := [each for each in active if each.record.origin == "anonymous"]):
-                raise InputError(f"The record {id[:80]!r} is not a visitor's. To set it aside, use `retract --id`.")
-            changed += [each.number for each in active if each.record.moderation != decision]
+        changed = [each.number for each in find_visitors_records(connection, ids) if each.record.moderation != decision]
         for number in changed:
             visitors.save_decision(connection, number, decision)
     manifests = workspace.versions.readable_manifests().items()
@@ -42,42 +28,19 @@ def decide(workspace: Workspace, ids: Sequence[str], decision: Literal["approved
     return Decided(decision, len(changed), versions)
 
 
-def review(workspace: Workspace, top: int) -> Review:
-    """List the visitors' texts that await approval: corrections first, then by how often they were sent."""
-    if not 1 <= top <= MAX_REVIEWED:
-        raise InputError(f"--top must be from 1 to {MAX_REVIEWED:,}, not {top}.")
-    with workspace.database.reading() as connection:
-        waiting = count_awaiting(workspace, connection)
-        undecided = visitors.has_status(*UNDECIDED), ~records.IS_RETRACTED
-        found = records.find_records(connection, *undecided, latest=_MAX_GROUPED) if waiting else []
-    items: dict[tuple[str | None, ...], ReviewItem] = {}
-    for each in found:
-        record = each.record
-        texts = record.translation, record.correction, record.other, record.query, record.query_translation
-        reasons = _reasons(record)
-        ids = items.setdefault((record.source, *texts, *reasons), ReviewItem(record.source, *texts, reasons, [])).ids
-        if each.handle not in ids[-1:]:
-            ids.append(each.handle)
-    ordered = sorted(items.values(), key=lambda item: (item.correction is None, -len(item.ids)))
-    return Review(ordered[:top], waiting)
-
-
-def _reasons(record: Record) -> list[str]:
-    """Say why the record awaits approval, and which other feedback in it an approval would release to `learn`."""
-    if record.correction is not None:
-        reasons = ["a visitor suggests this correction"]
-    elif record.query is not None:
-        reasons = ["a visitor searched for this query"]
-    else:
-        reasons = ["a visitor judged a translation that no version is known to have written"]
-    if record.rating is not None and record.scale is not None:
-        reasons.append(f"rated {record.rating} on a scale from {record.scale[0]} to {record.scale[1]}")
-    if record.preferred is not None:
-        reasons.append(f"preferred: {record.preferred}")
-    if record.errors is not None:
-        marked = (repr((record.translation or "")[span.start : span.end][:40]) for span in record.errors[:10])
-        reasons.append(f"marked as wrong: {', '.join(marked) or 'nothing'}")
-    return reasons
+def find_visitors_records(connection: Connection, ids: Sequence[str]) -> list[records.StoredRecord]:
+    """Return the records with these ids. Raise an error for an id that belongs to no active record of a visitor."""
+    result = []
+    for id in dict.fromkeys(ids):
+        found = records.find_records(connection, records.has_handle(id))
+        if not found:
+            raise NotFoundError(f"No record has the id {id[:80]!r}. `backtalk review` lists those that wait.")
+        if not (active := [each for each in found if not each.retracted]):
+            raise InputError(f"The record {id[:80]!r} is retracted. Restore it first, with `retract --undo`.")
+        if not (active := [each for each in active if each.record.origin == "anonymous"]):
+            raise InputError(f"The record {id[:80]!r} is not a visitor's. To set it aside, use `retract --id`.")
+        result += active
+    return result
 
 
 def count_awaiting(workspace: Workspace, connection: Connection) -> int:
