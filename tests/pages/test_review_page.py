@@ -120,4 +120,7 @@ def test_html_is_corrected_on_a_phone_and_stays_text(project, serve, visit):
     click(page, "Save")
     expect(page.locator("#saved")).to_contain_text("Saved")
     assert served(client, source, format="html") == "Du siehst das <b>rote</b> Auto."
-    assert [(each.rater, each.moderation) for each in project.records()] == [("anonymous:a", "rejected"), ("annotate", None)]
+    assert [(each.rater, each.moderation) for each in project.records()] == [
+        ("anonymous:a", "rejected"),
+        ("annotate", None),
+    ]

@@ -125,7 +125,8 @@ def test_the_traffic_is_reviewed_without_a_model_and_an_old_translation_is_named
 
 
 @pytest.mark.parametrize(
-    ("name", "header", "end"), [("a.txt", "", ""), ("lines", "", ""), ("a.en", "", ""), ("a.csv", "Source;Note\r\n", ";x")]
+    ("name", "header", "end"),
+    [("a.txt", "", ""), ("lines", "", ""), ("a.en", "", ""), ("a.csv", "Source;Note\r\n", ";x")],
 )
 def test_a_file_is_ranked_and_only_its_lines_are_listed(new_project, formal_model, run, tmp_path, name, header, end):
     project = new_project(formal_model, visitor("Elsewhere", correction="X"))
@@ -159,7 +160,9 @@ def test_an_answer_is_stored_once_served_at_once_and_undone(new_project, formal_
 
 
 @pytest.mark.parametrize(("newer", "records"), [([], 1), ([{"source": SOURCE, "correction": "Neuer"}], 3)])
-def test_an_approved_suggestion_is_served_even_over_a_newer_correction(new_project, formal_model, serve, newer, records):
+def test_an_approved_suggestion_is_served_even_over_a_newer_correction(
+    new_project, formal_model, serve, newer, records
+):
     project = new_project(formal_model, visitor(SOURCE, id="s", correction=INFORMAL), *newer)
     client = serve(project)
     answer(client, correction=INFORMAL, approve=["s"])

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from backtalk.cli.options import HERE, Directory, Encoding, Json, open_project
+from backtalk.cli.options import HERE, Columns, Directory, Encoding, Format, Json, open_project, parse_pairs
 from backtalk.cli.output import print_note, show, table
 from backtalk.errors import InputError
 from backtalk.results.serving import Decided, Erased, ReviewItem
@@ -20,11 +20,14 @@ def review(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="Sources. Default: the recent traffic.")] = None,
     directory: Directory = HERE,
     top: Annotated[int, Option(metavar="N", help="How many lines to list.")] = 20,
+    format: Format = None,
+    column: Columns = None,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
     """List the lines that a reviewer should look at first, each with its reasons."""
-    result = open_project(directory, encoding).review(file, top=top)
+    columns = parse_pairs("--column", column)
+    result = open_project(directory, encoding).review(file, top=top, format=format, columns=columns)
     lines = [line for number, item in enumerate(result.items, 1) for line in _item_lines(number, item)]
     if lines:
         lines.append("Decide at /dashboard/review under `backtalk serve`, or use `approve`, `reject` and `import`.")

@@ -130,11 +130,22 @@ class Project:
             return (retractions.restore if undo else retractions.retract)(connection, selection)
 
     @plain_errors()
-    def review(self, path: StrPath | None = None, *, top: int = 20) -> Review:
+    def review(
+        self,
+        path: StrPath | None = None,
+        *,
+        top: int = 20,
+        format: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Review:
         """List the lines that a reviewer should look at first: those of a file, or else of the recent traffic."""
-        from backtalk.workflows.review.ranking import review, review_file
+        if path is None:
+            from backtalk.workflows.review.ranking import review
 
-        return review(self._workspace, top) if path is None else review_file(self._workspace, Path(path), top)
+            return review(self._workspace, top)
+        from backtalk.workflows.review.files import review_file
+
+        return review_file(self._workspace, Path(path), self._read_options(format, columns, None), top)
 
     def approve(self, *ids: str) -> Decided:
         """Let `learn` use the texts of these visitors' records. An approved correction counts as a trusted one."""

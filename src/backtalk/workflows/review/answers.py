@@ -10,7 +10,7 @@ from backtalk.storage.database import records, retractions, visitors
 from backtalk.storage.database.review import ANSWER_PREFIX
 from backtalk.workflows.feedback.collecting import Submission, receive
 from backtalk.workflows.feedback.moderation import find_visitors_records
-from backtalk.workflows.versions.knowledge import KnowledgeLoader
+from backtalk.workflows.review.remembered import ExactMatches
 from backtalk.workflows.workspace import Workspace
 
 
@@ -40,7 +40,7 @@ def store_answer(workspace: Workspace, answer: Answer, reviewer: str | None) -> 
     """Store all of the answer or nothing. A correction is trusted, and is served at once."""
     if answer.correction is not None and not answer.correction.strip():
         raise InputError("The correction is empty. Write the translation, or reject the line.")
-    newest_match = _newest_match(workspace, answer.source)
+    [recalled] = ExactMatches(workspace)([answer.source])
     fields = answer.model_dump(include={"source", "translation", "correction", "rating"}, exclude_none=True)
     fields |= {"id": ANSWER_PREFIX + answer.id} | ({"rater": reviewer} if reviewer else {})
     fields = workspace.privacy.fields(fields)
@@ -51,7 +51,7 @@ def store_answer(workspace: Workspace, answer: Answer, reviewer: str | None) -> 
         for each in find_visitors_records(connection, answer.reject):
             visitors.save_decision(connection, each.number, "rejected")
         # The memory serves the newest correction, so an approved one that is older needs a copy.
-        is_served = any(each.number >= newest_match and _has_texts(each, fields) for each in approved)
+        is_served = any(each.number >= recalled.newest and _has_texts(each, fields) for each in approved)
         if answer.rating or (answer.correction is not None and not is_served):
             [receipt] = receive(connection, [Submission(fields)], trust_visitors=False)
             if isinstance(receipt, InputError):
@@ -66,13 +66,6 @@ def undo_answer(workspace: Workspace, answer: Answer) -> None:
                 visitors.clear_decision(connection, each.number, each.record)
         if records.is_stored(connection, id := ANSWER_PREFIX + answer.id):
             retractions.retract(connection, retractions.Selection(id=id))
-
-
-def _newest_match(workspace: Workspace, source: str) -> int:
-    """Return the number of the newest record that the memory serves for the source or one of its sentences."""
-    memory = KnowledgeLoader(workspace, None)().memory
-    parts = memory.exact([source])[0].values() if memory else ()
-    return max((part.number for part in parts if part), default=0)
 
 
 def _has_texts(stored: records.StoredRecord, fields: dict[str, Any]) -> bool:

@@ -4,28 +4,24 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backtalk.errors import InputError
-from backtalk.formats.references import read_sources
 from backtalk.results.serving import Review, ReviewItem, Suggestion
 from backtalk.storage.database import review as queries
 from backtalk.storage.database.review import Feedback
 from backtalk.storage.database.version_history import load_history
-from backtalk.text.words import CharRange
-from backtalk.translation.memory import Remembered
-from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback.moderation import count_awaiting
 from backtalk.workflows.review.coverage import by_reach
 from backtalk.workflows.review.lines import Line, gather_lines
 from backtalk.workflows.review.reasons import count_senders, find_complaint, group_suggestions, has_complaint, plural
-from backtalk.workflows.versions.knowledge import KnowledgeLoader
-from backtalk.workflows.versions.pipelines import open_pipeline, translate_all
+from backtalk.workflows.review.remembered import ExactMatches, Recalled
 from backtalk.workflows.workspace import Workspace
 
-Translate = Callable[[list[str]], Sequence[MatchedTranslation]]
-Recall = Callable[[list[str]], list[str | None]]
-"""Returns the memory's translation of each source, or None where the model would have to write a part of it."""
+if TYPE_CHECKING:
+    from backtalk.translation.pipeline import MatchedTranslation
+
+Translate = Callable[[list[str]], Sequence["MatchedTranslation"]]
 
 MAX_REVIEWED = 1000
 _MAX_RANKED, _MAX_CORRECTED, _MAX_FLAGGED = 10_000, 5000, 20_000
@@ -44,20 +40,6 @@ class _Entry:
     suggestions: Sequence[Suggestion] = ()
 
 
-def review_file(workspace: Workspace, path: Path, top: int) -> Review:
-    """Review the sources in a file. Only the lines that are listed are translated."""
-    records, notes = read_sources(path, workspace.read_options)
-    for note in notes:
-        workspace.progress.note(note)
-
-    def translate(sources: list[str]) -> list[MatchedTranslation]:
-        version = workspace.history().current
-        pipeline = open_pipeline(workspace, version, knowledge=KnowledgeLoader(workspace, version))
-        return list(translate_all(workspace, pipeline, f"version {version}", sources).values())
-
-    return review(workspace, top, translate, [record.source for record in records])
-
-
 def review(
     workspace: Workspace, top: int, translate: Translate | None = None, file: Sequence[str] | None = None
 ) -> Review:
@@ -74,7 +56,7 @@ def review(
         waiting = queries.waiting_feedback(connection) if awaiting else []
         votes = [each for each in queries.ratings_and_marks(connection) if each.number > dealt_with.get(each.key, 0)]
         lines = gather_lines(queries.recent_traffic(connection), file, waiting, votes, version)
-    recall = _recall(workspace)
+    recall = ExactMatches(workspace)
     flagged = _flagged(lines, dealt_with, recall)
     first, later = _cap_visitors(flagged, top)
     taken = {entry.line.source for entry in flagged}
@@ -88,27 +70,7 @@ def review(
     return Review([_item(*each, version, file is None) for each in zip(entries, served, strict=True)], awaiting)
 
 
-def _recall(workspace: Workspace) -> Recall:
-    memory = KnowledgeLoader(workspace, None)().memory
-
-    def recall(sources: list[str]) -> list[str | None]:
-        if memory is None:
-            return [None] * len(sources)
-        return [_join(source, parts) for source, parts in zip(sources, memory.exact(sources), strict=True)]
-
-    return recall
-
-
-def _join(source: str, parts: Mapping[CharRange, Remembered | None]) -> str | None:
-    text, done = "", 0
-    for (start, end), remembered in parts.items():
-        if remembered is None:
-            return None
-        text, done = text + source[done:start] + remembered.translation, end
-    return text + source[done:] if parts else None
-
-
-def _flagged(lines: Mapping[str, Line], dealt_with: Collection[str], recall: Recall) -> list[_Entry]:
+def _flagged(lines: Mapping[str, Line], dealt_with: Collection[str], recall: ExactMatches) -> list[_Entry]:
     """Return the lines that have waiting texts, complaints or warnings, the most urgent first."""
     suspects = [
         line
@@ -121,16 +83,16 @@ def _flagged(lines: Mapping[str, Line], dealt_with: Collection[str], recall: Rec
     return sorted(entries, key=lambda entry: (entry.kind, -count_senders(entry.feedback), -entry.line.count))
 
 
-def _flag(line: Line, remembered: str | None) -> _Entry | None:
+def _flag(line: Line, recalled: Recalled) -> _Entry | None:
     judged = next((each.record.translation for each in (*line.waiting, *line.votes) if each.record.translation), None)
-    translation = remembered or (line.shown.translation if line.shown else judged)
+    translation = recalled.translation or (line.shown.translation if line.shown else judged)
     suggestions, complaint = group_suggestions(line.waiting), find_complaint(line.votes, translation or "")
     reasons = complaint.reasons if complaint else []
     if suggestions and suggestions[0].correction is not None:
         return _Entry(_SUGGESTION, line, translation, reasons, line.waiting, suggestions)
     if complaint:
         return _Entry(_COMPLAINT, line, translation, reasons, complaint.votes, suggestions)
-    if line.shown and line.shown.warnings and remembered is None:
+    if line.shown and line.shown.warnings and recalled.translation is None:
         return _Entry(_WARNING, line, translation, reasons, (), suggestions)
     return _Entry(_OTHER_TEXT, line, translation, reasons, line.waiting, suggestions) if suggestions else None
 
@@ -152,13 +114,13 @@ def _cap_visitors(entries: Sequence[_Entry], top: int) -> tuple[list[_Entry], li
     return within, past
 
 
-def _helpful(lines: Sequence[Line], corrected: Sequence[str], recall: Recall, top: int) -> Iterator[_Entry]:
+def _helpful(lines: Sequence[Line], corrected: Sequence[str], recall: ExactMatches, top: int) -> Iterator[_Entry]:
     """Yield the lines that the memory cannot translate, in the order in which their corrections help most."""
     ranked = {line.source: line for line in sorted(lines, key=lambda line: -line.count)[:_MAX_RANKED]}
     reaches = by_reach({source: line.count for source, line in ranked.items()}, corrected)
     while some := list(islice(reaches, top)):
-        for reach, remembered in zip(some, recall([each.source for each in some]), strict=True):
-            if remembered is None:
+        for reach, recalled in zip(some, recall([each.source for each in some]), strict=True):
+            if recalled.translation is None:
                 line = ranked[reach.source]
                 reasons = [f"{reach.occurrences - line.count:,} more with other numbers"] * (
                     reach.occurrences > line.count
@@ -168,7 +130,7 @@ def _helpful(lines: Sequence[Line], corrected: Sequence[str], recall: Recall, to
                 yield _Entry(_HELPFUL, line, line.shown and line.shown.translation, reasons)
 
 
-def _item(entry: _Entry, served: MatchedTranslation | None, version: int, is_traffic: bool) -> ReviewItem:
+def _item(entry: _Entry, served: "MatchedTranslation | None", version: int, is_traffic: bool) -> ReviewItem:
     line, translation = entry.line, served.text if served else entry.translation
     lead = entry.suggestions[0] if entry.suggestions else Suggestion(line.source, None, None, None, None, None, [], [])
     reasons = list(lead.reasons)
