@@ -244,8 +244,6 @@ def test_an_automatic_trial_ends_by_itself_and_is_not_repeated(project, serve, m
 @pytest.mark.slow
 def test_the_loop_closes_from_thumbs_alone(new_project, wavering_model, serve):
     project, liked = new_project(wavering_model, name="unattended"), dict(toy.pairs("du"))
-    with (project.path / "backtalk.toml").open("a") as settings:
-        settings.write("[learn]\nepochs = 8\nlearning_rate = 0.002\n")
     client = serve(
         project, learn_every=200, auto_trial_share=0.5, sample_share=1.0, sample_temperature=1.0, anonymous_burst=5000
     )
