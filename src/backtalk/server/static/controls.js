@@ -40,8 +40,8 @@ export function stars(rating, changed) {
 }
 
 export function thumbs(changed) {
-  const choices = [["up", "👍", "Good translation"], ["down", "👎", "Bad translation"]];
-  const { element } = options(choices.map(([value, sign, name]) => ({ value, content: h("span", { role: "img", "aria-label": name }, sign) })), null, changed);
+  const choices = [["up", "Good translation"], ["down", "Bad translation"]];
+  const { element } = options(choices.map(([value, name]) => ({ value, content: h("span", { class: value, role: "img", "aria-label": name }) })), null, changed);
   element.className = "thumbs";
   return element;
 }

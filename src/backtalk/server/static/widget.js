@@ -16,7 +16,6 @@
     up: "Good translation",
     down: "Bad translation",
   };
-  const THUMBS = ["👍", "👎"];
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`
     :host { display: block; }
@@ -26,9 +25,10 @@
     button { padding: .3em 0; border: 0; background: none; cursor: pointer; }
     .stars button { width: 1.35em; padding: 0; font-size: 1.7em; }
     .stars button:is(.lit, :hover, :has(~ :hover)) { color: var(--backtalk-star, #d98a00); }
-    .thumbs button { width: 2em; border-radius: 6px; font-size: 1.3em; filter: grayscale(1); }
-    .thumbs button:is(.lit, :hover) { filter: none; }
-    .thumbs .lit { background: #8884; }
+    .thumbs button { padding: 6px; opacity: .55; }
+    .thumbs button::before { content: ""; display: block; width: 24px; height: 24px; background: currentColor; clip-path: path("M2 11h4v10H2zM8 21V11l4-8c2 0 3 1 3 3l-1 4h6c1 0 2 1 2 2l-2 8c0 1-1 1-2 1z"); }
+    .thumbs button:last-child { rotate: 180deg; }
+    .thumbs button:is(.lit, :hover) { opacity: 1; color: var(--backtalk-star, #d98a00); }
     .link { text-decoration: underline; }
     textarea { flex: 1 1 14em; padding: .5em; border: 1px solid #8888; border-radius: 6px; background: none; }
     form button { padding: .5em 1em; border: 1px solid #8888; border-radius: 6px; }`);
@@ -173,7 +173,7 @@
     function light(rating) {
       answers.forEach((button, at) => {
         const lit = thumbs ? ratings[at] === rating : ratings[at] <= rating;
-        Object.assign(button, { className: lit ? "lit" : "", ariaPressed: ratings[at] === rating, textContent: thumbs ? THUMBS[at] : lit ? "★" : "☆" });
+        Object.assign(button, { className: lit ? "lit" : "", ariaPressed: ratings[at] === rating, textContent: thumbs ? "" : lit ? "★" : "☆" });
       });
     }
 
