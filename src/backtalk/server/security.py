@@ -15,7 +15,10 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+UPLOADS_PATH, MAX_UPLOAD_BYTES = "/dashboard/uploads", 200_000_000
+"""The routes under this path take larger bodies, and so must check the caller's key before they read one."""
 _MAX_MESSAGE_LENGTH = 1500
+_TOO_LARGE = "The body is over the limit of {:,} bytes."
 _STATIC_PATHS = ("/static/", "/swagger/")
 _HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY,
@@ -55,19 +58,20 @@ class SecurityMiddleware:
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, hosts: Collection[str]):
         self._app, self._settings, self._hosts = app, settings, hosts
-        self._too_large_message = f"The body is over the limit of {settings.max_body_bytes:,} bytes."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        size = 0
+        size, limit = 0, self._settings.max_body_bytes
+        if scope["path"].startswith(f"{UPLOADS_PATH}/"):
+            limit = max(limit, MAX_UPLOAD_BYTES)
 
         async def receive_within_limit() -> Message:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
-            if size > self._settings.max_body_bytes:
-                raise HTTPException(413, self._too_large_message)
+            if size > limit:
+                raise HTTPException(413, _TOO_LARGE.format(limit))
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -80,9 +84,9 @@ class SecurityMiddleware:
                 headers.setdefault("Cache-Control", "no-cache" if is_static else "no-store")
             await send(message)
 
-        return await (self._rejection(scope) or self._app)(scope, receive_within_limit, send_with_headers)
+        return await (self._rejection(scope, limit) or self._app)(scope, receive_within_limit, send_with_headers)
 
-    def _rejection(self, scope: Scope) -> Response | None:
+    def _rejection(self, scope: Scope, limit: int) -> Response | None:
         headers = Headers(scope=scope)
         try:
             host = urlsplit(f"//{headers.get('host', '')}").hostname or ""
@@ -95,6 +99,6 @@ class SecurityMiddleware:
         if scope["method"] not in ("GET", "HEAD") and cross_origin and not allowed:
             return error_response(403, "This origin may not post here. Add it to `cors_origins` under [serve].")
         length = headers.get("content-length", "")
-        if length.isdecimal() and int(length[:20]) > self._settings.max_body_bytes:
-            return error_response(413, self._too_large_message)
+        if length.isdecimal() and int(length[:20]) > limit:
+            return error_response(413, _TOO_LARGE.format(limit))
         return None

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -89,6 +91,12 @@ class Workspace:
     def privacy(self) -> Privacy:
         with self.database.reading() as connection:
             return Privacy(self.settings.blank_contacts, keys.load_value(connection, "secret") or "")
+
+    def reporting_to(self, progress: Progress) -> "Workspace":
+        """Return this workspace with another receiver of its notes, such as that of one request."""
+        other = copy(self)
+        other.progress, other.read_options = progress, replace(self.read_options, note=progress.note)
+        return other
 
     def history(self) -> version_history.VersionHistory:
         with self.database.reading() as connection:

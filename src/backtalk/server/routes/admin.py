@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from backtalk.errors import BacktalkError, InputError
@@ -14,7 +14,7 @@ from backtalk.results import Switch, VersionInfo
 from backtalk.results.audit import Reliability
 from backtalk.server.learning_process import LearnerState
 from backtalk.server.monitor import without_folders
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, CurrentCaller
+from backtalk.server.routes.common import ADMIN_ONLY, ERROR_RESPONSES, KEY_FIELD
 from backtalk.server.service import CurrentService, Service
 from backtalk.storage.database import records, version_history, visitors
 from backtalk.storage.database.campaigns import load_checks
@@ -22,13 +22,8 @@ from backtalk.workflows.feedback.auditing import audit
 from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
-
-async def _require_admin(caller: CurrentCaller) -> None:
-    caller.require("admin")
-
-
 public_router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES)
-router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, Depends(_require_admin)])
+router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, ADMIN_ONLY])
 _auditing = threading.Lock()
 
 ExpectedVersion = Annotated[int | None, Query(description="Answer 409 unless this version is current.")]
@@ -97,13 +92,13 @@ def judge(version: int, service: CurrentService) -> LearnerState:
     service.workspace.versions.require(version)
     if version == 0:
         raise InputError("Version 0 is the base model, which the others are judged against. Name a later version.")
-    service.learner.start("judge", str(version))
+    service.learner.start("judge", version)
     return service.learner.state()
 
 
 @router.get("/v1/learn")
 def learning(service: CurrentService) -> LearnerState:
-    """Report which command this server is running, and how its last run ended. Needs the right `admin`."""
+    """Report which command a server is running, and how the last run ended. Needs the right `admin`."""
     return service.learner.state()
 
 

@@ -41,6 +41,13 @@ async def _identify_caller(request: Request, service: CurrentService) -> Caller:
 CurrentCaller = Annotated[Caller, Depends(_identify_caller)]
 
 
+async def _require_admin(caller: CurrentCaller) -> None:
+    caller.require("admin")
+
+
+ADMIN_ONLY = Depends(_require_admin)
+
+
 def check_value_count(body: object, settings: ServeSettings) -> None:
     """Refuse a JSON body with so many values that validating them would stall the server."""
     limit, pending, count = max(MAX_VALUES, 2 * settings.max_texts), [body], 0

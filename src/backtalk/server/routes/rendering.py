@@ -13,6 +13,7 @@ from backtalk.server.service import Service
 from backtalk.text.languages import base_language, is_right_to_left, language_name
 
 templates = page_environment("backtalk.server")
+templates.filters["zip"] = zip
 INLINE_STYLES = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
 }

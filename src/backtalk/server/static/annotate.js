@@ -11,7 +11,7 @@ import { survey } from "./survey.js";
 
 const POLL_MS = 1500;
 const secret = location.hash.slice(1);
-const stage = byId("stage");
+const [stage, message] = [byId("stage"), byId("message")];
 let session, campaign, tasks;
 /**
  * The screen that is shown. Keys call `next`, `back`, `pause` and `press`. `update` is called when the session
@@ -30,6 +30,10 @@ function show(actions, ...content) {
   measure(null);
   ignoreSecondClick();
   stage.replaceChildren(...present(content));
+  // Messages stand above the screen's buttons, since a long task pushes the top of the page out of sight.
+  const buttons = stage.querySelector(":scope > .actions");
+  if (buttons) buttons.before(message);
+  else stage.append(message);
   stage.focus({ preventScroll: true });
   scrollTo(0, 0);
 }

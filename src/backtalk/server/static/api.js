@@ -10,8 +10,10 @@ export class Failure extends Error {
 }
 
 export async function call(method, path, body, secret) {
-  const isFile = body instanceof Blob;
-  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
+  const isFile = body instanceof Blob || body instanceof FormData;
+  // The browser writes the content type of a form, which names the boundary between its parts.
+  const type = body instanceof FormData ? {} : { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
+  const headers = { ...type, ...(secret && { Authorization: `Bearer ${secret}` }) };
   // Half of a surrogate pair is invalid text, and the server would refuse the whole answer for it.
   const json = JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value);
   let response, result;

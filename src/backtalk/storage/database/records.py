@@ -11,10 +11,18 @@ from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, and_, exists, false, func, literal_column, or_, select
 
 from backtalk.errors import explain
-from backtalk.feedback.record import KINDS, MAX_TEXT_LENGTH, Record, is_storable
+from backtalk.feedback.record import KINDS, MAX_TEXT_LENGTH, Record, is_storable, parse_time
 from backtalk.results import ImportInfo
 from backtalk.storage.database import warn
-from backtalk.storage.database.schema import counts, erased_records, imports, records, retractions
+from backtalk.storage.database.schema import (
+    counts,
+    erased_records,
+    imports,
+    records,
+    retractions,
+    verdicts,
+    visitor_records,
+)
 
 STREAMED = {"yield_per": 1000}
 IS_RETRACTED = exists().where(retractions.c.record == records.c.number)
@@ -150,6 +158,17 @@ def kinds_after(connection: Connection, number: int, *conditions: ColumnElement[
     known = select(counts.c.kinds).distinct().subquery()
     later = exists().where(records.c.kinds == known.c.kinds, records.c.number > number, ~IS_RETRACTED, *conditions)
     return {kind for kinds in connection.scalars(select(known).where(later)) for kind in kinds.split()}
+
+
+def has_choices_since_verdict(connection: Connection, version: int, after: int) -> bool:
+    """Return whether trusted choices that are numbered above `after` have arrived since the version's last verdict."""
+    judged = connection.scalar(select(func.max(verdicts.c.time)).where(verdicts.c.version == version)) or "1970-01-01"
+    # Times are in whole seconds, so the verdict's own second counts as later.
+    arrived = or_(imports.c.time >= judged, records.c.moment >= parse_time(judged).timestamp())
+    trusted = ~exists().where(visitor_records.c.record == records.c.number)
+    kinds = select(counts.c.kinds).where(counts.c.kinds.contains("preference"))
+    choices = records.c.kinds.in_(kinds), records.c.number > after, ~IS_RETRACTED, trusted, arrived
+    return connection.scalar(select(records.c.number).join(imports).where(*choices).limit(1)) is not None
 
 
 def list_imports(connection: Connection) -> list[ImportInfo]:

@@ -1,5 +1,6 @@
 """`import`: adding the feedback in files to the database, in one transaction."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -69,6 +70,16 @@ def import_files(
         problems,
         preview,
     )
+
+
+def parse_scale(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        low = high = 0
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"--scale takes LOW:HIGH, such as 0:100, not {text!r}.")
+    return low, high
 
 
 def _describe_problems(problems: Sequence[str]) -> str:
