@@ -37,3 +37,18 @@ def lose_replies(page, pattern):
         route.abort()
 
     page.route(pattern, lose)
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
+
+
+def fits(page):
+    """Whether the page needs no scrolling to the side. On a phone, wide content would also widen the window."""
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def is_beside(message, button):
+    expect(message).to_be_in_viewport()
+    first, second = sorted((message.bounding_box(), button.bounding_box()), key=lambda box: box["y"])
+    return second["y"] - first["y"] - first["height"] < 100

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from .actions import CAR, click, press
+from .actions import CAR, click, fits, follow, is_beside, press
 
 
 @pytest.fixture
@@ -25,14 +25,20 @@ def test_the_dashboard_shows_text_as_text_and_switches_versions(new_project, for
     key = project.keys.add("me", rights="admin").key
     page = visit(f"{serve(project).url}/dashboard", phone=True)
     sign_in(page, key)
-    expect(page.get_by_text(attack)).to_be_visible()
     expect(page.locator("#verdict")).to_have_text("unknown")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    for button, current in (("Promote", "1"), ("Roll back", "0")):
-        click(page, button)
-        expect(page.locator(".tiles strong").first).to_have_text(current)
-    page.get_by_role("link", name="The whole audit").click()
+    assert fits(page)
+    follow(page, "The whole audit")
     expect(page.get_by_role("heading", level=1)).to_contain_text("not known")
+    follow(page, "← Back to the dashboard")
+    follow(page, "Feedback")
+    expect(page.get_by_text(attack)).to_be_visible()
+    follow(page, "Versions")
+    for button, current in (("Promote", 1), ("Roll back", 0)):
+        click(page, button)
+        expect(page.locator(f"#version-{current}")).to_contain_text("current")
+    click(page, "Resume promotion")
+    expect(page.get_by_text("promotion is paused")).to_be_hidden()
+    assert (project.status().current, project.status().paused) == (0, False)
 
 
 @pytest.mark.parametrize("name", ["Roll back", "Promote"])
@@ -40,28 +46,30 @@ def test_a_switch_from_an_outdated_page_is_refused_beside_its_button(project, ad
     for number in (1, 2):
         add_version(project, number)
         project.promote(number)
-    page = visit(f"{serve(project).url}/dashboard", phone=True)
+    page = visit(f"{serve(project).url}/dashboard/versions", phone=True)
+    page.route("**/dashboard/versions", lambda route: route.abort())
     project.rollback()
     button = page.get_by_role("button", name=name).last
     button.click()
     expect(page.locator("#message")).to_be_in_viewport()
     assert abs(page.locator("#message").bounding_box()["y"] - button.bounding_box()["y"]) < 100
     assert (project.status().current, "version 2" in page.questions[0]) == (1, True)
+    page.unroute("**/dashboard/versions")
     click(page, "Reload the page")
-    expect(page.locator(".tiles strong").first).to_have_text("1")
+    expect(page.locator("#version-1")).to_contain_text("current")
 
 
 def test_suggestions_are_shown_in_full_and_can_be_approved_or_rejected(project, serve, visit):
     client, long = serve(project), "Das rote Auto, " * 20 + "<b>Ende</b>"
     for name, correction in (("a/../b?c", long), ("b", "Unsinn.")):
         client.post("/v1/feedback", json=CAR | {"id": name, "correction": correction}).raise_for_status()
-    page = visit(f"{client.url}/dashboard", phone=True)
-    expect(page.locator(".tiles")).to_contain_text("2 awaiting approval")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    click(page.get_by_role("listitem").filter(has_text=long), "Approve")
-    expect(page.locator(".tiles")).to_contain_text("1 awaiting approval")
+    page = visit(f"{client.url}/dashboard/feedback", phone=True)
+    expect(page.get_by_text("awaiting approval")).to_have_count(2)
+    assert fits(page)
+    click(page.get_by_role("listitem").filter(has_text="<b>Ende</b>"), "Approve")
+    expect(page.get_by_text("awaiting approval")).to_have_count(1)
     click(page, "Reject")
-    expect(page.get_by_role("listitem").filter(has_text="Unsinn.").locator(".badge.bad")).to_have_text("rejected")
+    expect(page.get_by_role("listitem").filter(has_text="Unsinn").locator(".badge.bad")).to_have_text("rejected")
     assert [project.fate(name).moderation for name in ("a/../b?c", "b")] == ["approved", "rejected"]
 
 
@@ -85,6 +93,48 @@ def test_back_after_signing_out_does_not_show_the_page_again(project, serve, vis
         page.evaluate("history.back()")
     expect(page.get_by_label("Key")).to_be_visible()
     expect(page.get_by_role("button", name="Sign out")).to_be_hidden()
+
+
+def test_a_link_to_a_report_goes_through_signing_in_and_a_key_without_the_right_is_told_why(learned_shop, serve, visit):
+    keys = {right: learned_shop.keys.add(right, rights=right).key for right in ("translate", "admin")}
+    page = visit(f"{serve(learned_shop).url}/dashboard/versions/1", phone=True)
+    sign_in(page, keys["translate"])
+    expect(page.get_by_role("alert")).to_contain_text("needs a key with the right admin")
+    sign_in(page, keys["admin"])
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Version 1 is better")
+    follow(page, "← Back to the dashboard")
+    expect(page.get_by_role("row", name="chrF")).to_be_visible()
+    assert fits(page)
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_file_is_refused_beside_the_button_then_imported_searched_and_retracted(project, serve, visit, phone):
+    rows = "Englisch;translation;rating\nThe oil.;Das Öl.;80\nThe bell.;Die Klingel.;20\nThe car.;Das Auto.;viel\n"
+    page = visit(f"{serve(project).url}/dashboard", phone)
+    follow(page, "Upload feedback")
+    form, message = page.locator("#feedback"), page.locator("#message")
+    form.get_by_label("Files").set_input_files({"name": "a b.csv", "mimeType": "", "buffer": rows.encode("cp1252")})
+    click(form, "Import")
+    expect(message).to_contain_text("the option “Columns”")
+    assert is_beside(message, form.get_by_role("button", name="Import"))
+    form.get_by_label("Columns").fill("Englisch=source")
+    form.get_by_label("Scale").fill("0:100")
+    click(form, "Check only")
+    expect(message).to_contain_text("nothing was imported: 2 new, 0 duplicates, 1 bad")
+    form.get_by_label("Skip bad rows").check()
+    click(form, "Import")
+    expect(message).to_contain_text("Import 1: 2 new")
+    assert fits(page)
+    follow(page, "a b.csv")
+    page.get_by_label("Words").fill("öl")
+    press(page, "Enter")
+    expect(page.get_by_role("listitem")).to_have_count(1)
+    expect(page.get_by_role("listitem")).to_contain_text("Rated 80, from 0 to 100")
+    assert fits(page)
+    follow(page, "Import")
+    click(page, "Retract")
+    expect(message).to_have_text("Records retracted: 2.")
+    assert project.status().records == 0
 
 
 def test_the_api_docs_need_no_other_host(project, serve, visit):
