@@ -45,15 +45,16 @@ def test_lines_are_approved_edited_rejected_and_restored_by_keyboard(project, cl
     shows(page, SECOND)
     assert (served(client, FIRST), project.status().awaiting_approval) == (INFORMAL, 0)
 
+    before = served(client, SECOND)
+    expect(page.locator("#line .text").nth(1)).to_have_text(before)
     press(page, "e")
     page.keyboard.type(" Aber rasch, du")
     expect(page.locator("#line ins")).to_have_text("Aber rasch, du")
     press(page, "Enter")
     shows(page, THIRD)
-    assert served(client, SECOND) == f"{SECOND_FORMAL} Aber rasch, du"
+    assert served(client, SECOND) == f"{before} Aber rasch, du"
     press(page, "r")
-    shows_nothing = page.get_by_text("There is nothing to review.")
-    expect(shows_nothing).to_be_visible()
+    expect(page.get_by_text("There is nothing to review.")).to_be_visible()
 
     for source in (THIRD, SECOND, FIRST):
         press(page, "u")
@@ -111,7 +112,7 @@ def test_html_is_corrected_on_a_phone_and_stays_text(project, serve, visit):
     press(page, "Enter")
     shows(page, source)
     expect(page.locator(".suggestion")).to_contain_text("<img src=x onerror=alert(1)>")
-    click(page, "Approve")
+    click(page, "Approve", click_count=2)
     expect(page.locator("#message")).to_contain_text("lacks <b> </b> and adds <img")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     click(page, "Edit")

@@ -86,6 +86,12 @@ def test_one_visitor_cannot_fill_the_list(new_project, fields, rater, places):
     assert len(listed(project, top=100)) == 39
 
 
+def test_a_visitor_cannot_hide_a_frequent_line_by_complaining(new_project):
+    project = new_project("m", vote("Often", 1), vote("Rare", 1), vote("Rare", 1, "w"), vote("Other", 1))
+    log(project, *["Often"] * 9, *["Other"] * 20, "One", "Two", "Three")
+    assert listed(project, top=4)[:3] == ["Rare", "Other", "Often"]
+
+
 def test_one_visitors_many_votes_count_once(new_project):
     project = new_project("m", vote("Fine", 5, "a"), vote("Fine", 4, "b"), *[vote("Fine", 1, "c")] * 20)
     assert listed(project) == []
@@ -126,7 +132,7 @@ def test_the_traffic_is_reviewed_without_a_model_and_an_old_translation_is_named
 
 @pytest.mark.parametrize(
     ("name", "header", "end"),
-    [("a.txt", "", ""), ("lines", "", ""), ("a.en", "", ""), ("a.csv", "Source;Note\r\n", ";x")],
+    [("a.txt", "", ""), ("lines", "", ""), ("a.en", "", ""), ("a.csv", "Source;Rating;Time\r\n", ";n/a;01/02/2026")],
 )
 def test_a_file_is_ranked_and_only_its_lines_are_listed(new_project, formal_model, run, tmp_path, name, header, end):
     project = new_project(formal_model, visitor("Elsewhere", correction="X"))

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
 
+from backtalk.errors import InputError
+from backtalk.feedback.record import Text
 from backtalk.results.serving import Review
 from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller
 from backtalk.server.routes.rendering import render_page, sign_in_redirect
@@ -23,6 +25,7 @@ async def _require_reviewer(caller: CurrentCaller) -> None:
 
 
 _REVIEWER = Depends(_require_reviewer)
+_page_requests = APIRouter(prefix="/dashboard/review", include_in_schema=False, dependencies=[_REVIEWER, LIMIT_VALUES])
 
 
 @router.get("/v1/review", tags=["Moderation"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, _REVIEWER])
@@ -49,13 +52,21 @@ async def page(request: Request, service: CurrentService, caller: CurrentCaller)
     return render_page("review", service, caller)
 
 
-@router.post(
-    "/dashboard/review/answer", status_code=204, include_in_schema=False, dependencies=[_REVIEWER, LIMIT_VALUES]
-)
+@_page_requests.post("/served")
+def served(source: Annotated[Text, Body(embed=True)], service: CurrentService) -> str:
+    if len(source) > service.settings.max_text_length:
+        raise InputError(f"The source is over the limit of {service.settings.max_text_length:,} characters.")
+    return _translate(service, [source])[0].text
+
+
+@_page_requests.post("/answer", status_code=204)
 def answer(body: Answer, service: CurrentService, caller: CurrentCaller) -> None:
     store_answer(service.workspace, body, caller.name)
 
 
-@router.post("/dashboard/review/undo", status_code=204, include_in_schema=False, dependencies=[_REVIEWER, LIMIT_VALUES])
+@_page_requests.post("/undo", status_code=204)
 def undo(body: Answer, service: CurrentService) -> None:
     undo_answer(service.workspace, body)
+
+
+router.include_router(_page_requests)

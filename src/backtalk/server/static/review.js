@@ -115,10 +115,18 @@ function explain(failure, otherwise) {
   return failure.status ? failure.message : `The server did not answer. ${otherwise}`;
 }
 
+/** A correction also changes the translations of similar lines. If this fails, the earlier translation is shown. */
+async function refreshTranslation(item) {
+  item.translation = await call("POST", "/dashboard/review/served", { source: item.source }).catch(() => item.translation);
+}
+
 /** Show the first line of the list, and fetch a new list if it is empty. */
 async function advance(list) {
   [items, chosen, draft, warned] = [list, 0, null, null];
-  if (items.length) return show();
+  if (items.length) {
+    await refreshTranslation(items[0]);
+    return show();
+  }
   byId("line").replaceChildren(h("p", { class: "soft" }, "Choosing the lines…"));
   byId("help").textContent = "";
   tell(null);
@@ -173,6 +181,7 @@ function correct(correction, approved) {
   const problem = markupProblem(items[0].source, correction);
   if (problem && warned !== correction) {
     warned = correction;
+    ignoreSecondClick();
     return tell(`${problem.replaceAll("`", "'")} To serve it anyway, ${draft === null ? "approve" : "save"} it again.`, "open");
   }
   const others = corrections().filter((each) => each !== approved);

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.feedback.record import MAX_NUMBER
 from backtalk.formats import BadRow, Input, ReadOptions, read
 from backtalk.formats.detect import binary_format, text_format
+from backtalk.formats.fields.names import FIELDS, SYNONYMS
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import make_row
@@ -16,6 +16,10 @@ from backtalk.workflows.review.ranking import review
 from backtalk.workflows.versions.knowledge import KnowledgeLoader
 from backtalk.workflows.versions.pipelines import open_pipeline, translate_all
 from backtalk.workflows.workspace import Workspace
+
+_TABLES = ("csv", "tsv", "jsonl", "xlsx", "ods")
+# Only the sources are used, so no value in another column may cost a row.
+_IGNORED_COLUMNS = {name: "extra" for name, field in (FIELDS | SYNONYMS).items() if field != "source"}
 
 
 def review_file(workspace: Workspace, path: Path, options: ReadOptions, top: int) -> Review:
@@ -37,8 +41,10 @@ def _read_sources(path: Path, options: ReadOptions) -> list[str]:
             bad.append(row)
     if bad and not sources:
         raise InputError(f"{bad[0].place}: {bad[0].cause}.")
+    # The notes on unused columns are meant for `import`.
     for note in file.notes:
-        options.note(note)
+        if "`extra`" not in note and "--column" not in note:
+            options.note(note)
     if bad:
         options.note(f"Rows left out: {len(bad):,}. The first is {bad[0].place}: {bad[0].cause}.")
     return sources
@@ -46,11 +52,12 @@ def _read_sources(path: Path, options: ReadOptions) -> list[str]:
 
 def _open(path: Path, options: ReadOptions) -> Input:
     """Read a format that `import` knows, or else plain lines."""
-    if not binary_format(raw := File(path), options.format):
+    if not (format := binary_format(raw := File(path), options.format)):
         text = TextFile(raw, options.encoding)
-        if text_format(text, options) in (None, "parallel"):
+        if (format := text_format(text, options)) in (None, "parallel"):
             lines = ((number, line) for number, line in enumerate(text.lines(), 1) if line.strip())
             rows = (make_row(f"{text.name}, line {number}", {"source": line}) for number, line in lines)
             return Input(text.name, rows, text.notes)
-    # The file's ratings are not used, so any scale will do.
-    return next(read([path], replace(options, needs="source", scale=(-MAX_NUMBER, MAX_NUMBER))))
+    if format in _TABLES:
+        options = replace(options, format=format, columns={**_IGNORED_COLUMNS, **options.columns})
+    return next(read([path], replace(options, needs="source")))

@@ -59,13 +59,16 @@ def review(
     recall = ExactMatches(workspace)
     flagged = _flagged(lines, dealt_with, recall)
     first, later = _cap_visitors(flagged, top)
-    taken = {entry.line.source for entry in flagged}
+    # A line that recurs can still earn a place by that. Otherwise a visitor could hide it, by complaining too much.
+    taken = {entry.line.source for entry in first} | {entry.line.source for entry in later if entry.line.count < 2}
     open_lines = [line for key, line in lines.items() if line.count and key not in dealt_with]
     listed_first = [entry.line.source for entry in first[:top]]
     helpful = _helpful([line for line in open_lines if line.source not in taken], corrected + listed_first, recall, top)
     # Feedback and warnings leave a quarter of the list to the lines that a correction helps most.
     rest = list(islice(helpful, max(top // 4, top - len(first))))
-    entries = [*first[: top - len(rest)], *rest, *later][:top]
+    capped = {entry.line.source: entry for entry in later}
+    rest = [capped.pop(entry.line.source, entry) for entry in rest]
+    entries = [*first[: top - len(rest)], *rest, *capped.values()][:top]
     served = translate([entry.line.source for entry in entries]) if translate and entries else [None] * len(entries)
     return Review([_item(*each, version, file is None) for each in zip(entries, served, strict=True)], awaiting)
 

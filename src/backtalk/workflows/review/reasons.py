@@ -9,7 +9,7 @@ from backtalk.results.serving import Suggestion
 from backtalk.storage.database.review import Feedback
 
 _POOR = 0.5
-_MAX_SUGGESTIONS, _MAX_QUOTED = 9, 10
+_MAX_SUGGESTIONS, _MAX_QUOTED, _MAX_IDS = 9, 10, 1000
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def group_suggestions(waiting: Sequence[Feedback]) -> list[Suggestion]:
 
 
 def _suggestion(group: Sequence[Feedback]) -> Suggestion:
-    record, ids = group[0].record, list(dict.fromkeys(each.handle for each in group))
+    record, ids = group[0].record, list(dict.fromkeys(each.handle for each in group))[:_MAX_IDS]
     texts = record.translation, record.correction, record.other, record.query, record.query_translation
     return Suggestion(record.source, *texts, _describe(record, count_senders(group)), ids)
 
