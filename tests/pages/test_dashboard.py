@@ -139,3 +139,13 @@ def test_a_file_is_refused_beside_the_button_then_imported_searched_and_retracte
 
 def test_the_api_docs_need_no_other_host(project, serve, visit):
     expect(visit(f"{serve(project).url}/docs").get_by_text("/v1/translate")).to_be_visible()
+
+
+def test_a_refused_answer_is_reported_beside_the_buttons_of_a_long_task(start):
+    long = {"source": "The red car is here. " * 60, "translation": "Das rot Auto ist hier. " * 60}
+    page = start("stars", long, long | {"source": "The old car is here. " * 60}, phone=True)
+    page.route("**/v1/annotation/tasks/*", lambda route: route.fulfill(status=422, json={"error": "It is not valid."}))
+    press(page, "4", "Enter")
+    expect(page.locator("#message")).to_contain_text("Task 1 was not saved.")
+    (onward := page.get_by_role("button", name="Next")).scroll_into_view_if_needed()
+    assert is_beside(page.locator("#message"), onward)

@@ -80,6 +80,9 @@ def test_a_blind_comparison_gives_links_and_a_sheet_comes_back_to_be_judged(unde
         follow(page, "Download the sheet")
     rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
     page.get_by_label("Annotators").fill("Anna, Ben,")
+    sentences = "\n".join(source for source, _ in toy.pairs("du", 200, 212)).encode()
+    page.get_by_text("Use other sentences").click()
+    page.get_by_label("A file of sentences").set_input_files({"name": "s.txt", "mimeType": "", "buffer": sentences})
     assert fits(page)
     click(page, "Start a comparison")
     page.get_by_role("button", name="Get links").click(timeout=240_000)
@@ -87,6 +90,7 @@ def test_a_blind_comparison_gives_links_and_a_sheet_comes_back_to_be_judged(unde
     assert fits(page)
     expect(annotator.get_by_role("heading")).to_have_text("Welcome, Ben")
     press(page, "Escape")
+    assert 0 < undecided.campaigns.progress("version-1-against-0").annotators[0].tasks <= 12 + 5
 
     writer = csv.DictWriter(sheet := io.StringIO(), rows[0])
     writer.writeheader()

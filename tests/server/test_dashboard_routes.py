@@ -26,8 +26,8 @@ def test_every_page_and_action_needs_the_right_admin_and_none_is_in_the_public_s
     keys = {right: project.keys.add(right, rights=right).key for right in ("annotate", "admin")}
     client = serve(project)
     pages = ["", "/feedback", "/import", "/versions", "/versions/0/verdict", "/trial", "/campaigns"]
-    actions = [f"actions/{name}" for name in ("learn", "stop", "retract", "compare", "links", "close")]
-    actions += ["uploads/feedback", "uploads/choices/0", "uploads/references/dev"]
+    actions = [f"actions/{name}" for name in ("learn", "stop", "retract", "links", "close")]
+    actions += ["uploads/feedback", "uploads/choices/0", "uploads/comparison/0", "uploads/references/dev"]
     client.headers["Authorization"] = f"Bearer {keys['annotate']}"
     assert {client.post(f"/dashboard/{action}", json={}).status_code for action in actions} == {403}
     for page in [*pages, "/audit", "/versions/1", "/versions/1/sheet"]:

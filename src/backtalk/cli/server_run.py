@@ -1,6 +1,6 @@
-"""The process that a server starts for a run: `python -m backtalk.cli.server_run PROJECT OPTIONS`.
+"""The process that a server starts for a run: `python -m backtalk.cli.server_run PROJECT`.
 
-`storage/last_run.py` says what to run, and OPTIONS are its keyword arguments as JSON. The process records its own
+`storage/last_run.py` says what to run, and standard input has its options as JSON. The process records its own
 progress and outcome, so that they outlast the server. Standard error is the run's log.
 """
 
@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock
@@ -61,7 +62,11 @@ class RecordedProgress(TerminalProgress):
 def _perform(project: Project, run: LastRun, options: dict[str, Any]) -> tuple[int | None, str]:
     """Return the version that the run was about, and the run's outcome."""
     if run.kind == "compare":
-        campaign = project.campaigns.create(mode="ab", version=run.version, **options)
+        with TemporaryDirectory() as folder:
+            if (sentences := options.pop("sentences", None)) is not None:
+                options["file"] = Path(folder, "sentences.jsonl")
+                options["file"].write_text("".join(f"{json.dumps(each)}\n" for each in sentences), "utf-8")
+            campaign = project.campaigns.create(mode="ab", version=run.version, **options)
         return run.version, f"The comparison is ready, with {campaign.tasks:,} tasks."
     result = project.learn(**options) if run.kind == "learn" else project.judge(run.version or 0)
     return result.version, f"Version {result.version} is {result.verdict}{', and was promoted' * result.promoted}."
@@ -90,4 +95,4 @@ def main(root: Path, options: dict[str, Any]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), json.loads(sys.argv[2])))
+    sys.exit(main(Path(sys.argv[1]), json.load(sys.stdin.buffer)))

@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
@@ -96,7 +97,8 @@ class LearningProcess:
         with self._lock:
             if (last := self.last_run()) and last.state == "running":
                 raise busy
-            outcome = last.outcome if last else None
+            # The cause of a failure may quote users' text, so it is kept only in the log, which `erase` deletes.
+            outcome = (f"`{last.command}` failed." if last.state == "failed" else last.outcome) if last else None
             run = LastRun(kind=kind, version=version, automatic=automatic, started=time.time(), outcome=outcome)
             try:
                 with self._workspace.exclusive():
@@ -107,9 +109,11 @@ class LearningProcess:
                 with self._workspace.database.reading() as connection:
                     self._newest_tried_record = records.newest_record(connection)
                     self._tried_approvals = newly_approved(self._workspace, connection)
-            with (root / LEARN_LOG).open("wb") as log:
-                command = [sys.executable, "-m", "backtalk.cli.server_run", str(root), json.dumps(options)]
-                process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            with (root / LEARN_LOG).open("wb") as log, TemporaryFile() as given:
+                given.write(json.dumps(options).encode())
+                given.seek(0)
+                command = [sys.executable, "-m", "backtalk.cli.server_run", str(root)]
+                process = subprocess.Popen(command, stdin=given, stdout=log, stderr=log)
             if hasattr(os, "setpriority"):
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PROCESS, process.pid, 10)

@@ -1,29 +1,31 @@
 """The actions that only the dashboard's buttons take. Each answers with a message for the page."""
 
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Annotated
 
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from backtalk.errors import ConflictError, InputError
+from backtalk.errors import ConflictError
 from backtalk.feedback.record import Label, Text
 from backtalk.server.routes.common import ADMIN_ONLY, LIMIT_VALUES
 from backtalk.server.service import CurrentService
 from backtalk.storage.database import campaigns, retractions
 
 router = APIRouter(prefix="/dashboard/actions", dependencies=[ADMIN_ONLY, LIMIT_VALUES])
-_MAX_ANNOTATORS = 50
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What the page shows beside the button. `details` are listed below the message."""
+    """What the page shows beside the button. `details` are listed below the message.
+
+    With `changes_next_step`, a link to the overview follows.
+    """
 
     message: str | None = None
     details: list[str] = field(default_factory=list)
     tone: str = "good"
+    changes_next_step: bool = False
 
 
 class _Form(BaseModel):
@@ -40,14 +42,6 @@ class RetractForm(_Form):
     import_number: int | None = None
     id: Text | None = None
     undo: bool = False
-
-
-class CompareForm(_Form):
-    """`annotators` are names, separated by commas."""
-
-    version: int
-    annotators: Label
-    size: Annotated[int, Field(ge=1, le=5000)] = 100
 
 
 class CampaignForm(_Form):
@@ -78,24 +72,6 @@ def retract(form: RetractForm, service: CurrentService) -> Answer:
         f"Records {'restored' if form.undo else 'retracted'}: {result.changed:,}."
         + remaining * bool(result.still_retracted)
     )
-
-
-@router.post("/compare", status_code=202)
-def compare(form: CompareForm, service: CurrentService) -> Answer:
-    """Create a blind A/B campaign of a version against the current one. That loads both, so it is a run."""
-    workspace, current = service.workspace, service.workspace.history().current
-    workspace.versions.require(form.version)
-    if form.version == current:
-        raise ConflictError(f"Version {current} is the current version. Compare another version with it.")
-    annotators = list(dict.fromkeys(filter(None, map(str.strip, form.annotators.split(",")))))
-    if not 0 < len(annotators) <= _MAX_ANNOTATORS:
-        raise InputError(f"Name from 1 to {_MAX_ANNOTATORS} annotators, with commas between them.")
-    with workspace.database.reading() as connection:
-        taken = {each.name for each in campaigns.list_campaigns(connection)}
-    names = (f"version-{form.version}-against-{current}" + f"-{n}" * (n > 1) for n in count(1))
-    name = next(name for name in names if name not in taken)
-    service.learner.start("compare", form.version, name=name, against=current, annotators=annotators, size=form.size)
-    return Answer()
 
 
 @router.post("/links")

@@ -1,4 +1,4 @@
-"""Uploading feedback, references and sheets of choices on the dashboard."""
+"""Uploading feedback, references, sheets of choices and the sentences of a comparison on the dashboard."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
@@ -17,19 +18,23 @@ from starlette.datastructures import FormData, UploadFile
 
 from backtalk.errors import ConflictError, InputError
 from backtalk.formats import ReadOptions
+from backtalk.formats.references import read_sources
 from backtalk.progress import Progress
 from backtalk.results import ImportResult
 from backtalk.server.routes.common import ADMIN_ONLY
 from backtalk.server.routes.dashboard_actions import Answer
 from backtalk.server.security import UPLOADS_PATH
 from backtalk.server.service import CurrentService
+from backtalk.storage.database.campaigns import list_campaigns
 from backtalk.storage.database.parts import load_test_set
+from backtalk.workflows.campaigns.creating import CampaignOptions
 from backtalk.workflows.feedback.importing import import_files, parse_scale
 from backtalk.workflows.judge.partition import remember_test_sets
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 router = APIRouter(prefix=UPLOADS_PATH, dependencies=[ADMIN_ONLY])
 
+_MAX_ANNOTATORS = 50
 _MAX_FILES, _MAX_FIELDS, _MAX_DETAILS, _MAX_NAME_BYTES = 50, 20, 20, 200
 # The readers' messages name flags. These are the form's fields that stand for them.
 _FIELDS = {
@@ -126,7 +131,12 @@ def upload_feedback(form: Upload, service: CurrentService) -> Answer:
     counts = f"{result.imported:,} new, {result.duplicates:,} duplicates, {result.skipped:,} bad"
     heading = "Nothing new" if result.number is None else f"Import {result.number}"
     tone = "open" if result.skipped else "good"
-    return Answer(f"{'Checked, and nothing was imported' if dry_run else heading}: {counts}.", details, tone)
+    return Answer(
+        f"{'Checked, and nothing was imported' if dry_run else heading}: {counts}.",
+        details,
+        tone,
+        result.number is not None,
+    )
 
 
 @router.post("/choices/{version}")
@@ -169,3 +179,27 @@ def upload_references(role: Literal["dev", "keep"], form: Upload, service: Curre
     with workspace.database.reading() as connection:
         lines = len(load_test_set(connection, role))
     return Answer(f"There are now {lines:,} such references. The next verdict uses them.", reading.notes)
+
+
+@router.post("/comparison/{version}", status_code=202)
+def start_comparison(version: int, form: Upload, service: CurrentService) -> Answer:
+    """Create a blind A/B campaign of a version against the current one. That loads both versions, so it is a run."""
+    workspace, current = service.workspace, service.workspace.history().current
+    workspace.versions.require(version)
+    if version == current:
+        raise ConflictError(f"Version {current} is the current version. Compare another version with it.")
+    annotators = list(dict.fromkeys(filter(None, map(str.strip, str(form.get("annotators", "")).split(",")))))
+    if not 0 < len(annotators) <= _MAX_ANNOTATORS:
+        raise InputError(f"Name from 1 to {_MAX_ANNOTATORS} annotators, with commas between them.")
+    with workspace.database.reading() as connection:
+        taken = {each.name for each in list_campaigns(connection)}
+    names = (f"version-{version}-against-{current}" + f"-{number}" * (number > 1) for number in count(1))
+    name = next(name for name in names if name not in taken)
+    given = {"name": name, "against": current, "annotators": annotators, "size": form.get("size")}
+    options = CampaignOptions.parse(given | {"mode": "ab"}, "The comparison").model_dump(include=set(given))
+    if any(isinstance(file, UploadFile) and file.filename for file in form.getlist("files")):
+        with TemporaryDirectory() as folder, _reading(form, Path(folder)) as reading:
+            found, _ = read_sources(reading.paths[0], workspace.read_options)
+        options["sentences"] = [each.model_dump(include={"source", "document"}, exclude_none=True) for each in found]
+    service.learner.start("compare", version, **options)
+    return Answer()

@@ -61,10 +61,11 @@ async function send(source, pressed, body) {
     pressed.removeAttribute("aria-busy");
     if (answer.links) return showLinks(answer.links);
     if (source.dataset.go && source.dataset.go !== location.pathname) return location.assign(source.dataset.go);
-    await refresh(true);
+    await refresh(pressed);
     // The update may have replaced the button, or removed its whole card.
     const anchor = row.isConnected ? row : ([...(byId(owner)?.querySelectorAll(".actions") ?? [])].at(-1) ?? byId("offline"));
-    if (answer.message) say(anchor, answer.tone, answer.message, answer.details);
+    const onward = answer.changes_next_step && h("a", { class: "button", href: "/dashboard" }, "Go to the next step");
+    if (answer.message) say(anchor, answer.tone, answer.message, answer.details, onward);
     else if (!row.isConnected) byId("run")?.scrollIntoView({ block: "nearest" });
   } catch (failure) {
     showFailure(row, failure);
@@ -88,6 +89,7 @@ addEventListener("submit", (event) => {
 });
 
 async function showAudit() {
+  byId("audit").replaceChildren(h("p", { class: "soft" }, "Auditing…"));
   try {
     const audit = await call("GET", "/v1/audit");
     const tone = { reliable: "good", noisy: "bad", unknown: "open" }[audit.verdict];
@@ -99,4 +101,6 @@ async function showAudit() {
 }
 
 keepLive();
-if (byId("audit")) showAudit();
+const auditButton = document.querySelector("#audit button");
+if (auditButton) auditButton.addEventListener("click", showAudit);
+else if (byId("audit")) showAudit();

@@ -18,18 +18,19 @@ function isInUse(element) {
   return typing || element.querySelector("[aria-busy]") || (message && Date.now() - message.dataset.since < MESSAGE_MS);
 }
 
+const purposeOf = (control) => control && [control.tagName, control.dataset.post, control.dataset.body, control.href].join();
+
 function replace(element, fresh) {
   const opened = [...element.querySelectorAll("details")].map((each) => each.open);
   const focused = [...element.querySelectorAll(CONTROLS)].indexOf(document.activeElement);
-  const label = document.activeElement?.textContent.slice(0, 5);
+  const purpose = purposeOf(document.activeElement);
   received.set(element.id, fresh.innerHTML);
   element.replaceChildren(...fresh.childNodes);
   element.querySelectorAll("details").forEach((each, at) => (each.open = opened[at] ?? false));
   if (focused < 0) return;
   // The focus must not move to a button that does something else.
   const control = element.querySelectorAll(CONTROLS)[focused];
-  if (control?.textContent.slice(0, 5) !== label) element.tabIndex = -1;
-  (control?.textContent.slice(0, 5) === label ? control : element).focus({ preventScroll: true });
+  (purposeOf(control) === purpose ? control : Object.assign(element, { tabIndex: -1 })).focus({ preventScroll: true });
 }
 
 function showProblem(...content) {
@@ -37,7 +38,8 @@ function showProblem(...content) {
   if (byId("offline").textContent !== h("p", {}, content.map((each) => each.textContent ?? each)).textContent) byId("offline").replaceChildren(...content);
 }
 
-export async function refresh(afterAction = false) {
+/** `pressed` is the button whose action has just succeeded, if there is one. */
+export async function refresh(pressed) {
   const request = ++latestRequest;
   clearTimeout(timer);
   try {
@@ -46,10 +48,11 @@ export async function refresh(afterAction = false) {
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (request !== latestRequest) return;
-    for (const element of document.querySelectorAll(afterAction ? "[data-live]" : '[data-live=""]')) {
+    for (const element of document.querySelectorAll(pressed ? "[data-live]" : '[data-live=""]')) {
       const fresh = page.getElementById(element.id);
-      if (!fresh && afterAction && element.contains(document.activeElement)) element.querySelector(".actions")?.replaceChildren();
-      if (fresh && fresh.innerHTML !== received.get(element.id) && (afterAction || !isInUse(element))) replace(element, fresh);
+      // A record that no longer matches the search stays in its place, so that the list does not jump.
+      if (!fresh && pressed && element.contains(pressed)) pressed.closest(".actions").replaceChildren(h("span", { class: "badge" }, "done"));
+      if (fresh && fresh.innerHTML !== received.get(element.id) && (pressed || !isInUse(element))) replace(element, fresh);
     }
     showProblem();
   } catch {

@@ -48,7 +48,7 @@ def interval_chart(trial: Trial) -> IntervalChart | None:
     if len(points) < 2:
         return None
     # The first intervals span the whole scale, and would squeeze the later ones into a line.
-    reach = min(4, max(0.1, 3 * (trial.interval[1] - trial.interval[0]), *(1.3 * abs(end) for end in trial.interval)))
+    reach = min(4, max(0.1, 1.5 * (trial.interval[1] - trial.interval[0]), *(1.1 * abs(end) for end in trial.interval)))
     axis = Axis.around(-reach, reach, (0.05, 0.1, 0.25, 0.5, 1, 2))
     xs = [round(100 * each.votes / trial.votes, 2) for each in points]
     lower, upper = ([(x, axis.y(each.interval[end])) for x, each in zip(xs, points, strict=True)] for end in (0, 1))
