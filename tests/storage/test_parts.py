@@ -42,7 +42,8 @@ def test_a_small_dev_file_all_goes_to_the_verdict():
 
 
 def test_some_sources_without_references_are_held_out_for_the_guards():
-    assert Counter(place(unreferenced=keys("a", 500)).values()) == {"train": 450, "judge": 50}
+    held = [Counter(place(unreferenced=keys("a", count)).values())["judge"] for count in (99, 120, 500, 2000)]
+    assert held == [0, 60, 80, 200]
 
 
 SETS = st.tuples(st.integers(0, 200), st.integers(0, 200)).map(lambda ends: keys("a", max(ends)) - keys("a", min(ends)))

@@ -68,7 +68,11 @@ def test_nothing_is_left_in_any_table_cache_or_copy_while_a_server_runs(
     assert [client.get(path).status_code for path in ("/dashboard", "/v1/audit", "/dashboard/audit")] == [200] * 3
 
 
-def test_reports_and_sheets_lose_only_the_data_and_versions_are_named(new_project, formal_model, jsonl, run, notes):
+def test_reports_and_sheets_lose_only_the_data_and_versions_are_named(
+    new_project, formal_model, jsonl, run, notes, monkeypatch
+):
+    # A sheet of so few rows could not decide, and would not be written.
+    monkeypatch.setattr("backtalk.workflows.judge.judging.could_decide", lambda *_: True)
     project = new_project(formal_model)
     poison = [{"source": f"You need {NAME}.", "correction": f"You need {NAME}.", "rater": RATER}]
     rows = [*toy.corrections("du", 0, 40), SECRET | {"rater": RATER}, *poison]

@@ -1,10 +1,13 @@
 """What must not count as evidence."""
 
+import re
+
 import pytest
 import toy
 
 from backtalk import InputError
 from backtalk.evidence.verdict.guards import output_guards
+from backtalk.storage.database.attempts import CHOICES, Attempt, number_attempts
 from backtalk.workflows.judge import judging
 from backtalk.workflows.learn import candidate
 
@@ -79,5 +82,39 @@ def test_the_controls_load_the_starting_model_again_only_if_it_is_no_version(
     loads, load = [], candidate.load_origin
     monkeypatch.setattr(candidate, "load_origin", lambda *given: loads.append(given) or load(*given))
     result = shop.learn(controls=True, base=str(formal_model) if from_base else None, settings=ONCE)
-    assert len(loads) == len(candidate.CONTROLS) + from_base
+    assert len(loads) == 1 + candidate.CONTROL_SEEDS + from_base
     assert result.controls.against["start"].difference == pytest.approx(result.alone["chrF"].against.difference)
+
+
+def test_near_copies_of_training_sources_are_scored_apart_and_do_not_decide(new_project, formal_model, jsonl):
+    project = new_project(formal_model, *toy.corrections("du", 0, 12))
+    copies = [row | {"source": row["source"].replace("the", "thee")} for row in toy.corrections("du", 0, 12)]
+    result = project.learn(dev=jsonl("dev.jsonl", copies + toy.corrections("du", 100, 160)), settings=ONCE)
+    new, apart = map(int, re.search(r"on (\d+) held-out sources, not counting (\d+) near", result.reasons[0]).groups())
+    assert (new + apart, apart >= 12) == (result.judged, True)
+    assert f"chrF is {result.without_near_copies['chrF'].value:.1f}" in result.reasons[0]
+    assert "Without near copies" in result.report.read_text()
+
+
+def test_only_other_references_or_first_choices_are_another_attempt(new_project, formal_model, jsonl):
+    def attempts():
+        with project._workspace.database.reading() as connection:
+            return number_attempts(connection, [Attempt(9, 0, CHOICES)])[0] - 1
+
+    def choose(start, stop):
+        said = {"translation": "a", "other": "b", "system": "version 1", "other_system": "version 0"}
+        rows = [{"source": s, "preferred": "tie", **said} for s, _ in toy.pairs("du", start, stop)]
+        project.import_files(jsonl(f"{start}.jsonl", rows))
+        return project.judge(1)
+
+    project = new_project(formal_model, *toy.corrections("Sie", 0, 5))
+    project.learn(settings=ONCE | {"learning_rate": 1e-6})
+    assert attempts() == 0
+    for _ in range(2):
+        project.judge(1, dev=jsonl("dev.jsonl", toy.corrections("Sie", 10, 50)))
+        assert attempts() == 1
+    project.judge(1, dev=jsonl("more.jsonl", toy.corrections("Sie", 50, 60)))
+    assert attempts() == 2
+    choose(100, 140)
+    assert "attempt 3" in " ".join(choose(140, 160).reasons)
+    assert attempts() == 3

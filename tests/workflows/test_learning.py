@@ -128,7 +128,7 @@ def test_what_is_missing_is_stated(new_project, formal_model, rows, options, mes
 def test_three_records_by_one_rater_get_a_plain_statement(new_project, formal_model, notes):
     result = new_project(formal_model, *toy.corrections("du", 0, 3, rater="a")).learn()
     assert (result.verdict, "one rater" in notes) == ("inconclusive", True)
-    assert "at least 30 more" in result.reasons[0]
+    assert "at least 30 more" in result.reasons[-1]
     assert "nan" not in result.report.read_text(encoding="utf-8").lower().replace("tabular-nums", "")
 
 
@@ -163,7 +163,7 @@ def test_rollback_goes_back_in_order_and_pauses_promotion(learned_shop):
 
 def test_later_attempts_on_the_same_data_face_a_stricter_p(shop):
     shop.learn(settings=ONE_EPOCH | {"learning_rate": 1e-9})
-    assert "p is below 0.025" in " ".join(shop.learn(settings=ONE_EPOCH).reasons)
+    assert "p is below 0.0083" in " ".join(shop.learn(settings=ONE_EPOCH).reasons)
 
 
 @pytest.mark.parametrize("family", ["marian", "m2m100", "nllb", "mbart", "mbart50", "llama"])

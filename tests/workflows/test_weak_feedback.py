@@ -104,12 +104,14 @@ def test_what_cannot_work_is_refused_with_the_cause(new_project, formal_model, o
         new_project(formal_model, *stars(0, 5)).learn(**options)
 
 
-def test_controls_credit_real_ratings_with_the_gain(new_project, formal_model, dev):
-    rows = stars(0, 80)
-    result = new_project(formal_model, *rows).learn(method="filtered", dev=dev, controls=True)
+def test_controls_credit_real_ratings_with_the_gain(new_project, wavering_model, dev):
+    # Most rated translations say "Sie", so that shuffled ratings teach "Sie" with every seed.
+    rows = stars(0, 60) + [row for row in stars(60, 99) * 4 if row["rating"] == 1]
+    result = new_project(wavering_model, *rows).learn(method="filtered", dev=dev, controls=True)
     assert (result.verdict, result.controls.credited) == ("better", True)
     assert result.controls.against["none"].difference > 10
     assert 0.2 < result.controls.share <= 1
+    assert result.controls.against["shuffled"].difference > 2 * result.controls.spread
     assert "What the feedback caused" in result.report.read_text()
 
 
@@ -121,7 +123,7 @@ def test_random_ratings_get_no_credit_and_without_references_promote_nothing(new
     assert (blind.promoted, blind.controls) == (False, None)
     result = project.learn(dev=dev, controls=True, settings={"epochs": 1})
     assert not result.controls.credited
-    assert "no significant gain" in result.reasons[-1]
+    assert "no significant gain" in " ".join(result.reasons)
 
 
 def test_a_guard_vetoes_a_model_trained_on_a_reward_for_short_output(new_project, formal_model, dev):
@@ -129,6 +131,7 @@ def test_a_guard_vetoes_a_model_trained_on_a_reward_for_short_output(new_project
     settings = {"temperature": 2, "samples": 6, "learning_rate": 0.01, "epochs": 4}
     result = project.learn(method="rl", reward=lambda source, text: -len(text), dev=dev, settings=settings)
     assert (result.verdict, project.status().current) == ("worse", 0)
+    assert all("backtalk audit" in text for text in (result.reasons[-1], result.report.read_text()))
     assert "overall length" in [guard.name for guard in result.guards if guard.objects]
 
 
@@ -144,14 +147,13 @@ def test_stars_alone_give_indirect_evidence_and_a_blind_sheet_whose_answers_deci
     with result.sheet.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert {row["preferred"] for row in rows} == {""}
-    fresh = [source for source, _ in toy.pairs("du", 200, 220)]
-    texts = zip(fresh, project.translate(fresh, version=0), project.translate(fresh, version=1), strict=True)
-    rows += [{"source": source, "translation": old, "other": new} for source, old, new in texts]
     answers = [row | {"preferred": "translation" if row["translation"].startswith("du") else "other"} for row in rows]
     project.import_files(jsonl("visitors.jsonl", [row | {"origin": "anonymous"} for row in answers]))
     assert project.judge(1).choices is None
-    project.import_files(jsonl("answers.jsonl", answers[:-20]))
-    assert project.judge(1).verdict == "inconclusive"
+    project.import_files(jsonl("answers.jsonl", answers[:20]))
+    undecided = project.judge(1)
+    assert undecided.verdict == "inconclusive"
+    assert sources_of(undecided.sheet) == {row["source"] for row in rows[20:]}
     more = [source for source, _ in toy.pairs("du", 220, 240)]
     texts = zip(more, project.translate(more, version=0), project.translate(more, version=1), strict=True)
     project.import_files(
@@ -159,6 +161,30 @@ def test_stars_alone_give_indirect_evidence_and_a_blind_sheet_whose_answers_deci
     )
     decided = project.judge(1)
     assert (decided.verdict, decided.promoted, decided.choices.won, decided.choices.lost) == ("better", True, 40, 0)
+
+
+def sources_of(sheet):
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        return {row["source"] for row in csv.DictReader(file)}
+
+
+def test_120_rated_sources_give_a_sheet_that_can_decide(new_project, formal_model, notes):
+    result = new_project(formal_model, *stars(0, 120)).learn(method="filtered")
+    assert len(sources_of(result.sheet)) >= 30
+    assert "backtalk trial start N" in notes
+    for text in (" ".join(result.reasons), result.report.read_text()):
+        assert text.index("backtalk trial start 1") < text.index(result.sheet.name) < text.index("judge 1 --dev")
+
+
+def test_too_few_sources_give_no_sheet_until_newer_feedback_fills_it(new_project, formal_model, jsonl):
+    project = new_project(formal_model, *stars(0, 80))
+    result = project.learn(method="filtered")
+    assert result.sheet is None
+    assert "--mode ab --version 1 --against 0" in " ".join(result.reasons)
+    project.import_files(jsonl("newer.jsonl", stars(80, 130)))
+    listed = sources_of(project.judge(1).sheet)
+    assert len(listed) >= 30
+    assert listed <= {source for source, _ in toy.pairs("du", 80, 130)}
 
 
 def test_a_simulated_log_has_the_probability_of_each_sample_and_imports(new_project, formal_model, dev, jsonl):

@@ -120,6 +120,9 @@ def verdict_lines(result: Judgement) -> list[str]:
             "Without the memory and the glossary:",
             *score_lines(result.alone, result.version, result.against),
         ]
+    if result.without_near_copies:
+        apart = score_lines(result.without_near_copies, result.version, result.against)
+        lines += ["", "Without the near copies of training sources:", *apart]
     if result.keep:
         lines += ["", "On the keep set:", *score_lines(result.keep, result.version, 0)]
     if result.indirect:

@@ -11,6 +11,7 @@ from backtalk.reports.pages import write_page
 from backtalk.reports.plots import Axis, line_plot
 from backtalk.results import Judgement
 from backtalk.storage.atomic import replacing
+from backtalk.storage.database.attempts import Attempt
 from backtalk.storage.manifest import LOCAL, Manifest, count_ranges
 from backtalk.text.edits import word_edits
 from backtalk.text.languages import base_language
@@ -83,6 +84,9 @@ class VerdictReport:
     blind_pairs: list[Record]
     trusts: dict[int, float]
     """The trust in near matches that was chosen for each of the two versions."""
+    steps: list[str]
+    """Those of the judgement's reasons that say what to do next."""
+    attempts: list[Attempt]
 
 
 def write_report(report: VerdictReport, path: Path) -> None:
@@ -90,7 +94,8 @@ def write_report(report: VerdictReport, path: Path) -> None:
     if report.manifest.engine == LOCAL:
         write_card(report.manifest, report.judgement, path.parent)
     judgement, curve, changes = report.judgement, report.manifest.curve, report.changes
-    scores = [*judgement.scores.values(), *judgement.alone.values(), *judgement.keep.values()]
+    tables = judgement.scores, judgement.alone, judgement.without_near_copies, judgement.keep
+    scores = [score for table in tables for score in table.values()]
     ends = [end for score in scores if score.against for end in score.against.difference_interval]
     write_page(
         "verdict.html",

@@ -185,7 +185,10 @@ class LessonSummary:
 
 @dataclass(frozen=True)
 class Choices:
-    """The number of sources on which people preferred the candidate, the baseline or neither, and the sign test."""
+    """The number of sources on which people preferred the candidate, the baseline or neither.
+
+    `p` is that of a two-sided sequential sign test, which stays valid however often it is computed.
+    """
 
     won: int
     lost: int
@@ -220,14 +223,17 @@ class Controls:
 
     Attributes:
         against: the candidate's chrF compared with that of the starting model (`start`) and of the controls `shuffled`
-            and `none`. A control that had nothing to train on is missing.
+            and `none`. Each control is the better of two seeds. A control that had nothing to train on is missing.
         share: the gain over the best of these, divided by the gain over the start. None if there was no gain.
-        credited: whether the candidate beats all of them significantly, and by at least the margin.
+        credited: whether the candidate beats all of them significantly, by at least the margin, and by more than
+            twice the `spread`.
+        spread: the largest difference in chrF between the seeds of one control. None if one seed was trained.
     """
 
     against: dict[str, Contrast]
     share: float | None
     credited: bool
+    spread: float | None = None
 
 
 @dataclass(frozen=True)
@@ -235,16 +241,17 @@ class Judgement:
     """The verdict on a version, from `learn` or `judge`.
 
     Attributes:
-        reasons: the sentences that explain the verdict.
+        reasons: the sentences that explain the verdict, and what to do next.
         notes: further remarks and warnings.
         against: the version that this version was compared with.
         judged: the number of sources with references that this version was scored on.
         alone: the scores without the memory and the glossary, if the project has either. `scores` are with them.
+        without_near_copies: the scores on the judged sources that are no near copies of training sources, if some are.
         keep: the scores on the keep set (a general test set), compared with version 0.
         choices: people's choices between the two versions, if there are any.
         indirect: measures on held-out weak feedback. They do not count towards the verdict.
         controls: the comparison with control runs, if the version was trained with controls.
-        sheet: a file of both versions' translations for people to choose between, if choices could decide.
+        sheet: a file of both versions' translations of the sources without a choice yet, if those could decide.
         set_aside: how many records were left out of training, by reason.
         unwritable: how often each character occurred for which the model has no token.
         learned: the number of records that the version learned from; `learned_anonymous` of them came from visitors.
@@ -272,6 +279,7 @@ class Judgement:
     learned: int = 0
     learned_anonymous: int = 0
     alone: dict[str, Score] = field(default_factory=dict)
+    without_near_copies: dict[str, Score] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

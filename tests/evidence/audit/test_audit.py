@@ -10,7 +10,7 @@ import toy
 from panels import Crowd
 from scipy import stats
 
-from backtalk import InputError
+from backtalk import InputError, Project
 
 THREE = ("random", "constant", "contrary")
 
@@ -227,3 +227,41 @@ def test_table_27(audit, public_data, mode, intra, inter):
         "rating"
     ]
     assert (round(kind.intra_alpha, 3), round(kind.inter_alpha, 3)) == (intra, inter)
+
+
+@pytest.mark.parametrize("kind", ["marking", "correction"])
+@pytest.mark.parametrize(("at_random", "verdict"), [(True, "noisy"), (False, "reliable")])
+def test_raters_must_agree_on_which_words_are_wrong_and_not_only_on_how_many(audit, kind, at_random, verdict):
+    rng, rows = random.Random(0), []
+    for item in range(90):
+        words, count = [f"w{at:02}" for at in range(12)], 1 + item % 2
+        for rater in ("ida", "olu", "mei"):
+            wrong = sorted((rng if at_random else random.Random(item)).sample(range(12), count))
+            said = {
+                "marking": {"errors": [{"start": 4 * at, "end": 4 * at + 3} for at in wrong]},
+                "correction": {"correction": " ".join("neu" if at in wrong else w for at, w in enumerate(words))},
+            }
+            rows.append({"source": f"Item {item}", "translation": " ".join(words), "rater": rater, **said[kind]})
+    result = audit(rows)
+    assert result.kinds[kind].inter_alpha == pytest.approx(1)
+    assert (result.verdict, "which words" in result.reasons[0]) == (verdict, at_random)
+
+
+def test_a_step_that_is_done_is_not_suggested_again(new_project, formal_model):
+    project = new_project("no/model", *(row.to_dict() for row in Crowd(faults=THREE).records(0)))
+    assert "Set `drop_flagged = true`" in project.audit().next_step
+    with (project.path / "backtalk.toml").open("a") as file:
+        file.write("drop_flagged = true\n")
+    assert Project.open(project.path).audit().next_step.endswith("Run `backtalk learn`.")
+
+    rows = [
+        {"source": source, "translation": text, "rating": 1 + at % 5, "rater": rater}
+        for at, (source, text) in enumerate(toy.pairs("du", 0, 30))
+        for rater in ("ida", "olu")
+    ]
+    project = new_project(formal_model, *rows, name="learned")
+    assert project.audit().next_step == "Run `backtalk learn`."
+    project.learn(settings={"epochs": 1})
+    result = project.audit()
+    assert result.next_step.startswith("Version 1 has seen all")
+    assert result.report.read_text("utf-8").count("Version 1 has seen all") == 1

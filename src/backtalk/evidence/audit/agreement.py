@@ -18,6 +18,7 @@ from backtalk.settings import Normalisation
 
 MAX_CATEGORIES = 11
 _MIN_REPEATS = _MAX_PER_ITEM = 20
+BY_WORD = "word by word"
 CAPPED = f"{_MAX_PER_ITEM} to an item"
 # When ratings are read as choices, a translation is paired with at most this many later translations of its source.
 _PARTNERS = 15
@@ -42,16 +43,14 @@ def build_readings(
         readings["normalised"] = replace(answers, value=np.array(values))
     if (capped := _capped(readings.get("normalised", answers))) is not None:
         readings[CAPPED] = capped
-    if not complete:
-        return readings
-    if kind == "rating":
+    if kind in log.wrong_words and len(words := by_word(log, kind, readings.get(CAPPED, answers))):
+        readings[BY_WORD] = words
+    if complete and kind == "rating":
         readings["ranks"] = replace(answers, level="ordinal")
         if is_categorical(answers):
             readings["exact"] = replace(answers, level="nominal")
         if len(choices := as_choices(log, answers)):
             readings["re-paired"] = choices
-    elif kind in log.wrong_words and len(words := by_word(log, kind, answers)):
-        readings["word by word"] = words
     return readings
 
 
@@ -106,7 +105,7 @@ def consistencies(answers: Answers, raters: int) -> Floats:
 def measure_agreement(log: FeedbackLog, name: str, answers: Answers) -> Agreement:
     shared, inter = answers.shared, answers.inter_alpha()
     # The words of a translation are not independent, nor are the pairs of a source, so they are resampled together.
-    clusters = {"word by word": unpair(shared.item)[0], "re-paired": log.coded["source"][shared.row]}
+    clusters = {BY_WORD: unpair(shared.item)[0], "re-paired": log.coded["source"][shared.row]}
     interval = alpha_interval(shared.unit, shared.value, answers.level, clusters.get(name, shared.unit))
     intra = consistencies(answers, len(log.raters))
     intra = intra[~np.isnan(intra)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from backtalk.evidence.audit import validity
-from backtalk.evidence.audit.agreement import build_readings, is_categorical, measure_agreement
+from backtalk.evidence.audit.agreement import BY_WORD, build_readings, is_categorical, measure_agreement
 from backtalk.evidence.audit.answers import Answers
 from backtalk.evidence.audit.coefficients import NO_SPREAD, fleiss_kappa
 from backtalk.evidence.audit.filters import cut, extreme_items, filter_curves
@@ -16,7 +16,7 @@ from backtalk.evidence.audit.mixed_models import fit_standard_models
 from backtalk.evidence.audit.modes import compare_modes, correction_rates
 from backtalk.evidence.audit.raters import RaterProfiles, list_raters
 from backtalk.evidence.audit.unreliable_raters import CERTAINTY
-from backtalk.evidence.audit.verdict import ReliabilityMeasures, judge_all, judge_kind
+from backtalk.evidence.audit.verdict import ReliabilityMeasures, StepsDone, judge_all, judge_kind
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Audit, Correlation, ExpertChecks, KindAudit
 from backtalk.settings import Settings
@@ -29,6 +29,7 @@ def run_audit(
     references: Sequence[tuple[str, str]],
     checks: ExpertChecks | None,
     report: Path,
+    done: StepsDone,
 ) -> Audit:
     correlations = validity.validity_correlations(log, experts, references, settings.target_language)
     profiles = {kind: RaterProfiles(log, kind, experts) for kind in log.answers}
@@ -36,7 +37,7 @@ def run_audit(
     modes: dict[str, Answers] = {}
     for kind, of_kind in profiles.items():
         readings = build_readings(log, kind, settings.learn.normalise_ratings)
-        kinds[kind] = _audit_kind(log, kind, profiles, readings, correlations)
+        kinds[kind] = _audit_kind(log, kind, profiles, readings, correlations, done)
         modes[kind] = of_kind.answers
         modes |= {f"{name} rating": readings[name] for name in ("normalised", "re-paired") if name in readings}
     verdict, reasons, next_step = judge_all(kinds)
@@ -58,11 +59,11 @@ def run_audit(
 
 def audit_warnings(log: FeedbackLog, settings: Settings, experts: Collection[int]) -> list[str]:
     """Run only the quick part of an audit. Return a warning for each kind that is noisy or has flagged raters."""
-    warnings = []
+    warnings, done = [], StepsDone(settings.learn.drop_flagged)
     correlations = validity.validity_correlations(log, experts, (), settings.target_language) if experts else []
     for kind in log.answers:
         readings = build_readings(log, kind, settings.learn.normalise_ratings, complete=False)
-        measures = _measure_kind(log, kind, RaterProfiles(log, kind, experts), readings, correlations)
+        measures = _measure_kind(log, kind, RaterProfiles(log, kind, experts), readings, correlations, done)
         verdict, reasons, step = judge_kind(measures)
         if verdict == "noisy":
             warnings.append(f"The {kind} feedback is noisy. {reasons[0]} {step}")
@@ -79,6 +80,7 @@ def _measure_kind(
     profiles: RaterProfiles,
     readings: dict[str, Answers],
     correlations: Sequence[Correlation],
+    done: StepsDone,
 ) -> ReliabilityMeasures:
     answers = profiles.answers
     flagged = np.isin(answers.rater, list(profiles.faults))
@@ -94,6 +96,7 @@ def _measure_kind(
         length=validity.length_correlation(log, kind),
         unflagged=cut(answers, flagged, CERTAINTY) if profiles.faults else None,
         validity=correlations,
+        done=done,
     )
 
 
@@ -103,12 +106,13 @@ def _audit_kind(
     all_profiles: dict[Kind, RaterProfiles],
     readings: dict[str, Answers],
     correlations: Sequence[Correlation],
+    done: StepsDone,
 ) -> KindAudit:
     profiles = all_profiles[kind]
-    answers, measures = profiles.answers, _measure_kind(log, kind, profiles, readings, correlations)
+    answers, measures = profiles.answers, _measure_kind(log, kind, profiles, readings, correlations, done)
     verdict, reasons, next_step = judge_kind(measures)
     basic = next(iter(measures.readings.values()))
-    categories = readings.get("word by word", answers)
+    categories = readings.get(BY_WORD, answers)
     shared = categories.shared
     filters = filter_curves(profiles, all_profiles.values())
     if not basic.inter_interval or basic.inter_interval[0] <= 0:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backtalk.evidence.audit.agreement import CAPPED
+from backtalk.evidence.audit.agreement import BY_WORD, CAPPED
 from backtalk.evidence.audit.validity import EXPERTS, REFERENCES
 from backtalk.feedback.record import Kind
 from backtalk.results.audit import Agreement, Correlation, Cut, KindAudit, Position, Reliability, Scale
@@ -28,6 +28,25 @@ _TASKS: dict[Kind, str] = {
 
 
 @dataclass(frozen=True)
+class StepsDone:
+    """The steps that an audit need not suggest again.
+
+    Attributes:
+        version: the newest version, if its run saw all of the feedback. `controls` says whether it had controls.
+    """
+
+    drop_flagged: bool = False
+    version: int | None = None
+    controls: bool = False
+
+    @property
+    def learn(self) -> str:
+        if self.version is None:
+            return "Run `backtalk learn`."
+        return f"Version {self.version} has seen all of this feedback. Add more with `backtalk import FILE`."
+
+
+@dataclass(frozen=True)
 class ReliabilityMeasures:
     """The inputs of the verdict on one kind. `judgements` counts the records that judge a shown translation."""
 
@@ -42,6 +61,7 @@ class ReliabilityMeasures:
     length: float | None
     unflagged: Cut | None
     validity: Sequence[Correlation]
+    done: StepsDone
 
     @property
     def agreement(self) -> Agreement:
@@ -55,11 +75,16 @@ def judge_kind(measures: ReliabilityMeasures) -> tuple[Reliability, list[str], s
     """Return the verdict, its reasons (the deciding reason first), and the next step."""
     invalid = _by_validity(measures)
     verdict, reason, step = invalid or _without_usable_overlap(measures) or _by_agreement(measures)
+    if not invalid and verdict != "noisy":
+        verdict, reason, step = _by_words(measures) or (verdict, reason, step)
     after = measures.unflagged
     if not invalid and after is not None and after.inter_alpha is not None:
         gain = f"That keeps {after.kept:.0%} of this feedback, with α {after.inter_alpha:.2f}."
         remaining = f" {step}" if after.inter_alpha < RELIABLE else ""
-        step = f"Set `drop_flagged = true` under [learn] to leave out the flagged raters. {gain}{remaining}"
+        if measures.done.drop_flagged:
+            step = f"`drop_flagged` leaves out the flagged raters. {gain}{remaining or ' ' + measures.done.learn}"
+        else:
+            step = f"Set `drop_flagged = true` under [learn] to leave out the flagged raters. {gain}{remaining}"
     return verdict, [reason, *_remarks(measures)], step
 
 
@@ -126,6 +151,22 @@ def _without_usable_overlap(measures: ReliabilityMeasures) -> _Decision | None:
     return None
 
 
+def _by_words(measures: ReliabilityMeasures) -> _Decision | None:
+    """Find raters who agree on how many words are wrong, but hardly on which."""
+    words, shared = measures.readings.get(BY_WORD), measures.agreement
+    if not words or words.inter_alpha is None or not words.inter_interval:
+        return None
+    low, high = words.inter_interval
+    if shared.shared_items < _MIN_ITEMS or shared.second_opinions < _MIN_SECOND_OPINIONS or low > RELIABLE - _MARGIN:
+        return None
+    figure = f"word by word, α is {words.inter_alpha:.2f} (95% interval {low:.2f} to {high:.2f})."
+    if high < RELIABLE:
+        step = "Give the raters guidelines with examples of what counts as an error."
+        return "noisy", f"Raters hardly agree on which words are wrong: {figure}", step
+    reason = f"There is too little data to tell whether raters agree on which words are wrong: {figure}"
+    return "unknown", reason, f"Have two people {_TASKS[measures.kind]}."
+
+
 def _by_agreement(measures: ReliabilityMeasures) -> _Decision:
     agreement = measures.agreement
     alpha = agreement.inter_alpha or 0.0
@@ -133,17 +174,19 @@ def _by_agreement(measures: ReliabilityMeasures) -> _Decision:
     name = "α of the normalised ratings" if agreement is measures.readings.get("normalised") else "α"
     figure = f"{name} is {alpha:.2f} (95% interval {low:.2f} to {high:.2f}) on {agreement.shared_items:,} shared items."
     if alpha >= RELIABLE and low > RELIABLE - _MARGIN:
-        return "reliable", f"Raters agree: {figure}", "Run `backtalk learn`."
+        return "reliable", f"Raters agree: {figure}", measures.done.learn
     if measures.kind == "query":
         reason = f"People search for different words, so low agreement does not show that queries are noisy: {figure}"
-        return "unknown", reason, "Run `backtalk learn --controls` to see whether the queries help."
+        test = "Run `backtalk learn --controls` to see whether the queries help."
+        return "unknown", reason, measures.done.learn if measures.done.controls else test
     if alpha >= RELIABLE or high >= RELIABLE + _MARGIN:
         return "unknown", f"There is too little data to decide: {figure}", f"Have two people {_TASKS[measures.kind]}."
     if low <= 0 or alpha < 0.05:
         step = "Do not train on this feedback yet. Give raters guidelines with examples, or collect another kind."
         return "noisy", f"Raters agree hardly more than by chance: {figure}", step
     needed = -int(-2 * (1 - alpha) // alpha)
-    step = f"Average {needed} raters per item to make this reliable, or test its effect: `backtalk learn --controls`."
+    test = "" if measures.done.controls else ", or test its effect: `backtalk learn --controls`"
+    step = f"Average {needed} raters per item to make this reliable{test}."
     return "noisy", f"Raters agree only weakly: {figure}", step
 
 

@@ -1,9 +1,10 @@
-"""Bootstrap intervals and significance tests, which treat sentences as independent draws.
+"""Bootstrap intervals and significance tests, which treat the rows of the statistics as independent draws.
 
-Every `statistics` is [N, K], from `metric.statistics`. Row i of `baseline_statistics` belongs to the same source.
+Every `statistics` is [N, K], from `metric.statistics` or `sum_by_group`.
+Row i of `baseline_statistics` belongs to the same source.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from backtalk.evidence.metrics.metric import Floats, Metric
 _CHUNK_CELLS = 2_000_000
 # Relative to the scores. Rounding errors of a reordered sum are far smaller than this, and real differences larger.
 _TIE_TOLERANCE = 1e-11
+_TRIALS = 10_000
+SMALLEST_P = 1 / (_TRIALS + 1)
+"""The smallest p that `approximate_randomisation` gives with its default number of trials."""
+
+
+def sum_by_group(statistics: Floats, groups: Sequence[int]) -> Floats:
+    """Return one row for each group, so that its sentences are resampled together. Groups are numbered from 0."""
+    sums = np.zeros((max(groups) + 1, statistics.shape[1]))
+    np.add.at(sums, list(groups), statistics)
+    return sums
 
 
 def bootstrap_interval(
@@ -35,7 +46,7 @@ def paired_interval(
 
 
 def approximate_randomisation(
-    metric: Metric, statistics: Floats, baseline_statistics: Floats, *, trials: int = 10_000, seed: int = 0
+    metric: Metric, statistics: Floats, baseline_statistics: Floats, *, trials: int = _TRIALS, seed: int = 0
 ) -> float:
     """Return the two-sided p-value of the difference in score.
 
@@ -61,6 +72,19 @@ def approximate_randomisation(
     noise = _TIE_TOLERANCE * np.abs([scores, baseline_scores]).max()
     as_large = np.count_nonzero(np.abs(scores - baseline_scores) >= observed - noise)
     return (int(as_large) + 1) / (trials + 1)
+
+
+def randomisation_bound(metric: Metric, statistics: Floats, baseline_statistics: Floats) -> float:
+    """Return Hoeffding's bound on the p of `approximate_randomisation`, which can be below `SMALLEST_P`.
+
+    The difference in score is taken as the sum of the rows' contributions d. Swapping a row negates its contribution,
+    so p <= 2 exp(-(sum d)^2 / (2 sum d^2)).
+    """
+    change = (statistics - baseline_statistics) / 2
+    middle = (statistics + baseline_statistics).sum(axis=0) / 2
+    contributions = metric.score(middle + change) - metric.score(middle - change)
+    squares = float(contributions @ contributions)
+    return min(1.0, 2 * float(np.exp(-(contributions.sum() ** 2) / (2 * squares)))) if squares else 1.0
 
 
 def _check(statistics: Floats, baseline_statistics: Floats, draws: int) -> None:

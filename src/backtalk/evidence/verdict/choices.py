@@ -1,13 +1,14 @@
 """People's blind choices between two versions' translations, as direct evidence."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
-from scipy.special import bdtr
-
+from backtalk.evidence.sequential import sign_test
 from backtalk.evidence.verdict.guards import Outputs
 from backtalk.feedback.record import Record, system_name
 from backtalk.results import Choices
+from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.text.source_keys import source_key
 
 
@@ -35,19 +36,38 @@ def vote(record: Record, versions: tuple[int, int], candidate: Outputs, baseline
     return None
 
 
-def count_choices(
+def source_votes(
     feedback: Iterable[Record], versions: tuple[int, int], candidate: Outputs, baseline: Outputs
-) -> Choices | None:
-    """Give each source one vote, by the majority of its raters, and run a two-sided sign test without the ties."""
-    leads: dict[str, int] = {}
-    for record in feedback:
+) -> dict[str, int]:
+    """Return the candidate's lead in raters, by the key of each source on which people chose.
+
+    A rater's repeated choices on a source make one vote. Each record without a rater counts as a new rater's.
+    """
+    by_rater: Counter[tuple[str, str | int]] = Counter()
+    for position, record in enumerate(feedback):
         if (sign := vote(record, versions, candidate, baseline)) is not None:
-            leads[source_key(record.source)] = leads.get(source_key(record.source), 0) + sign
-    if not leads:
-        return None
+            by_rater[source_key(record.source), position if record.rater is None else record.rater] += sign
+    leads: dict[str, int] = {}
+    for (key, _), lead in by_rater.items():
+        leads[key] = leads.get(key, 0) + (lead > 0) - (lead < 0)
+    return leads
+
+
+def count_choices(leads: Mapping[str, int]) -> Choices | None:
+    """Give each source one vote, by the majority of its raters, and run a two-sided sequential sign test."""
     won, lost = sum(lead > 0 for lead in leads.values()), sum(lead < 0 for lead in leads.values())
-    p = min(1.0, 2 * float(bdtr(min(won, lost), won + lost, 0.5))) if won + lost else 1.0
-    return Choices(won, lost, len(leads) - won - lost, p)
+    return Choices(won, lost, len(leads) - won - lost, _two_sided(won, lost)) if leads else None
+
+
+def _two_sided(won: int, lost: int) -> float:
+    return min(1.0, 2 * sign_test(max(won, lost), min(won, lost)))
+
+
+def could_decide(choices: Choices | None, rows: int, threshold: float) -> bool:
+    """Return whether the candidate would be better if it won on `rows` more sources."""
+    so_far = choices or Choices(0, 0, 0, 1.0)
+    won = so_far.won + rows
+    return so_far.sources + rows >= MIN_JUDGED and won > so_far.lost and _two_sided(won, so_far.lost) < threshold
 
 
 def blind_pairs(sources: Sequence[str], candidate: Outputs, baseline: Outputs) -> list[Record]:

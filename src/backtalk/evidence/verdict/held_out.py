@@ -1,20 +1,20 @@
 """The held-out sources and references on which checkpoints are selected and versions are judged."""
 
-from collections.abc import Callable, Iterable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-
-from rapidfuzz import fuzz, process
 
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import is_trusted_correction
 from backtalk.storage.database.parts import MAX_SELECTED, Part
 from backtalk.text.defects import find_defect
-from backtalk.text.source_keys import normalise, source_key
+from backtalk.text.source_keys import source_key
 
 References = dict[str, list[str]]
 """The references of each source. A source without references is used only by the guards."""
 
-_NEAR_COPY = 90
+# With fewer documents, no test over documents could reach a small p.
+MIN_DOCUMENTS = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class HeldOutData:
     Attributes:
         post_edited: the number of judged sources with a reference that is a post-edit of a model's output.
         trained: the number of lines left out because they, or all of their sentences, are in the train part.
+        documents: the `document_key` of each source of the judge part that has one.
     """
 
     select: References = field(default_factory=dict)
@@ -31,6 +32,14 @@ class HeldOutData:
     keep: References = field(default_factory=dict)
     post_edited: int = 0
     trained: int = 0
+    documents: dict[str, str] = field(default_factory=dict)
+
+    def groups(self, sources: Sequence[str]) -> list[int] | None:
+        """Number the sources' documents, or return None if there are too few. A source without one counts as one."""
+        numbers: dict[tuple[bool, str], int] = {}
+        names = ((source in self.documents, self.documents.get(source, source)) for source in sources)
+        groups = [numbers.setdefault(name, len(numbers)) for name in names]
+        return groups if len(numbers) >= MIN_DOCUMENTS else None
 
     @property
     def judged(self) -> list[str]:
@@ -40,6 +49,11 @@ class HeldOutData:
     def sources(self) -> list[str]:
         """All sources that a version must translate in order to be judged."""
         return list(self.judge | self.keep)
+
+
+def document_key(name: str) -> str:
+    """Return a hash of a document's name, which can be stored although the name may be personal."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def trusted_reference(record: Record, language: str) -> str | None:
@@ -56,6 +70,7 @@ def gather_held_out(
     keep: Iterable[tuple[str, str]],
     language: str,
     is_known: Callable[[str], bool] = lambda source: False,
+    dev_documents: Mapping[str, str] | None = None,
 ) -> HeldOutData:
     """Sort the test sets and the held-out feedback into their parts.
 
@@ -92,15 +107,8 @@ def gather_held_out(
     trained = sum(parts.get(source_key(source)) == "train" for source, _ in dev + keep)
     judge = {source: references for source, references in held["judge"].items() if not is_known(source)}
     trained += len(held["judge"]) - len(judge)
-    return HeldOutData(dict(select[:MAX_SELECTED]), judge, general, len(post_edited & judge.keys()), trained)
-
-
-def near_copies(judged: Iterable[str], trained: Iterable[str]) -> list[tuple[str, str]]:
-    """Return the pairs of a judged source and a training source that are at least 90% similar."""
-    originals = {normalise(source): source for source in trained}
-    choices = list(originals)
-    matches = (
-        (source, process.extractOne(normalise(source), choices, scorer=fuzz.ratio, score_cutoff=_NEAR_COPY))
-        for source in judged
-    )
-    return [(source, originals[match[0]]) for source, match in matches if match]
+    named = {source_key(each.source): document_key(each.document) for each in reversed(held_out) if each.document}
+    named |= {source_key(source): document for source, document in (dev_documents or {}).items()}
+    documents = {source: named[key] for source in judge if (key := source_key(source)) in named}
+    edited = len(post_edited & judge.keys())
+    return HeldOutData(dict(select[:MAX_SELECTED]), judge, general, edited, trained, documents)

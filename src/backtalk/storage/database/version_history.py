@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, insert, select
 
 from backtalk.results import Verdict
 from backtalk.storage.database import now
@@ -71,13 +71,3 @@ def add_verdict(connection: Connection, version: int, against: int, verdict: Ver
 def latest_verdicts(connection: Connection) -> dict[int, Verdict]:
     query = select(verdicts.c.version, verdicts.c.verdict).order_by(verdicts.c.number)
     return {version: verdict for version, verdict in connection.execute(query)}  # noqa: C416
-
-
-def count_attempt(connection: Connection, version: int, judged: int) -> int:
-    """Return the position of `version` among the candidates judged on the current sources, counting from 1.
-
-    The judge part only grows, so an earlier verdict on more than half as many sources used mostly the same sources.
-    """
-    same_data = select(verdicts.c.version).where(verdicts.c.judged * 2 > judged).group_by(verdicts.c.version)
-    tried = list(connection.scalars(same_data.order_by(func.min(verdicts.c.number))))
-    return (tried.index(version) if version in tried else len(tried)) + 1

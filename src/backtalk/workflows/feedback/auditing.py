@@ -12,6 +12,7 @@ from backtalk.evidence.audit.mixed_models import tabulate
 from backtalk.evidence.audit.raters import RaterProfiles
 from backtalk.evidence.audit.summary import audit_warnings, run_audit
 from backtalk.evidence.audit.validity import summarise_checks
+from backtalk.evidence.audit.verdict import StepsDone
 from backtalk.evidence.effects.fitting import fit_model
 from backtalk.evidence.effects.formula import parse_formula
 from backtalk.feedback.record import Record
@@ -40,12 +41,23 @@ def audit(workspace: Workspace, experts: Collection[str], references: Path | Non
     numbers = _rater_numbers(log, [*experts, *workspace.settings.experts])
     with workspace.database.reading() as connection:
         checks = summarise_checks(load_checks(connection))
-    result = run_audit(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT)
+    done = _steps_done(workspace, int(log.coded["number"].max(initial=0)))
+    result = run_audit(log, workspace.settings, numbers, pairs, checks, workspace.root / AUDIT_REPORT, done)
     result = replace(result, visitors=describe_visitors(workspace))
     if (experts or pairs) and not result.validity:
         workspace.progress.note("Fewer than 10 translations are shared with the experts or references: no comparison.")
     write_audit_report(result)
     return result
+
+
+def _steps_done(workspace: Workspace, newest_record: int) -> StepsDone:
+    done = StepsDone(workspace.settings.learn.drop_flagged)
+    for version, manifest in workspace.versions.readable_manifests().items():
+        # A run without the filter has learned from the flagged raters, so `learn` is still to be done.
+        filtered_alike = manifest.settings.get("drop_flagged") == done.drop_flagged
+        if manifest.learned_from == "log" and manifest.feedback.newest >= newest_record and filtered_alike:
+            done = replace(done, version=version, controls=done.controls or manifest.controls is not None)
+    return done
 
 
 def effects_in_feedback(workspace: Workspace, formula_text: str) -> MixedModel:

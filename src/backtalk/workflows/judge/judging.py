@@ -7,34 +7,48 @@ from itertools import islice
 from pathlib import Path
 
 from backtalk.errors import InputError
-from backtalk.evidence.metrics import METRICS, get_metric
-from backtalk.evidence.verdict.choices import blind_pairs, count_choices, vote
+from backtalk.evidence.metrics import get_metric
+from backtalk.evidence.verdict.choices import blind_pairs, could_decide, count_choices, source_votes, vote
+from backtalk.evidence.verdict.controls import explain_credit
 from backtalk.evidence.verdict.guards import Outputs, count_guard, keep_guards, output_guards
-from backtalk.evidence.verdict.held_out import HeldOutData, References, near_copies
+from backtalk.evidence.verdict.held_out import MIN_DOCUMENTS, HeldOutData
 from backtalk.evidence.verdict.indirect import HeldOutOutputs, indirect_evidence
-from backtalk.evidence.verdict.rule import decide, decide_with_memory, explain_credit
+from backtalk.evidence.verdict.near_copies import near_copies
+from backtalk.evidence.verdict.next_steps import next_steps
+from backtalk.evidence.verdict.rule import decide
 from backtalk.evidence.verdict.scores import list_changes, score_translations
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import Status
 from backtalk.formats.tables import csv
 from backtalk.reports.verdict import VerdictReport, write_report
-from backtalk.results import Choices, Judgement, Score
+from backtalk.results import Guard, Judgement, Score
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import version_history
+from backtalk.storage.database.attempts import add_attempts
 from backtalk.storage.database.corrections import save_trust
 from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
 from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.storage.verdict_file import save_judgement
+from backtalk.text.source_keys import source_key
 from backtalk.workflows.feedback.moderation import count_learned_by_status
+from backtalk.workflows.judge.direct_evidence import weigh_evidence
 from backtalk.workflows.judge.held_out_outputs import estimate_rewards, version_outputs
-from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, unassigned_choices
+from backtalk.workflows.judge.partition import (
+    Partition,
+    partition_sources,
+    remember_test_sets,
+    unassigned_choices,
+    unassigned_sources,
+)
 from backtalk.workflows.versions.pipelines import translate_version
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import Workspace
 
 _MAX_NEW_CHOICES = 1000
+# To fill a sheet, this many new sources are translated, and at most this many of them are held out.
+_MAX_TRIED_FOR_SHEET, _MAX_ADDED_TO_SHEET = 300, 100
 
 
 @dataclass(frozen=True)
@@ -52,10 +66,25 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
     workspace.versions.require_intact(version, thorough=True)
     manifest = workspace.versions.manifest(version)
     remember_test_sets(workspace, dev, keep)
-    partition = partition_sources(workspace, _newly_compared(workspace, version), training=False)
-    baseline = baseline_outputs(workspace, partition, version)
-    candidate = version_outputs(workspace, version, partition)
-    return record_verdict(workspace, assess(workspace, manifest, partition, candidate, baseline))
+
+    def assess_with(compared: set[str]) -> VerdictReport:
+        partition = partition_sources(workspace, compared, training=False)
+        baseline = baseline_outputs(workspace, partition, version)
+        return assess(workspace, manifest, partition, version_outputs(workspace, version, partition), baseline)
+
+    report = assess_with(_newly_compared(workspace, version))
+    found = report.judgement
+    undecidable = found.verdict == "inconclusive" and found.judged < MIN_JUDGED and not found.sheet
+    if undecidable and (more := _new_differing_sources(workspace, (version, found.against))):
+        report = assess_with(more)
+    return record_verdict(workspace, report)
+
+
+def _new_differing_sources(workspace: Workspace, versions: tuple[int, int]) -> set[str]:
+    """Return sources without a part that the two versions translate differently."""
+    sources = unassigned_sources(workspace, _MAX_TRIED_FOR_SHEET)
+    new, old = (translate_version(workspace, each, sources) for each in versions)
+    return set(islice((source for source in sources if new[source].text != old[source].text), _MAX_ADDED_TO_SHEET))
 
 
 def _version_to_beat(workspace: Workspace, candidate: int | None) -> int:
@@ -88,61 +117,45 @@ def assess(
 ) -> VerdictReport:
     """Compare the candidate with the baseline, and return the report with its verdict. Nothing is written."""
     outputs, before = candidate.outputs, baseline.outputs.outputs
-    settings, held_out, version = workspace.settings, partition.held_out_data, manifest.version
-    language = settings.target_language
-
-    def scores_on(lines: References, names: tuple[str, ...], *both: Outputs) -> dict[str, Score]:
-        texts = ([each[source].text for source in lines] for each in both)
-        return score_translations([get_metric(name, language) for name in names], list(lines.values()), *texts)
-
-    judged = {source: held_out.judge[source] for source in held_out.judged}
-    served = (candidate.served or outputs, baseline.outputs.served or before)
-    scores = scores_on(judged, METRICS, *served)
-    alone = scores_on(judged, ("BLEU", "chrF"), outputs, before) if candidate.served else {}
-    keep = scores_on(held_out.keep, ("BLEU", "chrF"), outputs, baseline.original)
-    # The keep set is checked separately, because a large keep set would hide harm to the judged lines.
-    guards = output_guards(held_out.judge, outputs, before, language)
-    as_served = output_guards(held_out.judge, *served, language) if candidate.served else []
-    guards += [replace(each, name=f"{each.name}, with the memory") for each in as_served if each.objects]
-    if candidate.lost_terms is not None:
-        lost = set(candidate.lost_terms), set(baseline.outputs.lost_terms or ())
-        guards.append(count_guard("lost terms", len(held_out.judge), *lost))
-    on_keep = output_guards(held_out.keep, outputs, before, language)
-    guards += [replace(each, name=f"{each.name}, in the keep set") for each in on_keep if each.objects or not guards]
-    guards += keep_guards(keep, settings.judge.keep_limit)
+    held_out, version, use = partition.held_out_data, manifest.version, manifest.feedback
+    language, versions = workspace.settings.target_language, (version, baseline.version)
+    new, original = ([each[source].text for source in held_out.keep] for each in (outputs, baseline.original))
+    metrics = [get_metric(name, language) for name in ("BLEU", "chrF")]
+    keep = score_translations(metrics, list(held_out.keep.values()), new, original)
+    guards = _guards(workspace, held_out, candidate, baseline.outputs, keep)
     # A record that is older than this version cannot be about this version, whichever systems it names.
-    newest = manifest.feedback.newest
     feedback = (
-        each if n > newest else each.model_copy(update={"system": None}) for n, each in partition.judged.items()
+        each if n > use.newest else each.model_copy(update={"system": None}) for n, each in partition.judged.items()
     )
-    choices = count_choices(feedback, (version, baseline.version), outputs, before)
+    votes = source_votes(feedback, versions, outputs, before)
+    choices = count_choices(votes)
     with workspace.database.reading() as connection:
-        retracted = sum(in_ranges(manifest.feedback.learned, number) for number in retracted_numbers(connection))
-        anonymous = count_learned_by_status(connection, manifest.feedback.learned)
-        erased = sum(in_ranges(manifest.feedback.learned, number) for number in erased_numbers(connection))
-        attempt = version_history.count_attempt(connection, version, _verdict_size(len(judged), choices))
-    chrf = scores["chrF"].against if scores else None
-    rest = len(judged), guards, settings.judge, baseline.version, attempt, choices
-    verdict, reasons = decide(chrf, *rest)
-    if chrf and alone:
-        without = decide(alone["chrF"].against, *rest)
-        verdict, reasons = decide_with_memory((verdict, reasons), chrf, without, settings.judge)
-    pairs = blind_pairs(list(held_out.judge), outputs, before) if verdict == "inconclusive" else []
-    sheet = workspace.versions.path(version) / f"{len(pairs)}-choices-against-{baseline.version}.csv" if pairs else None
-    reasons += [_sheet_instructions(sheet, len(pairs), version)] if sheet else []
+        retracted = sum(in_ranges(use.learned, number) for number in retracted_numbers(connection))
+        anonymous = count_learned_by_status(connection, use.learned)
+        erased = sum(in_ranges(use.learned, number) for number in erased_numbers(connection))
+        is_current = version_history.load_history(connection).current == version
+    copies = near_copies(held_out.judged, (record.source for record in _records_in(partition, use.learned)))
+    direct = weigh_evidence(workspace, versions, held_out, candidate, baseline.outputs, dict(copies), choices)
+    verdict, reasons = decide(direct.findings, guards)
+    pairs = blind_pairs([source for source in held_out.judge if source_key(source) not in votes], outputs, before)
+    sheet = None
+    if verdict == "inconclusive" and could_decide(choices, len(pairs), direct.choices_threshold.p):
+        after = f"-after-{len(votes)}" if votes else ""
+        sheet = workspace.versions.path(version) / f"{len(pairs)}-choices-against-{baseline.version}{after}.csv"
+    steps = next_steps(
+        verdict, *versions, is_current=is_current, judged=len(held_out.judged), sheet=sheet, rows=len(pairs)
+    )
     reasons += [explain_credit(manifest.controls)] if manifest.controls else []
-    use = manifest.feedback
-    copies = near_copies(judged, (record.source for record in _records_in(partition, use.learned)))
     judgement = Judgement(
         version=version,
         method=manifest.method,
         verdict=verdict,
         promoted=False,
-        reasons=reasons,
+        reasons=[*reasons, *steps],
         notes=use.warnings + _training_notes(use, anonymous, retracted, erased) + _caveats(held_out, len(copies)),
         against=baseline.version,
-        judged=len(judged),
-        scores=scores,
+        judged=len(held_out.judged),
+        scores=direct.scores,
         keep=keep,
         guards=guards,
         lessons=use.lessons,
@@ -157,31 +170,39 @@ def assess(
         sheet=sheet,
         learned=count_ranges(use.learned),
         learned_anonymous=anonymous.total(),
-        alone=alone,
+        alone=direct.alone,
+        without_near_copies=direct.without_near_copies,
     )
     examples = {reason: list(islice(_records_in(partition, ranges), 3)) for reason, ranges in use.set_aside.items()}
     changes = list_changes(held_out.judge or held_out.keep, outputs, before, get_metric("chrF", language))
     chosen = {version: candidate.trust, baseline.version: baseline.outputs.trust}
     trusts = {number: trust for number, trust in chosen.items() if trust is not None}
-    return VerdictReport(judgement, manifest, changes, copies, examples, pairs, trusts)
+    return VerdictReport(judgement, manifest, changes, copies, examples, pairs, trusts, steps, direct.attempts)
+
+
+def _guards(
+    workspace: Workspace,
+    held_out: HeldOutData,
+    candidate: HeldOutOutputs,
+    baseline: HeldOutOutputs,
+    keep: dict[str, Score],
+) -> list[Guard]:
+    outputs, before, language = candidate.outputs, baseline.outputs, workspace.settings.target_language
+    guards = output_guards(held_out.judge, outputs, before, language)
+    if candidate.served:
+        as_served = output_guards(held_out.judge, candidate.served, baseline.served or before, language)
+        guards += [replace(each, name=f"{each.name}, with the memory") for each in as_served if each.objects]
+    if candidate.lost_terms is not None:
+        lost = set(candidate.lost_terms), set(baseline.lost_terms or ())
+        guards.append(count_guard("lost terms", len(held_out.judge), *lost))
+    # The keep set is checked separately, because a large keep set would hide harm to the judged lines.
+    on_keep = output_guards(held_out.keep, outputs, before, language)
+    guards += [replace(each, name=f"{each.name}, in the keep set") for each in on_keep if each.objects or not guards]
+    return guards + keep_guards(keep, workspace.settings.judge.keep_limit)
 
 
 def _records_in(partition: Partition, ranges: Ranges) -> Iterator[Record]:
     return (record for number, record in partition.train.items() if in_ranges(ranges, number))
-
-
-def _verdict_size(judged: int, choices: Choices | None) -> int:
-    """Return the number of sources that a verdict is based on."""
-    return max(judged, choices.sources if choices else 0)
-
-
-def _sheet_instructions(sheet: Path, pairs: int, version: int) -> str:
-    more = f" That takes {MIN_JUDGED} sources, so add other sentences." if pairs < MIN_JUDGED else ""
-    return (
-        f"People can decide it: {sheet.name}, beside the report, has both versions' translations of {pairs:,} held-out "
-        "sources in random order. Have someone write translation, other or tie under `preferred`, import the file, "
-        f"and run `backtalk judge {version}`.{more}"
-    )
 
 
 def _training_notes(use: FeedbackUse, anonymous: Counter[Status], retracted: int, erased: int) -> list[str]:
@@ -197,10 +218,15 @@ def _training_notes(use: FeedbackUse, anonymous: Counter[Status], retracted: int
 
 
 def _caveats(held_out: HeldOutData, copies: int) -> list[str]:
+    judged = held_out.judged
+    share_documents = len({held_out.documents.get(source, source) for source in judged}) < len(judged)
     caveats = {
+        f"The judged sources come from fewer than {MIN_DOCUMENTS} documents, so they are tested as if they were "
+        "independent. The verdict may not hold for other documents.": share_documents and not held_out.groups(judged),
         f"{held_out.post_edited:,} of the judged references are post-edits, which favour the version that was "
         "edited.": held_out.post_edited,
-        f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate.": copies,
+        f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate. Too few "
+        "others are left to decide the verdict alone.": copies and len(judged) - copies < MIN_JUDGED,
         f"{held_out.trained:,} test lines were left out: their sentences are in the train part.": held_out.trained,
         "Forgetting was not measured. Give a general test set with --keep FILE.": not held_out.keep,
     }
@@ -215,7 +241,9 @@ def record_verdict(workspace: Workspace, report: VerdictReport, *, may_promote: 
         with replacing(judgement.sheet) as file:
             file.write(csv.annotation_table(report.blind_pairs, "preferred"))
     with workspace.database.writing() as connection:
-        history, size = version_history.load_history(connection), _verdict_size(judgement.judged, judgement.choices)
+        history = version_history.load_history(connection)
+        size = max(judgement.judged, judgement.choices.sources if judgement.choices else 0)
+        add_attempts(connection, report.attempts)
         version_history.add_verdict(connection, judgement.version, judgement.against, judgement.verdict, size)
         for version, trust in report.trusts.items():
             save_trust(connection, version, trust)

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from backtalk import formats
 from backtalk.errors import InputError
 from backtalk.evidence.verdict.choices import is_choice, names_versions
-from backtalk.evidence.verdict.held_out import HeldOutData, gather_held_out, trusted_reference
+from backtalk.evidence.verdict.held_out import HeldOutData, document_key, gather_held_out, trusted_reference
+from backtalk.evidence.verdict.near_copies import find_near_copies
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import is_visitors_vote
 from backtalk.storage.database import pages, parts
@@ -23,6 +24,11 @@ from backtalk.workflows.workspace import Workspace
 
 # Below this many references, so few are held out that none can be wasted on a source that cannot be judged.
 _FEW_REFERENCES = 250
+# Limits on the search for near copies: how many sources of each group are looked up, and how many copies of each.
+_MAX_LOOKED_UP, _MAX_COPIES = 2000, 20
+# The largest share of the feedback that is held out as near copies of stored held-out sources, and of new dev lines.
+# In a log of templated lines, holding out every near copy would leave too little to train on.
+_MAX_SHARE_OF_COPIES, _MAX_SHARE_OF_DEV_COPIES = 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,20 @@ def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None
     read = [(role, path, formats.read_references(path, workspace.read_options)) for role, path in given.items() if path]
     if read:
         _require_training_data(workspace, {source_key(source) for _, _, pairs in read for source, _ in pairs})
+    documents = _read_documents(workspace, dev) if dev else {}
     with workspace.database.writing() as connection:
         for role, path, pairs in read:
-            parts.remember_test_set(connection, role, str(path.resolve()), pairs)
+            parts.remember_test_set(connection, role, str(path.resolve()), pairs, documents if role == "dev" else None)
+
+
+def _read_documents(workspace: Workspace, path: Path) -> dict[str, str]:
+    """Return a hash of each source's `document`. A file without a header has no documents."""
+    try:
+        inputs = formats.read([path], workspace.read_options) if path.is_file() else ()
+        records = [row.record for each in inputs for row in each.rows if row.record]
+    except InputError:
+        return {}
+    return {record.source: document_key(record.document) for record in records if record.document}
 
 
 def _require_training_data(workspace: Workspace, tested: set[str]) -> None:
@@ -82,6 +99,13 @@ def unassigned_choices(workspace: Workspace, limit: int) -> list[Record]:
     """Return the latest trusted choices whose sources have no part yet."""
     with workspace.database.reading() as connection:
         return list(deque(filter(is_choice, pages.new_preferences(connection)), limit))
+
+
+def unassigned_sources(workspace: Workspace, limit: int) -> list[str]:
+    """Return the latest sources of trusted feedback that have no part yet."""
+    with workspace.database.reading() as connection:
+        found = (record for _, record in active_records(connection, ~pages.HAS_PART))
+        return list(dict.fromkeys(deque((record.source for record in found if record.origin == "trusted"), limit)))
 
 
 def partition_sources(
@@ -117,7 +141,7 @@ def partition_sources(
         learnable = is_learnable(workspace.settings.learn.trust_visitors)
         for source in pages.training_sources(connection, learnable) if test_sentences else ():
             trained_sentences |= test_sentences & _sentence_keys(workspace, [source])
-        train = pages.training_records(connection, page)
+        train, documents = pages.training_records(connection, page), parts.load_test_documents(connection)
         usable = record_numbers(connection, pages.IS_HELD_OUT, learnable)
         usable = [number for number in usable if number in held_out]
     judged = {number: held_out[number] for number in usable if part_of[source_key(held_out[number].source)] == "judge"}
@@ -126,14 +150,14 @@ def partition_sources(
     def was_trained_on(source: str) -> bool:
         return _sentence_keys(workspace, [source]) <= trained_sentences
 
-    held_out_data = gather_held_out(part_of, held_out.values(), dev, keep, language, was_trained_on)
+    held_out_data = gather_held_out(part_of, held_out.values(), dev, keep, language, was_trained_on, documents)
     return Partition(page, train, list(held_out), judged, held_out_data)
 
 
 def _choose_held_out(
     workspace: Workspace,
     connection: Connection,
-    dev: Iterable[tuple[str, str]],
+    dev: Collection[tuple[str, str]],
     keep: Iterable[tuple[str, str]],
     compared: Collection[str],
 ) -> dict[str, parts.Part]:
@@ -147,8 +171,10 @@ def _choose_held_out(
         **{name: set() for name in ("referenced", "unreferenced", "sources")},
     }
     sources: dict[str, str] = {}
+    texts = {source_key(source): source for source, _ in dev}
     for _, record in pages.candidates(connection):
         pools["sources"].add(key := source_key(record.source))
+        texts[key] = record.source
         if not is_visitors_vote(record):
             sources[key] = record.source
         if trusted_reference(record, workspace.settings.target_language):
@@ -158,8 +184,27 @@ def _choose_held_out(
     pools["unreferenced"] -= pools["referenced"]
     if 0 < len(pools["referenced"]) < _FEW_REFERENCES:
         pools["referenced"] -= _repeated_sources(workspace, sources)
-    new = parts.assign(parts.load_parts(connection, set().union(*pools.values())), **pools)
+    known = parts.load_parts(connection, set().union(*pools.values()))
+    fixed = known.keys() | pools["dev"] | pools["keep"] | pools["compared"]
+    free = {key for name in ("referenced", "unreferenced") for key in sorted(pools[name] - fixed)[:_MAX_LOOKED_UP]}
+    new = parts.assign(known, **pools, similar=find_near_copies(free, texts, 1))
+    movable = {key for key in sources.keys() - fixed if new[key] == "train"}
+    new_dev = {key: new[key] for key in pools["dev"] - known.keys()}
+    for originals, share in (new_dev, _MAX_SHARE_OF_DEV_COPIES), (known, _MAX_SHARE_OF_COPIES):
+        moved = _parts_of_near_copies(originals, movable, texts)
+        new |= moved if len(moved) <= share * len(pools["sources"]) else {}
     return {key: part for key, part in new.items() if part != "train"}
+
+
+def _parts_of_near_copies(
+    originals: dict[str, parts.Part], movable: set[str], texts: dict[str, str]
+) -> dict[str, parts.Part]:
+    """Return the part of each `movable` source that is a near copy of a held-out source among the `originals`."""
+    held_out = sorted(key for key, part in originals.items() if part != "train" and key in texts) if movable else []
+    moved: dict[str, parts.Part] = {}
+    for key, copies in find_near_copies(held_out[:_MAX_LOOKED_UP], texts, _MAX_COPIES).items():
+        moved |= {copy: originals[key] for copy in copies if copy in movable and moved.get(copy) != "judge"}
+    return moved
 
 
 def _repeated_sources(workspace: Workspace, sources: dict[str, str]) -> set[str]:

@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from backtalk.errors import InputError
+from backtalk.evidence.verdict.controls import credit_feedback
 from backtalk.evidence.verdict.guards import Outputs
-from backtalk.evidence.verdict.rule import credit_feedback
 from backtalk.feedback.shuffling import shuffle_feedback, shuffle_reward
 from backtalk.learning.auto import AllMethodData, MethodPlan
 from backtalk.learning.training.checkpoint import chrf_of
@@ -17,7 +17,7 @@ from backtalk.results import Controls
 from backtalk.storage.manifest import Curve, FeedbackUse
 from backtalk.workflows.judge.partition import Partition
 from backtalk.workflows.learn.paged_training import PagedTraining
-from backtalk.workflows.learn.run_plan import CONTROLS, RunPlan
+from backtalk.workflows.learn.run_plan import CONTROL_SEEDS, CONTROLS, RunPlan, control_run
 from backtalk.workflows.learn.saving import curve_of
 from backtalk.workflows.versions.pipelines import translate_origin, translate_with
 from backtalk.workflows.versions.weights import load_origin
@@ -100,24 +100,28 @@ def run_controls(
     partition: Partition,
     candidate: Outputs,
 ) -> Controls:
-    """Train each control, and return how much of the candidate's gain is due to the feedback."""
+    """Train each control with several seeds, and return how much of the candidate's gain is due to the feedback."""
     sources = partition.held_out_data.judged
     start = translate_origin(workspace, plan.origin, sources, lambda: load_origin(workspace, plan.origin))
-    outputs = {}
+    outputs: dict[str, list[Outputs]] = {}
     for name in CONTROLS:
-        if policy := train_control(workspace, plan, methods, feedback, name):
-            outputs[name] = translate_with(workspace, policy, sources, name="that control")
-        else:
+        for repeat in range(CONTROL_SEEDS):
+            if not (policy := train_control(workspace, plan, methods, feedback, name, repeat)):
+                break
+            outputs.setdefault(name, []).append(translate_with(workspace, policy, sources, name="that control"))
+            del policy
+        if name not in outputs:
             workspace.progress.note(f"The control “{name}” is left out, since it has nothing to train on.")
-    judged = {source: partition.held_out_data.judge[source] for source in sources}
-    return credit_feedback(judged, candidate, start, outputs, workspace.settings.judge, methods.language)
+    settings = workspace.settings.judge
+    return credit_feedback(partition.held_out_data, candidate, start, outputs, settings, methods.language)
 
 
 def train_control(
-    workspace: Workspace, plan: RunPlan, methods: MethodPlan, feedback: Feedback, name: str
+    workspace: Workspace, plan: RunPlan, methods: MethodPlan, feedback: Feedback, name: str, repeat: int = 0
 ) -> Policy | None:
-    """Return the control's trained model, or None if the control leaves nothing to learn from."""
-    policy, seed = load_origin(workspace, plan.origin), plan.request.seed
+    """Return the control's trained model, or None if it has nothing to learn from. `repeat` is added to the seed."""
+    policy, seed = load_origin(workspace, plan.origin), plan.request.seed + repeat
+    plan = plan.model_copy(update={"request": plan.request.model_copy(update={"seed": seed})})
 
     def select_data(page: Feedback) -> tuple[Feedback, AllMethodData]:
         if name == "none":
@@ -126,7 +130,7 @@ def train_control(
         reward = methods.reward and shuffle_reward(methods.reward, seed)
         return shuffled, replace(methods, reward=reward).select_data(shuffled)
 
-    training = PagedTraining(workspace, plan, policy, feedback, select_data, control=name)
+    training = PagedTraining(workspace, plan, policy, feedback, select_data, control=control_run(name, repeat))
     if not training.first_usable().rounds:
         return None
     training.train(plan.seconds)

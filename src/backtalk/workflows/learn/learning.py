@@ -10,7 +10,7 @@ from pathlib import Path
 from backtalk.errors import InputError
 from backtalk.evidence.metrics.plugins import load_callable
 from backtalk.evidence.metrics.rewards import FunctionReward
-from backtalk.evidence.verdict.rule import explain_shortage
+from backtalk.evidence.verdict.next_steps import explain_shortage
 from backtalk.feedback.record import Kind
 from backtalk.feedback.visitors import PENDING
 from backtalk.learning.auto import MethodPlan

@@ -13,6 +13,7 @@ from backtalk.storage.manifest import Origin, Ranges
 
 _FILE = "plan.json"
 CONTROLS = ("shuffled", "none")
+CONTROL_SEEDS = 2
 
 
 class LearnOptions(BaseModel):
@@ -98,9 +99,15 @@ class RunPlan(BaseModel):
             )
 
 
+def control_run(name: str, repeat: int) -> str:
+    """Return the name of a control's run with one of its seeds, which also names the run's checkpoint."""
+    return f"{name}-{repeat + 1}" if repeat else name
+
+
 def run_files(folder: Path) -> list[Path]:
     """Return the files of a run, with the plan first. Other files in the folder are not Backtalk's."""
-    names = [_FILE, *(f"{name}.pt" for name in ("checkpoint", *CONTROLS))]
+    controls = (control_run(name, repeat) for name in CONTROLS for repeat in range(CONTROL_SEEDS))
+    names = [_FILE, *(f"{name}.pt" for name in ("checkpoint", *controls))]
     return [path for name in names for path in (folder / name, folder / f".{name}.draft") if path.exists()]
 
 
