@@ -4,8 +4,6 @@ import pytest
 import toy
 from playwright.sync_api import expect
 
-from backtalk.server.access import COOKIE
-
 from .actions import click, lose_replies, press
 
 (FIRST, FORMAL), (SECOND, SECOND_FORMAL), (THIRD, _) = toy.pairs("Sie", 0, 3)
@@ -110,9 +108,8 @@ def test_html_is_corrected_on_a_phone_and_stays_text(project, serve, visit):
     client.headers["Authorization"] = f"Bearer {shop}"
     suggest(client, source, attack, "a")
     page = visit(f"{client.url}/dashboard/review", phone=True)
-    expect(page.get_by_label("Key")).to_be_visible()
-    page.context.add_cookies([{"name": COOKIE, "value": reviewer, "url": client.url}])
-    page.goto(f"{client.url}/dashboard/review")
+    page.get_by_label("Key").fill(reviewer)
+    press(page, "Enter")
     shows(page, source)
     expect(page.locator(".suggestion")).to_contain_text("<img src=x onerror=alert(1)>")
     click(page, "Approve", click_count=2)

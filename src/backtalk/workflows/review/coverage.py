@@ -2,7 +2,7 @@
 
 This is greedy selection with feature decay (Biçici and Yuret, 2011). A line's terms are its runs of one to three words,
 and the whole line. A term weighs as much as it recurs in the traffic, and less each time a corrected or chosen line has
-it. The constants were chosen on the `tune` part of the support stream.
+it. The constants were compared on the support stream without its test part, and matter little.
 """
 
 import heapq
