@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from backtalk.results import Status
 from backtalk.storage.database import parts, records, trials, version_history
-from backtalk.storage.database.shown_translations import recent_shown
 from backtalk.workflows.feedback.moderation import count_awaiting, is_learnable, newly_approved
 from backtalk.workflows.learn.run_plan import RunPlan
 from backtalk.workflows.versions.weights import learned_from_erased
@@ -113,7 +112,7 @@ def _next_step(
     if history.paused:
         advice = "Automatic promotion is paused since the rollback. Run `backtalk promote N` to resume it."
         return NextStep("unpause", advice, history.current)
-    if recent_shown(connection, 1):
+    if records.has_shown_translations(connection):
         return NextStep("review", "Correct the translations that matter most. `backtalk review` lists them.")
     advice = f"Translate with version {history.current} (`backtalk translate`), and import more feedback as it comes."
     return NextStep("translate", advice, history.current)

@@ -20,6 +20,7 @@ from backtalk.storage.database.schema import (
     imports,
     records,
     retractions,
+    shown,
     verdicts,
     visitor_records,
 )
@@ -169,6 +170,11 @@ def has_choices_since_verdict(connection: Connection, version: int, after: int) 
     kinds = select(counts.c.kinds).where(counts.c.kinds.contains("preference"))
     choices = records.c.kinds.in_(kinds), records.c.number > after, ~IS_RETRACTED, trusted, arrived
     return connection.scalar(select(records.c.number).join(imports).where(*choices).limit(1)) is not None
+
+
+def has_shown_translations(connection: Connection) -> bool:
+    """Return whether a server has logged a translation. Importing `shown_translations` would slow `status` down."""
+    return connection.scalar(select(shown.c.id).limit(1)) is not None
 
 
 def list_imports(connection: Connection) -> list[ImportInfo]:
