@@ -1,7 +1,6 @@
 """The commands `import`, `retract`, `export` and `fate`."""
 
 import json
-import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,10 +27,12 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Import feedback from files. If any row is bad, nothing is imported, unless you give --skip-bad."""
+    from backtalk.workflows.feedback.importing import parse_scale
+
     result = open_project(directory).import_files(
         *files,
         format=format,
-        scale=None if scale is None else _parse_scale(scale),
+        scale=None if scale is None else parse_scale(scale),
         columns=parse_pairs("--column", column),
         encoding=encoding,
         skip_bad=skip_bad,
@@ -54,16 +55,6 @@ def _preview(result: ImportResult) -> Iterator[str]:
         yield place
         yield from table([[f"  {name}", json.dumps(value, ensure_ascii=False)[:200]] for name, value in fields.items()])
     yield f"Nothing was imported: {result.imported:,} new, {result.duplicates:,} duplicates, {result.skipped:,} bad."
-
-
-def _parse_scale(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        low = high = 0
-    if not -math.inf < low < high < math.inf:
-        raise InputError(f"--scale takes LOW:HIGH, such as 0:100, not {text!r}.")
-    return low, high
 
 
 def retract(

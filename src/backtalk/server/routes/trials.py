@@ -1,21 +1,14 @@
 """The routes that start, follow and stop a trial."""
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from backtalk.results.trials import Trial
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller
+from backtalk.server.routes.common import ADMIN_ONLY, ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES
 from backtalk.server.service import CurrentService
 from backtalk.workflows.trials import running
 
-
-async def _require_admin(caller: CurrentCaller) -> None:
-    caller.require("admin")
-
-
-router = APIRouter(
-    prefix="/v1/trial", tags=["Trials"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, Depends(_require_admin)]
-)
+router = APIRouter(prefix="/v1/trial", tags=["Trials"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, ADMIN_ONLY])
 
 
 class TrialRequest(BaseModel):
