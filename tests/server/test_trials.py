@@ -10,6 +10,7 @@ from sqlalchemy import func, select, update
 
 from backtalk import InputError
 from backtalk.storage.database import schema, version_history
+from backtalk.storage.model_directory import MANIFEST
 from backtalk.translation.engine import Engine
 from backtalk.translation.pipeline import ENGINES
 from backtalk.workflows.trials.running import start_automatic_trial
@@ -239,6 +240,72 @@ def test_an_automatic_trial_ends_by_itself_and_is_not_repeated(project, serve, m
     assert start_automatic_trial(workspace) is None
     with pytest.raises(InputError, match="retention_days"):
         serve(project, learn_every=10, auto_trial_share=0.5, retention_days=0)
+
+
+def make_candidate(workspace, monkeypatch, learned=()):
+    """Make version 2 look as if `learn` had trained it on the records in `learned`, and left it inconclusive."""
+    original = type(workspace.versions).manifest
+
+    def manifest(self, number):
+        found = original(self, number)
+        use = found.feedback.model_copy(update={"learned": list(learned)})
+        return found.model_copy(update={"learned_from": "log", "feedback": use}) if number == 2 else found
+
+    monkeypatch.setattr(type(workspace.versions), "manifest", manifest)
+    with workspace.database.writing() as connection:
+        version_history.add_verdict(connection, 2, 1, "inconclusive", 0)
+
+
+def test_visitors_never_get_a_version_that_learned_from_erased_records(project, serve, jsonl, monkeypatch):
+    project.import_files(jsonl("a.jsonl", [{"id": "a", "source": "Hi.", "translation": "Hallo.", "rating": 5}]))
+    make_candidate(project._workspace, monkeypatch, [(1, 1)])
+    project.trial.start(2)
+    client = serve(project)
+    project.erase(id="a")
+    eventually(lambda: not translate(client, "a", SAME)[0]["trial"])
+    assert "records that have been erased" in project.trial.status().reasons[-1]
+    with pytest.raises(InputError, match="learned from erased records"):
+        project.trial.start(2)
+
+
+@pytest.mark.parametrize("fault", ["erased", "damaged"])
+def test_a_candidate_that_cannot_be_tried_does_not_hold_up_learning(project, serve, jsonl, monkeypatch, fault):
+    project.import_files(jsonl("a.jsonl", [{"id": "a", "source": "Hi.", "translation": "Hallo.", "rating": 5}]))
+    make_candidate(project._workspace, monkeypatch, [(1, 1)])
+    if fault == "erased":
+        project.erase(id="a")
+    else:
+        (project.path / "versions/2" / MANIFEST).write_text("{")
+    assert not serve(project, auto_trial_share=0.5).service.trial.run_automatic_trial()
+
+
+def test_an_automatic_trial_of_versions_that_never_differ_ends(project, serve, monkeypatch):
+    monkeypatch.setattr("backtalk.workflows.trials.assessing._MAX_ALIKE_TRANSLATIONS", 20)
+    make_candidate(project._workspace, monkeypatch)
+    client = serve(project, auto_trial_share=0.5)
+    assert client.service.trial.run_automatic_trial()
+    client.service.current.reload_if_changed()
+    translate(client, "a", [SAME] * 20)
+    assert ended(project).reasons == ["The versions agreed on all 20 translations, so there is nothing to vote on."]
+
+
+def test_the_verdict_worse_stops_a_running_trial_but_not_a_later_one(project):
+    project.trial.start(2)
+    with project._workspace.database.writing() as connection:
+        connection.execute(update(schema.trials).values(started="2020-01-01"))
+        version_history.add_verdict(connection, 2, 1, "worse", 50)
+    assert "`judge` has since found version 2 worse" in project.trial.status().reasons[-1]
+    assert project.trial.start(2).state == "running"
+
+
+def test_references_do_not_promote_a_version_that_lost_its_trial(project, serve, jsonl):
+    project.trial.start(2)
+    vote(serve(project), range(40), {1: UP, 2: DOWN})
+    assert ended(project).state == "worse"
+    rows = [{"source": source, "reference": f"{source[::-1]} neu"} for source in SOURCES[100:220]]
+    judgement = project.judge(2, dev=jsonl("dev.jsonl", rows))
+    assert (judgement.verdict, judgement.promoted) == ("better", False)
+    assert "because a trial found it worse" in judgement.reasons[-1]
 
 
 @pytest.mark.slow

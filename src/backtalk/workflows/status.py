@@ -129,7 +129,7 @@ def _decide_on_latest(
     judge = f"`backtalk judge {latest}`"
     if records.has_choices_since_verdict(connection, latest, newest_seen):
         return NextStep("judge", f"If the new choices are about version {latest}, run {judge}.", latest)
-    if history.paused or latest in tried:
+    if history.paused or latest in tried or latest in learned_from_erased(workspace).versions:
         return None
     advice = (
         f"Version {latest} is undecided. Let visitors decide with `backtalk trial start {latest}`, or collect what "

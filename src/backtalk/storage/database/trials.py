@@ -82,6 +82,12 @@ def is_interrupted(connection: Connection, trial: StoredTrial) -> bool:
     return _count_switches(connection) != trial.switches
 
 
+def is_judged_worse(connection: Connection, trial: StoredTrial) -> bool:
+    """Whether the candidate got the verdict `worse` after the trial's start."""
+    since = verdicts.c.version == trial.version, verdicts.c.verdict == "worse", verdicts.c.time > trial.started
+    return connection.scalar(select(verdicts.c.number).where(*since).limit(1)) is not None
+
+
 def running_trial(connection: Connection) -> StoredTrial | None:
     trial = last_trial(connection)
     return trial if trial and trial.state == "running" and not is_interrupted(connection, trial) else None
@@ -155,6 +161,10 @@ def count_visitors(connection: Connection) -> dict[bool, int]:
     shown = trial_translations.c
     query = select(shown.is_candidate, func.count(shown.visitor.distinct())).where(shown.differs)
     return {True: 0, False: 0} | dict(connection.execute(query.group_by(shown.is_candidate)).all())
+
+
+def count_translations(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(trial_translations)) or 0
 
 
 def recent_checks(connection: Connection, limit: int) -> dict[str, str]:

@@ -28,6 +28,7 @@ from backtalk.storage.database.attempts import add_attempts
 from backtalk.storage.database.corrections import save_trust
 from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
+from backtalk.storage.database.trials import trial_states
 from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.storage.verdict_file import save_judgement
@@ -252,6 +253,7 @@ def record_verdict(workspace: Workspace, report: VerdictReport, *, may_promote: 
             "the current version changed meanwhile": history.current != judgement.against,
             "its run failed": not may_promote,
             "it learned from erased records": judgement.version in erased,
+            "a trial found it worse": trial_states(connection).get(judgement.version) == "worse",
         }
         cause = next((cause for cause, applies in causes.items() if applies), None)
         if judgement.version == history.current:

@@ -29,6 +29,7 @@ from backtalk.workflows.trials.recording import MARKING
 _STARS = 4
 _SMALLEST_GAIN = 0.1
 _MAX_AUTOMATIC_DAYS = 30
+_MAX_ALIKE_TRANSLATIONS = 1000
 _GUARDED_TRANSLATIONS = 5000
 _HISTORY_POINTS = 16
 _RESPONSE_LEVEL = 0.01
@@ -52,7 +53,8 @@ def assess(connection: Connection, trial: StoredTrial, alpha: float, *, history:
     ]
     response_p = response_test(*((arm.voters, arm.visitors) for arm in arms))
     needed = votes_needed(count, interval, _SMALLEST_GAIN)
-    state, conclusion = _conclude(trial, count, interval, guards, needed)
+    alike = 0 if any(visitors.values()) else trials.count_translations(connection)
+    state, conclusion = _conclude(trial, count, interval, guards, needed, alike)
     notes = [_describe_response(arms, response_p) if count else _explain_no_votes(guards, arms)]
     if past_cap := len(every_vote) - count:
         notes.append(f"{past_cap:,} votes do not count, since only a visitor's first {MAX_VOTES_PER_VISITOR} do.")
@@ -113,8 +115,9 @@ def _arm(version: int, visitors: int, votes: Sequence[Vote]) -> TrialArm:
 
 
 def _conclude(
-    trial: StoredTrial, votes: int, interval: Interval, guards: Sequence[Guard], needed: int
+    trial: StoredTrial, votes: int, interval: Interval, guards: Sequence[Guard], needed: int, alike: int
 ) -> tuple[TrialState, list[str]]:
+    """`alike` is the number of compared translations if the versions have never differed, and otherwise 0."""
     low, high = interval
     if vetoes := [f"The guard “{guard.name}” objects: {guard.detail}." for guard in guards if guard.objects]:
         return "worse", vetoes
@@ -125,6 +128,8 @@ def _conclude(
     # Automatic learning waits for an automatic trial, so such a trial must end even if the versions are equal.
     if trial.automatic and high < _SMALLEST_GAIN:
         return "stopped", [f"Any gain is below {_SMALLEST_GAIN} stars, so the trial makes way for a new candidate."]
+    if trial.automatic and alike >= _MAX_ALIKE_TRANSLATIONS:
+        return "stopped", [f"The versions agreed on all {alike:,} translations, so there is nothing to vote on."]
     if trial.automatic and datetime.now(UTC) - parse_time(trial.started) > timedelta(_MAX_AUTOMATIC_DAYS):
         return "stopped", [f"An automatic trial ends after {_MAX_AUTOMATIC_DAYS} days."]
     if votes < MIN_VOTES:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from backtalk.errors import BacktalkError, ConflictError, InputError, NotFoundError
+from backtalk.errors import BacktalkError, ConflictError, DamageError, InputError, NotFoundError
 from backtalk.evidence.sequential import level_of_attempt
 from backtalk.results.trials import Trial
 from backtalk.storage.database import now, trials, version_history
+from backtalk.storage.database.records import erased_numbers
 from backtalk.storage.database.trials import StoredTrial
 from backtalk.workflows.trials.assessing import assess
-from backtalk.workflows.versions.weights import learned_from_erased
+from backtalk.workflows.versions.weights import learned_from
 from backtalk.workflows.workspace import Workspace
 
 _RESULT = TypeAdapter(Trial)
@@ -30,6 +31,8 @@ def start_trial(workspace: Workspace, version: int, share: float, *, automatic: 
             raise InputError(f"Version {version} is the current version. Name another version to try against it.")
         if (last := trials.last_trial(connection)) and last.state == "running":
             raise ConflictError(f"Version {last.version} is on trial already. End that with `backtalk trial stop`.")
+        if _has_erased_data(workspace, connection, version):
+            raise InputError(f"Version {version} learned from erased records. Train another with `backtalk learn`.")
         if automatic and (history.paused or trials.untried_candidate(connection, history.current) != version):
             raise ConflictError(f"Version {version} no longer waits for a trial.")
         level = level_of_attempt(workspace.settings.judge.alpha, trials.count_attempts(connection) + 1)
@@ -44,12 +47,19 @@ def start_automatic_trial(workspace: Workspace) -> Trial | None:
         version = trials.untried_candidate(connection, history.current)
         if version is None or history.paused or trials.running_trial(connection):
             return None
-    if not workspace.versions.has(version) or workspace.versions.manifest(version).learned_from != "log":
+        if _has_erased_data(workspace, connection, version):
+            return None
+    if workspace.versions.damage(version) or workspace.versions.manifest(version).learned_from != "log":
         return None
     try:
         return start_trial(workspace, version, workspace.settings.serve.auto_trial_share, automatic=True)
-    except ConflictError:
-        return None  # Another server was faster.
+    except (ConflictError, DamageError):
+        return None  # Another server was faster, or a thorough check found damage. `status` reports that.
+
+
+def _has_erased_data(workspace: Workspace, connection: Connection, version: int) -> bool:
+    """Whether the version learned from erased records. It could repeat them, so visitors must not get it."""
+    return version in learned_from(workspace, erased_numbers(connection)).versions
 
 
 def latest_trial(workspace: Workspace) -> Trial | None:
@@ -85,7 +95,7 @@ def end_if_decided(workspace: Workspace) -> Trial | None:
     with workspace.database.reading() as connection:
         if (trial := trials.last_trial(connection)) is None or trial.state != "running":
             return None
-        interrupted = trials.is_interrupted(connection, trial)
+        interrupted = _interruption(workspace, connection, trial)
         if not interrupted and assess(connection, trial, alpha, history=False).state == "running":
             return None
     obstacle = _obstacle_to_promotion(workspace, trial.version)
@@ -93,8 +103,8 @@ def end_if_decided(workspace: Workspace) -> Trial | None:
         if trials.last_trial(connection) != trial:
             return None
         result = assess(connection, trial, alpha)
-        if trials.is_interrupted(connection, trial):
-            result = _stopped(result, "The trial was stopped by a promotion or a rollback.")
+        if reason := _interruption(workspace, connection, trial):
+            result = _stopped(result, reason)
         elif result.state == "running":
             return None
         elif result.state == "better" and obstacle:
@@ -105,12 +115,23 @@ def end_if_decided(workspace: Workspace) -> Trial | None:
         return _end(connection, trial, result)
 
 
+def _interruption(workspace: Workspace, connection: Connection, trial: StoredTrial) -> str | None:
+    """Return why the trial must stop whatever its votes say, if it must."""
+    if trials.is_interrupted(connection, trial):
+        return "The trial was stopped by a promotion or a rollback."
+    if trials.is_judged_worse(connection, trial):
+        return f"The trial was stopped, because `judge` has since found version {trial.version} worse."
+    if _has_erased_data(workspace, connection, trial.version):
+        return f"The trial was stopped, because version {trial.version} learned from records that have been erased."
+    return None
+
+
 def _obstacle_to_promotion(workspace: Workspace, version: int) -> str | None:
     try:
         workspace.versions.require_intact(version, thorough=True)
     except BacktalkError as error:
         return str(error)
-    return "It learned from erased records." if version in learned_from_erased(workspace).versions else None
+    return None
 
 
 def _stopped(result: Trial, reason: str) -> Trial:
