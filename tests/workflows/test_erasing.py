@@ -225,3 +225,12 @@ def test_erasing_harms_nothing_that_does_not_hold_the_data(new_project, formal_m
     project.backup(project.path / "copy.zip")
     result = project.erase(id="odd")
     assert (result.erased, result.other_rows, "copy.zip" in result.warnings[-1]) == (1, 0, True)
+
+
+def test_references_that_a_killed_server_left_behind_are_erased(new_project, formal_model):
+    project = new_project(formal_model)
+    left = project._workspace.cache_folder / ".uploaded.draft" / "test.tsv"
+    left.parent.mkdir(parents=True)
+    left.write_text("Call Erna Pohl.\tRuf Erna Pohl an.\n")
+    project.erase(containing="Erna Pohl")
+    assert not left.exists()

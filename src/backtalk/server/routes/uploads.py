@@ -30,6 +30,7 @@ from backtalk.storage.database.parts import load_test_set
 from backtalk.workflows.campaigns.creating import CampaignOptions
 from backtalk.workflows.feedback.importing import import_files, parse_scale
 from backtalk.workflows.judge.partition import remember_test_sets
+from backtalk.workflows.versions.housekeeping import UPLOAD_FOLDER
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 router = APIRouter(prefix=UPLOADS_PATH, dependencies=[ADMIN_ONLY])
@@ -162,7 +163,7 @@ def upload_choices(version: int, form: Upload, service: CurrentService) -> Answe
 def upload_references(role: Literal["dev", "keep"], form: Upload, service: CurrentService) -> Answer:
     """Store references as `--dev` or `--keep` does. A second file must be line-aligned with the first."""
     # A test set is known by its path. The folder is always the same, so a file replaces an earlier one of its name.
-    workspace, folder = service.workspace, service.workspace.cache_folder / ".uploaded.draft"
+    workspace, folder = service.workspace, service.workspace.cache_folder / UPLOAD_FOLDER
     with plain_errors(), workspace.exclusive():
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

@@ -27,6 +27,8 @@ from backtalk.workflows.learn.run_plan import clear_run, run_files
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
+UPLOAD_FOLDER = ".uploaded.draft"
+"""The folder in the cache that holds uploaded references while they are read."""
 _SECONDS_PER_DAY = 86_400
 _CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked|memory-\d+\.index")
 
@@ -143,7 +145,7 @@ def unfinished_files(workspace: Workspace) -> list[Path]:
     """Return the files and folders that an interrupted command left unfinished."""
     patterns = (".*.draft", "*/.*.draft")
     found = [path for each in workspace.model_directories for pattern in patterns for path in each.folder.glob(pattern)]
-    return found + list(workspace.root.glob(f".{AUDIT_REPORT}.draft"))
+    return [*found, *workspace.root.glob(f".{AUDIT_REPORT}.draft"), *workspace.cache_folder.glob(UPLOAD_FOLDER)]
 
 
 def cached_files(workspace: Workspace) -> list[Path]:
