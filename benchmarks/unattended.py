@@ -20,7 +20,7 @@ from corpora import MODEL, Corpora, Pairs
 from harness import Results, backtalk, parse_arguments
 from sacrebleu import sentence_chrf
 
-LEARN_EVERY, MAX_TRIAL_VOTES, GOOD_CHRF, NOISE = 1000, 1500, 60, 15
+LEARN_EVERY, MAX_TRIAL_VOTES, GOOD_CHRF, NOISE = 1000, 5000, 60, 15
 
 
 @contextmanager

@@ -141,7 +141,7 @@ def _item(entry: _Entry, served: "MatchedTranslation | None", version: int, is_t
         reasons.append(f"{plural(others, 'other suggestion')} for this line")
     changed = (translation or "").strip() != (entry.translation or "").strip()
     if entry.kind != _HELPFUL:
-        reasons += [reason + ", in an earlier translation" * changed for reason in entry.reasons]
+        reasons += [reason + ", in another translation" * changed for reason in entry.reasons]
     if served and served.warnings:
         reasons += [f"warning: {warning}" for warning in served.warnings]
     elif line.shown and (entry.kind == _WARNING or line.shown.translation == translation):

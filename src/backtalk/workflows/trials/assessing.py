@@ -136,7 +136,7 @@ def _conclude(
         return "running", [f"It needs at least {needed:,} more votes. A gain of 0.2 stars usually takes about 1,000."]
     if abs(low + high) / 2 < _SMALLEST_GAIN:
         return "running", [f"It needs about {needed:,} more votes to show a difference of {_SMALLEST_GAIN} stars."]
-    return "running", [f"If that difference holds, it needs about {needed:,} more votes."]
+    return "running", [f"At the present difference, it needs about {needed:,} more votes."]
 
 
 def _describe_votes(arms: Sequence[TrialArm], votes: int, interval: Interval) -> list[str]:
@@ -145,7 +145,7 @@ def _describe_votes(arms: Sequence[TrialArm], votes: int, interval: Interval) ->
         return []
     return [
         f"In {votes:,} votes, version {candidate.version} got {candidate.mean:.2f} stars and version "
-        f"{baseline.version} got {baseline.mean:.2f}. The true difference is between {interval[0]:+.2f} and "
+        f"{baseline.version} got {baseline.mean:.2f}. The confidence interval of the difference is from {interval[0]:+.2f} to "
         f"{interval[1]:+.2f} stars."
     ]
 
