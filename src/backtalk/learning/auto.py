@@ -14,7 +14,6 @@ from backtalk.learning.methods.self_training import SelfTraining
 from backtalk.learning.registry import METHODS, ONLINE_METHODS
 from backtalk.learning.training.method import Feedback, Method, MethodData
 from backtalk.settings import LearnSettings
-from backtalk.text.casing import Casing
 from backtalk.text.defects import find_defect
 
 # The method that `auto` uses for each kind of feedback. The most informative kind comes first.
@@ -69,29 +68,16 @@ class MethodPlan:
         if self.name != "auto":
             return selected
         _prefer_markings(selected)
-        share = self._lower_case_share(feedback)
-        if any(data.targets for data in selected) and (weak := _to_revise(usable, everything=share > 0)):
+        if any(data.targets for data in selected) and (weak := _to_revise(usable)):
             for data in selected:
                 data.rounds = (0, 1) if data.kind == "correction" else (0,)
-            selected.append(self._revision(weak))
-        # The source of a correction is never lower-cased: the correction shows how the user wants case carried over.
-        return [data if data.kind == "correction" else replace(data, lower_case=share) for data in selected]
+            selected.append(replace(Revise(self.settings, self.language).select("query", weak), rounds=(1,)))
+        return selected
 
     def without_feedback(self, feedback: Feedback) -> AllMethodData:
         """Return the data of the control run, in which the model trains on its translations of the same sources."""
         sources = {number: Record(source=record.source) for number, record in feedback.items()}
-        share = max((data.lower_case for data in self.select_data(feedback)), default=0.0)
-        selected: AllMethodData = [SelfTraining(self.settings, self.language).select("rating", sources)]
-        if share:
-            selected.append(self._revision(sources))
-        return [replace(data, lower_case=share) for data in selected]
-
-    def _lower_case_share(self, feedback: Feedback) -> float:
-        share = Casing(record.source for record in feedback.values()).share
-        return min(share, 0.5) if self.settings.even_case else 0.0
-
-    def _revision(self, feedback: Feedback) -> MethodData[Any]:
-        return replace(Revise(self.settings, self.language).select("query", feedback), rounds=(1,))
+        return [SelfTraining(self.settings, self.language).select("rating", sources)]
 
     def _corrected_sources(self, feedback: Feedback, used: set[int]) -> set[str]:
         """Return the sources that have weaker feedback and, among the `used` records, a correction without defects."""
@@ -119,14 +105,14 @@ def _prefer_markings(selected: AllMethodData) -> None:
         data.targets = [target for target in data.targets if (target.source, target.text) not in marked]
 
 
-def _to_revise(usable: Mapping[Kind, Feedback], everything: bool) -> Feedback:
-    """Return the weak feedback on the sources that have a query, or with `everything` on all sources.
+def _to_revise(usable: Mapping[Kind, Feedback]) -> Feedback:
+    """Return the weak feedback on the sources that have a query.
 
     Any kind of feedback that was set aside is removed from the records.
     """
     queried = {record.source for record in usable.get("query", {}).values()}
     weak = (each for kind in _WEAK_FIELDS for each in usable.get(kind, {}).items())
-    records = {number: record for number, record in weak if everything or record.source in queried}
+    records = {number: record for number, record in weak if record.source in queried}
     return {
         number: record.model_copy(
             update={name: None for kind, name in _WEAK_FIELDS.items() if number not in usable.get(kind, ())}

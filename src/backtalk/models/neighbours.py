@@ -152,9 +152,9 @@ class NeighbourDecoder:
         A token that stands in for a character that the model cannot write has no offsets.
         """
         policy, (source, text) = self._policy, pair
-        masked = mask_source(source, 0, len(source), policy.find_placeholders(source))
+        masked = mask_source(source, 0, len(source), policy.find_placeholders(source), policy.source_language)
         target = mask_target(text, 0, len(text), policy.find_placeholders(text), masked)
-        if len(target.masks) < len(masked.masks) or not policy.fits(masked.text):
+        if len(target.masks) < len(masked.masks) or masked.capitals or not policy.fits(masked.text):
             return None
         tokens = policy.vocabulary.encode_target(target.text)
         if len(tokens.ids) >= policy.max_target_tokens:

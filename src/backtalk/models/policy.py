@@ -27,6 +27,7 @@ from backtalk.settings import Precision
 
 MAX_SOURCE_TOKENS = 160
 MAX_TARGET_TOKENS = 500
+_SCORED_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,15 @@ class Policy(TokenTranslator):
     ) -> tuple[Tensor, Tensor]:
         """Return [B, T] log-probabilities of the outputs' tokens, 0 on padding, and the [B, T] bool mask."""
         return self.pick(self.forced_logits(prompts, outputs), outputs, temperature)
+
+    @torch.inference_mode()
+    def token_log_probs(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[list[float]]:
+        rows: list[list[float]] = []
+        for first in range(0, len(prompts), _SCORED_AT_ONCE):
+            rows += self.score(prompts[first : first + _SCORED_AT_ONCE], outputs[first : first + _SCORED_AT_ONCE])[
+                0
+            ].tolist()
+        return [row[: len(output)] for row, output in zip(rows, outputs, strict=True)]
 
     def pick(self, logits: Tensor, outputs: Sequence[Ids], temperature: float = 1.0) -> tuple[Tensor, Tensor]:
         """Return the same as `score`, from the outputs' `forced_logits`."""

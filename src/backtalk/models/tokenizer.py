@@ -12,6 +12,7 @@ from typing import Any
 import regex
 from rapidfuzz.distance import Levenshtein
 
+from backtalk.text.missing_letters import MISSING
 from backtalk.text.words import GRAPHEME
 
 _SPACES = regex.compile(r"[\t-\r\x1c-\x20\x85\u2028\u2029]+")
@@ -50,6 +51,26 @@ class Tokenizer(ABC):
     def decode(self, ids: Sequence[int]) -> str:
         """Return the text of an output on one line, without control tokens."""
         return _SPACES.sub(" ", self._decode([token for token in ids if token not in self.control_ids])).strip()
+
+    def decode_with_gaps(self, ids: Sequence[int]) -> str:
+        """Do what `decode` does, but write `MISSING` for each unknown token."""
+        if self.unknown_id not in ids:
+            return self.decode(ids)
+        # A sign that the vocabulary has takes the unknown token's place, so that the spaces around it are kept.
+        sign = next((each for each in "*+=#@/;" if self.can_read(each) and each not in self.decode(ids)), None)
+        stand_in = self._encode(f"a{sign}", target=True)[-1] if sign else None
+        if sign is None or stand_in is None or self.decode([stand_in]) != sign:
+            return self.decode(ids) + MISSING
+        return self.decode([stand_in if token == self.unknown_id else token for token in ids]).replace(sign, MISSING)
+
+    def encode_translation(self, text: str) -> list[int]:
+        """Return the ids of target text, with no start or end token."""
+        return self._encode(self.escape_control_tokens(text), target=True)
+
+    def locate(self, ids: Sequence[int]) -> list[tuple[int, int]]:
+        """Return the start and end of each token of an output in its decoded text."""
+        ends = [len(self.decode(ids[: count + 1])) for count in range(len(ids))]
+        return list(zip([0, *ends], ends, strict=False))
 
     def can_read(self, text: str) -> bool:
         return all(self._survives(character, False) for character in set(_GRAPHEME.findall(text)))
@@ -120,11 +141,6 @@ class Vocabulary(Tokenizer):
         unknown = self.unknown_id
         ids = [unknown if token in self.control_ids and unknown is not None else token for token in ids]
         return Tokens(ids, offsets, learnable, [match[0] for match in lost])
-
-    def locate(self, ids: Sequence[int]) -> list[tuple[int, int]]:
-        """Return the start and end of each token of an output in its decoded text."""
-        ends = [len(self.decode(ids[: count + 1])) for count in range(len(ids))]
-        return list(zip([0, *ends], ends, strict=False))
 
     def _decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))

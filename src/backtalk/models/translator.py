@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rapidfuzz.distance import Levenshtein
+
 from backtalk.models.tokenizer import Tokenizer
 from backtalk.progress import ProgressCallback
 from backtalk.text.defects import is_repeating
+from backtalk.text.missing_letters import restore_letters
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.segments import Segmenter, SplitLine, Translation
 
@@ -91,8 +94,36 @@ class TokenTranslator(Translator):
         """Return the best output for each prompt, stopped at its limit of tokens."""
 
     def text_of(self, sentence: str, output: Ids) -> str:
-        """Return the text of a sentence's output."""
-        return self.vocabulary.decode(output)
+        """Return the text of a sentence's output. It has `MISSING` for a letter that cannot be restored."""
+        return restore_letters(self.vocabulary.decode_with_gaps(output), self.target_language)
+
+    @abstractmethod
+    def token_log_probs(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[list[float]]:
+        """Return the log-probability of each token of each output, by teacher forcing."""
+
+    def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
+        """Return the log-probability of each translation given its sentence, divided among its characters."""
+        encoded = {
+            text: self.vocabulary.encode_translation(text)[: self.max_target_tokens - 1] for text in set(translations)
+        }
+        ends = {text: self._token_ends(text, ids) for text, ids in encoded.items()}
+        outputs = [[*encoded[text], self.end_ids[0]] for text in translations]
+        supports = []
+        for text, log_probs in zip(
+            translations, self.token_log_probs(list(map(self.prompt, sentences)), outputs), strict=True
+        ):
+            supports.append(by_character := [0.0] * len(text))
+            for end, log_prob in zip(ends[text], log_probs, strict=False):
+                by_character[end] += log_prob
+        return supports
+
+    def _token_ends(self, text: str, ids: Ids) -> list[int]:
+        """Return the position in the text of each token's last character. A bare space counts as the next character."""
+        decoded, positions = self.vocabulary.decode(ids), []
+        for edit in Levenshtein.opcodes(decoded, text):
+            positions += [edit.dest_start + step for step in range(edit.src_end - edit.src_start)]
+        places = (end - 1 if end > start else end + 1 for start, end in self.vocabulary.locate(ids))
+        return [min(positions[place], len(text) - 1) if place < len(positions) else len(text) - 1 for place in places]
 
     def default_limits(self, prompts: Sequence[Ids]) -> list[int]:
         template_length = len(self.prompt(""))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The number in the name is raised when a change to the code makes existing indexes wrong.
-FILE_NAME = "memory-1.index"
+FILE_NAME = "memory-2.index"
 _WAIT_SECONDS = 600
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (

@@ -1,5 +1,6 @@
 """Detecting defective translations. These checks filter the feedback, and can block the promotion of a version."""
 
+import html
 import unicodedata
 from collections import Counter
 from functools import cache
@@ -17,12 +18,13 @@ _LANGUAGE_MARGIN = 20.0
 
 
 def _without_placeholders(text: str) -> str:
-    """Return the text without its placeholders."""
+    """Return the text without its placeholders, and with characters in place of entities."""
     pieces, position = [], 0
     for placeholder in _find_placeholders(text):
-        pieces.append(text[position : placeholder.start])
+        filler = {"entity": html.unescape(placeholder.text), "accelerator": ""}.get(placeholder.kind, " ")
+        pieces += [text[position : placeholder.start], filler]
         position = placeholder.end
-    return " ".join([*pieces, text[position:]])
+    return "".join([*pieces, text[position:]])
 
 
 def is_empty(source: str, translation: str) -> bool:
@@ -82,8 +84,18 @@ def loses_numbers(source: str, translation: str) -> bool:
 
 
 def loses_placeholders(source: str, translation: str) -> bool:
-    """Whether a tag, variable, URL, e-mail address or emoji of the source is missing from the translation."""
-    wanted, present = (Counter(found.text for found in _find_placeholders(text)) for text in (source, translation))
+    """Whether a tag, variable, URL, e-mail address or emoji of the source is missing from the translation.
+
+    Tags are compared by name, since some attributes are translated.
+    """
+    wanted, present = (
+        Counter(
+            each.element or each.text.strip()
+            for each in _find_placeholders(text)
+            if each.kind not in ("entity", "accelerator")
+        )
+        for text in (source, translation)
+    )
     return bool(wanted - present)
 
 

@@ -1,17 +1,26 @@
-"""Replacing placeholders with short tokens that models copy (`X1`, `X2`), and restoring them in the output."""
+"""Making the plain sentence that a model reads, and turning the model's output into the translation of the original.
 
+Values and emoji are replaced by short tokens that models copy (`X1`, `X2`). Tags are taken out, and are put around the
+corresponding words of the translation. Entities become characters, and the sentence gets ordinary case.
+"""
+
+import html
 import re
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
-from operator import attrgetter
 
-from backtalk.text.placeholders import Placeholder
+from backtalk.text.casing import is_in_capitals, ordinary_case
+from backtalk.text.markup_patterns import PRINTF, UNNUMBERED
+from backtalk.text.missing_letters import MISSING
+from backtalk.text.placeholders import Placeholder, placeholders_within
+from backtalk.text.tag_projection import InlineTag, Support, project_tags
 
 MASK_TOKEN = re.compile(r"X\d+")
-_SLOT = "\0"
+_NO_BREAK_SPACE = re.compile(r"([^\s&;>]{1,40}+)(&nbsp;|&#160;|[\xa0\u202f])([^\s&<]{1,40})")
 
 
 @dataclass(frozen=True)
@@ -25,43 +34,66 @@ class Mask:
 
 @dataclass(frozen=True)
 class MaskedText:
-    """A part of a line as the model sees it, with tokens in place of the placeholders.
+    """A part of a line as the model sees it.
 
-    `origins[i]` is the position in the line that character `i` of `text` came from.
+    Attributes:
+        origins: for each character of `text`, the position in the line that it came from.
+        original: that part of the line as it was written.
+        tags: the tags that were taken out.
+        others: the entities and the accelerator of the original.
+        capitals: the original was all in capitals.
     """
 
     text: str
     masks: tuple[Mask, ...]
     origins: tuple[int, ...]
+    original: str
+    tags: tuple[InlineTag, ...] = ()
+    others: tuple[Placeholder, ...] = ()
+    capitals: bool = False
 
-    def restore(self, output: str) -> tuple[str, bool]:
-        """Put the placeholders back into the model's output, each exactly once.
+    @cached_property
+    def ordered_tokens(self) -> list[str]:
+        """The tokens of variables such as `%s`, which are filled in by position and so must keep their order."""
+        return [mask.token for mask in self.masks if UNNUMBERED.fullmatch(mask.placeholder.text)]
 
-        Returns the text, and whether it had to be repaired because the model dropped or repeated a token.
+    def repair(self, output: str) -> str:
+        """Return the model's output with each token exactly once, and with the `ordered_tokens` in their order.
+
+        The signs for missing letters are removed.
         """
+        output = output.replace(MISSING, "")
         if not self.masks:
-            return output, False
+            return output
         unplaced = {mask.token: mask for mask in self.masks}
         tokens = set(unplaced)
-        order: list[Mask] = []
-        repeated = False
 
-        def to_slot(match: re.Match[str]) -> str:
-            nonlocal repeated
-            if match[2] not in tokens:
-                return match[0]
-            if match[2] not in unplaced:
-                repeated = True
-                return ""
-            order.append(unplaced.pop(match[2]))
-            return match[1] + _SLOT
+        def first_only(token: re.Match[str]) -> str:
+            return "" if token[1] in tokens and unplaced.pop(token[1], None) is None else token[0]
 
-        slotted = re.sub(rf"( ?)({MASK_TOKEN.pattern})", to_slot, output.replace(_SLOT, ""))
+        text = re.sub(rf" ?({MASK_TOKEN.pattern})", first_only, output)
         for mask in unplaced.values():
-            place = self._likely_place(mask, slotted)
-            order.insert(slotted.count(_SLOT, 0, place), mask)
-            slotted = f"{slotted[:place]} {_SLOT}{slotted[place:]}" if place else f"{_SLOT} {slotted}"
-        return _fill(slotted, self._nested(order)).strip(), repeated or bool(unplaced)
+            place = self._likely_place(mask, text)
+            text = f"{text[:place]} {mask.token}{text[place:]}" if place else f"{mask.token} {text}"
+        ordered, positional = iter(self.ordered_tokens), set(self.ordered_tokens)
+        return MASK_TOKEN.sub(lambda token: next(ordered) if token[0] in positional else token[0], text).strip()
+
+    def restore(self, output: str, support: Support | None = None) -> tuple[str, bool]:
+        """Return the translation of the original, and whether the model's output needed a `repair`.
+
+        Without `support`, the tags are placed by their position in the sentence alone.
+        """
+        if output == self.text:
+            return self.original, False
+        text = self.repair(output)
+        output = output.replace(MISSING, "")
+        edits = sorted([*self._tag_edits(text, support), *self._token_edits(text)], key=lambda edit: edit[:2])
+        pieces, done = [], 0
+        for start, end, markup in edits:
+            pieces += [self._written(text[done : max(done, start)]), markup]
+            done = max(done, end)
+        pieces.append(self._written(text[done:]))
+        return self._with_no_break_spaces("".join(self._with_accelerator(pieces))), text.strip() != output.strip()
 
     def _likely_place(self, mask: Mask, output: str) -> int:
         """Return the gap between words whose relative position in the output is closest to the mask's in the source."""
@@ -71,70 +103,124 @@ class MaskedText:
         gaps = [0, *(gap for gap in around if gap >= 0), len(output.rstrip(".!?。"))]
         return min(gaps, key=lambda gap: abs(gap - place))
 
-    def _nested(self, order: list[Mask]) -> list[Mask]:
-        """Return `order` if its tags are properly nested. Otherwise put the tags back in the source's order."""
-        open_elements: list[str] = []
-        for mask in order:
-            tag = re.match(r"<(/?)([\w:.-]++).*(?<!/)>", mask.placeholder.text, re.DOTALL)
-            if tag and tag[1] and open_elements[-1:] == [tag[2]]:
-                open_elements.pop()
-            elif tag:
-                open_elements.append(tag[1] + tag[2])
-        if not open_elements:
-            return order
-        tags = (mask for mask in self.masks if mask.placeholder.kind == "tag")
-        return [next(tags) if mask.placeholder.kind == "tag" else mask for mask in order]
+    def _tag_edits(self, text: str, support: Support | None) -> Iterator[tuple[int, int, str]]:
+        """Yield the start and end of a part of the output, and the markup that replaces that part."""
+        for offset, tag in project_tags(self.text, self.tags, text, support):
+            if tag.padded and text[offset : offset + 1] == " ":
+                yield offset, offset, tag.placeholder.text
+                yield offset, offset + 1, ""
+            else:
+                yield offset, offset, tag.placeholder.text
 
+    def _token_edits(self, text: str) -> Iterator[tuple[int, int, str]]:
+        masks = {mask.token: mask for mask in self.masks}
+        for token in MASK_TOKEN.finditer(text):
+            if mask := masks.get(token[0]):
+                start, end = token.span()
+                yield start, end, mask.placeholder.text
+                spaces = [start - 1] * mask.padded[0] + [end] * mask.padded[1]
+                yield from ((at, at + 1, "") for at in spaces if at >= 0 and text[at : at + 1] == " ")
 
-def _fill(slotted: str, order: Sequence[Mask]) -> str:
-    between = slotted.split(_SLOT)
-    for index, mask in enumerate(order):
-        if mask.padded[0]:
-            between[index] = between[index].removesuffix(" ")
-        if mask.padded[1]:
-            between[index + 1] = between[index + 1].removeprefix(" ")
-    return "".join(text + mask.placeholder.text for text, mask in zip(between, order, strict=False)) + between[-1]
+    @cached_property
+    def _escapes(self) -> dict[int, str]:
+        """How to write characters of the output: as the original's entities do, and so that a format stays valid."""
+        plain = self.original
+        for each in (*(mask.placeholder for mask in self.masks), *(tag.placeholder for tag in self.tags), *self.others):
+            plain = plain.replace(each.text, "", 1)
+        escapes = {html.unescape(each.text): each.text for each in self.others if each.kind == "entity"}
+        escapes = {character: entity for character, entity in escapes.items() if not character.isspace()}
+        values = [mask.placeholder.text for mask in self.masks]
+        escapes |= {"%": "%%"} if any(map(PRINTF.match, values)) else {}
+        escapes |= {"{": "(", "}": ")"} if any(value.endswith("}") for value in values) else {}
+        return {ord(character): written for character, written in escapes.items() if character not in plain}
+
+    def _written(self, text: str) -> str:
+        return (text.upper() if self.capitals else text).translate(self._escapes)
+
+    def _with_accelerator(self, pieces: list[str]) -> list[str]:
+        """Mark the same letter if a word of the translation starts with it, and otherwise the first letter."""
+        for sign in (each for each in self.others if each.kind == "accelerator"):
+            letter = self.text[bisect_left(self.origins, sign.end)]
+            for pattern in (rf"(?i)(?<!\S){re.escape(letter)}", r"(?<![\w&#])[^\W_]"):
+                for at in range(0, len(pieces), 2):
+                    if found := re.search(pattern, pieces[at]):
+                        marked = pieces[at][: found.start()] + sign.text + pieces[at][found.start() :]
+                        return [*pieces[:at], marked, *pieces[at + 1 :]]
+        return pieces
+
+    def _with_no_break_spaces(self, text: str) -> str:
+        """Put each no-break space back, if the words on both sides of it were copied or a number comes before it."""
+        for before, space, after in _NO_BREAK_SPACE.findall(self.original)[:100]:
+            after = "" if before[-1].isdigit() else after.rstrip(".,;:!?")
+            if found := re.search(rf"(?<!\w){re.escape(before)}( ){re.escape(after)}(?![^<>]*>)", text):
+                text = text[: found.start(1)] + space + text[found.end(1) :]
+        return text
 
 
 def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder, str]]) -> MaskedText:
-    text, masks, position = "", [], start
+    """Replace each placeholder by its token. One without a token is removed, or decoded if it is an entity."""
+    characters: list[str] = []
     origins: list[int] = []
+    masks, tags, others, position = [], [], [], start
+
+    def add(text: str, places: Sequence[int]) -> None:
+        for character, place in zip(text, places, strict=True):
+            if not character.isspace() or (characters and characters[-1] != " "):
+                characters.append(" " if character.isspace() else character)
+                origins.append(place)
+
     for index, (placeholder, token) in enumerate(tokens):
-        text += line[position : placeholder.start]
-        origins += range(position, placeholder.start)
-        position = placeholder.end
-        if not token:
-            continue
+        add(line[position : placeholder.start], range(position, placeholder.start))
+        position, before = placeholder.end, characters[-1] if characters else " "
         touches_next = index + 1 < len(tokens) and tokens[index + 1][0].start == position
-        padded = (text[-1:].isalnum(), not touches_next and line[position:end][:1].isalnum())
-        spaced = " " * padded[0] + token + " " * padded[1]
-        text += spaced
-        origins += [placeholder.start] * len(spaced)
-        masks.append(Mask(token, placeholder, padded))
-    return MaskedText(text + line[position:end], tuple(masks), (*origins, *range(position, end)))
+        word_follows = not touches_next and position < end and line[position].isalnum()
+        if token:
+            masks.append(Mask(token, placeholder, padded := (before.isalnum(), word_follows)))
+            token = " " * padded[0] + token + " " * padded[1]
+        elif placeholder.kind in ("entity", "accelerator"):
+            others.append(placeholder)
+            token = html.unescape(placeholder.text).replace("’", "'") if placeholder.kind == "entity" else ""
+        elif placeholder.kind == "tag":
+            # A tag between two words, as in `1.<x/>Scope`, is read as a space. So is one that follows a token.
+            separates = placeholder.partner is None and placeholder.element not in ("", "wbr") and before != " "
+            after_token = bool(masks) and origins[-1] == masks[-1].placeholder.start and before != " "
+            tags.append(InlineTag(placeholder, len(characters), word_follows and (separates or after_token)))
+            token = " " * tags[-1].padded
+        add(token, [placeholder.start] * len(token))
+    add(line[position:end], range(position, end))
+    text = "".join(characters).rstrip()
+    tags = [replace(tag, offset=min(tag.offset, len(text))) for tag in tags]
+    return MaskedText(text, tuple(masks), tuple(origins[: len(text)]), line[start:end], tuple(tags), tuple(others))
 
 
-def _within(placeholders: Sequence[Placeholder], start: int, end: int) -> Sequence[Placeholder]:
-    first, last = (bisect_left(placeholders, place, key=attrgetter("start")) for place in (start, end))
-    return placeholders[first:last]
+def mask_source(
+    line: str, start: int, end: int, placeholders: Sequence[Placeholder], language: str | None = None
+) -> MaskedText:
+    """Mask `line[start:end]`, and give it ordinary case if its `language` is given.
 
-
-def mask_source(line: str, start: int, end: int, placeholders: Sequence[Placeholder]) -> MaskedText:
-    """Mask `line[start:end]`. Tokens that the text already contains, such as X1 in "BMW X1", are not used."""
+    Tokens that the text already contains, such as X1 in "BMW X1", are not used.
+    """
     taken = set(MASK_TOKEN.findall(line, start, end))
     free = (token for number in count(1) if (token := f"X{number}") not in taken)
-    return _replace(line, start, end, list(zip(_within(placeholders, start, end), free, strict=False)))
+    tokens = [
+        (each, next(free) if each.kind in ("value", "emoji") else "")
+        for each in placeholders_within(placeholders, start, end)
+    ]
+    masked = _replace(line, start, end, tokens)
+    if language is None:
+        return masked
+    return replace(masked, text=ordinary_case(masked.text, language), capitals=is_in_capitals(masked.text))
 
 
 def mask_target(line: str, start: int, end: int, placeholders: Sequence[Placeholder], source: MaskedText) -> MaskedText:
-    """Mask a translation with the tokens of its source. Tags and emoji that the source lacks are dropped."""
+    """Mask a translation with the tokens of its source. Its tags, and the emoji that the source lacks, are dropped."""
     source_tokens: defaultdict[str, deque[str]] = defaultdict(deque)
     for mask in source.masks:
         source_tokens[mask.placeholder.text].append(mask.token)
     tokens = []
-    for placeholder in _within(placeholders, start, end):
+    for placeholder in placeholders_within(placeholders, start, end):
         if unused := source_tokens[placeholder.text]:
             tokens.append((placeholder, unused.popleft()))
-        elif placeholder.kind != "value":
+        elif placeholder.kind != "value" or placeholder.element:
             tokens.append((placeholder, ""))
     return _replace(line, start, end, tokens)

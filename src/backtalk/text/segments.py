@@ -7,6 +7,7 @@ from backtalk.text.languages import UNSPACED, base_language
 from backtalk.text.masking import MaskedText, mask_source
 from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.sentences import split_sentences, split_to_fit
+from backtalk.text.tag_projection import Support
 from backtalk.text.words import CharRange
 
 # A text is certainly too long if a prefix of it exceeds this multiple of the length limit. The margin is needed because
@@ -48,14 +49,22 @@ class SplitLine:
     def sentences(self) -> list[str]:
         return [masked.text for masked in self.pieces.values()]
 
-    def join(self, outputs: Sequence[tuple[str, bool]]) -> Translation:
-        """Join the sentences' translations. Each output is a text, and whether the model ended that text itself."""
+    def join(self, outputs: Sequence[tuple[str, bool]], supports: Sequence[Support | None] = ()) -> Translation:
+        """Join the sentences' translations. Each output is a text, and whether the model ended that text itself.
+
+        `supports` has for each sentence the evidence by which its tags are placed.
+        """
         parts: list[str] = []
         position, repaired, cut = 0, False, False
-        for ((start, end), masked), (output, ended) in zip(self.pieces.items(), outputs, strict=True):
-            sentence, needed_repair = masked.restore(output)
+        for ((start, end), masked), (output, ended), support in zip(
+            self.pieces.items(), outputs, supports or [None] * len(outputs), strict=True
+        ):
+            sentence, needed_repair = masked.restore(output, support)
+            if masked.original.endswith((",", ";")) and sentence.endswith("."):
+                # The model took a piece of a long sentence for a whole sentence.
+                sentence = sentence[:-1] + masked.original[-1]
             gap = self.line[position:start]
-            if position and not gap and self.spaced:
+            if position and not gap and self.spaced and not masked.original.startswith("<"):
                 gap = " "
             elif gap == " " and parts and parts[-1].endswith(("。", "！", "？")):
                 gap = ""
@@ -108,4 +117,7 @@ class Segmenter:
         sentences = split_sentences(line, self.source_language, placeholders)
         pieces = split_to_fit(line, sentences, placeholders, fits)
         spaced = base_language(self.target_language) not in UNSPACED
-        return SplitLine(line, {piece: masked(piece) for piece in pieces}, pieces != sentences, spaced)
+        # Only the first piece of a long sentence gets a capital.
+        languages = dict.fromkeys((start for start, _ in sentences), self.source_language)
+        cased = {piece: mask_source(line, *piece, placeholders, languages.get(piece[0])) for piece in pieces}
+        return SplitLine(line, cased, pieces != sentences, spaced)

@@ -1,5 +1,6 @@
 """Splitting a line into sentences, and pairing them with the sentences of its translation (Gale and Church, 1993)."""
 
+import html
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
@@ -7,12 +8,13 @@ from itertools import accumulate, pairwise
 import regex
 
 from backtalk.text.languages import base_language
-from backtalk.text.placeholders import Placeholder
+from backtalk.text.markup_patterns import BLOCK_ELEMENTS
+from backtalk.text.placeholders import Placeholder, placeholders_within
 from backtalk.text.words import CharRange
 
 # The outline of a line is a copy in which each character of a placeholder is replaced by one of these.
 _VALUE, _INLINE, _BLOCK = "\ue000", "\ue001", "\n"
-_BLOCK_TAG = regex.compile(r"</?(?:p|br|hr|div|li|[uod]l|d[dt]|t[dhr]|table|h[1-6]|title)\b", regex.IGNORECASE)
+_CONTROLS = ("a", "button", "label")
 _CLOSERS = r"""["'’”“»«)\]」』]*"""
 _END = regex.compile(
     rf"(?<![.!?…؟।])(?P<stop>[.!?…؟।]++){_CLOSERS}(?={_INLINE}*+\s)|[。！？]+{_CLOSERS}|(?=[\t\n\v\f\r\x85\u2028\u2029])"
@@ -52,17 +54,46 @@ def _ends_sentence(outline: str, end: regex.Match[str], language: str) -> bool:
 
 
 def _outline(line: str, placeholders: Sequence[Placeholder]) -> str:
-    characters = list(line)
+    characters, open_blocks, previous = list(line), 0, None
     for placeholder in placeholders:
-        fill = _VALUE if placeholder.kind == "value" else _BLOCK if _BLOCK_TAG.match(placeholder.text) else _INLINE
+        name, gap = placeholder.element, slice(previous.end if previous else 0, placeholder.start)
+        if open_blocks:
+            # In HTML, a line break is a space.
+            characters[gap] = regex.sub(r"\s", " ", line[gap])
+        fill = _VALUE if placeholder.kind == "value" else _INLINE
+        if placeholder.kind == "entity":
+            fill = html.unescape(placeholder.text)
+        elif placeholder.kind == "accelerator":
+            fill = _VALUE
+        elif placeholder.kind == "tag" and name in BLOCK_ELEMENTS:
+            fill = _BLOCK
+            open_blocks += 0 if placeholder.partner is None else 1 if placeholder.partner > placeholder.start else -1
+        elif previous and _starts_next_control(line, previous, placeholder):
+            fill, characters[gap] = _BLOCK, _BLOCK * len(line[gap])
         characters[placeholder.start : placeholder.end] = fill * len(placeholder.text)
+        previous = placeholder
     return "".join(characters)
 
 
-def _trimmed_ranges(outline: str, cuts: Sequence[int]) -> list[CharRange]:
-    """Return the range between each two cuts, without surrounding space and inline tags, if it contains a letter."""
-    bodies = (_BODY.search(outline, start, end) for start, end in pairwise(cuts))
-    return [body.span() for body in bodies if body and any(map(str.isalpha, body[0]))]
+def _starts_next_control(line: str, previous: Placeholder, tag: Placeholder) -> bool:
+    """Whether a link or a button follows another with no word or comma between them, as in a menu."""
+    adjacent = tag.element in _CONTROLS and previous.element in _CONTROLS and previous.text[1] == "/" != tag.text[1]
+    return adjacent and not regex.search(r"[\w,&]", line[previous.end : tag.start].replace("&nbsp;", ""))
+
+
+def _trimmed_ranges(outline: str, cuts: Sequence[int], placeholders: Sequence[Placeholder]) -> list[CharRange]:
+    """Return the range between each two cuts, without surrounding space and inline tags, if it contains a letter.
+
+    A tag stays in the range if its partner is in it, since the element's words may move.
+    """
+    ends, ranges = {each.start: each.end for each in placeholders}, []
+    for low, high in pairwise(cuts):
+        if (body := _BODY.search(outline, low, high)) and any(map(str.isalpha, body[0])):
+            inside = placeholders_within(placeholders, *body.span())
+            partners = [each.partner for each in inside if each.partner is not None and low <= each.partner < high]
+            partners = [start for start in partners if outline[start] == _INLINE]
+            ranges.append((min([body.start(), *partners]), max([body.end(), *(ends[start] for start in partners)])))
+    return ranges
 
 
 def split_sentences(line: str, language: str, placeholders: Sequence[Placeholder]) -> list[CharRange]:
@@ -73,7 +104,7 @@ def split_sentences(line: str, language: str, placeholders: Sequence[Placeholder
     """
     outline = _outline(line, placeholders)
     ends = [end.end() for end in _END.finditer(outline) if _ends_sentence(outline, end, language)]
-    return _trimmed_ranges(outline, [0, *ends, len(line)])
+    return _trimmed_ranges(outline, [0, *ends, len(line)], placeholders)
 
 
 def split_to_fit(
@@ -92,7 +123,8 @@ def split_to_fit(
             matches = regex.finditer(boundary, outline, pos=start + margin, endpos=end - margin - 1)
             if places := [match.end() for match in matches if match.end() not in inside]:
                 middle = min(places, key=lambda place: abs(2 * place - start - end))
-                return [piece for half in _trimmed_ranges(outline, [start, middle, end]) for piece in pieces(half)]
+                halves = _trimmed_ranges(outline, [start, middle, end], ())
+                return [piece for half in halves for piece in pieces(half)]
         return [sentence]
 
     return [piece for sentence in sentences for piece in pieces(sentence)]

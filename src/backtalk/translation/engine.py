@@ -8,13 +8,18 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rapidfuzz import fuzz, process
+
 from backtalk.progress import ProgressCallback
 from backtalk.settings import Precision, Serving
 from backtalk.text.segments import Segmenter
+from backtalk.text.words import distinct_words, find_words
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
     from backtalk.translation.memory import Memory, Remembered
+
+_UNEXPLAINED_NATS = -10.0
 
 
 def cache_key(*values: object) -> str:
@@ -80,6 +85,20 @@ class Engine(ABC):
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
         return [(text, True) for text in self.translate(sentences)]
+
+    def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
+        """Return how well each sentence explains each character of a translation, on the scale of log-probabilities.
+
+        Tags are placed by this. By default each sentence is translated, and the two translations' words are compared.
+        """
+        supports = []
+        for own, text in zip(self.translate(sentences), translations, strict=True):
+            known, by_character = distinct_words(own), [0.0] * len(text)
+            for word in find_words(text):
+                _, similarity, _ = process.extractOne(word[0].casefold(), [*known, ""], scorer=fuzz.ratio)
+                by_character[word.start()] = _UNEXPLAINED_NATS * min(1.0, 2 - similarity / 50)
+            supports.append(by_character)
+        return supports
 
     def search_with_examples(
         self,

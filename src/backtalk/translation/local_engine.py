@@ -11,7 +11,7 @@ from ctranslate2 import __version__ as decoder_version
 from filelock import FileLock
 
 from backtalk.models.converted.decoder import ConvertedTranslator, device_name
-from backtalk.models.translator import Translator
+from backtalk.models.translator import TokenTranslator
 from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import new_folder
 from backtalk.text.segments import Segmenter
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from backtalk.translation.memory import Memory, Remembered
 
 # Increase this when a change to the code invalidates converted models or cached translations.
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 _UNCONVERTIBLE_FILE = "unconvertible.txt"
 _REFERENCE_SENTENCES = 32
 
@@ -39,6 +39,9 @@ class LocalEngine(Engine):
 
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         return self.model.decode_sentences(sentences, beam, advance)
+
+    def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
+        return self.model.support(sentences, translations)
 
     def search_with_examples(
         self,
@@ -73,7 +76,7 @@ class LocalEngine(Engine):
         return self.model.segmenter
 
     @cached_property
-    def model(self) -> Translator:
+    def model(self) -> TokenTranslator:
         if self.settings.serving == "torch":
             return self.context.load_policy()
         self.context.cache_folder.mkdir(exist_ok=True)
@@ -87,7 +90,7 @@ class LocalEngine(Engine):
         if self.settings.serving != "torch":
             self._convert(policy, self.context.cache_folder / self.key)
 
-    def _load(self, folder: Path) -> Translator:
+    def _load(self, folder: Path) -> TokenTranslator:
         policy = None
         if not folder.exists():
             self._convert(policy := self.context.load_policy(), folder)

@@ -1,6 +1,7 @@
 """The steps around an engine. Every interface and every verdict translates through them.
 
-markup -> exact matches -> masked sentences -> engine, with near matches -> terms -> placeholders -> corrector -> markup
+HTML -> exact matches -> plain sentences -> engine, with near matches -> checks and retries -> terms
+-> placeholders and tags -> corrector -> HTML
 """
 
 import json
@@ -16,17 +17,20 @@ from filelock import FileLock
 from backtalk.progress import ProgressCallback
 from backtalk.results import Match
 from backtalk.storage.atomic import replacing
-from backtalk.text.defects import is_empty, is_repeating, loses_numbers
+from backtalk.text.defects import loses_numbers
 from backtalk.text.languages import UNSPACED, base_language
-from backtalk.text.masking import MASK_TOKEN, mask_source
+from backtalk.text.masking import MaskedText
 from backtalk.text.segments import SplitLine, Translation
 from backtalk.text.specifics import is_negated
+from backtalk.text.split_text import SplitText, unsplit
+from backtalk.text.tag_projection import Support, needed_parts
 from backtalk.text.terms import Glossary
+from backtalk.translation.checks import DEFECTS, Checker, Output
 from backtalk.translation.engine import Engine, cache_key
 from backtalk.translation.local_engine import LocalEngine
-from backtalk.translation.markup import cut_html, join_html
+from backtalk.translation.markup import split_html
 from backtalk.translation.memory import Memory, Remembered
-from backtalk.translation.terminology import Output, place_terms
+from backtalk.translation.terminology import place_terms
 
 _SENTENCES_AT_ONCE = 128
 
@@ -96,17 +100,21 @@ class Pipeline:
     ) -> list[MatchedTranslation]:
         """Return a translation of each text. `html` says which texts are HTML; by default none is."""
         html, knowledge = html or [False] * len(texts), self.knowledge()
-        split_texts = [cut_html(text) if is_html else [text] for text, is_html in zip(texts, html, strict=True)]
-        source_lines = [line for pieces in split_texts for line in pieces[::2]]
-        translated = iter(self._translate_lines(source_lines, knowledge, beam, advance))
-        translations = []
-        for pieces, is_html in zip(split_texts, html, strict=True):
-            lines = list(islice(translated, len(pieces[::2])))
-            text = join_html(pieces, [line.text for line in lines]) if is_html else lines[0].text
-            source = " ".join(pieces[::2])
-            parts = [line for line, piece in zip(lines, pieces[::2], strict=True) if piece.strip()]
-            translations.append(_with_warnings(source, _combined(text, parts), knowledge.glossary))
-        return translations
+        split_texts = [
+            split_html(text) if is_html else unsplit(text) for text, is_html in zip(texts, html, strict=True)
+        ]
+        translations = self._translate_pieces(split_texts, knowledge, beam, advance)
+        sources = (" ".join(each.pieces) for each in split_texts)
+        return [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
+
+    def _translate_pieces(
+        self, texts: Sequence[SplitText], knowledge: Knowledge, beam: int, advance: ProgressCallback
+    ) -> list[MatchedTranslation]:
+        lines = iter(
+            self._translate_lines([piece for text in texts for piece in text.pieces], knowledge, beam, advance)
+        )
+        translated = ((text, list(islice(lines, len(text.pieces)))) for text in texts)
+        return [_combined(text.join([part.text for part in parts]), parts) for text, parts in translated]
 
     def _translate_lines(
         self, lines: Sequence[str], knowledge: Knowledge, beam: int, advance: ProgressCallback
@@ -127,7 +135,7 @@ class Pipeline:
                 results.append(next(translated))
                 continue
             pieces = [_remembered(old) if old else next(translated) for old in parts.values()]
-            layout = SplitLine(line, {at: mask_source(line, *at, []) for at in parts}, False, spaced)
+            layout = SplitLine(line, dict.fromkeys(parts, MaskedText("", (), (), "")), False, spaced)
             results.append(_combined(layout.join([(piece.text, True) for piece in pieces]).text, pieces))
         return results
 
@@ -137,25 +145,51 @@ class Pipeline:
         segmenter, nearest = self.engine.segmenter, dict[str, Remembered]()
         split = [segmenter.split(segment) for segment in segments]
         sentences = list(dict.fromkeys(sentence for each in split for sentence in each.sentences))
-        outputs = self._search(sentences, knowledge, beam, advance, nearest)
+        masked = [piece for each in split for piece in each.pieces.values()]
+        languages = self.engine.settings.source_language, self.engine.settings.target_language
+        checker = Checker(*languages, {each.text: each.ordered_tokens for each in masked if each.ordered_tokens})
+        search = partial(self._search, checker=checker, knowledge=knowledge, beam=beam)
+        outputs = search(sentences, advance=advance, nearest=nearest)
+        outputs = checker.retry(sentences, outputs, lambda some, size: self.engine.search(some, size, _ignore), beam)
         if knowledge.glossary is not None:
-            again = partial(self._search, knowledge=knowledge, beam=beam, advance=lambda share: None, nearest={})
+            again = partial(search, advance=_ignore, nearest={})
             outputs = place_terms(knowledge.glossary, self.engine, sentences, outputs, again)
-        by_sentence, results = dict(zip(sentences, outputs, strict=True)), []
+        defects = {
+            sentence: checker.defects(sentence, output) for sentence, output in zip(sentences, outputs, strict=True)
+        }
+        # The source is of more use to a reader than a loop or nothing.
+        by_sentence = {
+            sentence: (sentence, False) if "unusable" in defects[sentence] else output
+            for sentence, output in zip(sentences, outputs, strict=True)
+        }
+        support, results = self._support(masked, by_sentence), []
         for each in split:
             used = [nearest[sentence] for sentence in each.sentences if sentence in nearest]
             best = max(used, key=lambda old: old.similarity, default=None)
             match = Match("near", best.handle, min(99, round(100 * best.similarity))) if best else None
-            joined = each.join([by_sentence[sentence] for sentence in each.sentences])
-            results.append(MatchedTranslation(**vars(joined), match=match))
+            joined = each.join(
+                [by_sentence[sentence] for sentence in each.sentences], list(map(support, each.pieces.values()))
+            )
+            results.append(MatchedTranslation(**vars(joined), match=match, warnings=_warnings(each, defects)))
         if self.post_editor is None:
             return results
         edited = self.post_editor.edit([(source, each.text) for source, each in zip(segments, results, strict=True)])
         return [replace(each, text=text) for each, text in zip(results, edited, strict=True)]
 
+    def _support(
+        self, sentences: Sequence[MaskedText], outputs: Mapping[str, Output]
+    ) -> Callable[[MaskedText], Support]:
+        """Ask the engine, in one batch, for all the evidence that is needed to place the sentences' tags."""
+        texts = {each.text: each.repair(outputs[each.text][0]) for each in sentences if each.tags}
+        changed = (each for each in sentences if texts.get(each.text, each.text) not in (each.text, ""))
+        pairs = sorted({(part, texts[each.text]) for each in changed for part in needed_parts(each.text, each.tags)})
+        found = dict(zip(pairs, self.engine.support(*zip(*pairs, strict=True)), strict=True)) if pairs else {}
+        return lambda masked: lambda part: found.get((part, masked.repair(outputs[masked.text][0])), ())
+
     def _search(
         self,
         sentences: list[str],
+        checker: Checker,
         knowledge: Knowledge,
         beam: int,
         advance: ProgressCallback,
@@ -175,31 +209,42 @@ class Pipeline:
                     steered |= {each: output for each, output in zip(examples, outputs, strict=True) if output}
                     best |= {each: max(found, key=lambda old: old.similarity) for each, found in examples.items()}
                 advance(len(steered) / len(sentences))
-        defects = {sentence: self._defects(sentence, output) for sentence, output in steered.items()}
+        defects = {sentence: _steering_defects(checker, sentence, output) for sentence, output in steered.items()}
         rest, done = [each for each in sentences if defects.get(each, True)], len(steered) / max(1, len(sentences))
         ordinary = self.engine.search(rest, beam, lambda share: advance(done + share * (1 - done)))
         # A steered translation gives way if it has a defect that the model's own translation does not have.
         chosen = {
             sentence: output
             for sentence, output in zip(rest, ordinary, strict=True)
-            if sentence not in steered or not defects[sentence] <= self._defects(sentence, output)
+            if sentence not in steered or not defects[sentence] <= _steering_defects(checker, sentence, output)
         }
         nearest |= {sentence: best[sentence] for sentence in steered.keys() - chosen.keys()}
         return [chosen.get(sentence) or steered[sentence] for sentence in sentences]
 
-    def _defects(self, sentence: str, output: Output) -> set[str]:
-        (text, complete), settings = output, self.engine.settings
-        negated = is_negated(sentence, settings.source_language), is_negated(text, settings.target_language)
-        found = {
-            "incomplete": not complete or is_empty(sentence, text) or is_repeating(sentence, text),
-            "too short": 2 * len(text) + 10 < len(sentence) and base_language(settings.target_language) not in UNSPACED,
-            "lost number": loses_numbers(sentence, text),
-            "lost placeholder": not set(MASK_TOKEN.findall(sentence)) <= set(MASK_TOKEN.findall(text)),
-            "new number": loses_numbers(text, sentence),
-            "new negation": negated[1] and not negated[0],
-            "lost negation": negated == (True, False),
-        }
-        return {name for name, applies in found.items() if applies}
+
+def _ignore(share: float) -> None:
+    """Do not report progress."""
+
+
+def _steering_defects(checker: Checker, sentence: str, output: Output) -> set[str]:
+    """Return the output's defects, and the mistakes that copying from a similar sentence can cause."""
+    text = output[0]
+    negated = is_negated(sentence, checker.source_language), is_negated(text, checker.target_language)
+    found = {
+        "new number": loses_numbers(text, sentence),
+        "new negation": negated[1] and not negated[0],
+        "lost negation": negated == (True, False),
+    }
+    return checker.defects(sentence, output) | {name for name, applies in found.items() if applies}
+
+
+def _warnings(line: SplitLine, defects: Mapping[str, set[str]]) -> tuple[str, ...]:
+    """Describe each sentence's defects. In a line with several sentences, each warning names its sentence."""
+    warnings = ["A sentence was too long for the model, and was split."] * line.split
+    for each in line.pieces.values():
+        place = f" The sentence starts with “{each.text[:40]}”." * (len(line.pieces) > 1)
+        warnings += [warning + place for name, (_, warning) in DEFECTS.items() if name in defects[each.text]]
+    return tuple(warnings)
 
 
 def _remembered(old: Remembered) -> MatchedTranslation:
@@ -214,15 +259,14 @@ def _combined(text: str, parts: Sequence[MatchedTranslation]) -> MatchedTranslat
         lengths = [max(1, len(part.text)) for part in parts]
         score = sum(part.match.score * length for part, length in zip(parts, lengths, strict=True) if part.match)
         match = Match("near", match.record, min(99, round(score / sum(lengths))))
-    return MatchedTranslation(text, repaired, split, cut, match)
+    warnings = tuple(dict.fromkeys(warning for part in parts for warning in part.warnings))
+    return MatchedTranslation(text, repaired, split, cut, match, warnings)
 
 
-def _with_warnings(source: str, translation: MatchedTranslation, glossary: Glossary | None) -> MatchedTranslation:
+def _with_term_warnings(source: str, translation: MatchedTranslation, glossary: Glossary | None) -> MatchedTranslation:
     lost = glossary.lacking(source, translation.text) if glossary else []
-    warnings = ["A sentence was too long for the model, and was split."] * translation.split
-    warnings += ["The model did not end a sentence, and was stopped."] * translation.cut
-    warnings += [f"The term “{term.source}” is not translated as “{term.target}”." for term in lost]
-    return replace(translation, warnings=tuple(warnings), lost_terms=len(lost))
+    warnings = [f"The term “{term.source}” is not translated as “{term.target}”." for term in lost]
+    return replace(translation, warnings=(*translation.warnings, *warnings), lost_terms=len(lost))
 
 
 def cached_translations(

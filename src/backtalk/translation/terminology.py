@@ -13,14 +13,12 @@ from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.specifics import count_negations
 from backtalk.text.terms import Glossary, TermMatch
 from backtalk.text.words import distinct_words
+from backtalk.translation.checks import Output
 from backtalk.translation.engine import Engine
 from backtalk.translation.local_engine import LocalEngine
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
-
-Output = tuple[str, bool]
-"""A sentence's translation, and whether the model ended that translation itself."""
 
 # The limits of a candidate's length, relative to the ordinary translation and the source.
 _MIN_LENGTH, _MAX_LENGTH = 0.75, 1.4

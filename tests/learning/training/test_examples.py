@@ -30,7 +30,7 @@ def test_training_sees_the_sentences_and_masks_that_translation_sees(policy, mon
     monkeypatch.setattr(policy, "decode_sentences", lambda texts, *_: shown.extend(texts) or [("", True)] * len(texts))
     policy.translate([source])
     assert [example.prompt for example in examples] == [policy.prompt(text) for text in shown]
-    assert [policy.vocabulary.decode(e.output) for e in examples] == ["An X2 X3 X4 geht X1 nun.", "Sie sehen das Auto"]
+    assert [policy.vocabulary.decode(e.output) for e in examples] == ["An X2 geht X1 nun.", "Sie sehen das Auto"]
 
 
 def test_errors_follow_their_words_through_splitting_and_masking(policy):

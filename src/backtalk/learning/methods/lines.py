@@ -1,7 +1,7 @@
 """Training items that are whole lines, for the methods in which the model translates during training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -14,7 +14,6 @@ from backtalk.learning.training.step import Step
 from backtalk.models.decoding import mask_of
 from backtalk.models.sampling import SampledTranslation, sample_translations
 from backtalk.settings import LearnSettings
-from backtalk.text.casing import lower
 from backtalk.text.segments import SplitLine
 from backtalk.text.words import has_words
 
@@ -39,7 +38,6 @@ class LineItem:
     Attributes:
         prompts: the model's input for each sentence of `split`.
         text_examples: the sentences of the target's `text`.
-        lower_case_prompts: the prompts in lower case, if lower-case sources are common in the feedback.
     """
 
     records: tuple[int, ...]
@@ -47,29 +45,9 @@ class LineItem:
     split: SplitLine
     prompts: list[list[int]]
     text_examples: Sequence[Example] = ()
-    lower_case_prompts: Sequence[list[int]] = ()
 
     def __len__(self) -> int:
         return 2 * sum(map(len, self.prompts))
-
-
-@dataclass(frozen=True)
-class DistillationItem:
-    """A line for distillation: a teacher model translates `sentences`, and the model learns that from `prompts`."""
-
-    line: LineItem
-    sentences: list[str]
-    prompts: Sequence[list[int]]
-
-    @property
-    def records(self) -> tuple[int, ...]:
-        return self.line.records
-
-    def __len__(self) -> int:
-        return len(self.line)
-
-    def in_lower_case(self) -> "DistillationItem":
-        return replace(self, prompts=self.line.lower_case_prompts or self.prompts)
 
 
 def by_source(feedback: Feedback) -> dict[str, tuple[int, ...]]:
@@ -86,11 +64,10 @@ def split_line(builder: ExampleBuilder, records: tuple[int, ...], context: Rewar
         raise Unusable("has no words to translate")
     if sum(map(len, prompts)) > MAX_LINE_TOKENS:
         raise Unusable(f"has over {MAX_LINE_TOKENS:,} tokens, too many to sample translations of")
-    lower_case = [builder.policy.prompt(lower(sentence)) for sentence in split.sentences if builder.casing.share]
-    return LineItem(records, context, split, prompts, lower_case_prompts=lower_case)
+    return LineItem(records, context, split, prompts)
 
 
-def distillation_loss(step: Step, lines: Sequence[DistillationItem], outputs: Sequence[Sequence[int]]) -> Tensor:
+def distillation_loss(step: Step, lines: Sequence[LineItem], outputs: Sequence[Sequence[int]]) -> Tensor:
     """Return the likelihood loss of the teacher's output for each sentence, skipping outputs that never ended."""
     logp = step.sentences([prompt for line in lines for prompt in line.prompts], outputs)
     mask = mask_of(outputs, logp.device)

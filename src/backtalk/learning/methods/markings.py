@@ -44,9 +44,6 @@ class Markings(Method[Target, Example]):
         # A defective translation is not screened out if its errors are marked, since that is useful feedback.
         return builder(target) if target.errors else builder.screened(target)
 
-    def in_lower_case(self, item: Example) -> Example:
-        return item.in_lower_case()
-
     def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
         logp, mask = step.examples(batch)
         marked = pad([example.span for example in batch], 0, logp.device) > 0

@@ -1,7 +1,7 @@
 """`dpo` and `cpo`: learning from preferences. A correction counts as preferred to the translation that it corrects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -50,10 +50,6 @@ class _PreferenceMethod(Method[ComparedPair, PreferenceItem]):
         winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))
         loser = builder(Target(target.records, target.source, target.loser, by_model=True))
         return [PreferenceItem(target.records, winner, loser, target.share)]
-
-    def in_lower_case(self, item: PreferenceItem) -> PreferenceItem:
-        winner, loser = ([example.in_lower_case() for example in line] for line in (item.winner, item.loser))
-        return replace(item, winner=winner, loser=loser)
 
     def score(self, step: Step, batch: Sequence[PreferenceItem]) -> tuple[Tensor, Tensor, Tensor]:
         """Return the [B] log-probabilities of winners and of losers, and the winners' lengths."""

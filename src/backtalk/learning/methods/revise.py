@@ -14,7 +14,7 @@ from torch import Tensor
 from backtalk.feedback.record import Kind
 from backtalk.feedback.teachers import RewardContext
 from backtalk.feedback.word_votes import WordVotes, count_votes, words_of
-from backtalk.learning.methods.lines import DistillationItem, LineTarget, by_source, distillation_loss, split_line
+from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
 from backtalk.learning.training.method import Feedback, Method, MethodData
 from backtalk.learning.training.step import Step
@@ -22,7 +22,6 @@ from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
 from backtalk.models.tokenizer import Vocabulary
 from backtalk.models.word_bias import DecodingBias, WordBias
-from backtalk.text.casing import Casing
 from backtalk.text.defects import is_copy, is_repeating, loses_numbers
 from backtalk.text.words import distinct_words
 
@@ -114,7 +113,7 @@ def choose_proposals(proposals: Sequence[Sequence[Proposal]], votes: WordVotes) 
     return line
 
 
-class Revise(Method[LineTarget, DistillationItem]):
+class Revise(Method[LineTarget, LineItem]):
     name = "revise"
     kinds = ("query",)
     rate_factor = 0.6
@@ -126,38 +125,27 @@ class Revise(Method[LineTarget, DistillationItem]):
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[LineTarget]:
         self._votes = count_votes(feedback, self.settings.normalise_ratings)
         targets = [LineTarget(records, RewardContext(source)) for source, records in by_source(feedback).items()]
-        aims = ["towards the words searched for"] * any(votes.wanted for votes in self._votes.values())
-        aims += ["with capitals restored"] * bool(self.settings.even_case and Casing(self._votes).share)
-        why = f"in a second round the model translates anew, {' and '.join(aims)}, and learns the result"
+        why = "in a second round the model translates anew, towards the words searched for, and learns the result"
         return MethodData(self, "source", why, targets)
 
-    def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[DistillationItem]:
+    def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[LineItem]:
         self._ratio = builder.ratio
-        line = split_line(builder, target.records, target.context)
-        restore = builder.casing.restore if self.settings.even_case else str
-        return [DistillationItem(line, list(map(restore, line.split.sentences)), line.prompts)]
+        return [split_line(builder, target.records, target.context)]
 
-    def in_lower_case(self, item: DistillationItem) -> DistillationItem:
-        return item.in_lower_case()
+    def loss(self, step: Step, batch: Sequence[LineItem]) -> Tensor:
+        outputs = self._guided_outputs(step, self._teacher(step.policy), batch)
+        return distillation_loss(step, batch, [output.ids for output in outputs])
 
-    def loss(self, step: Step, batch: Sequence[DistillationItem]) -> Tensor:
-        teacher = self._teacher(step.policy)
-        guided = [item for item in batch if self._votes[item.line.context.source].wanted]
-        plain = [item for item in batch if not self._votes[item.line.context.source].wanted]
-        outputs = self._guided_outputs(step, teacher, guided) if guided else []
-        outputs += teacher.best([teacher.prompt(sentence) for item in plain for sentence in item.sentences])
-        return distillation_loss(step, guided + plain, [output.ids for output in outputs])
-
-    def _guided_outputs(self, step: Step, teacher: Policy, batch: Sequence[DistillationItem]) -> list[Output]:
+    def _guided_outputs(self, step: Step, teacher: Policy, batch: Sequence[LineItem]) -> list[Output]:
         """Return the best of several proposals for each sentence."""
-        votes = [self._votes[item.line.context.source] for item in batch]
+        votes = [self._votes[item.context.source] for item in batch]
         by_line = [decoding_biases(teacher.vocabulary, line_votes) for line_votes in votes]
-        sentences = [sentence for item in batch for sentence in item.sentences]
-        biases = [line_biases for item, line_biases in zip(batch, by_line, strict=True) for _ in item.sentences]
+        sentences = [sentence for item in batch for sentence in item.split.sentences]
+        biases = [line_biases for item, line_biases in zip(batch, by_line, strict=True) for _ in item.split.sentences]
         proposals = iter(propose(teacher, sentences, biases, self._ratio, step.generator))
         chosen, changed = [], []
         for item, line_votes in zip(batch, votes, strict=True):
-            candidates = list(islice(proposals, len(item.sentences)))
+            candidates = list(islice(proposals, len(item.split.sentences)))
             line = choose_proposals(candidates, line_votes)
             chosen += [proposal.output for proposal in line]
             changed += [proposal is not options[0] for proposal, options in zip(line, candidates, strict=True)]

@@ -30,9 +30,6 @@ class MaximumLikelihood(Method[Target, Example]):
     def prepare(self, builder: ExampleBuilder, target: Target) -> list[Example]:
         return builder.screened(target)
 
-    def in_lower_case(self, item: Example) -> Example:
-        return item.in_lower_case()
-
     def loss(self, step: Step, batch: Sequence[Example]) -> Tensor:
         return likelihood_loss(*step.examples(batch))
 

@@ -9,7 +9,7 @@ from statistics import median
 from backtalk.feedback.record import Record, Span
 from backtalk.models.policy import Policy
 from backtalk.models.tokenizer import Tokens
-from backtalk.text.casing import Casing, lower
+from backtalk.text.casing import is_in_capitals
 from backtalk.text.defects import find_defect
 from backtalk.text.masking import MaskedText, mask_source, mask_target
 from backtalk.text.sentences import pair_sentences, split_sentences
@@ -44,7 +44,6 @@ class Example:
     Attributes:
         span: 0 for an unmarked token, or else the number of its error, counting from 1.
         signs: the indices of the tokens that are punctuation.
-        lowered: the prompt for the source in lower case, if such sources are common.
     """
 
     records: tuple[int, ...]
@@ -54,10 +53,6 @@ class Example:
     span: list[int]
     severity: list[float]
     signs: Sequence[int] = ()
-    lowered: list[int] | None = None
-
-    def in_lower_case(self) -> "Example":
-        return replace(self, prompt=self.lowered or self.prompt)
 
     def __len__(self) -> int:
         return len(self.prompt) + len(self.output)
@@ -71,7 +66,7 @@ class ExampleBuilder:
     """Turns targets into examples, and counts the characters, tokens and sentences that cannot be learned."""
 
     def __init__(self, policy: Policy, feedback: Collection[Record]):
-        self.policy, self.casing = policy, Casing(record.source for record in feedback)
+        self.policy = policy
         ratios = [len(text) / len(each.source) for each in feedback if (text := each.correction or each.translation)]
         self.ratio = median(ratios or [1.0])
         self.unwritable: Counter[str] = Counter()
@@ -96,7 +91,7 @@ class ExampleBuilder:
         )
         pairs = []
         for left, right in pair_sentences(originals, translations, self.ratio, omissions=by_model):
-            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source)
+            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source, policy.source_language)
             place = texts[right[0]][0], texts[right[-1]][1]
             pairs.append((masked, mask_target(text, *place, in_text, masked), place))
         return pairs
@@ -120,6 +115,10 @@ class ExampleBuilder:
         policy = self.policy
         if len(text.masks) < len(source.masks):
             raise Unusable("lacks a placeholder of the source")
+        if not text.text:
+            raise Unusable("has no words to translate")
+        if source.capitals and is_in_capitals(text.text):
+            raise Unusable("is all in capitals, which the model never writes")
         tokens = policy.vocabulary.encode_target(text.text) if policy.fits(source.text) else None
         if tokens is None or len(tokens.ids) >= policy.max_target_tokens:
             raise Unusable("is too long for the model")
@@ -132,8 +131,7 @@ class ExampleBuilder:
         output = [*tokens.ids, policy.end_ids[0]]
         pieces = (text.text[start:end].strip() for start, end in tokens.offsets)
         signs = [at for at, piece in enumerate(pieces) if piece and not any(map(str.isalnum, piece))]
-        lowered = policy.prompt(lower(source.text)) if self.casing.share else None
-        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity, signs, lowered)
+        return Example(target.records, policy.prompt(source.text), output, learnable, span, severity, signs)
 
 
 def _weight(error: Span) -> float:

@@ -42,7 +42,6 @@ class MethodData(Generic[TargetT]):
         why: explains to the user how the method uses this feedback.
         set_aside: the reason for each record of that kind that is not used.
         rounds: the rounds of the run that train on this data.
-        lower_case: the share of the items that each pass shows with their source in lower case.
         items: the tokenised targets, once they have been prepared.
     """
 
@@ -52,7 +51,6 @@ class MethodData(Generic[TargetT]):
     targets: list[TargetT] = field(default_factory=list)
     set_aside: dict[int, str] = field(default_factory=dict)
     rounds: tuple[int, ...] = (0,)
-    lower_case: float = 0.0
     items: list[TrainingItem] = field(default_factory=list)
 
 
@@ -88,10 +86,6 @@ class Method(ABC, Generic[TargetT, ItemT]):
     @abstractmethod
     def prepare(self, builder: ExampleBuilder, target: TargetT) -> Sequence[ItemT]:
         """Tokenise a target, or raise `Unusable`."""
-
-    def in_lower_case(self, item: ItemT) -> ItemT:
-        """Return the item with its source in lower case, if the method supports that."""
-        return item
 
     @abstractmethod
     def loss(self, step: Step, batch: Sequence[ItemT]) -> Tensor:

@@ -70,8 +70,7 @@ def order_batches(
 
 def _batches(data: MethodData[Any], settings: LearnSettings, schedule: Schedule, rng: random.Random) -> list[Batch]:
     factor = 1.0 if settings.learning_rate else data.method.rate_factor
-    items, share = data.items, data.lower_case
-    items = [data.method.in_lower_case(item) if share and rng.random() < share else item for item in items]
+    items = data.items
     lengths = [len(item) for item in items]
     order = rng.sample(range(len(lengths)), len(lengths))
     pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))

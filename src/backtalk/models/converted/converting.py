@@ -14,6 +14,7 @@ from backtalk.models.converted.decoder import (
     METADATA_FILE,
     PIECE_IDS_FILE,
     PIECES_FILE,
+    TARGET_PIECES_FILE,
     TOKENIZER_FILE,
     ConvertedTranslator,
     ExportMetadata,
@@ -135,8 +136,9 @@ def _write_tokenizer(tokenizer: Any, folder: Path) -> None:
     if tokenizer.is_fast:
         (folder / TOKENIZER_FILE).write_text(tokenizer.backend_tokenizer.to_str(), encoding="utf-8")
         return
-    pieces = tokenizer.spm_source if hasattr(tokenizer, "spm_source") else tokenizer.sp_model
-    (folder / PIECES_FILE).write_bytes(pieces.serialized_model_proto())
+    for name, attribute in ((PIECES_FILE, "spm_source"), (TARGET_PIECES_FILE, "spm_target")):
+        pieces = getattr(tokenizer, attribute if hasattr(tokenizer, attribute) else "sp_model")
+        (folder / name).write_bytes(pieces.serialized_model_proto())
     (folder / PIECE_IDS_FILE).write_text(json.dumps(tokenizer.encoder), encoding="utf-8")
 
 

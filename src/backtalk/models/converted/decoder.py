@@ -15,7 +15,7 @@ from backtalk.models.translator import Ids, PromptTemplate, TokenTranslator
 from backtalk.progress import ProgressCallback
 
 METADATA_FILE, TOKENIZER_FILE = "form.json", "tokenizer.json"
-PIECES_FILE, PIECE_IDS_FILE = "source.spm", "pieces.json"
+PIECES_FILE, TARGET_PIECES_FILE, PIECE_IDS_FILE = "source.spm", "target.spm", "pieces.json"
 
 
 class ExportMetadata(BaseModel):
@@ -55,12 +55,16 @@ class _SentencePieceTokenizer(Tokenizer):
         from sentencepiece import SentencePieceProcessor
 
         super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
-        self._model = SentencePieceProcessor(model_proto=(folder / PIECES_FILE).read_bytes())
+        self._model, self._target_model = (
+            SentencePieceProcessor(model_proto=(folder / name).read_bytes())
+            for name in (PIECES_FILE, TARGET_PIECES_FILE)
+        )
         self._ids: dict[str, int] = json.loads((folder / PIECE_IDS_FILE).read_bytes())
         self._pieces = {index: piece for piece, index in self._ids.items()}
 
     def _encode(self, text: str, *, target: bool) -> list[int]:
-        return [self._ids.get(piece, self.unknown_id or 0) for piece in self._model.encode(text, out_type=str)]
+        pieces = (self._target_model if target else self._model).encode(text, out_type=str)
+        return [self._ids.get(piece, self.unknown_id or 0) for piece in pieces]
 
     def _decode(self, ids: list[int]) -> str:
         return str(self._model.decode([self._pieces[each] for each in ids if each in self._pieces])).replace("▁", " ")
@@ -119,6 +123,21 @@ class ConvertedTranslator(TokenTranslator):
             done += sum(lengths[at] for at in batch)
             advance(done / total)
         return [outputs[at] for at in range(len(prompts))]
+
+    def token_log_probs(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[list[float]]:
+        options, prefix = (
+            {"max_batch_size": _BATCH_TOKENS, "batch_type": "tokens", "max_input_length": 0},
+            self._template.start[1:],
+        )
+        if self._template.start:
+            # CTranslate2 adds the end token itself.
+            targets = [list(map(str, [*prefix, *output[:-1]])) for output in outputs]
+            results = self._model.score_batch([list(map(str, prompt)) for prompt in prompts], targets, **options)
+        else:
+            results = self._model.score_batch(
+                [list(map(str, [*p, *o])) for p, o in zip(prompts, outputs, strict=True)], **options
+            )
+        return [list(result.log_probs)[-len(output) :] for result, output in zip(results, outputs, strict=True)]
 
     def _queue_batch(self, prompts: Sequence[Ids], limit: int, beam: int) -> Any:
         """Queue a batch. By default CTranslate2 would truncate long inputs and outputs, and forbid empty outputs."""

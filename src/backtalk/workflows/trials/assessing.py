@@ -145,8 +145,8 @@ def _describe_votes(arms: Sequence[TrialArm], votes: int, interval: Interval) ->
         return []
     return [
         f"In {votes:,} votes, version {candidate.version} got {candidate.mean:.2f} stars and version "
-        f"{baseline.version} got {baseline.mean:.2f}. The confidence interval of the difference is from {interval[0]:+.2f} to "
-        f"{interval[1]:+.2f} stars."
+        f"{baseline.version} got {baseline.mean:.2f}. The confidence interval of the difference is from "
+        f"{interval[0]:+.2f} to {interval[1]:+.2f} stars."
     ]
 
 

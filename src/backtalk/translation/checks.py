@@ -1,0 +1,150 @@
+"""Checking each translated sentence, and translating it in other ways if the check fails."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import regex
+
+from backtalk.text.casing import capitalised
+from backtalk.text.defects import is_copy, is_empty, is_repeating, loses_numbers
+from backtalk.text.languages import UNSPACED, base_language
+from backtalk.text.masking import MASK_TOKEN
+from backtalk.text.missing_letters import MISSING
+
+Output = tuple[str, bool]
+"""A sentence's translation, and whether the model ended that translation itself."""
+
+# Each defect, with its weight when two translations are compared, and the warning about it.
+DEFECTS = {
+    "unusable": (9, "The model gave no usable translation, so a sentence is left untranslated."),
+    "lost placeholder": (3, "The model lost or repeated a placeholder, so its position is a guess."),
+    "lost number": (3, "A number is missing from the translation."),
+    "too short": (3, "The translation is much shorter than its source, so a part may be missing."),
+    "too long": (3, "The translation is much longer than its source, so a part may be made up."),
+    "reordered": (2, "Unnumbered placeholders such as %s must keep their order, so two of them may be swapped."),
+    "repeated name": (2, "A name occurs more often in the translation than in its source, and another is missing."),
+    "missing letter": (2, "The translation lacks a character that the model cannot write."),
+    "copied": (2, "A sentence came back untranslated."),
+}
+_RETRY_BEAM = 4
+_CLAUSE_END = regex.compile(r"(?<=[,;:] | [-–—] |[，；])")
+_MIN_CLAUSE_LENGTH, _MAX_DEPTH = 20, 3
+# A sentence is translated again by halves if its translation has less than this share of its length. The halves are
+# preferred if together they are this many times as long.
+_SUSPICIOUS_LENGTH, _FULLER_LENGTH = 0.8, 1.25
+_DENSE_CHARACTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{Ll}{2,}+")
+_FINAL_STOP = regex.compile(r"[.!?:;…。]\W*$")
+
+
+def _length(text: str) -> float:
+    """Return a length that is comparable between scripts. A Chinese character says as much as several letters."""
+    return len(text) + 1.5 * len(_DENSE_CHARACTER.findall(text))
+
+
+def _repeats_name(source: str, translation: str) -> bool:
+    """Whether one of the source's capitalised words was copied in place of another."""
+    names, written = Counter(_NAME.findall(source)), Counter(_NAME.findall(f"a {translation}"))
+    return any(written[name] > source.lower().count(name.lower()) for name in names) and bool(
+        names.keys() - written.keys()
+    )
+
+
+@dataclass(frozen=True)
+class Checker:
+    """`ordered_tokens` has, for each masked sentence, the tokens whose order must not change."""
+
+    source_language: str
+    target_language: str
+    ordered_tokens: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def defects(self, sentence: str, output: Output) -> set[str]:
+        """Return the names of the `DEFECTS` of a masked sentence's translation."""
+        (text, complete), ordered = output, self.ordered_tokens.get(sentence, ())
+        wanted, tokens = MASK_TOKEN.findall(sentence), MASK_TOKEN.findall(text)
+        source, words = MASK_TOKEN.sub("", sentence), MASK_TOKEN.sub("", text)
+        if (
+            not complete
+            or is_empty(source, words)
+            or is_repeating(sentence, text)
+            or _length(text) > 4 * _length(sentence) + 25
+        ):
+            return {"unusable"}
+        in_order = [token for token in dict.fromkeys(tokens) if token in ordered]
+        found = {
+            "lost placeholder": Counter(wanted) != Counter(tokens),
+            "lost number": loses_numbers(source, words),
+            "too short": _length(text) + 6 < 0.6 * _length(sentence),
+            "too long": _length(text) > 2 * _length(sentence) + 20,
+            "reordered": in_order != [token for token in ordered if token in in_order],
+            "repeated name": _repeats_name(source, words),
+            "missing letter": MISSING in text,
+            "copied": is_copy(source, words),
+        }
+        return {name for name, applies in found.items() if applies}
+
+    def retry(
+        self,
+        sentences: Sequence[str],
+        outputs: Sequence[Output],
+        search: Callable[[list[str], int], Sequence[Output]],
+        beam: int,
+        depth: int = 0,
+    ) -> list[Output]:
+        """Return the outputs, each defective one replaced if another way of translating gives fewer defects.
+
+        The ways are: in two halves, as a complete sentence with a capital and a full stop, and with a wider beam.
+        `search` takes sentences and a beam size.
+        """
+        best = dict(zip(sentences, outputs, strict=True))
+        weights = {sentence: self._weight(sentence, output) for sentence, output in best.items()}
+
+        def offer(sentence: str, output: Output, *, if_fuller: bool = False) -> None:
+            weight, fuller = self._weight(sentence, output), len(output[0]) > _FULLER_LENGTH * len(best[sentence][0])
+            if weight < weights[sentence] or (if_fuller and fuller and weight == weights[sentence]):
+                best[sentence], weights[sentence] = output, weight
+
+        doubtful = [s for s, (text, _) in best.items() if weights[s] or _length(text) < _SUSPICIOUS_LENGTH * _length(s)]
+        if depth < _MAX_DEPTH and (halved := {s: pair for s in doubtful if (pair := _halves(s))}):
+            halves = list(dict.fromkeys(half.strip(" ,，") for pair in halved.values() for half in pair))
+            translated = dict(
+                zip(halves, self.retry(halves, search(halves, beam), search, beam, depth + 1), strict=True)
+            )
+            for sentence, (first, second) in halved.items():
+                offer(
+                    sentence,
+                    self._joined(first, translated[first.strip(" ,，")], translated[second.strip(" ,，")]),
+                    if_fuller=True,
+                )
+        completed = {
+            s: capitalised(s, self.source_language) + "." * (not _FINAL_STOP.search(s)) for s in best if weights[s]
+        }
+        for size in (beam, _RETRY_BEAM):
+            ways = [(s, text) for s, whole in completed.items() if weights[s] for text in dict.fromkeys((s, whole))]
+            if ways := [(s, text) for s, text in ways if (text, size) != (s, beam)]:
+                for (sentence, asked), (text, complete) in zip(
+                    ways, search([text for _, text in ways], size), strict=True
+                ):
+                    offer(sentence, (text.removesuffix(".") if len(asked) > len(sentence) else text, complete))
+        return [best[sentence] for sentence in sentences]
+
+    def _weight(self, sentence: str, output: Output) -> int:
+        return sum(DEFECTS[name][0] for name in self.defects(sentence, output))
+
+    def _joined(self, first_half: str, first: Output, second: Output) -> Output:
+        unspaced = base_language(self.target_language) in UNSPACED
+        comma = ("，" if unspaced else ",") * first_half.rstrip().endswith((",", "，"))
+        return f"{first[0].rstrip('.,。')}{comma}{' ' * (not unspaced)}{second[0]}", first[1] and second[1]
+
+
+def _halves(sentence: str) -> tuple[str, str] | None:
+    """Divide a sentence at the end of the clause that is nearest to its middle."""
+    ends = [
+        end.start()
+        for end in _CLAUSE_END.finditer(sentence, _MIN_CLAUSE_LENGTH, max(0, len(sentence) - _MIN_CLAUSE_LENGTH))
+    ]
+    if not ends:
+        return None
+    middle = min(ends, key=lambda end: abs(2 * end - len(sentence)))
+    return sentence[:middle], sentence[middle:]
