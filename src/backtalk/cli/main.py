@@ -18,6 +18,7 @@ from backtalk.cli import (
     reranking,
     serving,
     simulating,
+    translating,
     trials,
     versions,
 )
@@ -50,7 +51,7 @@ for command in (
     learning.judge,
     learning.evaluate,
     simulating.simulate,
-    versions.translate,
+    translating.translate,
     versions.versions,
     versions.promote,
     versions.rollback,

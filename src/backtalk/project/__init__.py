@@ -30,6 +30,7 @@ from backtalk.results import (
     VersionInfo,
 )
 from backtalk.results.audit import Audit
+from backtalk.results.documents import TranslatedFile
 from backtalk.results.effects import MixedModel
 from backtalk.results.online import Simulation
 from backtalk.results.serving import Backup, Decided, Erased, Fate, Pruned, Review
@@ -298,12 +299,37 @@ class Project:
         """Do what `translate` does, and also return each line's match and warnings."""
         return self._translator(version, correct, memory)(lines, beam)
 
+    @plain_errors()
+    def translate_file(
+        self,
+        path: StrPath,
+        out: StrPath,
+        *,
+        columns: Sequence[str] = (),
+        encoding: str | None = None,
+        version: int | None = None,
+        beam: int = 1,
+        correct: bool = False,
+        memory: bool = True,
+    ) -> TranslatedFile:
+        """Translate a document as `translate` does, and write it to `out`. Of a table, only the `columns` change."""
+        from backtalk.workflows.documents.files import translate_file
+
+        pipeline, names = self._pipeline(version, correct, memory), [columns] if isinstance(columns, str) else columns
+        return translate_file(self._workspace, pipeline, Path(path), Path(out), names, encoding, beam)
+
     def _translator(
         self, version: int | None, correct: bool, memory: bool
     ) -> Callable[[Sequence[str], int], list[TranslatedLine]]:
         """Return a function of lines and a beam size. It keeps its version, even if another is promoted meanwhile."""
+        from backtalk.workflows.versions.pipelines import translate_lines
+
+        pipeline = self._pipeline(version, correct, memory)
+        return plain_errors()(partial(translate_lines, pipeline, progress=self._workspace.progress))
+
+    def _pipeline(self, version: int | None, correct: bool, memory: bool) -> "Pipeline":
         from backtalk.workflows.versions.knowledge import KnowledgeLoader
-        from backtalk.workflows.versions.pipelines import open_pipeline, translate_lines
+        from backtalk.workflows.versions.pipelines import open_pipeline
 
         workspace, number = self._workspace, self._or_current(version)
         chosen = number, workspace.correctors.newest() if correct else None
@@ -311,8 +337,7 @@ class Project:
             knowledge = KnowledgeLoader(workspace, number, tolerant=True)
             self._loaded = chosen, open_pipeline(workspace, number, knowledge=knowledge, corrector=chosen[1])
         pipeline = self._loaded[1]
-        pipeline = pipeline if memory and version is None else pipeline.alone()
-        return plain_errors()(partial(translate_lines, pipeline, progress=workspace.progress))
+        return pipeline if memory and version is None else pipeline.alone()
 
     @plain_errors()
     def train_reward(

@@ -1,5 +1,6 @@
 """Decoding a file as text, and reading its lines as a stream."""
 
+import codecs
 import io
 import math
 import re
@@ -23,14 +24,22 @@ _FIX = "save all of it as UTF-8, or give its --encoding"
 
 
 class TextFile:
-    """A decoded text file. `head` is the beginning of the text, from which the format and layout are detected."""
+    """A decoded text file. `head` is the beginning of the text, from which the format and layout are detected.
 
-    def __init__(self, file: File, encoding: str | None):
+    `declared` is an encoding that the file names. It is used only if the file is not valid Unicode.
+    """
+
+    def __init__(self, file: File, encoding: str | None, declared: str | None = None):
         self.file, self.name, self.extension, self.notes = file, file.name, file.extension, file.notes
-        self._encoding = encoding or _encoding_of(file)
+        self._encoding = encoding or _encoding_of(file, declared)
         self.head = sample_of(self._pieces(_SAMPLE))
         if not self.head or self.head.isspace():
             raise InputError(f"{self.name} is empty.")
+
+    @property
+    def encoding(self) -> str:
+        """Python's usual name of the encoding, such as `utf-8` or `cp1252`."""
+        return codecs.lookup(self._encoding).name
 
     def ended_lines(self) -> Iterator[str]:
         """Yield each line with its line end."""
@@ -85,12 +94,13 @@ def sample_of(lines: Iterable[str]) -> str:
     return text.getvalue()
 
 
-def _encoding_of(file: File) -> str:
+def _encoding_of(file: File, stated: str | None) -> str:
     from charset_normalizer import from_bytes
     from charset_normalizer.utils import iana_name
 
     # These are in order of preference. Nearly any bytes are valid Windows-1252, so it comes last.
     declared = [iana_name(name.decode(), strict=False) for name in _DECLARED.findall(file.start(20_000))]
+    declared += [iana_name(stated, strict=False)] if stated else []
     allowed = ["utf_8", "utf_16", *declared, "cp1252"]
     # The noise threshold is off, because the library takes emoji, markup and mixed scripts for noise.
     matches = from_bytes(_first_non_ascii(file), cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from backtalk.text.languages import base_language, script_of
+
 
 @dataclass(frozen=True)
 class DocumentOptions:
@@ -42,3 +44,11 @@ class Document:
     write: Callable[[Sequence[str]], bytes]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+def language_tag(code: str) -> str:
+    """Return a project's language as files name it: `pt-BR` for `pt_BR`, `de` for `deu_Latn`."""
+    if len(code) == 8 and code[3] == "_":
+        language = base_language(code)
+        return language if script_of(language) == code[4:] else f"{language}-{code[4:]}"
+    return code.replace("_", "-")

@@ -27,6 +27,10 @@ TABLE_EXTENSIONS = (*_MODULES["csv_table"], *_MODULES["xlsx"])
 _SAVE_AS = {".doc": ".docx", ".odt": ".docx", ".rtf": ".docx", ".xls": ".xlsx", ".ods": ".xlsx", ".mo": ".po"}
 
 
+def format_of(extension: str) -> str | None:
+    return _MODULE_OF.get(extension.lower())
+
+
 def read_document(path: Path, options: DocumentOptions, name: str | None = None) -> Document:
     """Read a file in the format of its extension. `name` replaces the path in messages, and gives the extension."""
     file = File(path)
