@@ -107,6 +107,10 @@ def test_records_from_before_source_keys_and_counts_get_theirs(new_project):
     keys = query(folder, "SELECT source_key FROM records ORDER BY number")
     undo = ["ALTER TABLE records DROP COLUMN source_key", "DROP INDEX ix_parts_part", "DROP TABLE taught"]
     undo += [f"DROP TABLE {name}" for name in ("visitor_records", "erased_records", "project_state", "terms")]
+    undo += [
+        "ALTER TABLE shown DROP COLUMN warnings",
+        *(f"DROP TABLE trial{each}" for each in ("s", "_translations", "_votes")),
+    ]
     for sql in (*undo, "DROP TABLE counts", "UPDATE alembic_version SET version_num = '0003'"):
         query(folder, sql)
     assert Project.open(folder).status().records == 2

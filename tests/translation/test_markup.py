@@ -19,20 +19,38 @@ def shout(pipeline_of):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ('<p v-if="n > 1" data-x=\'a->b\'>Two bikes</p>', '<p v-if="n > 1" data-x=\'a->b\'>TWO BIKES</p>'),
+        ("<p v-if=\"n > 1\" data-x='a->b'>Two bikes</p>", "<p v-if=\"n > 1\" data-x='a->b'>TWO BIKES</p>"),
         ("<li>\n  Ride it\n  home.\n</li>\n<li>Rest.", "<li>\n  RIDE IT HOME.\n</li>\n<li>REST."),
-        ("<div translate=no><p>Keep <b>it</b></p><p translate=yes>Go</p></div>On", "<div translate=no><p>Keep <b>it</b></p><p translate=yes>GO</p></div>ON"),
+        (
+            "<div translate=no><p>Keep <b>it</b></p><p translate=yes>Go</p></div>On",
+            "<div translate=no><p>Keep <b>it</b></p><p translate=yes>GO</p></div>ON",
+        ),
         ('<p class="x notranslate">Keep<p>Go', '<p class="x notranslate">Keep<p>GO'),
-        ("Ask <span translate='no'>Red <i>Fox</i></span> or <kbd>make it</kbd>.", "ASK <span translate='no'>Red <i>Fox</i></span> OR <kbd>make it</kbd>."),
-        ("<script>if (a < b) go('<p>x</p>')</script><pre> a\n b</pre>Go<!-- a > b -->", "<script>if (a < b) go('<p>x</p>')</script><pre> a\n b</pre>GO<!-- a > b -->"),
-        ("<img alt='a \"red\" bike' src=a.png><input placeholder=name value=x>", '<img alt="A &quot;RED&quot; BIKE" src=a.png><input placeholder="NAME" value=x>'),
-        ('<meta name="description" content="Bikes"><meta name="robots" content="all">', '<meta name="description" content="BIKES"><meta name="robots" content="all">'),
-        ('<img translate="no" alt="Fox"><input type="submit" value="Send">', '<img translate="no" alt="Fox"><input type="submit" value="SEND">'),
+        (
+            "Ask <span translate='no'>Red <i>Fox</i></span> or <kbd>make it</kbd>.",
+            "ASK <span translate='no'>Red <i>Fox</i></span> OR <kbd>make it</kbd>.",
+        ),
+        (
+            "<script>if (a < b) go('<p>x</p>')</script><pre> a\n b</pre>Go<!-- a > b -->",
+            "<script>if (a < b) go('<p>x</p>')</script><pre> a\n b</pre>GO<!-- a > b -->",
+        ),
+        (
+            "<img alt='a \"red\" bike' src=a.png><input placeholder=name value=x>",
+            '<img alt="A &quot;RED&quot; BIKE" src=a.png><input placeholder="NAME" value=x>',
+        ),
+        (
+            '<meta name="description" content="Bikes"><meta name="robots" content="all">',
+            '<meta name="description" content="BIKES"><meta name="robots" content="all">',
+        ),
+        (
+            '<img translate="no" alt="Fox"><input type="submit" value="Send">',
+            '<img translate="no" alt="Fox"><input type="submit" value="SEND">',
+        ),
         ("Tea &amp; cake, 1 < 2, caf&eacute;, 5&nbsp;kg", "TEA &amp; CAKE, 1 &lt; 2, CAFÉ, 5&nbsp;KG"),
         ("<a>Home</a>\n<a>Shop</a>", "<a>HOME</a>\n<a>SHOP</a>"),
         ("<![if IE]>Old<![endif]><![odd[ x ]]>", "<![if IE]>OLD<![endif]><![odd[ x ]]>"),
     ],
-)  # fmt: skip
+)
 def test_only_what_people_read_is_translated(shout, source, expected):
     assert shout(source) == expected
 

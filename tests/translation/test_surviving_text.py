@@ -27,9 +27,15 @@ def translate(pipeline_of):
     ("source", "expected"),
     [
         ("We have <b>sent</b> your parcel.", "Wir haben Ihr Paket <b>geschickt</b>."),
-        ("We have <i>sent</i> <a>your <b>parcel</b></a> today.", "Wir haben <a>Ihr <b>Paket</b></a> heute <i>geschickt</i>."),
+        (
+            "We have <i>sent</i> <a>your <b>parcel</b></a> today.",
+            "Wir haben <a>Ihr <b>Paket</b></a> heute <i>geschickt</i>.",
+        ),
         ("<b>Sent</b> your parcel.", "Ihr Paket <b>geschickt</b>."),
-        ('<g id="1">We have </g><g id="2">sent your parcel.</g>', '<g id="1">Wir haben </g><g id="2">Ihr Paket geschickt.</g>'),
+        (
+            '<g id="1">We have </g><g id="2">sent your parcel.</g>',
+            '<g id="1">Wir haben </g><g id="2">Ihr Paket geschickt.</g>',
+        ),
         ("We have sent <b>%(n)s</b> today.", "Wir haben <b>%(n)s</b> heute geschickt."),
         ('We have sent <x id="1"/> today.', 'Wir haben <x id="1"/> heute geschickt.'),
         ('(7)<x id="1"/>We have sent your parcel.', '(7)<x id="1"/>wir haben Ihr Paket geschickt.'),
@@ -42,9 +48,19 @@ def translate(pipeline_of):
         ("Close _Window", "_Schließen Fenster"),
         ("WE HAVE SENT YOUR PARCEL TO {name}.", "WIR HABEN IHR PAKET TO {name} GESCHICKT."),
     ],
-)  # fmt: skip
+)
 def test_markup_follows_its_words(translate, source, expected):
     assert (translate(source).text, translate(source).warnings) == (expected, ())
+
+
+def test_tags_that_cannot_be_placed_are_kept_and_reported(translate):
+    crowded = translate("We have " + "<b>sent</b> " * 40)
+    assert (crowded.text.count("<b>"), crowded.text.count("</b>"), "over 60 tags" in crowded.warnings[0]) == (
+        40,
+        40,
+        True,
+    )
+    assert translate("<b>One</b> <i>two</i>", lambda _: "3").warnings == ("An element that had text is empty.",)
 
 
 def test_two_elements_share_a_compound(translate):

@@ -5,6 +5,7 @@ source does. Each element gets the run of words with the most such evidence, ins
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
@@ -24,8 +25,8 @@ _WORD = regex.compile(rf"X\d++|[{_UNSPACED}]\p{{M}}*+|{_LETTER}++(?:[-.,:/'’]{
 # A word's evidence is limited, so that one long word cannot outweigh its neighbours.
 _SATURATION_NATS = 6.0
 _POSITION_WEIGHT, _COPY_WEIGHT, _MIN_EVIDENCE = 0.1, 2.0, 0.05
-# With more tags in a sentence, they are placed by position alone, since each tag costs three passes of the model.
-_MAX_ALIGNED_TAGS = 40
+MAX_ALIGNED_TAGS = 60
+"""With more tags in a sentence, they are placed by position alone. Each element costs three passes of the model."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _tree(source: str, tags: Sequence[InlineTag]) -> list[_Node]:
             continue
         siblings, partner = stack[-1].children if stack else top, tag.placeholder.partner
         closer = by_start.get(partner) if partner is not None and partner > tag.placeholder.start else None
-        has_text = closer and has_words(source[tag.offset : closer.offset]) and len(stack) < _MAX_ALIGNED_TAGS
+        has_text = closer and has_words(source[tag.offset : closer.offset])
         siblings.append(_Node(tag, closer if has_text else None))
         stack += siblings[-1:] if has_text else []
     return top
@@ -87,16 +88,18 @@ def needed_parts(source: str, tags: Sequence[InlineTag]) -> set[str]:
                 yield from parts
             yield from visit(node.children)
 
-    return set(visit(_tree(source, tags))) if len(tags) <= _MAX_ALIGNED_TAGS else set()
+    return set(visit(_tree(source, tags))) if len(tags) <= MAX_ALIGNED_TAGS else set()
 
 
 def project_tags(
     source: str, tags: Sequence[InlineTag], translation: str, support: Support | None
 ) -> list[tuple[int, InlineTag]]:
     """Return each tag with its offset in the translation, in the order in which they are to be written."""
-    if not tags:
-        return []
-    projection = _Projection(source, translation, support if len(tags) <= _MAX_ALIGNED_TAGS else None)
+    if not tags or len(tags) > MAX_ALIGNED_TAGS:
+        gaps = [0, *(gap.end() for gap in regex.finditer(" ", translation))] if tags else []
+        places = (tag.offset * len(translation) // len(source) for tag in tags)
+        return [(gaps[bisect_right(gaps, place) - 1], tag) for place, tag in zip(places, tags, strict=True)]
+    projection = _Projection(source, translation, support)
     placed = list(projection.place(_tree(source, tags), (0, len(source)), (0, len(translation))))
     offsets = accumulate((offset for offset, _ in placed), max)
     return list(zip(offsets, (tag for _, tag in placed), strict=True))

@@ -11,6 +11,8 @@ from backtalk.text.defects import is_copy, is_empty, is_repeating, loses_numbers
 from backtalk.text.languages import UNSPACED, base_language
 from backtalk.text.masking import MASK_TOKEN
 from backtalk.text.missing_letters import MISSING
+from backtalk.text.segments import SplitLine
+from backtalk.text.tag_projection import MAX_ALIGNED_TAGS
 
 Output = tuple[str, bool]
 """A sentence's translation, and whether the model ended that translation itself."""
@@ -35,6 +37,7 @@ _MIN_CLAUSE_LENGTH, _MAX_DEPTH = 20, 3
 _SUSPICIOUS_LENGTH, _FULLER_LENGTH = 0.8, 1.25
 _DENSE_CHARACTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{Ll}{2,}+")
+_EMPTY = regex.compile(r"<(\w++)(?:\s[^<>]*+)?>\s*+</\1>")
 _FINAL_STOP = regex.compile(r"[.!?:;…。]\W*$")
 
 
@@ -136,6 +139,22 @@ class Checker:
         unspaced = base_language(self.target_language) in UNSPACED
         comma = ("，" if unspaced else ",") * first_half.rstrip().endswith((",", "，"))
         return f"{first[0].rstrip('.,。')}{comma}{' ' * (not unspaced)}{second[0]}", first[1] and second[1]
+
+
+def describe_defects(line: SplitLine, translation: str, defects: Mapping[str, set[str]]) -> tuple[str, ...]:
+    """Return the warnings about a line. `defects` has those of each sentence, which is named if there are several."""
+    of_line = {
+        "A sentence was too long for the model, and was split.": line.split,
+        f"A sentence has over {MAX_ALIGNED_TAGS} tags, so their positions are a guess.": any(
+            len(each.tags) > MAX_ALIGNED_TAGS for each in line.pieces.values()
+        ),
+        "An element that had text is empty.": len(_EMPTY.findall(translation)) > len(_EMPTY.findall(line.line)),
+    }
+    warnings = [warning for warning, applies in of_line.items() if applies]
+    for each in line.pieces.values():
+        place = f" The sentence starts with “{each.original[:40]}”." * (len(line.pieces) > 1)
+        warnings += [warning + place for name, (_, warning) in DEFECTS.items() if name in defects[each.text]]
+    return tuple(warnings)
 
 
 def _halves(sentence: str) -> tuple[str, str] | None:

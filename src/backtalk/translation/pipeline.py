@@ -25,7 +25,7 @@ from backtalk.text.specifics import is_negated
 from backtalk.text.split_text import SplitText, unsplit
 from backtalk.text.tag_projection import Support, needed_parts
 from backtalk.text.terms import Glossary
-from backtalk.translation.checks import DEFECTS, Checker, Output
+from backtalk.translation.checks import Checker, Output, describe_defects
 from backtalk.translation.engine import Engine, cache_key
 from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import split_html
@@ -170,7 +170,9 @@ class Pipeline:
             joined = each.join(
                 [by_sentence[sentence] for sentence in each.sentences], list(map(support, each.pieces.values()))
             )
-            results.append(MatchedTranslation(**vars(joined), match=match, warnings=_warnings(each, defects)))
+            results.append(
+                MatchedTranslation(**vars(joined), match=match, warnings=describe_defects(each, joined.text, defects))
+            )
         if self.post_editor is None:
             return results
         edited = self.post_editor.edit([(source, each.text) for source, each in zip(segments, results, strict=True)])
@@ -236,15 +238,6 @@ def _steering_defects(checker: Checker, sentence: str, output: Output) -> set[st
         "lost negation": negated == (True, False),
     }
     return checker.defects(sentence, output) | {name for name, applies in found.items() if applies}
-
-
-def _warnings(line: SplitLine, defects: Mapping[str, set[str]]) -> tuple[str, ...]:
-    """Describe each sentence's defects. In a line with several sentences, each warning names its sentence."""
-    warnings = ["A sentence was too long for the model, and was split."] * line.split
-    for each in line.pieces.values():
-        place = f" The sentence starts with “{each.text[:40]}”." * (len(line.pieces) > 1)
-        warnings += [warning + place for name, (_, warning) in DEFECTS.items() if name in defects[each.text]]
-    return tuple(warnings)
 
 
 def _remembered(old: Remembered) -> MatchedTranslation:
