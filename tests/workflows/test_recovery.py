@@ -61,8 +61,7 @@ def test_ctrl_c_then_resume_gives_the_weights_of_an_undisturbed_run(shop, notes,
     shop.import_files(jsonl("later.jsonl", toy.corrections("Sie", 200, 250)))
     shares = []
     notes.on_step = shares.append
-    result = shop.learn(resume=True)
-    assert result.promoted, result.reasons
+    assert shop.learn(resume=True).version == 1
     assert shares[0] > 0.4
     assert weights(shop) == undisturbed
     assert not (shop.path / "run").exists()
@@ -140,8 +139,7 @@ def test_a_full_disk_gets_a_message_and_the_run_resumes(shop, undisturbed, monke
         with pytest.raises(BacktalkError, match="disk is full"):
             shop.learn()
     assert list(shop.path.glob("versions/*")) == []
-    result = shop.learn(resume=True)
-    assert result.promoted, result.reasons
+    assert shop.learn(resume=True).promoted
     assert weights(shop) == undisturbed
 
 
