@@ -63,6 +63,14 @@ def test_tags_that_cannot_be_placed_are_kept_and_reported(translate):
     assert translate("<b>One</b> <i>two</i>", lambda _: "3").warnings == ("An element that had text is empty.",)
 
 
+def test_the_branches_of_an_icu_message_are_translated_and_a_broken_message_is_reported(translate):
+    message = "{n, plural, one {We have sent # parcel.} other {Save # <b>today</b>.}}"
+    assert (
+        translate(message).text == "{n, plural, one {Wir haben # Paket geschickt.} other {Speichern # <b>heute</b>.}}"
+    )
+    assert len(translate("{n, plural, one {Save it.}}").warnings) == 1
+
+
 def test_two_elements_share_a_compound(translate):
     assert translate("<b>Price</b> <i>list</i>", lambda _: "Preisliste").text == "<b>Preis</b><i>liste</i>"
 

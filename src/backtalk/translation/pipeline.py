@@ -1,7 +1,7 @@
 """The steps around an engine. Every interface and every verdict translates through them.
 
-HTML -> exact matches -> plain sentences -> engine, with near matches -> checks and retries -> terms
--> placeholders and tags -> corrector -> HTML
+HTML -> exact matches -> ICU branches -> plain sentences -> engine, with near matches
+-> checks and retries -> terms -> placeholders and tags -> corrector -> HTML
 """
 
 import json
@@ -18,6 +18,7 @@ from backtalk.progress import ProgressCallback
 from backtalk.results import Match
 from backtalk.storage.atomic import replacing
 from backtalk.text.defects import loses_numbers
+from backtalk.text.icu import icu_warning, split_icu
 from backtalk.text.languages import UNSPACED, base_language
 from backtalk.text.masking import MaskedText
 from backtalk.text.segments import SplitLine, Translation
@@ -121,14 +122,14 @@ class Pipeline:
     ) -> list[MatchedTranslation]:
         """Take what the memory has, and translate the rest. The engine is not even loaded if nothing is left."""
         if knowledge.memory is None:
-            return self._translate_segments(lines, knowledge, beam, advance) if lines else []
+            return self._translate_messages(lines, knowledge, beam, advance)
         found = [parts if any(parts.values()) else {} for parts in knowledge.memory.exact(lines)]
         rest = [
             segment
             for line, parts in zip(lines, found, strict=True)
             for segment in ([line[slice(*at)] for at, old in parts.items() if not old] if parts else [line])
         ]
-        translated = iter(self._translate_segments(rest, knowledge, beam, advance) if rest else ())
+        translated = iter(self._translate_messages(rest, knowledge, beam, advance))
         spaced, results = base_language(self.engine.settings.target_language) not in UNSPACED, []
         for line, parts in zip(lines, found, strict=True):
             if not parts:
@@ -138,6 +139,25 @@ class Pipeline:
             layout = SplitLine(line, dict.fromkeys(parts, MaskedText("", (), (), "")), False, spaced)
             results.append(_combined(layout.join([(piece.text, True) for piece in pieces]).text, pieces))
         return results
+
+    def _translate_messages(
+        self, lines: Sequence[str], knowledge: Knowledge, beam: int, advance: ProgressCallback
+    ) -> list[MatchedTranslation]:
+        """Translate each branch of an ICU message as a line of its own, and any other line as it is."""
+        languages = self.engine.settings.source_language, self.engine.settings.target_language
+        messages = {line: split for line in lines if (split := split_icu(line, *languages))}
+        plain = [line for line in dict.fromkeys(lines) if line not in messages]
+        results = dict(
+            zip(plain, self._translate_segments(plain, knowledge, beam, advance) if plain else (), strict=True)
+        )
+        for line, result in results.items():
+            if warning := icu_warning(line, *languages):
+                results[line] = replace(result, warnings=(*result.warnings, warning))
+        if messages:
+            results |= zip(
+                messages, self._translate_pieces([*messages.values()], knowledge, beam, _ignore), strict=True
+            )
+        return [results[line] for line in lines]
 
     def _translate_segments(
         self, segments: Sequence[str], knowledge: Knowledge, beam: int, advance: ProgressCallback
