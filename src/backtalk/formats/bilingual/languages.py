@@ -114,11 +114,11 @@ def _subtags(code: str) -> list[str]:
 
 _MAX_LISTED = 12
 # Matches the keys by which programs look up their texts: cart.button.pay, CART_EMPTY, cartEmpty.
-_KEY = re.compile(
+MESSAGE_KEY = re.compile(
     r"[a-z][a-z0-9-]++(?:[._][\w-]++)++|[A-Za-z][A-Za-z0-9.-]*+_[\w.-]*\w|[a-z]{3,}+(?:[A-Z][a-z]++)++", re.ASCII
 )
 _LETTERS = re.compile(r"[^\W\d_]+")
-_CREDITS = ("translator-credits", "translator_credits")
+CREDITS = ("translator-credits", "translator_credits")
 _find_placeholders = PlaceholderFinder()
 
 
@@ -162,9 +162,9 @@ class LanguagePairFilter:
     def is_text(self, source: str, target: str) -> bool:
         """Whether a translation tool's entry has something to translate. If not, the entry is counted as left out."""
         source, target = source.strip(), target.strip()
-        if source in _CREDITS:
+        if source in CREDITS:
             self.leave_out("with the translators' names")
-        elif _KEY.fullmatch(source) and source not in target and not _KEY.fullmatch(target):
+        elif MESSAGE_KEY.fullmatch(source) and source not in target and not MESSAGE_KEY.fullmatch(target):
             self.leave_out("whose source is a key (like `cart.empty`) in place of the source text")
         # `<none>` looks like a tag, but its translation has another word.
         elif set(_LETTERS.findall(target)) <= set(_LETTERS.findall(source)) and _is_only_codes(source):

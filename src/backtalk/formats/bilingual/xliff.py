@@ -15,6 +15,7 @@ from backtalk.formats.rows import BadRow, ReadOptions, Row, make_row
 from backtalk.text.defects import is_copy
 from backtalk.text.languages import UNSPACED, base_language
 
+OWN_SYSTEM = re.compile(r"version \d+")
 _FINAL, _UNFINISHED = ("final", "signed-off", "reviewed"), re.compile(r"new|initial|needs-.*|rejected.*")
 _BY_MACHINE = re.compile(r"(?i)(?<![a-z])n?mt(?![a-z])|machine")
 _FROM_MEMORY = re.compile(r"(?i)(?<![a-z])tm(?![a-z])|memory|fuzzy|exact-match|glossary")
@@ -105,19 +106,26 @@ def _version_1_text(unit: xml.Element, pair_filter: LanguagePairFilter, gaps: _G
     marks = [each.get("mid") for each in unit.iterfind("{*}seg-source//{*}mrk[@mtype='seg']")]
     parts = [proposals.get(None)] if None in proposals else list(map(proposals.get, marks))
     target = target_of(unit)
-    return _Text(source, target, _is_approved(unit, is_copy(source, target)), *_joined(parts, gaps.target))
+    proposal, system = _joined(parts, gaps.target)
+    prefilled = is_copy(source, target) or _is_untouched(target, proposal, system)
+    return _Text(source, target, _is_approved(unit, prefilled), proposal, system)
 
 
-def _is_approved(unit: xml.Element, copied: bool) -> bool:
+def _is_untouched(target: str, proposal: str | None, system: str | None) -> bool:
+    """Whether the target is still what Backtalk proposed. A tool may drop its state without anyone having read it."""
+    return bool(OWN_SYSTEM.fullmatch(system or "")) and _unspaced(target) == _unspaced(proposal or "")
+
+
+def _is_approved(unit: xml.Element, prefilled: bool) -> bool:
     """Whether an XLIFF 1.2 unit's target is approved.
 
-    Tools fill a new target with the source, so a `copied` source is approved only if an explicit state confirms it.
+    A target that was `prefilled`, with the source or by Backtalk, is approved only if an explicit state confirms it.
     """
     target = unit.find("{*}target")
     state, qualifier = ("" if target is None else target.get(name, "") for name in ("state", "state-qualifier"))
     if unit.get("approved") == "yes" or state in _FINAL:
         return True
-    if copied and not (state or unit.get(_MEMOQ_STATUS) or next(unit.iter(_TRADOS), None) is not None):
+    if prefilled and not (state or unit.get(_MEMOQ_STATUS) or next(unit.iter(_TRADOS), None) is not None):
         return False
     suggested = qualifier == "mt-suggestion" or (not state and re.search("suggestion|leveraged-mt|fuzzy", qualifier))
     in_trados = all(each.get("conf", "").startswith(("Translated", "Approved")) for each in unit.iter(_TRADOS))
@@ -163,8 +171,10 @@ def _version_2_texts(unit: xml.Element, gaps: _Gaps) -> list[_Text]:
     for segment in unit.iterchildren("{*}segment"):
         source, target = texts([segment], [segment])
         # Many tools set no state at all, and some fill a new target with its source.
-        approved = segment.get("state", "initial" if source.strip() == target.strip() else "translated") != "initial"
-        segments.append(_Text(source, target, approved, *proposals.get(_unspaced(source), ())))
+        proposal, system = proposals.get(_unspaced(source), (None, None))
+        prefilled = source.strip() == target.strip() or _is_untouched(target, proposal, system)
+        approved = segment.get("state", "initial" if prefilled else "translated") != "initial"
+        segments.append(_Text(source, target, approved, proposal, system))
     if len(segments) < 2 or not all(each.approved and each.target.strip() for each in segments):
         return segments
     parts = list(unit.iterchildren("{*}segment", "{*}ignorable"))

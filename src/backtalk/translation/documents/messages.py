@@ -1,0 +1,126 @@
+"""What all message files share: collecting their texts as segments, and editing the file's text in place."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+import regex
+
+from backtalk.text.icu_syntax import CHOICE
+from backtalk.text.markup_patterns import PRINTF
+from backtalk.text.plurals import needs_samples, plural_rule, with_samples
+from backtalk.translation.documents.document import DocumentOptions, Segment
+
+Result = Callable[[Sequence[str]], str]
+"""Takes the translations of all segments of the file."""
+
+# References of i18next, vue-i18n, browser extensions and Apple's plurals, which only message files have.
+_REFERENCE = r"\$t\([^()]{1,200}+\)|(?<!\w)@(?:\.\w++)?:\w++(?:\.\w++)*+|\$\w{1,50}+\$|\$[1-9]\b(?![.,]\d)|%(?:\d\$)?#@\w++@"
+_DATE_FIELD = r"%[-_0^]?[A-Za-z]"
+_HAS_DATE_FIELD = re.compile(r"%[-_0^]?[YHMBbm](?![A-Za-z])")
+_VARIABLE = re.compile(r"%(?:\d\$|\(\w++\))?'?\d*+l{0,2}[dius]|\{\{[^{}]++\}\}|%?\{[^{}]*+\}|%L?[n1-9]|(?<!\S):\w++")
+_COUNT = re.compile(r"(?i)count|num|total|amount|quantity|(?<![a-z])n\b")
+_INTEGER = re.compile(r"[diu]\Z|:[dn]\}")
+_SENTENCE_BREAK = r"(?<=[\p{L},]) ?\r?\n[ \t]*+(?=\p{Ll})"
+_WRAPPED = regex.compile(rf"(?<=[^\n]{{40}}){_SENTENCE_BREAK}|(?= ?\r?\n[ \t]{{2}}){_SENTENCE_BREAK}")
+_INDENTED = regex.compile(rf"(?<=\S) ?\n[ \t]++(?=\S)|{_SENTENCE_BREAK}")
+_SPACE = regex.compile(r"(?<=[\p{L},.]) (?=\p{L})")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """Apply edits that do not overlap. Insertions at one position keep their order."""
+    parts, done = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[done:start], new]
+        done = end
+    return "".join(parts) + text[done:]
+
+
+def newline_of(text: str) -> str:
+    return found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+
+
+def count_variable(text: str) -> str | None:
+    """Return the variable that shows a plural form's number, if that is clear."""
+    variables = _VARIABLE.findall(text)
+    for candidates in ([*filter(_COUNT.search, variables)], [*filter(_INTEGER.search, variables)], variables):
+        if len(candidates) == 1:
+            return str(candidates[0])
+    return None
+
+
+class Messages:
+    """Collects the `segments` of a message file."""
+
+    def __init__(self, options: DocumentOptions):
+        self.options, self.segments = options, list[Segment]()
+
+    def add(self, text: str, place: str, *, indented: bool = False) -> Result:
+        """Add a text. With `indented`, a line break before indentation is layout, and does not end a sentence."""
+        hidden: dict[str, str] = {}
+        prefix = "{ref" + "_" * max(map(len, re.findall(r"\{ref(_*+)", text)), default=-1) + "_" * ("{ref" in text)
+
+        def hide(found: re.Match[str]) -> str:
+            hidden[name := f"{prefix}{len(hidden)}}}"] = found[0]
+            return name
+
+        shown = re.sub(_REFERENCE + f"|{_DATE_FIELD}" * bool(_HAS_DATE_FIELD.search(text)), hide, text)
+        pattern = _INDENTED if indented else _WRAPPED
+        breaks = [] if CHOICE.search(shown) else [(each.start() / len(shown), each[0]) for each in pattern.finditer(shown)]
+        shown, at = pattern.sub(" ", shown) if breaks else shown, len(self.segments)
+        self.segments.append(Segment(shown, place))
+
+        def result(translations: Sequence[str]) -> str:
+            if translations[at] == shown:
+                return text
+            translation = _with_breaks(translations[at], breaks)
+            return re.sub(r"\{ref_*+\d++\}", lambda name: hidden.get(name[0], name[0]), translation)
+
+        return result
+
+    def add_form(self, text: str, place: str, numbers: Sequence[int | Decimal], *, ordinal: bool = False) -> Result:
+        """Add the plural form that is used for these numbers. `text` is the source's form for the first of them."""
+        plain, rule = self.add(text, place), plural_rule(self.options.source_language, ordinal)
+        variable = count_variable(text) if ordinal or needs_samples(self.options.target_language) else None
+        samples = [number for number in numbers if rule(number) == rule(numbers[0])]
+        if not (sampled := variable and with_samples(text, {variable: samples})):
+            return plain
+        with_number = self.add(sampled.text, place)
+
+        def result(translations: Sequence[str]) -> str:
+            restored = sampled.restore(with_number(translations))
+            # The number may have changed places with a variable that is filled in by its position.
+            return restored if restored and _unnumbered(restored) == _unnumbered(text) else plain(translations)
+
+        return result
+
+    def add_plural(self, singular: str, plural: str, place: str, numbers: Sequence[int | Decimal]) -> Result:
+        """Add the form for these numbers, made from the source's singular or plural."""
+        others = [number for number in numbers if number != 1]
+        # "One file" does not suit a form that is also used for 0 or 21.
+        if others and (1 not in numbers or len(others) > 100 or (count_variable(plural) or "") not in singular):
+            return self.add_form(plural, place, others)
+        return self.add_form(singular, place, numbers) if numbers else self.add(plural, place)
+
+
+def _unnumbered(text: str) -> list[str]:
+    return [each for each in PRINTF.findall(text) if "$" not in each and "(" not in each] + re.findall(r"\{:?\w?\}", text)
+
+
+def _with_breaks(translation: str, breaks: Sequence[tuple[float, str]]) -> str:
+    """Wrap a translation as its source was wrapped. Each break is given with its relative position."""
+    spaces = [space.start() for space in _SPACE.finditer(translation)] if breaks else []
+    chosen = {}
+    for share, text in breaks if spaces else ():
+        wanted = share * len(translation)
+        after = bisect_left(spaces, wanted)
+        chosen[min(spaces[max(0, after - 1) : after + 1], key=lambda at: abs(at - wanted))] = text
+    return edited(translation, (Edit(at, at + 1, text) for at, text in chosen.items()))
