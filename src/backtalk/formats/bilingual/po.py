@@ -3,7 +3,7 @@
 import gettext
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from backtalk.errors import InputError
 from backtalk.formats.bilingual.languages import LanguagePairFilter

@@ -27,7 +27,7 @@ def proposals_of(entry: PoEntry, sources: tuple[str, str], forms: Iterable[int])
     """Return the fields `translation` and `system` for each of the plural `forms` that has a proposal."""
     lines = (comment[1:].strip() for comment in entry.comments.values() if comment[1:2] not in tuple(",.:|!"))
     text = "".join(line if re.search(r"\S-\Z", line[-2:]) else f"{line} " for line in lines)
-    found, forms = {}, list(forms)[:_MAX_PROPOSALS]
+    found, forms = dict[int, dict[str, str]](), list(forms)[:_MAX_PROPOSALS]
     for system, written, checksum in COMMENT.findall(text)[-_MAX_PROPOSALS:]:
         try:
             proposal = json.loads(written)

@@ -143,5 +143,3 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _syntax_error(file: TextFile, line: int, cause: str) -> InputError:
     return InputError(f"{file.name}, line {line}: {cause}, and so is not valid PO. Check it with `msgfmt`.")
-
-

@@ -47,7 +47,9 @@ def _tree(name: str, text: str) -> Entry:
             entry.write_sibling = sibling
             line += token["colon"].count("\n")
         elif token["string"]:
-            stack[-1].children.append(replace(entry, line=line, text=json.loads(token[0]), span=token.span(), write=write))
+            stack[-1].children.append(
+                replace(entry, line=line, text=json.loads(token[0]), span=token.span(), write=write)
+            )
         elif token[0] in "[{":
             stack[-1].children.append(entry)
             stack.append(entry)

@@ -22,7 +22,7 @@ _OTHER = re.compile(r"((?:.*[_.])?)other", re.DOTALL)
 _NOT_TEXT = re.compile(r"#[0-9a-fA-F]{3,8}|(?=.*(?:YY|yy|MM|mm|DD))(?:([YyMDdEHhmsAaZ])\1{0,3}+o?\b\W*+)++|ltr|rtl")
 _DESCRIBED = {"message", "description", "placeholders", "meaning", "context", "comment"}
 # vue-i18n and Laravel separate plural forms with a bar.
-_BAR = re.compile(r"( ?\| ?)(?![^{}]{0,100}\})")
+_BAR = re.compile(r"( ?\| ?)(?![^{}<>]{0,200}[}>])")
 
 
 @dataclass

@@ -10,18 +10,22 @@ import regex
 
 from backtalk.text.icu_syntax import CHOICE
 from backtalk.text.markup_patterns import PRINTF
-from backtalk.text.plurals import needs_samples, plural_rule, with_samples
+from backtalk.text.plurals import WHOLE_NUMBERS, needs_samples, plural_rule, with_samples
 from backtalk.translation.documents.document import DocumentOptions, Segment
 
 Result = Callable[[Sequence[str]], str]
 """Takes the translations of all segments of the file."""
 
-# References of i18next, vue-i18n, browser extensions and Apple's plurals, which only message files have.
-_REFERENCE = r"\$t\([^()]{1,200}+\)|(?<!\w)@(?:\.\w++)?:\w++(?:\.\w++)*+|\$\w{1,50}+\$|\$[1-9]\b(?![.,]\d)|%(?:\d\$)?#@\w++@"
+# The references and variables of i18next, vue-i18n, browser extensions, Apple's plurals and Qt.
+_REFERENCE = (
+    r"\$t\([^()]{1,200}+\)|(?<!\w)@(?:\.\w++)?:\w++(?:\.\w++)*+|\$\w{1,50}+\$|\$[1-9]\b(?![.,]\d)"
+    r"|%(?:\d\$)?#@\w++@|(?<!%)%(?:L?n|L\d)\b"
+)
 _DATE_FIELD = r"%[-_0^]?[A-Za-z]"
 _HAS_DATE_FIELD = re.compile(r"%[-_0^]?[YHMBbm](?![A-Za-z])")
 _VARIABLE = re.compile(r"%(?:\d\$|\(\w++\))?'?\d*+l{0,2}[dius]|\{\{[^{}]++\}\}|%?\{[^{}]*+\}|%L?[n1-9]|(?<!\S):\w++")
 _COUNT = re.compile(r"(?i)count|num|total|amount|quantity|(?<![a-z])n\b")
+_ONE = re.compile(r"(?<!\S)(?:[Oo]ne|1)(?= \w)")
 _INTEGER = re.compile(r"[diu]\Z|:[dn]\}")
 _SENTENCE_BREAK = r"(?<=[\p{L},]) ?\r?\n[ \t]*+(?=\p{Ll})"
 _WRAPPED = regex.compile(rf"(?<=[^\n]{{40}}){_SENTENCE_BREAK}|(?= ?\r?\n[ \t]{{2}}){_SENTENCE_BREAK}")
@@ -66,7 +70,7 @@ class Messages:
     def add(self, text: str, place: str, *, indented: bool = False) -> Result:
         """Add a text. With `indented`, a line break before indentation is layout, and does not end a sentence."""
         hidden: dict[str, str] = {}
-        prefix = "{ref" + "_" * max(map(len, re.findall(r"\{ref(_*+)", text)), default=-1) + "_" * ("{ref" in text)
+        prefix = "{ref" + "_" * (1 + max(map(len, re.findall(r"\{ref(_*+)", text)), default=-1))
 
         def hide(found: re.Match[str]) -> str:
             hidden[name := f"{prefix}{len(hidden)}}}"] = found[0]
@@ -74,7 +78,9 @@ class Messages:
 
         shown = re.sub(_REFERENCE + f"|{_DATE_FIELD}" * bool(_HAS_DATE_FIELD.search(text)), hide, text)
         pattern = _INDENTED if indented else _WRAPPED
-        breaks = [] if CHOICE.search(shown) else [(each.start() / len(shown), each[0]) for each in pattern.finditer(shown)]
+        breaks = (
+            [] if CHOICE.search(shown) else [(each.start() / len(shown), each[0]) for each in pattern.finditer(shown)]
+        )
         shown, at = pattern.sub(" ", shown) if breaks else shown, len(self.segments)
         self.segments.append(Segment(shown, place))
 
@@ -104,15 +110,22 @@ class Messages:
 
     def add_plural(self, singular: str, plural: str, place: str, numbers: Sequence[int | Decimal]) -> Result:
         """Add the form for these numbers, made from the source's singular or plural."""
-        others = [number for number in numbers if number != 1]
+        others, variable = [number for number in numbers if number != 1], count_variable(plural)
+        if 1 not in numbers or len(others) > len(WHOLE_NUMBERS) / 2:
+            return self.add_form(plural, place, others) if others else self.add(plural, place)
         # "One file" does not suit a form that is also used for 0 or 21.
-        if others and (1 not in numbers or len(others) > 100 or (count_variable(plural) or "") not in singular):
-            return self.add_form(plural, place, others)
-        return self.add_form(singular, place, numbers) if numbers else self.add(plural, place)
+        if others and variable and variable not in singular:
+            if len(_ONE.findall(singular)) == 1:
+                singular = _ONE.sub(lambda _: variable, singular)
+            elif others != [0]:
+                return self.add_form(plural, place, others)
+        return self.add_form(singular, place, numbers)
 
 
 def _unnumbered(text: str) -> list[str]:
-    return [each for each in PRINTF.findall(text) if "$" not in each and "(" not in each] + re.findall(r"\{:?\w?\}", text)
+    return [each for each in PRINTF.findall(text) if "$" not in each and "(" not in each] + re.findall(
+        r"\{:?\w?\}", text
+    )
 
 
 def _with_breaks(translation: str, breaks: Sequence[tuple[float, str]]) -> str:

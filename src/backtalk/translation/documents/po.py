@@ -54,6 +54,7 @@ def read(file: File, options: DocumentOptions) -> Document:
     messages = [_decoded(file.name, entry, header.charset) for entry in found if entry is not first]
     if not messages:
         raise InputError(f"{file.name} has no messages: no line starts with `msgid`, except for a header.")
+    header_message = _decoded(file.name, first, header.charset) if first else None
     fields = _header_fields(file.name, header, messages, pair_filter, options, notes)
     forms = numbers_by_form(fields.get("Plural-Forms", header.plural_forms)) or []
     collected = Messages(options)
@@ -61,7 +62,7 @@ def read(file: File, options: DocumentOptions) -> Document:
     notes += _notes(file.name, messages, results)
 
     def write(translations: Sequence[str]) -> bytes:
-        edits = list(_header_edits(first and _decoded(file.name, first, header.charset), fields, newline))
+        edits = list(_header_edits(header_message, fields, newline))
         for message, pending in zip(messages, results, strict=True):
             proposals = {form: result(translations) for form, result in pending.items()}
             if _PRINTF_FLAGS.intersection(message.entry.flags):
@@ -107,7 +108,9 @@ def _header_fields(
         notes.append(f"{name} does not state its source language, which was taken to be {source}.")
     if translated and not language:
         notes.append(f"{name} does not state its language, so its translations were taken to be in {target}.")
-    fields = {"Content-Type": "text/plain; charset=UTF-8"} | ({} if language else {"Language": target.replace("-", "_")})
+    fields = {"Content-Type": "text/plain; charset=UTF-8"} | (
+        {} if language else {"Language": target.replace("-", "_")}
+    )
     # The rule in a template is often that of English.
     if not (numbers_by_form(header.plural_forms) and (language or any(each.sources[1] for each in translated))):
         fields["Plural-Forms"] = usual_rule(target)
@@ -133,7 +136,7 @@ def _notes(name: str, messages: Sequence[_Message], results: Sequence[Mapping[in
     )
     if kept:
         fuzzy = f" ({kept[True]:,} of them fuzzy)" * bool(kept[True])
-        yield f"{name}: kept the translations that {kept.total():,} of its {len(messages):,} messages already had{fuzzy}."
+        yield f"{name}: left unchanged {kept.total():,} that have a translation{fuzzy}."
     if sum(bool(MESSAGE_KEY.fullmatch(message.sources[0])) for message in messages) > len(messages) / 2:
         yield f"{name} has keys such as `cart.empty` for sources. Replace them with their texts to get translations."
 
@@ -153,7 +156,9 @@ def _header_edits(header: _Message | None, fields: Mapping[str, str], newline: s
     if header is None:
         yield Edit(0, 0, f'msgid ""{newline}{quoted("msgstr", new, newline)}{newline * 2}')
     elif new != old or any(map(_HIGH_BYTE.search, header.entry.strings.get("msgstr", ()))):
-        yield Edit(min(header.entry.starts.values()), header.entry.end, f'msgid ""{newline}{quoted("msgstr", new, newline)}')
+        yield Edit(
+            min(header.entry.starts.values()), header.entry.end, f'msgid ""{newline}{quoted("msgstr", new, newline)}'
+        )
         for at, comment in header.entry.comments.items():
             if comment.split() == ["#,", "fuzzy"]:
                 yield Edit(at, at + len(comment), "#")

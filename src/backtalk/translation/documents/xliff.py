@@ -28,6 +28,9 @@ _NUMBERED_FORM = re.compile(r"(.*)\[\d\]", re.DOTALL)
 _ANGULAR_CHOICE = re.compile(r"\{VAR_(?:PLURAL|SELECT)")
 
 
+_Form = tuple[str, str, list[int]]
+
+
 class _Pending(NamedTuple):
     """A `trans-unit` or `segment` to translate. It has several `parts` if its source is marked as several segments."""
 
@@ -40,7 +43,7 @@ def read(file: File, options: DocumentOptions) -> Document:
     text_file = TextFile(file, options.encoding)
     text, left = text_file.whole().lstrip(), Counter[str]()
     root, messages, warnings = _parsed(text_file, text), Messages(options), list[str]()
-    pending = []
+    pending: list[_Pending] = []
     for part in _files_of_pair(file.name, root, options, left):
         forms = _gettext_plurals(part, options.target_language)
         for holder in part.iter("{*}trans-unit", "{*}segment"):
@@ -63,7 +66,7 @@ def read(file: File, options: DocumentOptions) -> Document:
             else:
                 xliff_targets.propose(holder, target, options.target_language, options.system)
         declaration = '<?xml version="1.0" encoding="UTF-8"?>\n' * text.startswith("<?xml")
-        body = etree.tostring(root.getroottree(), encoding="unicode") + "\n" * text.endswith(("\n", "\r"))
+        body: str = etree.tostring(root.getroottree(), encoding="unicode") + "\n" * text.endswith(("\n", "\r"))
         return (declaration + body).replace("\n", newline_of(text)).encode()
 
     counts = ", ".join(f"{count:,} {reason}" for reason, count in left.items())
@@ -98,18 +101,17 @@ def _files_of_pair(name: str, root: xml.Element, options: DocumentOptions, left:
             others[pair := f"{stated or source} to {language or target}"[:80]] = None
             left[f"from {pair}"] += units
     if others and not found:
-        raise InputError(
-            f"{name} has nothing from {source} to {target}, the project's languages. It has: {'; '.join([*others][:12])}."
-        )
+        pairs = "; ".join([*others][:12])
+        raise InputError(f"{name} has nothing from {source} to {target}, the project's languages. It has: {pairs}.")
     for part, language in found:
         element, attribute = (root, "trgLang") if root.get("version", "").startswith("2") else (part, "target-language")
         element.set(attribute, language or target.replace("_", "-"))
     return [part for part, _ in found]
 
 
-def _gettext_plurals(part: xml.Element, language: str) -> dict[xml.Element, tuple[str, str, list[int]]]:
+def _gettext_plurals(part: xml.Element, language: str) -> dict[xml.Element, _Form]:
     """Give each group of gettext's plurals a unit for every form. Return each unit's singular, plural and numbers."""
-    forms, found = numbers_by_form(usual_rule(language)) or [], {}
+    forms, found = numbers_by_form(usual_rule(language)) or [], dict[xml.Element, _Form]()
     for group in part.findall(".//{*}group[@restype='x-gettext-plurals']"):
         units = group.findall("{*}trans-unit")
         sources = [unit.find("{*}source") for unit in units]
@@ -127,7 +129,7 @@ def _gettext_plurals(part: xml.Element, language: str) -> dict[xml.Element, tupl
 
 
 def _pending(
-    holder: xml.Element, source: xml.Element, forms: dict[xml.Element, tuple[str, str, list[int]]], messages: Messages
+    holder: xml.Element, source: xml.Element, forms: dict[xml.Element, _Form], messages: Messages
 ) -> Iterator[_Pending]:
     segmented, place = holder.find("{*}seg-source"), f"line {source.sourceline}"
     marks = [] if segmented is None else segmented.findall(_SEGMENT_MARKS)

@@ -78,7 +78,9 @@ def _add_match(segment: xml.Element, copies: list[xml.Element], system: str) -> 
     # A match refers to its segment by id.
     segment.set("id", segment.get("id") or f"backtalk-{unit.index(segment)}")
     match = etree.SubElement(matches, f"{{{_MATCHES}}}match", ref=f"#{segment.get('id')}", type="mt", origin=system)
-    used = {value for each in copies[0].iter("{*}*") for name, value in each.attrib.items() if name.startswith("dataRef")}
+    used = {
+        value for each in copies[0].iter("{*}*") for name, value in each.attrib.items() if name.startswith("dataRef")
+    }
     if used:
         data = etree.SubElement(match, _beside(unit, "originalData"))
         data.extend(deepcopy(each) for each in unit.iterfind("{*}originalData/{*}data") if each.get("id") in used)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 
@@ -35,7 +36,9 @@ def read(file: File, options: DocumentOptions) -> Document:
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise InputError(f"{file.name}{f', line {mark.line + 1}:' if mark else ''} is not valid YAML: {cause}.") from None
+        raise InputError(
+            f"{file.name}{f', line {mark.line + 1}:' if mark else ''} is not valid YAML: {cause}."
+        ) from None
     return document_for(file.name, text, roots, options)
 
 
@@ -61,7 +64,9 @@ def _roots(name: str, text: str) -> Iterator[Entry]:
             entry.text = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
             entry.span = _span(event, text)
             is_block = event.style in ("|", ">")
-            entry.write = partial(_block, text[slice(*entry.span)], newline) if is_block else partial(_inline, event.style, flow)
+            entry.write = (
+                partial(_block, text[slice(*entry.span)], newline) if is_block else partial(_inline, event.style, flow)
+            )
         elif isinstance(event, events.CollectionStartEvent):
             while not isinstance(first := next(stream), events.CollectionEndEvent):
                 child = node(first, None, bool(event.flow_style), depth + 1)
