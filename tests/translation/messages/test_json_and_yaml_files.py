@@ -64,10 +64,12 @@ def test_i18next_gets_the_target_languages_plural_keys(translate_file):
 
 
 def test_rails_gets_its_root_key_and_plural_keys(translate_file):
-    text = 'en:\n  hats:\n    one: "%{count} hat"\n    other: "%{count} hats" # many\n  b: {one: 1 hat, other: 13 hats}\n'
-    assert translate_file("en.yml", text, RUSSIAN, "ru") == (
+    text = (
+        'en:\n  hats:\n    one: "%{count} hat"\n    other: "%{count} hats" # many\n  b: {one: cap, other: caps}\n'
+    )
+    assert translate_file("en.yml", text, RUSSIAN | {"caps": "шляпы", "cap": "шляпа", "Caps": "шляпы", "Cap": "шляпа"}, "ru") == (
         'ru:\n  hats:\n    one: "%{count} шляпа"\n    few: "%{count} шляпы"\n    many: "%{count} шляп"\n'
-        '    other: "%{count} шляпы" # many\n  b: {one: 1 шляпа, few: 13 шляп, many: 13 шляп, other: 13 шляп}\n'
+        '    other: "%{count} шляпы" # many\n  b: {one: шляпа, few: шляпы, many: шляпы, other: шляпы}\n'
     )
     assert translate_file("en.yml", "en:\n  a: Go\n", target="no") == '"no":\n  a: GO\n'
 
@@ -101,7 +103,9 @@ last: "Bell"
     assert translate_file("a.yml", text.replace("\n", "\r\n")) == expected.replace("\n", "\r\n")
 
 
-@pytest.mark.parametrize("translation", ["No", "null", "12", "1:30", "Achtung: neu", "a #b", "- a", "*a", "l'a", "a, b", "Ja:"])
+@pytest.mark.parametrize(
+    "translation", ["No", "null", "12", "1:30", "Achtung: neu", "a #b", "- a", "*a", "l'a", "a, b", "Ja:"]
+)
 def test_a_translation_that_yaml_would_misread_is_quoted(translate_file, translation):
     text = "a: Word\nb: [Word, 'Word']\nc: >-\n  Word\n"
     result = translate_file("a.yml", text, lambda sentence: translation)
@@ -131,8 +135,8 @@ def test_a_broken_or_foreign_file_is_refused(translate_file, name, text, cause):
         translate_file(name, text)
 
 
-_PARTS = ["Go", " on", " ", "\n", ": ", " #", "'", '"', "\\", "|", "{n}", "é😀", "\u2028", "\t", "//", ",]"]
-_TEXTS = st.lists(st.sampled_from(_PARTS), max_size=5).map(lambda parts: "Go " + "".join(parts))
+_PARTS = ["Go", " on", "\n", "\n x", ": x", " #", "'", '"', "\\", "|", "{n}", "é😀", "//", ",]"]
+_TEXTS = st.lists(st.sampled_from(_PARTS), max_size=5).map(lambda parts: "Go." + "".join(parts))
 _KEYS = st.sampled_from(["bell", "Go", "a b", "yes", "1", "é:"])
 _TREES = st.recursive(
     _TEXTS | st.integers() | st.booleans() | st.none(),

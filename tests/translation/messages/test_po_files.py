@@ -68,13 +68,21 @@ def test_a_template_gets_fuzzy_translations_and_the_target_languages_header(tran
         (("ONE BIKE", "%d BIKES"), True),
     ]
     assert '#. A button\n#: cart.py:3\n#, fuzzy, python-format\n#| msgid "Lock it"\nmsgctxt "button"\n' in result
-    for kept in ('"Language: de\\n"', "charset=UTF-8", "nplurals=2; plural=(n != 1);", "# Keep it short.\n", "#~ msgid"):
+    for kept in (
+        '"Language: de\\n"',
+        "charset=UTF-8",
+        "nplurals=2; plural=(n != 1);",
+        "# Keep it short.\n",
+        "#~ msgid",
+    ):
         assert kept in result
     assert not read_po(io.BytesIO(result.encode())).fuzzy
 
 
 @needs_gettext
-@pytest.mark.parametrize(("target", "forms"), [("de", 2), ("ja", 1), ("ru", 3), ("ar", 6), ("pt-BR", 3), ("zh-Hant", 1)])
+@pytest.mark.parametrize(
+    ("target", "forms"), [("de", 2), ("ja", 1), ("ru", 3), ("ar", 6), ("pt-BR", 3), ("zh-Hant", 1)]
+)
 def test_each_language_gets_its_forms_and_passes_msgfmt_once_approved(translate_file, target, forms):
     result = translate_file("a.pot", TEMPLATE, target=target)
     assert result.count("msgstr[") == forms
@@ -112,14 +120,17 @@ def test_a_wrapped_sentence_is_translated_whole_and_wrapped_again(translate_file
 
 
 def test_another_charset_becomes_utf_8_and_line_ends_stay(translate_file):
-    text = catalogue('msgid "Size"\nmsgstr "Gr\\366ße"\n\nmsgid "Oil"\nmsgstr ""', "Content-Type: text/plain; charset=ISO-8859-1")
+    text = catalogue(
+        'msgid "Size"\nmsgstr "Gr\\366ße"\n\nmsgid "Oil"\nmsgstr ""', "Content-Type: text/plain; charset=ISO-8859-1"
+    )
     result = translate_file("a.po", text.replace("\n", "\r\n"), {"Oil": "Öl"}, encoding="latin-1")
     assert [each.string for each in messages(result).values()] == ["Größe", "Öl"]
     assert "\n" not in result.replace("\r\n", "")
 
 
 @pytest.mark.parametrize(
-    "body", ['msgid "Sa\\\nve"\nmsgstr \\\n""', 'msgid"Save"msgstr"" # remark', 'msgid "A" msgstr "B" msgid "Save" msgstr ""']
+    "body",
+    ['msgid "Sa\\\nve"\nmsgstr \\\n""', 'msgid"Save"msgstr"" # remark', 'msgid "A" msgstr "B" msgid "Save" msgstr ""'],
 )
 def test_unusual_layout_is_edited_in_the_right_place(translate_file, imported, body):
     assert imported(approved(translate_file("a.po", body)))[-1] == ("Save", "SAVE", "version 3", "SAVE")
@@ -161,7 +172,9 @@ def test_translating_an_emptied_entry_again_replaces_its_proposal(translate_file
 
 
 LONG = 'Check the "front" and rear brakes, the chain and the lights before you ride off on a rented bike'
-PROPOSED = 'Prüfen Sie  die "Vorder-" und Rück- und die E-Bike-Hinterrad-Scheiben-Bremsen -- Kette \\ Licht\xa0vor der Fahrt'
+PROPOSED = (
+    'Prüfen Sie  die "Vorder-" und Rück- und die E-Bike-Hinterrad-Scheiben-Bremsen -- Kette \\ Licht\xa0vor der Fahrt'
+)
 
 
 def _rewritten_by_babel(text):
@@ -171,7 +184,9 @@ def _rewritten_by_babel(text):
 
 
 @needs_gettext
-@pytest.mark.parametrize("tool", ["msgcat --width=30 -", "msgcat -is -", "msgattrib --no-location -", "msgmerge", "babel"])
+@pytest.mark.parametrize(
+    "tool", ["msgcat --width=30 -", "msgcat -is -", "msgattrib --no-location -", "msgmerge", "babel"]
+)
 def test_a_proposal_survives_the_translators_tools(translate_file, imported, tmp_path, tool):
     (tmp_path / "a.pot").write_text(template := catalogue(f'#: a.py:1\nmsgid {escape(LONG)}\nmsgstr ""'))
     text = approved(translate_file("a.po", template, lambda sentence: PROPOSED))

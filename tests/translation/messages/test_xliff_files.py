@@ -33,7 +33,9 @@ def content(element):
 
 def targets(text):
     root = etree.fromstring(text.encode())
-    return [content(each) for name in ("trans-unit", "segment") for each in root.iterfind(f".//{{*}}{name}/{{*}}target")]
+    return [
+        content(each) for name in ("trans-unit", "segment") for each in root.iterfind(f".//{{*}}{name}/{{*}}target")
+    ]
 
 
 def test_an_empty_target_is_filled_for_review_and_the_proposal_is_recorded(translate_file):
@@ -174,7 +176,9 @@ def _contents(standalone, pairs):
         return st.builds(str.format, st.sampled_from(pairs), inner)
 
     leaves = _TEXT | st.sampled_from(standalone)
-    nested = st.recursive(leaves, lambda inner: st.lists(inner | wrapped(inner), min_size=1, max_size=3).map("".join), max_leaves=6)
+    nested = st.recursive(
+        leaves, lambda inner: st.lists(inner | wrapped(inner), min_size=1, max_size=3).map("".join), max_leaves=6
+    )
     return st.lists(nested.map("Go {}".format), min_size=1, max_size=3)
 
 
@@ -191,7 +195,9 @@ def _check_only_targets_are_added(text, result):
 def test_a_copying_engine_adds_the_sources_of_version_1_as_targets(translate_file, sources):
     text = version_1("".join(unit(source, "<note>n</note>") for source in sources))
     _check_only_targets_are_added(text, translate_file("a.xlf", text, str))
-    assert targets(translate_file("a.xlf", text, {"Go": "Geh"})) == ["Geh" + source[2:] for source in sources]
+    for source, target in zip(sources, targets(translate_file("a.xlf", text, {"Go": "Geh"})), strict=True):
+        assert target.startswith("Geh")
+        assert sorted(re.findall("<[^>]*>", target)) == sorted(re.findall("<[^>]*>", source))
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

@@ -88,8 +88,11 @@ class _Plan:
         if len(locales) > 1 and any(is_variety_of(each.key or "", source) for each in locales):
             found = ", ".join(each.key or "" for each in locales[:12])
             raise InputError(f"{self.name} holds several languages ({found}). Put {source} in a file of its own.")
-        if locales and len(entries) == 1:
-            self._require_source(locales[0].key or "")
+        # In JSON, a single key such as `hr` or `it` is more often the name of a section.
+        code = (locales[0].key or "") if locales and len(entries) == 1 else None
+        is_yaml, of_pair = self.name.lower().endswith("ml"), any(is_variety_of(code or "", each) for each in (source, target))
+        if code and (is_yaml or of_pair):
+            self._require_source(code)
             self.edits.append(Edit(*locales[0].key_span, locales[0].write_key(target)))
         for stated in [each for each in entries if each.key in ("@@locale", "locale") and _is_locale(each.text)]:
             self._require_source(stated.text or "")

@@ -65,9 +65,7 @@ def read(file: File, options: DocumentOptions) -> Document:
                 warnings.append(f"line {source.sourceline}: The translation lost an inline code, so it was left out.")
             else:
                 xliff_targets.propose(holder, target, options.target_language, options.system)
-        declaration = '<?xml version="1.0" encoding="UTF-8"?>\n' * text.startswith("<?xml")
-        body: str = etree.tostring(root.getroottree(), encoding="unicode") + "\n" * text.endswith(("\n", "\r"))
-        return (declaration + body).replace("\n", newline_of(text)).encode()
+        return _serialized(root, text).encode()
 
     counts = ", ".join(f"{count:,} {reason}" for reason, count in left.items())
     return Document(messages.segments, write, [f"{file.name}: left unchanged {counts}."] * bool(left), warnings)
@@ -81,6 +79,13 @@ def _parsed(file: TextFile, text: str) -> xml.Element:
         return etree.fromstring(text.encode(), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(f"{file.name} is not valid XML: {error.msg}. Export it again.") from None
+
+
+def _serialized(root: xml.Element, original: str) -> str:
+    nodes = [*reversed([*root.itersiblings(preceding=True)]), root, *root.itersiblings()]
+    prolog = ['<?xml version="1.0" encoding="UTF-8"?>' * original.startswith("<?xml "), root.getroottree().docinfo.doctype]
+    lines = [*filter(None, prolog), *(etree.tostring(node, encoding="unicode") for node in nodes)]
+    return ("\n".join(lines) + "\n" * original.endswith(("\n", "\r"))).replace("\n", newline_of(original))
 
 
 def _files_of_pair(name: str, root: xml.Element, options: DocumentOptions, left: Counter[str]) -> list[xml.Element]:
