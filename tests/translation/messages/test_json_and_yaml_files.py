@@ -64,10 +64,10 @@ def test_i18next_gets_the_target_languages_plural_keys(translate_file):
 
 
 def test_rails_gets_its_root_key_and_plural_keys(translate_file):
-    text = (
-        'en:\n  hats:\n    one: "%{count} hat"\n    other: "%{count} hats" # many\n  b: {one: cap, other: caps}\n'
-    )
-    assert translate_file("en.yml", text, RUSSIAN | {"caps": "шляпы", "cap": "шляпа", "Caps": "шляпы", "Cap": "шляпа"}, "ru") == (
+    text = 'en:\n  hats:\n    one: "%{count} hat"\n    other: "%{count} hats" # many\n  b: {one: cap, other: caps}\n'
+    assert translate_file(
+        "en.yml", text, RUSSIAN | {"caps": "шляпы", "cap": "шляпа", "Caps": "шляпы", "Cap": "шляпа"}, "ru"
+    ) == (
         'ru:\n  hats:\n    one: "%{count} шляпа"\n    few: "%{count} шляпы"\n    many: "%{count} шляп"\n'
         '    other: "%{count} шляпы" # many\n  b: {one: шляпа, few: шляпы, many: шляпы, other: шляпы}\n'
     )
@@ -126,7 +126,7 @@ def test_a_translation_that_yaml_would_misread_is_quoted(translate_file, transla
         ("a.yml", "en:\n  a: Go\nfr:\n  a: Aller", r"several languages \(en, fr\)"),
         ("a.yml", "a: Go\nb: %{name} goes", "line 2: is not valid YAML"),
         ("a.yml", "a: *b", "has no anchor"),
-        ("a.yml", "[" * 2000, "nested more than 100"),
+        ("a.yml", "[" * 120 + "]" * 120, "nested more than 100"),
     ],
     ids=range(11),
 )

@@ -90,7 +90,10 @@ class _Plan:
             raise InputError(f"{self.name} holds several languages ({found}). Put {source} in a file of its own.")
         # In JSON, a single key such as `hr` or `it` is more often the name of a section.
         code = (locales[0].key or "") if locales and len(entries) == 1 else None
-        is_yaml, of_pair = self.name.lower().endswith("ml"), any(is_variety_of(code or "", each) for each in (source, target))
+        is_yaml, of_pair = (
+            self.name.lower().endswith("ml"),
+            any(is_variety_of(code or "", each) for each in (source, target)),
+        )
         if code and (is_yaml or of_pair):
             self._require_source(code)
             self.edits.append(Edit(*locales[0].key_span, locales[0].write_key(target)))

@@ -30,7 +30,8 @@ _INTEGER = re.compile(r"[diu]\Z|:[dn]\}")
 _SENTENCE_BREAK = r"(?<=[\p{L},]) ?\r?\n[ \t]*+(?=\p{Ll})"
 _WRAPPED = regex.compile(rf"(?<=[^\n]{{40}}){_SENTENCE_BREAK}|(?= ?\r?\n[ \t]{{2}}){_SENTENCE_BREAK}")
 _INDENTED = regex.compile(rf"(?<=\S) ?\n[ \t]++(?=\S)|{_SENTENCE_BREAK}")
-_SPACE = regex.compile(r"(?<=[\p{L},.]) (?=\p{L})")
+# A space between words, outside tags and variables.
+_SPACE = regex.compile(r"(?<=[\p{L},.]) (?=\p{L})(?![^<>{}]{0,300}+[>}])")
 
 
 class Edit(NamedTuple):

@@ -83,7 +83,10 @@ def _parsed(file: TextFile, text: str) -> xml.Element:
 
 def _serialized(root: xml.Element, original: str) -> str:
     nodes = [*reversed([*root.itersiblings(preceding=True)]), root, *root.itersiblings()]
-    prolog = ['<?xml version="1.0" encoding="UTF-8"?>' * original.startswith("<?xml "), root.getroottree().docinfo.doctype]
+    prolog = [
+        '<?xml version="1.0" encoding="UTF-8"?>' * original.startswith("<?xml "),
+        root.getroottree().docinfo.doctype,
+    ]
     lines = [*filter(None, prolog), *(etree.tostring(node, encoding="unicode") for node in nodes)]
     return ("\n".join(lines) + "\n" * original.endswith(("\n", "\r"))).replace("\n", newline_of(original))
 

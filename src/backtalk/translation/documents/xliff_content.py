@@ -22,10 +22,10 @@ class Content:
     """
 
     def __init__(self, source: xml.Element):
-        taken = set(re.findall(r'id="(\d+)"', "".join(source.itertext())))
-        self._numbers = (number for number in map(str, count(1)) if number not in taken)
+        self._numbers = count(1)
         # Each tag has its element, and the element that closes it if the pair is two elements.
         self._codes: dict[str, tuple[xml.Element, xml.Element | None]] = {}
+        self._lookalikes: dict[str, str] = {}
         self.text = "".join(self._parts(source, 0))
 
     def _parts(self, parent: xml.Element, depth: int) -> Iterator[str]:
@@ -33,7 +33,7 @@ class Content:
             raise ValueError(f"has tags nested over {MAX_DEPTH} deep")
         closers = _closers(parent)
         closing = set(closers.values())
-        yield parent.text or ""
+        yield _TAG.sub(self._hide, parent.text or "")
         for child in parent:
             if child in closing:
                 yield "</g>"
@@ -45,35 +45,38 @@ class Content:
                 self._codes[tag] = child, closers.get(child)
                 yield tag
                 yield from [*self._parts(child, depth + 1), "</g>"] if holds_text else []
-            yield child.tail or ""
+            yield _TAG.sub(self._hide, child.tail or "")
+
+    def _hide(self, lookalike: re.Match[str]) -> str:
+        """Make a code of text that looks like one of these tags."""
+        self._lookalikes[tag := f'<x id="{next(self._numbers)}"/>'] = lookalike[0]
+        return tag
 
     def fill(self, target: xml.Element, translation: str) -> bool:
         """Make the translation the content of an element. Return False if it does not have the source's codes."""
         parts = _TAG.split(xml.FORBIDDEN.sub("", translation))
-        if not self._codes.keys() <= set(parts[1::2]):
+        if set(parts[1::2]) - {"</g>"} != {*self._codes, *self._lookalikes}:
             return False
         built = target.makeelement(target.tag)
         # For each open tag: the element to return to, and the code that closes the tag.
-        parent, stack = built, list[tuple[xml.Element, xml.Element | None, bool]]()
+        parent, stack = built, list[tuple[xml.Element, xml.Element | None]]()
         for part in parts:
             if part in self._codes:
                 element, closer = self._codes[part]
                 is_container = part.startswith("<g") and closer is None
                 parent.append(element.makeelement(element.tag, element.attrib) if is_container else _copy(element))
-                stack += [(parent, closer, True)] * part.startswith("<g")
+                stack += [(parent, closer)] * part.startswith("<g")
                 parent = parent[-1] if is_container else parent
-            elif part == "</g>" and stack and stack[-1][2]:
-                parent, closer, _ = stack.pop()
+            elif part != "</g>":
+                _append_text(parent, self._lookalikes.get(part, part))
+            elif stack:
+                parent, closer = stack.pop()
                 parent.extend([] if closer is None else [_copy(closer)])
             else:
-                # The source's text may itself hold something that looks like these tags.
-                if _TAG.fullmatch(part) and part[1] != "x":
-                    stack = stack[:-1] if part == "</g>" else [*stack, (parent, None, False)]
-                _append_text(parent, part)
-        if any(is_code for _, _, is_code in stack):
-            return False
-        target.text, target[:] = built.text, list(built)
-        return True
+                return False
+        if not stack:
+            target.text, target[:] = built.text, list(built)
+        return not stack
 
 
 def _closers(parent: xml.Element) -> dict[xml.Element, xml.Element]:
