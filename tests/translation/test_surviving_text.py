@@ -68,7 +68,7 @@ def test_the_branches_of_an_icu_message_are_translated_and_a_broken_message_is_r
     assert (
         translate(message).text == "{n, plural, one {Wir haben # Paket geschickt.} other {Speichern # <b>heute</b>.}}"
     )
-    assert len(translate("{n, plural, one {Save it.}}").warnings) == 1
+    assert len(translate("{n, plural, one {Save it.} other}").warnings) == 1
 
 
 def test_two_elements_share_a_compound(translate):

@@ -109,7 +109,8 @@ class Checker:
                 best[sentence], weights[sentence] = output, weight
 
         doubtful = [s for s, (text, _) in best.items() if weights[s] or _length(text) < _SUSPICIOUS_LENGTH * _length(s)]
-        if depth < _MAX_DEPTH and (halved := {s: pair for s in doubtful if (pair := _halves(s))}):
+        halved = {s: pair for s in doubtful if (pair := _halves(s, 2 if weights[s] else _MIN_CLAUSE_LENGTH))}
+        if halved and depth < _MAX_DEPTH:
             halves = list(dict.fromkeys(half.strip(" ,，") for pair in halved.values() for half in pair))
             translated = dict(
                 zip(halves, self.retry(halves, search(halves, beam), search, beam, depth + 1), strict=True)
@@ -157,12 +158,9 @@ def describe_defects(line: SplitLine, translation: str, defects: Mapping[str, se
     return tuple(warnings)
 
 
-def _halves(sentence: str) -> tuple[str, str] | None:
+def _halves(sentence: str, min_length: int) -> tuple[str, str] | None:
     """Divide a sentence at the end of the clause that is nearest to its middle."""
-    ends = [
-        end.start()
-        for end in _CLAUSE_END.finditer(sentence, _MIN_CLAUSE_LENGTH, max(0, len(sentence) - _MIN_CLAUSE_LENGTH))
-    ]
+    ends = [end.start() for end in _CLAUSE_END.finditer(sentence, min_length, max(0, len(sentence) - min_length))]
     if not ends:
         return None
     middle = min(ends, key=lambda end: abs(2 * end - len(sentence)))
