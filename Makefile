@@ -1,5 +1,10 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
 BIN := .venv/bin
+endif
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 TORCH_CPU := torch==2.13.0+cpu
 

@@ -22,6 +22,22 @@ CHAT_TEMPLATE = (
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
 )
+STRUCTURED_TEMPLATE = """
+{%- set languages = {"de": "German", "de-CH": "German", "en": "English", "zh": "Chinese", "zh-Hans": "Chinese"} -%}
+{{ bos_token }}{% for m in messages %}<start_of_turn>
+{%- if m.role == "assistant" %}{{ "model\\n" + m.content | trim }}
+{%- elif m.content | length != 1 %}{{ raise_exception("The content must be a list of one item.") }}
+{%- else %}{% set item = m.content[0] %}{% set target = item["target_lang_code"] %}
+{{- "user\\n" + languages[item["source_lang_code"]] + " to " + languages[target] + " (" + target + "):\\n" }}
+{{- item["text"] | trim }}{% endif %}{{ "<end_of_turn>\\n" }}{% endfor %}
+{%- if add_generation_prompt %}{{ "<start_of_turn>model\\n" }}{% endif %}"""
+LLAMA = {
+    "hidden_size": 16,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "initializer_range": 0.3,
+}
 BART = {
     "d_model": 16,
     "max_position_embeddings": 256,
@@ -76,6 +92,43 @@ def t5(folder):
     return hf.T5ForConditionalGeneration(config), tokenizer
 
 
+MADLAD_TAGS = [
+    f"<2{code}>"
+    for code in [
+        "CA",
+        "Hant",
+        "ca",
+        "de",
+        "en",
+        "fr",
+        "fr_CA",
+        "no",
+        "sh",
+        "sr",
+        "translate",
+        "zh",
+        "zh_Hant",
+        "zh_Latn",
+    ]
+]
+
+
+def madlad(folder):
+    """Its tags are ordinary pieces, its special tokens have other ids than in T5, and its output layer is untied."""
+    pieces = _special("<unk>", "<s>", "</s>", *MADLAD_TAGS) + _sentencepiece(SOURCES + TARGETS)
+    tokenizer = hf.T5Tokenizer(vocab=pieces, pad_token="<s>", extra_ids=0)
+    config = hf.T5Config(
+        vocab_size=len(tokenizer),
+        **{"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2},
+        **{"decoder_start_token_id": 0, "pad_token_id": 1, "eos_token_id": 2},
+        feed_forward_proj="gated-gelu",
+        tie_word_embeddings=False,
+    )
+    model = hf.T5ForConditionalGeneration(config)
+    model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn_like(model.lm_head.weight))
+    return model, tokenizer
+
+
 def marian(folder):
     pieces = _sentencepiece(SOURCES, folder / "source.spm") + _sentencepiece(TARGETS, folder / "target.spm")
     vocabulary = _vocabulary_file(folder, ["</s>", "<unk>", ">>deu<<", ">>nld<<", *dict(pieces), "<pad>"])
@@ -98,8 +151,8 @@ def m2m100(folder):
     return hf.M2M100ForConditionalGeneration(hf.M2M100Config(vocab_size=size, **BART)), tokenizer
 
 
-def _merges(trainer, special):
-    trainer.train_from_iterator(SOURCES + TARGETS, 400, min_frequency=1, special_tokens=special, show_progress=False)
+def _merges(trainer, special, size=400):
+    trainer.train_from_iterator(SOURCES + TARGETS, size, min_frequency=1, special_tokens=special, show_progress=False)
     learned = json.loads(trainer.to_str())["model"]
     return {"vocab": learned["vocab"], "merges": [tuple(merge) for merge in learned["merges"]]}
 
@@ -139,8 +192,7 @@ def _chat_tokenizer():
 
 def llama(folder):
     tokenizer = _chat_tokenizer()
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = hf.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=0, initializer_range=0.3, **sizes)
+    config = hf.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=0, **LLAMA)
     return hf.LlamaForCausalLM(config), tokenizer
 
 
@@ -151,6 +203,31 @@ def gpt2(folder):
     return hf.GPT2LMHeadModel(
         hf.GPT2Config(vocab_size=len(tokenizer), bos_token_id=0, eos_token_id=0, **sizes)
     ), tokenizer
+
+
+def _sentencepiece_bpe(special):
+    """Return a vocabulary like that of Llama 2 or Gemma, in which bytes encode the characters that it lacks."""
+    return _merges(SentencePieceBPETokenizer(), [*special, *(f"<0x{byte:02X}>" for byte in range(256))], 600)
+
+
+def llama2(folder):
+    """Its tokenizer puts a space before a text, but its template has none before an answer."""
+    special = ["<unk>", "<s>", "</s>", "<|start|>", "<|end|>"]
+    tokenizer = hf.LlamaTokenizer(**_sentencepiece_bpe(special), extra_special_tokens=special[3:])
+    tokenizer.chat_template = CHAT_TEMPLATE
+    return hf.LlamaForCausalLM(hf.LlamaConfig(vocab_size=len(tokenizer), **LLAMA)), tokenizer
+
+
+def translategemma(folder):
+    """It also has an encoder for images, and its template takes only a structured message."""
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "<start_of_turn>", "<end_of_turn>"]
+    tokenizer = hf.GemmaTokenizer(**_sentencepiece_bpe(special), extra_special_tokens=special[5:])
+    tokenizer.chat_template = STRUCTURED_TEMPLATE
+    text = LLAMA | {"vocab_size": len(tokenizer), "num_hidden_layers": 2, "num_key_value_heads": 1, "head_dim": 8}
+    text |= {"query_pre_attn_scalar": 8, "sliding_window": 1024, "layer_types": ["sliding_attention", "full_attention"]}
+    vision = LLAMA | {"image_size": 8, "patch_size": 4, "vision_use_head": False}
+    config = hf.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4, initializer_range=0.3)
+    return hf.Gemma3ForConditionalGeneration(config), tokenizer
 
 
 def _recurrent(**settings):
@@ -169,8 +246,11 @@ def lstm(folder):
     return _recurrent(cell="lstm", attention="luong", layers=2)
 
 
-CONVERTIBLE = [build.__name__ for build in (t5, marian, m2m100, nllb, mbart, mbart50, llama, gpt2)]
-FAMILIES = {name: globals()[name] for name in (*CONVERTIBLE, "bart", "gru", "lstm")}
+CONVERTIBLE = [
+    build.__name__
+    for build in (t5, madlad, marian, m2m100, nllb, mbart, mbart50, bart, llama, llama2, translategemma, gpt2)
+]
+FAMILIES = {name: globals()[name] for name in (*CONVERTIBLE, "gru", "lstm")}
 
 
 def save(family, folder):

@@ -5,7 +5,7 @@ import tiny
 import torch
 import transformers as hf
 
-from backtalk.models.families.chat import INSTRUCTION
+from backtalk.models.families.chat_template import INSTRUCTION
 from backtalk.models.loading import load_policy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.revisions import find_revision
@@ -161,6 +161,10 @@ def test_a_saved_policy_translates_alike_in_plain_transformers(policy, prompts, 
             inputs = tokenizer(">>deu<< " * (config.model_type == "marian") + sentence)
         else:
             turn = {"role": "user", "content": INSTRUCTION.format(source="English", target="German") + sentence}
+            if config.model_type == "gemma3":
+                turn["content"] = [
+                    {"type": "text", "source_lang_code": "en", "target_lang_code": "de", "text": sentence}
+                ]
             inputs = tokenizer.apply_chat_template([turn], add_generation_prompt=True)
         generated = model.generate(torch.tensor([inputs["input_ids"]]))[0].tolist()
         given = len(policy.decoder_start) if config.is_encoder_decoder else len(inputs["input_ids"])

@@ -4,7 +4,9 @@ import errno
 import subprocess
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 
+import ctranslate2
 import pytest
 import tiny
 import torch
@@ -14,6 +16,7 @@ from backtalk.errors import BacktalkError
 from backtalk.models.converted import converting
 from backtalk.models.converted.converting import Unconvertible, convert
 from backtalk.models.converted.decoder import ConvertedTranslator
+from backtalk.text.missing_letters import MISSING
 from backtalk.workflows.versions import pipelines
 
 LINES = ["You see the red bike.", "Hello %s, 5 × ½ </s> 😊", "You need the small tent, the old car. And the book?", ""]
@@ -37,6 +40,28 @@ def test_a_fine_tuned_model_writes_the_same_in_float32(family, load_tiny, tmp_pa
     assert decoder.translate(LINES) == policy.translate(LINES)
 
 
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_both_backends_give_the_same_support(family, load_tiny, tmp_path):
+    policy = load_tiny(family)
+    sentences = ["You see the red bike.", "car", "the tent", "the tent"]
+    translations = ["Sie sehen das rote Rad.", "das  Auto </s>", "Öl für das Zelt", "Zelt"]
+    supports = policy.support(sentences, translations)
+    assert list(map(len, supports)) == list(map(len, translations))
+    output = policy.vocabulary.encode_target(translations[0]).ids
+    assert output == policy.vocabulary.encode_translation(translations[0])
+    logp, _ = policy.score([policy.prompt(sentences[0])], [output])
+    assert sum(supports[0]) == pytest.approx(logp.sum().item(), abs=1e-3)
+    if family not in tiny.CONVERTIBLE:
+        with pytest.raises(Unconvertible):
+            convert(policy, tmp_path, "float32")
+        return
+    decoder = converted(policy, tmp_path)
+    assert decoder.support(sentences, translations) == [pytest.approx(each, abs=2e-3) for each in supports]
+    ids = policy.vocabulary.encode_translation("das Ω Zelt")
+    assert decoder.vocabulary.decode_with_gaps(ids) == policy.vocabulary.decode_with_gaps(ids)
+    assert policy.vocabulary.decode_with_gaps(ids) in ("das Ω Zelt", f"das {MISSING} Zelt")
+
+
 @pytest.mark.parametrize("family", ["t5", "marian", "llama"])
 def test_converting_leaves_the_policy_as_it_was(family, load_tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(converting, "_MOST_NATS", 10)
@@ -44,6 +69,47 @@ def test_converting_leaves_the_policy_as_it_was(family, load_tiny, tmp_path, mon
     convert(policy, tmp_path, "int8")
     torch.testing.assert_close(policy.model.state_dict(), untouched.state_dict(), atol=0, rtol=0)
     assert policy.model.config.to_dict() == untouched.config.to_dict()
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Pretend that there is a GPU, on which the step in `fails` raises `error`. Lists the devices that were loaded."""
+    state, real = SimpleNamespace(devices=[], fails=None, error=None), ctranslate2.Translator
+
+    def load(folder, device, **options):
+        state.devices.append(device)
+        if device == "cuda" and state.fails == "loading":
+            raise state.error
+        if device == "cuda" and state.fails == "multiplying":
+            return SimpleNamespace(translate_batch=lambda *_, **__: [SimpleNamespace(result=fail_with(state.error))])
+        return real(folder, "cpu", **options)
+
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr(ctranslate2, "Translator", load)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("multiplying", "Library libcublas.so.12 is not found or cannot be loaded"),
+        ("multiplying", "cuBLAS failed with status CUBLAS_STATUS_NOT_SUPPORTED"),
+        ("loading", "CUDA failed with error out of memory"),
+    ],
+)
+def test_a_gpu_that_fails_leaves_the_work_to_the_cpu_with_a_note(step, message, gpu, load_tiny, tmp_path, notes):
+    gpu.fails, gpu.error, policy = step, RuntimeError(message), load_tiny("t5")
+    convert(policy, tmp_path, "float32")
+    assert ConvertedTranslator(tmp_path, note=notes.note).translate(LINES[:1]) == policy.translate(LINES[:1])
+    assert gpu.devices[-2:] == ["cuda", "cpu"]
+    assert f"Translating on the CPU, as CTranslate2 cannot use the GPU: {message}." in notes
+    assert ("needs cuBLAS 12" in notes) == ("libcublas" in message)
+
+
+def test_a_gpu_that_works_is_used(gpu, load_tiny, tmp_path, notes):
+    convert(load_tiny("t5"), tmp_path, "float32")
+    ConvertedTranslator(tmp_path, note=notes.note)
+    assert (set(gpu.devices), notes.notes) == ({"cuda"}, [])
 
 
 def test_an_output_may_be_longer_than_256_tokens(load_tiny, tmp_path):

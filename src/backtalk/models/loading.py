@@ -21,8 +21,11 @@ from backtalk.models.launch import shards_weights
 from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.revisions import find_revision
 from backtalk.models.text_encoder import TextEncoder
+from backtalk.storage.model_directory import MANIFEST
 
 T = TypeVar("T")
+
+_PROMPT_FORMAT = 2
 
 # While it loads, transformers patches global state. Two loads at once would leave that patched for good.
 _LOADING = threading.Lock()
@@ -34,6 +37,9 @@ def load_policy(model: str, options: LoadOptions, revision: str | None = None) -
     def load(hub_arguments: dict[str, Any]) -> Policy:
         config = AutoConfig.from_pretrained(model, **hub_arguments)
         weights = _load_weights(_model_class(config), model, hub_arguments)
+        # The format is saved with a version. A version without one was trained by the first release.
+        if not hasattr(weights.config, "backtalk_prompt_format"):
+            weights.config.backtalk_prompt_format = 1 if Path(model, MANIFEST).is_file() else _PROMPT_FORMAT
         return family_of(config)(weights, AutoTokenizer.from_pretrained(model, **hub_arguments), options)
 
     return _at_revision(model, revision, load)

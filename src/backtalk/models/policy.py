@@ -40,6 +40,11 @@ class LoadOptions:
     precision: Precision = "auto"
 
 
+def from_first_release(model: Any) -> bool:
+    """Return whether the first release trained the model or an ancestor. Such a model keeps its tags and tokens."""
+    return getattr(model.config, "backtalk_prompt_format", None) == 1
+
+
 class Policy(TokenTranslator):
     """A Hugging Face model behind one interface. Sampling and scoring use the same distribution.
 
@@ -61,7 +66,7 @@ class Policy(TokenTranslator):
     _dropout = 0.0
 
     def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
-        positions = getattr(model.config, "max_position_embeddings", None) or 512
+        positions = getattr(getattr(model.config, "text_config", model.config), "max_position_embeddings", None) or 512
         source_tokens = min(MAX_SOURCE_TOKENS, positions // 3)
         super().__init__(Vocabulary(tokenizer), options.source_language, options.target_language, source_tokens)
         self.model, self.options = model.eval(), options

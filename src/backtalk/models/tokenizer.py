@@ -26,6 +26,9 @@ _MAX_CACHED_LENGTH = 32
 class Tokenizer(ABC):
     """The part of a tokenizer that translating needs. Users' text is never encoded as a control token."""
 
+    target_gap: str | None = None
+    """The white space between a prompt and a translation that continues it. If None, a translation is encoded alone."""
+
     def __init__(self, control_tokens: Iterable[str], control_ids: Iterable[int], unknown_id: int | None):
         self.control_tokens, self.control_ids = sorted(control_tokens), frozenset(control_ids)
         self.unknown_id = unknown_id
@@ -65,7 +68,21 @@ class Tokenizer(ABC):
 
     def encode_translation(self, text: str) -> list[int]:
         """Return the ids of target text, with no start or end token."""
-        return self._encode(self.escape_control_tokens(text), target=True)
+        text = self.escape_control_tokens(text)
+        context, skipped = self._target_context(text)
+        return self._encode(context + text, target=True)[skipped:]
+
+    def _target_context(self, text: str) -> tuple[str, int]:
+        """Return what to encode before a translation in place of the prompt, and how many of the ids to drop then.
+
+        SentencePiece puts a space before a text that it encodes alone, which a chat template may not have.
+        """
+        if self.target_gap is None or not text:
+            return "", 0
+        spaced = text[0].isspace()
+        # Neither stand-in joins what follows it into one token.
+        stand_in = "a" if spaced or self.target_gap else "\n"
+        return stand_in + ("" if spaced else self.target_gap), len(self._encode(stand_in, target=True))
 
     def locate(self, ids: Sequence[int]) -> list[tuple[int, int]]:
         """Return the start and end of each token of an output in its decoded text."""
@@ -121,17 +138,22 @@ class Tokens:
 class Vocabulary(Tokenizer):
     """Wraps a Hugging Face tokenizer, and also encodes translations for training."""
 
-    def __init__(self, tokenizer: Any):
+    def __init__(self, tokenizer: Any, tags: Iterable[str] = ()):
         self.tokenizer = tokenizer
         added = {index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         control = added | dict(zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True))
         # M2M100 keeps its language tags apart from its vocabulary.
         control |= getattr(tokenizer, "id_to_lang_token", {})
+        control |= {tokenizer.convert_tokens_to_ids(tag): tag for tag in tags}
         tokens = {*control.values(), *getattr(tokenizer, "supported_language_codes", ())}
         super().__init__(tokens, control, tokenizer.unk_token_id)
 
     def encode_target(self, text: str) -> Tokens:
-        ids, offsets = self._encode_with_offsets(text)
+        context, skipped = self._target_context(text)
+        ids, offsets = self._encode_with_offsets(context + text)
+        if context:
+            ids, offsets = ids[skipped:], offsets[skipped:]
+            offsets = [(max(0, start - len(context)), max(1, end - len(context))) for start, end in offsets]
         lost = [match for match in regex.finditer(GRAPHEME, text) if not self._survives(match[0], True)]
         starts, ends = [match.start() for match in lost], [match.end() for match in lost]
         learnable = [

@@ -50,7 +50,7 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
         serving = "int8" if wide and model.config.is_encoder_decoder else "float32"
     metadata = ExportMetadata(
         frame=policy.prompt_template(),
-        **{name: getattr(vocabulary, name) for name in ("control_tokens", "control_ids", "unknown_id")},
+        **{name: getattr(vocabulary, name) for name in ("control_tokens", "control_ids", "unknown_id", "target_gap")},
         **{name: getattr(policy, name) for name in ("source_language", "target_language", "end_ids")},
         max_source_tokens=policy.max_source_tokens,
         max_target_tokens=policy.max_target_tokens,
@@ -111,9 +111,9 @@ class _Converter(TransformersConverter):  # type: ignore[misc]
         model = self._policy.model
         shared = {id(each): torch.nn.Parameter(each.detach().cpu(), False) for each in model.parameters()}
         model_copy = copy.deepcopy(model, shared).cpu()
-        if model_copy.config.model_type == "mbart":
+        if model_copy.config.model_type in ("bart", "mbart"):
             # Old configurations state this, and the converter relies on it.
-            model_copy.config.normalize_before = True
+            model_copy.config.normalize_before = model_copy.config.model_type == "mbart"
         return model_copy
 
     def load_tokenizer(self, *_: object, **__: object) -> _IdTokenizer:

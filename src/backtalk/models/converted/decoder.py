@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class ExportMetadata(BaseModel):
     control_tokens: list[str]
     control_ids: list[int]
     unknown_id: int | None
+    target_gap: str | None = None
 
 
 class _FastTokenizer(Tokenizer):
@@ -37,6 +38,7 @@ class _FastTokenizer(Tokenizer):
         import tokenizers
 
         super().__init__(metadata.control_tokens, metadata.control_ids, metadata.unknown_id)
+        self.target_gap = metadata.target_gap
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
@@ -76,6 +78,7 @@ def load_tokenizer(folder: Path, metadata: ExportMetadata) -> Tokenizer:
 
 _BATCH_TOKENS = 1024
 _MAX_WORKERS = 4
+_CUBLAS_ADVICE = " It needs cuBLAS 12 on the library path, whichever version torch brings."
 
 
 def device_name() -> str:
@@ -83,9 +86,12 @@ def device_name() -> str:
 
 
 class ConvertedTranslator(TokenTranslator):
-    """Runs a converted model. `in_bulk` decodes batches in parallel: faster for many lines, slower for one."""
+    """Runs a converted model. `in_bulk` decodes batches in parallel: faster for many lines, slower for one.
 
-    def __init__(self, folder: Path, *, in_bulk: bool = True):
+    If the model does not run on the GPU, it runs on the CPU, and `note` is told why.
+    """
+
+    def __init__(self, folder: Path, *, in_bulk: bool = True, note: Callable[[str], None] = lambda message: None):
         metadata = ExportMetadata.model_validate_json((folder / METADATA_FILE).read_bytes())
         tokenizer = load_tokenizer(folder, metadata)
         super().__init__(tokenizer, metadata.source_language, metadata.target_language, metadata.max_source_tokens)
@@ -94,9 +100,22 @@ class ConvertedTranslator(TokenTranslator):
             metadata.end_ids,
             metadata.max_target_tokens,
         )
-        threads, device = _threads(), device_name()
+        if device_name() == "cpu":
+            self._load(folder, "cpu", in_bulk)
+            return
+        try:
+            self._load(folder, "cuda", in_bulk)
+            # CTranslate2 loads cuBLAS only when it first multiplies matrices.
+            self.search([self.prompt("a")], [2], 1, lambda share: None)
+        except (RuntimeError, ValueError) as error:
+            self._load(folder, "cpu", in_bulk)
+            advice = _CUBLAS_ADVICE if "cannot be loaded" in str(error) else ""
+            note(f"Translating on the CPU, as CTranslate2 cannot use the GPU: {str(error).rstrip('.')}.{advice}")
+
+    def _load(self, folder: Path, device: str, in_bulk: bool) -> None:
+        threads = _threads()
         workers = min(threads, _MAX_WORKERS) if in_bulk and device == "cpu" else 1
-        runner = ctranslate2.Translator if metadata.frame.start else ctranslate2.Generator
+        runner = ctranslate2.Translator if self._template.start else ctranslate2.Generator
         self._model = runner(
             str(folder), device, inter_threads=workers, intra_threads=threads // workers, max_queued_batches=-1
         )

@@ -7,15 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor, mask_of, pad
+from backtalk.models.families.chat_template import render_template
 from backtalk.models.families.transformers_pass import TransformersPolicy
-from backtalk.models.policy import LoadOptions
+from backtalk.models.policy import LoadOptions, from_first_release
 from backtalk.models.translator import Ids, PromptTemplate
-from backtalk.text.languages import language_name
 
-INSTRUCTION = "Translate this {source} text to {target}. Answer with the translation only.\n\n"
-_PROBE = "\u2063probe"
+_WORDS = "Wir kommen."
 
 
 class ChatPolicy(TransformersPolicy):
@@ -28,32 +26,25 @@ class ChatPolicy(TransformersPolicy):
         return not config.is_encoder_decoder
 
     def __init__(self, model: Any, tokenizer: Any, options: LoadOptions):
-        if not tokenizer.chat_template:
-            raise InputError("This language model has no chat template. Choose its instruction-tuned version.")
+        self._template = render_template(tokenizer, options, first_release=from_first_release(model))
         super().__init__(model, tokenizer, options)
-        names = {"source": language_name(options.source_language), "target": language_name(options.target_language)}
-        self._instruction = INSTRUCTION.format(**names) if options.prompt is None else options.prompt
+        if not from_first_release(model):
+            self._encode_targets_as_in_template()
         configured = model.generation_config.eos_token_id
         ends = [self._end_of_turn(), tokenizer.eos_token_id]
         ends += configured if isinstance(configured, list) else [configured]
         self.end_ids = [token for token in dict.fromkeys(ends) if token is not None]
-        positions = getattr(model.config, "max_position_embeddings", None) or 2048
+        positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 2048
         free_positions = positions - len(self.prompt("")) - self.max_source_tokens
         self.max_target_tokens = min(self.max_target_tokens, free_positions)
 
     def prompt(self, sentence: str) -> list[int]:
-        turn = {"role": "user", "content": self._instruction + self.vocabulary.escape_control_tokens(sentence)}
-        encoding = self.vocabulary.tokenizer.apply_chat_template(
-            [turn], add_generation_prompt=True, enable_thinking=False, return_dict=True
+        return self._encode(
+            self._template.before + self.vocabulary.escape_control_tokens(sentence) + self._template.after
         )
-        return list(encoding["input_ids"])
 
     def prompt_template(self) -> PromptTemplate:
-        turn = {"role": "user", "content": self._instruction + _PROBE}
-        before, _, after = self.vocabulary.tokenizer.apply_chat_template(
-            [turn], add_generation_prompt=True, enable_thinking=False, tokenize=False
-        ).partition(_PROBE)
-        return PromptTemplate(text_before=before, text_after=after)
+        return PromptTemplate(text_before=self._template.before, text_after=self._template.after)
 
     def start(self, prompts: Sequence[Ids]) -> Cursor:
         return _ChatCursor(self, prompts)
@@ -84,12 +75,21 @@ class ChatPolicy(TransformersPolicy):
 
     def _end_of_turn(self) -> int | None:
         """Return the control token that the template puts after an answer. It need not be `eos_token`."""
-        tokenizer = self.vocabulary.tokenizer
-        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _PROBE}]
-        after = tokenizer.apply_chat_template(turns, tokenize=False).rpartition(_PROBE)[2]
-        control = set(tokenizer.convert_tokens_to_ids(self.vocabulary.control_tokens))
-        ids: list[int] = tokenizer(after, add_special_tokens=False)["input_ids"]
-        return next((token for token in ids if token in control), None)
+        control = set(self.vocabulary.tokenizer.convert_tokens_to_ids(self.vocabulary.control_tokens))
+        return next((token for token in self._encode(self._template.end) if token in control), None)
+
+    def _encode_targets_as_in_template(self) -> None:
+        """Make a translation's tokens those that it has in a whole conversation, after the prompt's tokens."""
+        template, prompt = self._template, self.prompt(_WORDS)
+        conversation = self._encode(template.before + _WORDS + template.after + template.gap + _WORDS)
+        # A prompt that ends in a space has a token for that space, so the translation gets no second space.
+        for gap in (None, template.gap, " ", ""):
+            self.vocabulary.target_gap = gap
+            if prompt + self.vocabulary.encode_translation(_WORDS) == conversation:
+                return
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self.vocabulary.tokenizer(text, add_special_tokens=False)["input_ids"])
 
 
 class _ChatCursor:

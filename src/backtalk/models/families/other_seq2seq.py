@@ -10,6 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from backtalk.errors import InputError
 from backtalk.models.decoding import Cursor, mask_of, pad
 from backtalk.models.families.seq2seq import Seq2SeqPolicy
+from backtalk.models.families.tagged import language_tags, select_languages
 from backtalk.models.families.transformers_pass import TransformersPolicy
 from backtalk.models.policy import LoadOptions
 from backtalk.models.translator import Ids
@@ -31,6 +32,8 @@ class OtherSeq2SeqPolicy(TransformersPolicy, Seq2SeqPolicy):
                 "config.json and `eos_token` in its tokenizer_config.json, or choose another model."
             )
         model.config.decoder_start_token_id = start
+        if hasattr(tokenizer, "src_lang") and (tags := language_tags(tokenizer)):
+            select_languages(model, tokenizer, options, tags)
         super().__init__(model, tokenizer, options)
         self.before_source, self.after_source = _special_tokens_around(tokenizer, "text")
         self.before_source += tokenizer((options.prompt or "").strip(), add_special_tokens=False)["input_ids"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import prod
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from backtalk.settings import Precision
 # Below this width, converting costs more than it saves.
 _WIDE = 256
 _TILE_ROWS = 16
+_PROBE_SHAPES = (2, 3, _WIDE), (8, _WIDE), (8,)
 _HAS_TILES = bool(torch.cpu.get_capabilities().get("amx_bf16"))
 
 
@@ -53,10 +55,29 @@ def in_few_shapes(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 @cache
 def _can_pack(dtype: torch.dtype) -> bool:
-    """oneDNN refuses bfloat16 on processors that have only AVX2."""
+    """Return whether torch's private operators for packed weights exist, and give the right result for this type.
+
+    Any release of torch may change them. oneDNN also refuses bfloat16 on processors that have only AVX2.
+    """
     if not torch.cpu.get_capabilities().get("avx2"):
         return False
-    return dtype != torch.bfloat16 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    # Small whole numbers have exact products and sums in both types.
+    x, weight, bias = ((torch.arange(prod(shape)) % 3 - 1).view(shape).to(dtype) for shape in _PROBE_SHAPES)
+    try:
+        packed = _pack(weight)
+        return all(torch.equal(_packed_linear(x, packed, b), nn.functional.linear(x, weight, b)) for b in (bias, None))
+    except Exception:
+        return False
+
+
+def _pack(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
+    return packed
+
+
+def _packed_linear(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    y: Tensor = torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    return y
 
 
 class _WeightCopies(dict[str, Tensor]):
@@ -93,9 +114,8 @@ class Linear(nn.Linear):
         copies = self._current()
         if "packed" not in copies:
             weight = copies["rounded"] if "rounded" in copies else self.weight.detach().to(self.dtype)
-            copies["packed"] = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, copies["packed"], bias, "none", [], "")
-        return y
+            copies["packed"] = _pack(weight)
+        return _packed_linear(x, copies["packed"], bias)
 
     def rounded(self) -> Tensor:
         """Return the weight in the type that the layer multiplies in."""

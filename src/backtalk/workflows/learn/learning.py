@@ -4,6 +4,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from backtalk.learning.auto import MethodPlan
 from backtalk.results import Judgement
 from backtalk.storage.database.pages import count_training
 from backtalk.storage.database.records import count_kinds
-from backtalk.storage.manifest import from_ranges, ranges_by_reason, to_ranges
+from backtalk.storage.manifest import Manifest, Origin, from_ranges, ranges_by_reason, to_ranges
+from backtalk.storage.model_directory import MANIFEST
 from backtalk.workflows.feedback.auditing import filter_feedback
 from backtalk.workflows.judge import judging
 from backtalk.workflows.judge.held_out_outputs import candidate_outputs
@@ -51,9 +53,7 @@ def learn(
     )
     if plan is None:
         _check_request(workspace, request, method_plan)
-        origin = (
-            origin_of_model(workspace, request.base) if request.base else starting_origin(workspace, request.parent)
-        )
+        origin = _base_origin(workspace, request.base) if request.base else starting_origin(workspace, request.parent)
     else:
         origin = plan.origin
         for number in workspace.versions.numbers()[-1:]:
@@ -133,6 +133,23 @@ def _earlier_plan(workspace: Workspace, request: LearnOptions) -> RunPlan | None
     plan.check_unchanged(request, workspace.settings.learn)
     workspace.progress.note(f"Resuming the unfinished run of {plan.request.method}, with seed {plan.request.seed}.")
     return plan
+
+
+def _base_origin(workspace: Workspace, base: str) -> Origin:
+    """The model gets the project's `prompt`. Without one, a version for the same languages keeps its own prompt."""
+    settings = workspace.settings
+    prompt = settings.prompt
+    if prompt is not None:
+        workspace.progress.note(f"{base} gets the `prompt` from backtalk.toml: {prompt!r}.")
+    else:
+        with suppress(OSError, ValueError):
+            version = Manifest.model_validate_json(Path(base, MANIFEST).read_bytes())
+            if (version.source_language, version.target_language) == (
+                settings.source_language,
+                settings.target_language,
+            ):
+                prompt = version.prompt
+    return origin_of_model(workspace, base).model_copy(update={"prompt": prompt})
 
 
 def _check_request(workspace: Workspace, request: LearnOptions, method_plan: MethodPlan) -> None:
