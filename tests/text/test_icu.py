@@ -11,6 +11,11 @@ from backtalk.text.plurals import plural_rule
 FILES = "We moved {n, plural, one {# file} other {# files}} today."
 
 
+def sentences(text):
+    """Return the pieces, without those that have a sample number."""
+    return [piece for piece in split_icu(text, "en", "de").pieces if not re.search(r"\b\d", piece)]
+
+
 def translated(text, translate, target="de"):
     split = split_icu(text, "en", target)
     function = translate if callable(translate) else lambda piece: translate.get(piece, piece)
@@ -41,10 +46,10 @@ def test_a_text_without_a_choice_is_not_split(text):
 
 def test_each_branch_is_a_whole_sentence_and_common_words_move_out_again():
     german = {
-        "We moved {n} file today.": "Wir haben heute {n} Datei verschoben.",
-        "We moved {n} files today.": "Wir haben heute {n} Dateien verschoben.",
+        "We moved 1 file today.": "Wir haben heute 1 Datei verschoben.",
+        "We moved 13 files today.": "Wir haben heute 13 Dateien verschoben.",
     }
-    assert split_icu(FILES, "en", "de").pieces == list(german)
+    assert split_icu(FILES, "en", "de").pieces[1::2] == list(german)
     assert translated(FILES, german) == "Wir haben heute {n, plural, one {# Datei} other {# Dateien}} verschoben."
 
 
@@ -93,18 +98,18 @@ def test_ordinals_get_the_target_languages_categories():
 
 def test_two_choices_on_one_variable_agree():
     text = "There {n, plural, one {is} other {are}} {n, plural, =0 {no seats} one {# seat} other {# seats}}."
-    assert split_icu(text, "en", "de").pieces == ["There are no seats.", "There is {n} seat.", "There are {n} seats."]
+    assert sentences(text) == ["There are no seats.", "There is {n} seat.", "There are {n} seats."]
 
 
 def test_apostrophes_and_signs_of_a_translation_are_escaped():
-    french = {"{n} tool of {who}": "l'outil #{n} d'{who}", "{n} tools of {who}": "{n} } outils d'{who} l'"}
+    french = {"1 tool of {who}": "l'outil #1 d'{who}", "13 tools of {who}": "13 } outils d'{who} l'"}
     assert translated("{n, plural, one {# tool of {who}} other {# tools of {who}}}", french) == (
         "{n, plural, one {l'outil '#'# d''{who}} other {# '}' outils d''{who} l''}}"
     )
 
 
 def test_each_branch_closes_the_tags_that_it_opens():
-    german = {"<b>{n} day</b> left": "Noch <b>{n} Tag</b> frei", "<b>{n} days</b> left": "Noch <b>{n} Tage frei</b>"}
+    german = {"<b>1 day</b> left": "Noch <b>1 Tag</b> frei", "<b>13 days</b> left": "Noch <b>13 Tage frei</b>"}
     assert translated("<b>{n, plural, one {# day} other {# days}}</b> left", german) == (
         "Noch {n, plural, one {<b># Tag</b> frei} other {<b># Tage frei</b>}}"
     )
@@ -112,7 +117,7 @@ def test_each_branch_closes_the_tags_that_it_opens():
 
 def test_past_the_limit_of_combinations_each_branch_is_translated_alone():
     text = " and ".join(f"{{n{at}, plural, one {{# cat}} other {{# cats}}}}" for at in range(40))
-    assert len(split_icu(text, "en", "de").pieces) == 81
+    assert len(sentences(text)) == 81
     assert translated(text, lambda piece: piece.replace("cat", "dog")) == text.replace("cat", "dog")
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from backtalk.text.icu_syntax import Argument, Choice, Count, Message, Node
-from backtalk.text.plurals import needs_samples, plural_rule, plural_samples
+from backtalk.text.plurals import plural_rule, plural_samples
 
 Samples = tuple[int | Decimal, ...]
 
@@ -44,8 +44,7 @@ def cases_for(choice: Choice, message: Message, source_language: str, target_lan
         if category == "other" and len(left) > 1 and left[0] == 1:
             del left[0]
         source = source_rule(left[0])
-        helps = ordinal or needs_samples(target_language) or (category == "one" and source != "one")
-        samples = tuple(number for number in left if source_rule(number) == source) if helps else ()
+        samples = tuple(number for number in left if source_rule(number) == source)
         if ordinal and len(samples) > 1 and samples[0] == 1:
             samples = samples[1:]
         sources = (*[category] * (category in foreign), source, "other")

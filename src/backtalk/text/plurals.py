@@ -38,7 +38,7 @@ def plural_samples(language: str, ordinal: bool = False) -> dict[str, tuple[int 
     return {category: tuple(found[category]) for category in CATEGORIES if category in found}
 
 
-def needs_samples(language: str) -> bool:
+def has_many_forms(language: str) -> bool:
     """Whether the language has more forms for everyday numbers than a singular and a plural."""
     return sum(samples[0] in WHOLE_NUMBERS for samples in plural_samples(language).values()) > 2
 
@@ -63,6 +63,7 @@ class SampledText(NamedTuple):
 def with_samples(text: str, samples: Mapping[str, Sequence[int | Decimal]]) -> SampledText | None:
     """Replace each variable with the first of its samples that the text does not hold yet.
 
+    A number tells the model which form to write. Next to a variable, it also tends to write compounds: `X1-Produkte`.
     Return None if no variable could be replaced.
     """
     taken, variables = {number.replace(",", ".") for number in _NUMBER.findall(text)}, dict[str, str]()

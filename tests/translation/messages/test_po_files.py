@@ -95,6 +95,12 @@ def test_plural_forms_are_translated_with_a_number_of_their_kind(translate_file)
     assert forms == ("%d велосипед", "%d велосипеда", "%d велосипедов")
 
 
+def test_a_variable_that_is_not_the_count_is_not_replaced_by_a_number(translate_file):
+    body, seen = 'msgid "Move the hat to %s"\nmsgid_plural "Move the hats to %s"\nmsgstr[0] ""', []
+    translate_file("a.po", catalogue(body), lambda sentence: seen.append(sentence) or sentence)
+    assert {each.rstrip(".") for each in seen} == {"Move the hat to X1", "Move the hats to X1"}
+
+
 def test_a_number_may_not_change_places_with_an_unnumbered_variable(translate_file):
     body = 'msgid "%s has %d hat"\nmsgid_plural "%s has %d hats"\nmsgstr[0] ""'
     result = translate_file("a.po", catalogue(body, "Language: ru"), {"X1 has 22 hats": "22 шляпы у X1"}, "ru")

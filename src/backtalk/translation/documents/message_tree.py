@@ -11,7 +11,7 @@ from backtalk.feedback.record import is_storable
 from backtalk.formats.bilingual.languages import is_variety_of
 from backtalk.text.icu_syntax import CHOICE
 from backtalk.text.languages import language_name
-from backtalk.text.plurals import CATEGORIES, needs_samples, plural_rule, plural_samples
+from backtalk.text.plurals import CATEGORIES, has_many_forms, plural_rule, plural_samples
 from backtalk.translation.documents.document import Document, DocumentOptions
 from backtalk.translation.documents.messages import Edit, Messages, Result, edited
 
@@ -140,7 +140,7 @@ class _Plan:
         """Add the forms of `item_one` and `item_other`, or of `one` and `other`. Yield the entries that were added."""
         source, target = self.messages.options.source_language, self.messages.options.target_language
         for key, other in texts.items():
-            if key and key.endswith("_plural") and key.removesuffix("_plural") in texts and needs_samples(target):
+            if key and key.endswith("_plural") and key.removesuffix("_plural") in texts and has_many_forms(target):
                 self.notes.append(f"{self.name} has keys ending in `_plural`, but {target} needs more than two forms.")
             if not (key and (found := _OTHER.fullmatch(key))):
                 continue

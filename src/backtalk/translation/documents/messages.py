@@ -10,7 +10,7 @@ import regex
 
 from backtalk.text.icu_syntax import CHOICE
 from backtalk.text.markup_patterns import PRINTF
-from backtalk.text.plurals import WHOLE_NUMBERS, needs_samples, plural_rule, with_samples
+from backtalk.text.plurals import WHOLE_NUMBERS, plural_rule, with_samples
 from backtalk.translation.documents.document import DocumentOptions, Segment
 
 Result = Callable[[Sequence[str]], str]
@@ -56,7 +56,10 @@ def newline_of(text: str) -> str:
 def count_variable(text: str) -> str | None:
     """Return the variable that shows a plural form's number, if that is clear."""
     variables = _VARIABLE.findall(text)
-    for candidates in ([*filter(_COUNT.search, variables)], [*filter(_INTEGER.search, variables)], variables):
+    before_noun = [
+        each for each in variables[:1] if len(variables) == 1 and re.search(rf"{re.escape(each)}(</\w+>)? \w", text)
+    ]
+    for candidates in ([*filter(_COUNT.search, variables)], [*filter(_INTEGER.search, variables)], before_noun):
         if len(candidates) == 1:
             return str(candidates[0])
     return None
@@ -96,7 +99,7 @@ class Messages:
     def add_form(self, text: str, place: str, numbers: Sequence[int | Decimal], *, ordinal: bool = False) -> Result:
         """Add the plural form that is used for these numbers. `text` is the source's form for the first of them."""
         plain, rule = self.add(text, place), plural_rule(self.options.source_language, ordinal)
-        variable = count_variable(text) if ordinal or needs_samples(self.options.target_language) else None
+        variable = count_variable(text)
         samples = [number for number in numbers if rule(number) == rule(numbers[0])]
         if not (sampled := variable and with_samples(text, {variable: samples})):
             return plain
