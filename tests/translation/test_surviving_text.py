@@ -79,6 +79,8 @@ def test_two_elements_share_a_compound(translate):
     "value",
     [
         *"%(total)r %a %d%% 15%% %NAME% :shop @winter #sale $total user_name --force ~/a/b.c notes/May.pdf".split(),  # noqa: SIM905
+        "#FIRST_NAME#",
+        "$USER$",
         "[last name]",
         "`make all`",
         r"D:\My Files\Old Photos",

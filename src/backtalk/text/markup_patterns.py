@@ -48,7 +48,8 @@ VALUE = "|".join(
         # [first name], and formats such as HH:MM[:ss]
         r"(?<![\w:\]])(?:[\w:]{1,30}+)?(?:\[(?:[\w:.]{1,30}+|\[[\w:.]{1,30}+\]){1,4}+\]){1,4}+",
         r"\[\w{1,30}+(?: \w{1,30}+){1,2}+\]",
-        # :customer, @summer, #sale, $total, --force and user_name
+        # #NAME#, $NAME$, :customer, @summer, #sale, $total, --force and user_name
+        r"#[A-Z][A-Z_\d]{1,40}+#|\$[A-Za-z]\w{0,40}+\$",
         r"(?<![^\s(\"'“„]):[A-Za-z]\w++:?|(?<![\w.@&#$])[@#$][A-Za-z_]\w*+(?:[.-]\w++)*+|(?<!\S)--[a-z][\w-]*+",
         r"(?<![\w./-])[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)++(?![./]\w)",
         # A Windows path may have spaces, before a capital letter or a further backslash.
