@@ -106,6 +106,12 @@ def test_a_gpu_that_fails_leaves_the_work_to_the_cpu_with_a_note(step, message, 
     assert ("needs cuBLAS 12" in notes) == ("libcublas" in message)
 
 
+def test_a_project_passes_the_note_about_the_gpu_on(gpu, new_project, formal_model, notes):
+    gpu.fails, gpu.error = "multiplying", RuntimeError("Library libcublas.so.12 is not found or cannot be loaded")
+    assert new_project(formal_model).translate(LINES[:1]) == ["Sie sehen das rote Rad."]
+    assert sum("Translating on the CPU" in note for note in notes.notes) == 1
+
+
 def test_a_gpu_that_works_is_used(gpu, load_tiny, tmp_path, notes):
     convert(load_tiny("t5"), tmp_path, "float32")
     ConvertedTranslator(tmp_path, note=notes.note)

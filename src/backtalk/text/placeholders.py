@@ -58,9 +58,9 @@ class PlaceholderFinder:
     def __init__(self, control_tokens: Iterable[str] = (), can_read: Callable[[str], bool] | None = None):
         self._can_read = can_read
         self._pattern = regex.compile(
-            rf"(?P<tag>{patterns.TAG})|(?P<emoji>{patterns.EMOJI})|(?P<entity>{patterns.ENTITY})"
+            rf"(?P<tag>{patterns.TAG})|\L<control>|(?P<emoji>{patterns.EMOJI})|(?P<entity>{patterns.ENTITY})"
             rf"|(?P<mark>{patterns.MARKDOWN_MARK})|(?P<opener>{patterns.MARKDOWN_OPENER})"
-            rf"|(?P<closer>{patterns.MARKDOWN_CLOSER})|{patterns.VALUE}|\L<control>",
+            rf"|(?P<closer>{patterns.MARKDOWN_CLOSER})|{patterns.VALUE}",
             control=[token for token in control_tokens if token.strip()] or ["</s>"],
         )
 

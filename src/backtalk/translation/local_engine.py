@@ -97,7 +97,7 @@ class LocalEngine(Engine):
         self._conversion_failed = not folder.exists()
         try:
             if folder.exists() and not (folder / _UNCONVERTIBLE_FILE).exists():
-                return ConvertedTranslator(folder, in_bulk=self.context.in_bulk)
+                return ConvertedTranslator(folder, in_bulk=self.context.in_bulk, note=self.context.note)
         except Exception:
             # Three libraries read the folder, and each raises different errors. Convert again if it is damaged.
             if policy is not None:

@@ -162,7 +162,11 @@ def _search(policy: "Policy", sentences: Sequence[_Sentence]) -> None:
 
     prompts, constraints = [], []
     for sentence in sentences:
-        encoded = ((policy.vocabulary.encode_target(form).ids for form in forms) for forms in sentence.required_forms())
+        # A chat model's tokens for a word differ with and without a space before it.
+        encoded = (
+            (policy.vocabulary.encode_target(space + form).ids for form in forms for space in ("", " "))
+            for forms in sentence.required_forms()
+        )
         required = [constraint for forms in encoded if (constraint := frozenset(map(tuple, filter(None, forms))))]
         prompts += [policy.prompt(sentence.masked), policy.prompt(sentence.substituted)]
         constraints += [required, required]
