@@ -19,7 +19,7 @@ from backtalk.translation.markup import split_html
 _CHARSET = re.compile(r"""(?i)(<meta\s[^<>]{0,200}?charset\s*=\s*["']?|\A\s*<\?xml[^<>]*encoding=["'])([\w-]+)""")
 _ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]++))?""")
 # An embedded picture may be longer than the limit on a paragraph.
-_EMBEDDED = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]{200}[A-Za-z0-9+/=\s]*+")
+_EMBEDDED = re.compile(r"""(?<=;base64,)[A-Za-z0-9+/=]{200}[A-Za-z0-9+/=\s]*+(?=["')])""")
 _HASHED = re.compile(r"(?<=;base64,)[0-9a-f]{64}")
 
 

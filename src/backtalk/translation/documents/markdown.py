@@ -13,16 +13,17 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from backtalk.errors import InputError
+from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import LINE, TextFile
 from backtalk.translation.documents.document import Document, DocumentOptions, Segment, language_tag
 from backtalk.translation.documents.inline import has_letters
 from backtalk.translation.documents.markdown_inline import InlineText
-from backtalk.translation.documents.markdown_parser import parser
+from backtalk.translation.documents.markdown_parser import MAX_NESTING, parse_blocks
 from backtalk.translation.documents.text_files import encode, replace_ranges
 from backtalk.translation.markup import split_html
 
-_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*\r?\n(?=\s*[\w\"'#\[])(.*?\n)(?:\1|\.\.\.)[ \t]*(?:\r?\n|\Z)")
+_FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*(?:\r\n?|\n)(.*?[\r\n])(?:\1|\.\.\.)[ \t]*(?![^\r\n])")
 _TRANSLATED_KEYS = frozenset(["title", "subtitle", "description", "summary", "excerpt", "linktitle", "sidebar_label"])
 
 
@@ -39,13 +40,14 @@ class _Block:
 def read(file: File, options: DocumentOptions) -> Document:
     source, notes, warnings = TextFile(file, options.encoding), list[str](), list[str]()
     text, blocks, body_start = source.whole(), list[_Block](), 0
-    if (front := _FRONT_MATTER.match(text)) and re.search(r"(?m)^[\w\"'-]+ *[:=]", front[2]):
+    # A page may also start with a horizontal rule.
+    if (front := _FRONT_MATTER.match(text)) and re.search(r"(?<![^\r\n])[\w\"'-]+ *[:=]", front[2]):
         body_start = front.end()
         if front[1] == "---":
             blocks += _front_matter(file.name, front, options)
         else:
             notes.append(f"{file.name}: front matter in TOML is not translated.")
-    blocks += _Body(text, body_start, warnings).blocks()
+    blocks += _Body(file.name, text, body_start, warnings).blocks()
     if re.search(r"\]\(#\w", text):
         notes.append(
             f"{file.name} has links to its own headings. Check them, since a heading's anchor follows its text."
@@ -98,24 +100,31 @@ def _yaml_string(old: str, translations: Sequence[str]) -> str | None:
 
 
 class _Body:
-    def __init__(self, text: str, start: int, warnings: list[str]):
-        self._lines, self._warnings = LINE.findall(text, start), warnings
+    def __init__(self, name: str, text: str, start: int, warnings: list[str]):
+        self._name, self._lines, self._warnings = name, LINE.findall(text, start), warnings
         self._starts = list(accumulate(map(len, self._lines), initial=start))
-        self._first_number, self._environment = text.count("\n", 0, start) + 1, dict[str, dict[str, object]]()
-        self._tokens = parser().parse(text[start:], self._environment)
+        self._first_number = max(1, len(LINE.findall(text, 0, start)))
+        self._tokens, self._references = parse_blocks(text[start:])
         self._cell_end = 0
 
     def blocks(self) -> Iterator[_Block]:
         for parent, token in zip([Token("", "", 0), *self._tokens], self._tokens, strict=False):
+            if token.map and token.level >= MAX_NESTING - 1:
+                raise self._refusal(token.map[0], "lists and quotations are nested too deeply. Flatten them")
             if token.map and has_letters(token.content) and parent.type != "admonition_title_open":
                 if token.type == "inline":
                     yield from self._inline(token, token.map[0], parent)
                 elif token.type == "html_block":
                     yield from self._html(token.content.strip(), token.map[0])
 
+    def _refusal(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self._name}, line {self._first_number + line}: {cause}.")
+
     def _inline(self, token: Token, line: int, parent: Token) -> Iterator[_Block]:
         is_cell, place = parent.tag in ("td", "th"), f"line {self._first_number + line}"
-        text = InlineText(token.children or [], place, self._environment.get("references", {}))
+        if len(re.sub(r";base64,[\w+/=]+", "", token.content)) > MAX_TEXT_LENGTH:
+            raise self._refusal(line, f"the paragraph is over the limit of {MAX_TEXT_LENGTH:,} characters. Break it up")
+        text = InlineText(token.content, place, self._references)
 
         def write(translations: Sequence[str]) -> str | None:
             new = text.write(translations, self._warnings)

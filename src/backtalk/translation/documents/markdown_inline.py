@@ -10,7 +10,7 @@ from markdown_it.token import Token
 
 from backtalk.translation.documents.document import Segment
 from backtalk.translation.documents.inline import Code, Node, Paragraph, has_letters, html_code, text_of
-from backtalk.translation.documents.markdown_parser import parser
+from backtalk.translation.documents.markdown_parser import MAX_NESTING, parse_inline
 
 _SIGNS = re.compile(r"[\\`*\[\]<~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|!\Z")
 _STARTS_BLOCK = re.compile(
@@ -18,7 +18,6 @@ _STARTS_BLOCK = re.compile(
     r"|(?=[-+*](?: |\Z)|#{1,6}(?: |\Z)|[<>]|[-=_*|: ]+\Z|```|~~~|:::|!!!|\?\?\?|\$\$|\[.*\]:))"
 )
 _LINK_TITLE = re.compile(r"""(?<=\s")(?:[^"\\]|\\.)++(?="\s*\)\Z)""")
-_MAX_DEPTH = 20
 
 
 @dataclass
@@ -33,8 +32,8 @@ class _Markup:
 class InlineText:
     """`segments` has the text, and then the descriptions of its images and the titles of its links."""
 
-    def __init__(self, tokens: Sequence[Token], place: str, references: dict[str, Any]):
-        self._references = references
+    def __init__(self, content: str, place: str, references: dict[str, Any]):
+        self._references, tokens = references, parse_inline(content, references)
         self._escapes: dict[int, str] = {}
         self._attributes: list[tuple[_Markup, str, str]] = []
         self._nodes = self._read(tokens)
@@ -47,11 +46,13 @@ class InlineText:
     def _read(self, tokens: Sequence[Token]) -> list[Node]:
         stack: list[list[Node]] = [[]]
         for token in tokens:
+            if token.nesting and token.level >= MAX_NESTING and token.type.startswith(("em", "s")):
+                continue
             if token.nesting > 0:
                 stack.append([])
             elif token.nesting < 0:
                 children = stack.pop()
-                stack[-1] += children if len(stack) > _MAX_DEPTH else [self._element(token, children)]
+                stack[-1].append(self._element(token, children))
             elif node := self._leaf(token):
                 stack[-1].append(node)
         return stack[0]
@@ -108,8 +109,7 @@ class InlineText:
         nodes = _tidied(self._nodes if nodes is None else nodes)
         for escape, as_html in ((False, False), (True, False), (True, True)):
             source = "".join(self._source(nodes, escape, as_html, True)).strip(" ")
-            tokens = parser().parseInline(source, {"references": self._references})[0].children or []
-            if as_html or _outline(InlineText(tokens, "", {})._nodes) == _outline(nodes):
+            if as_html or _outline(InlineText(source, "", self._references)._nodes) == _outline(nodes):
                 break
         return source
 

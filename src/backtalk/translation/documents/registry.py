@@ -8,6 +8,8 @@ from backtalk.formats.files.file import File, too_large
 from backtalk.translation.documents.document import Document, DocumentOptions
 
 MAX_DOCUMENT_BYTES = 50 * 10**6
+# These formats take longer to read for their size, and a refusal should come within seconds.
+_LOWER_LIMITS = {"markdown": 5 * 10**6, "plain_text": 10**7, "csv_table": 2 * 10**7, "html_page": 2 * 10**7}
 
 _MODULES = {
     "po": (".po", ".pot"),
@@ -42,8 +44,9 @@ def read_document(path: Path, options: DocumentOptions, name: str | None = None)
         raise InputError(f"{file.name} is not in a format that can be translated. {fix or known}")
     if options.columns and file.extension not in TABLE_EXTENSIONS:
         raise InputError(f"--column is for tables ({', '.join(TABLE_EXTENSIONS)}), and {file.name} is not one.")
-    if file.size > MAX_DOCUMENT_BYTES or len(file.start(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
-        raise too_large(file.name, MAX_DOCUMENT_BYTES)
+    limit = _LOWER_LIMITS.get(_MODULE_OF[file.extension], MAX_DOCUMENT_BYTES)
+    if file.size > limit or len(file.start(limit + 1)) > limit:
+        raise too_large(file.name, limit)
     document: Document = import_module(f"{__package__}.{_MODULE_OF[file.extension]}").read(file, options)
     document.notes[:] = dict.fromkeys([*file.notes, *document.notes])
     return document
