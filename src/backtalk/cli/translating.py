@@ -23,7 +23,7 @@ _MAX_LINE_LENGTH = 1 << 20
 
 
 def translate(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A document. Default: standard input.")] = None,
+    file: Annotated[Path | None, Argument(metavar="FILE", help="A document. Default: standard input.")] = None,
     directory: Directory = HERE,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where to write the translated document.")] = None,
     columns: Annotated[
