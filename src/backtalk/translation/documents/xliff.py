@@ -60,11 +60,12 @@ def read(file: File, options: DocumentOptions) -> Document:
         raise InputError(f"{file.name} has no source text: it needs `trans-unit` or `segment` elements.")
 
     def write(translations: Sequence[str]) -> bytes:
+        matches = xliff_targets.Matches()
         for holder, source, parts in pending:
             if (target := _translated(source, parts, translations)) is None:
                 warnings.append(f"line {source.sourceline}: The translation lost an inline code, so it was left out.")
             else:
-                xliff_targets.propose(holder, target, options.target_language, options.system)
+                xliff_targets.propose(holder, target, options.target_language, options.system, matches)
         return _serialized(root, text).encode()
 
     counts = ", ".join(f"{count:,} {reason}" for reason, count in left.items())

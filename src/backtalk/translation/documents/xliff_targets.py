@@ -1,6 +1,7 @@
 """Putting a proposed target into an XLIFF unit, in the places and with the states that the standard gives."""
 
 from copy import deepcopy
+from itertools import count
 
 from lxml import etree
 
@@ -23,7 +24,7 @@ def needs_target(holder: xml.Element) -> bool:
     return untranslated and holder.get("subState") != _SUB_STATE and text == "".join(source.itertext())
 
 
-def propose(holder: xml.Element, translated: xml.Element, language: str, system: str) -> None:
+def propose(holder: xml.Element, translated: xml.Element, language: str, system: str, matches: "Matches") -> None:
     """Give a `trans-unit` or `segment` the content of `translated` as its target."""
     source, target = holder.find("{*}source"), holder.find("{*}target")
     if target is None:
@@ -41,7 +42,7 @@ def propose(holder: xml.Element, translated: xml.Element, language: str, system:
         copy.attrib.update({xml.SPACE: source.get(xml.SPACE)} if source.get(xml.SPACE) else {})
     if xml.name_of(holder) == "segment":
         holder.attrib.update({"state": "initial", "subState": _SUB_STATE})
-        _add_match(holder, copies, system)
+        matches.add(holder, copies, system)
     else:
         target.set("state", "needs-review-translation")
         target.attrib.pop("state-qualifier", None)
@@ -68,23 +69,34 @@ def _add_alternative(unit: xml.Element, copies: list[xml.Element], system: str) 
             unit.remove(earlier)
 
 
-def _add_match(segment: xml.Element, copies: list[xml.Element], system: str) -> None:
-    unit = segment.getparent()
-    matches = next(unit.iterchildren(f"{{{_MATCHES}}}matches"), None)
-    if matches is None:
-        matches = unit.makeelement(f"{{{_MATCHES}}}matches", nsmap={"mtc": _MATCHES})
-        matches.tail = unit.text
-        unit.insert(0, matches)
-    # A match refers to its segment by id.
-    segment.set("id", segment.get("id") or f"backtalk-{unit.index(segment)}")
-    match = etree.SubElement(matches, f"{{{_MATCHES}}}match", ref=f"#{segment.get('id')}", type="mt", origin=system)
-    used = {
-        value for each in copies[0].iter("{*}*") for name, value in each.attrib.items() if name.startswith("dataRef")
-    }
-    if used:
-        data = etree.SubElement(match, _beside(unit, "originalData"))
-        data.extend(deepcopy(each) for each in unit.iterfind("{*}originalData/{*}data") if each.get("id") in used)
-    match.extend(copies)
+class Matches:
+    """Records the proposals of XLIFF 2 in the module for translation candidates."""
+
+    def __init__(self) -> None:
+        self._unit: xml.Element = None
+
+    def add(self, segment: xml.Element, copies: list[xml.Element], system: str) -> None:
+        if segment.getparent() is not self._unit:
+            self._start(segment.getparent())
+        # A match refers to its segment by id.
+        segment.set("id", segment.get("id") or next(self._free_ids))
+        attributes = {"ref": f"#{segment.get('id')}", "type": "mt", "origin": system}
+        match = etree.SubElement(self._matches, f"{{{_MATCHES}}}match", attributes)
+        references = (each.items() for each in copies[0].iter("{*}*"))
+        if used := {id for each in references for name, id in each if name.startswith("dataRef") and id in self._data}:
+            data = etree.SubElement(match, _beside(segment, "originalData"))
+            data.extend(deepcopy(self._data[id]) for id in sorted(used))
+        match.extend(copies)
+
+    def _start(self, unit: xml.Element) -> None:
+        taken = {each.get("id") for each in unit.iter("{*}*")}
+        self._unit, self._free_ids = unit, (id for id in map("s{}".format, count(1)) if id not in taken)
+        self._data = {each.get("id"): each for each in unit.iterfind("{*}originalData/{*}data")}
+        self._matches = unit.find(f"{{{_MATCHES}}}matches")
+        if self._matches is None:
+            self._matches = unit.makeelement(f"{{{_MATCHES}}}matches", nsmap={"mtc": _MATCHES})
+            self._matches.tail = unit.text
+            unit.insert(0, self._matches)
 
 
 def _beside(element: xml.Element, name: str) -> str:
