@@ -103,6 +103,7 @@ def test_ordinary_signs_are_shown_to_the_engine(translate, text):
     ("source", "read"),
     [
         ("DO NOT RIDE IN THE RAIN", "Do not ride in the rain"),
+        ("A red bike,<br>and a new bell", "A red bike,|and a new bell"),
         ("ok. can i help, or i'm off", "Ok.|Can I help, or I'm off"),
         ("HTML or CSS|USB|items|iPhone for you", "HTML or CSS|USB|items|iPhone for you"),
     ],

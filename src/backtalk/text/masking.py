@@ -20,6 +20,7 @@ from backtalk.text.placeholders import Placeholder, placeholders_within
 from backtalk.text.tag_projection import InlineTag, Support, project_tags
 
 MASK_TOKEN = re.compile(r"X\d+")
+_ENDS_WITH_COMMA = re.compile(r",(?:\s|<[^<>]*>)*\Z")
 _NO_BREAK_SPACE = re.compile(r"([^\s&;>]{1,40}+)(&nbsp;|&#160;|[\xa0\u202f])([^\s&<]{1,40})")
 
 
@@ -106,11 +107,10 @@ class MaskedText:
     def _tag_edits(self, text: str, support: Support | None) -> Iterator[tuple[int, int, str]]:
         """Yield the start and end of a part of the output, and the markup that replaces that part."""
         for offset, tag in project_tags(self.text, self.tags, text, support):
-            if tag.padded and text[offset : offset + 1] == " ":
-                yield offset, offset, tag.placeholder.text
+            before, after = text[offset - 1 : offset] if offset else "", text[offset : offset + 1]
+            yield offset, offset, tag.placeholder.text + " " * (tag.between_spaces and before == " " != after)
+            if tag.padded and after == " ":
                 yield offset, offset + 1, ""
-            else:
-                yield offset, offset, tag.placeholder.text
 
     def _token_edits(self, text: str) -> Iterator[tuple[int, int, str]]:
         masks = {mask.token: mask for mask in self.masks}
@@ -184,7 +184,9 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
             # A tag between two words, as in `1.<x/>Scope`, is read as a space. So is one that follows a token.
             separates = placeholder.partner is None and placeholder.element not in ("", "wbr") and before != " "
             after_token = bool(masks) and origins[-1] == masks[-1].placeholder.start and before != " "
-            tags.append(InlineTag(placeholder, len(characters), word_follows and (separates or after_token)))
+            between_spaces = bool(characters) and before == " " and line[position:end][:1].isspace()
+            padding = word_follows and (separates or after_token)
+            tags.append(InlineTag(placeholder, len(characters), padding, between_spaces))
             token = " " * tags[-1].padded
         add(token, [placeholder.start] * len(token))
     add(line[position:end], range(position, end))
@@ -196,7 +198,7 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
 def mask_source(
     line: str, start: int, end: int, placeholders: Sequence[Placeholder], language: str | None = None
 ) -> MaskedText:
-    """Mask `line[start:end]`, and give it ordinary case if its `language` is given.
+    """Mask `line[start:end]`, and give it ordinary case if its `language` is given and it does not follow a comma.
 
     Tokens that the text already contains, such as X1 in "BMW X1", are not used.
     """
@@ -207,7 +209,8 @@ def mask_source(
         for each in placeholders_within(placeholders, start, end)
     ]
     masked = _replace(line, start, end, tokens)
-    if language is None:
+    goes_on = _ENDS_WITH_COMMA.search(line[max(0, start - 40) : start]) and not is_in_capitals(masked.text)
+    if language is None or goes_on:
         return masked
     return replace(masked, text=ordinary_case(masked.text, language), capitals=is_in_capitals(masked.text))
 

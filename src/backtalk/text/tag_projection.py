@@ -31,11 +31,15 @@ MAX_ALIGNED_TAGS = 60
 
 @dataclass(frozen=True)
 class InlineTag:
-    """A tag at its `offset` in the plain sentence. If it is `padded`, a space was put at that offset in its place."""
+    """A tag at its `offset` in the plain sentence.
+
+    If it is `padded`, a space was put in its place. If it stood `between_spaces`, the second space was removed.
+    """
 
     placeholder: Placeholder
     offset: int
     padded: bool = False
+    between_spaces: bool = False
 
 
 @dataclass

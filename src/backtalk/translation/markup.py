@@ -3,11 +3,12 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html.parser import HTMLParser
 from itertools import accumulate
 
 from backtalk.text import markup_patterns as patterns
+from backtalk.text.placeholders import PlaceholderFinder
 from backtalk.text.split_text import SplitText
 
 _VOID = frozenset(
@@ -22,6 +23,7 @@ _TAG = re.compile(r"""</?[A-Za-z](?:[^<>"'=]++|=\s*+"[^"]*+"|=\s*+'[^']*+'|["'=]
 _MARKUP = re.compile(rf"({_TAG.pattern}|<!--[^<>]*-->|{patterns.ENTITY})")
 _MAX_PIECE_LENGTH = 10_000
 _BETWEEN_CONTROLS = re.compile(r"(?i)</(?:a|button|label)>\s*+<(?:a|button|label)\b")
+_find_placeholders = PlaceholderFinder()
 _SPACE = " \t\n\r\f"
 
 
@@ -132,15 +134,29 @@ def _without_translated_values(markup: str) -> str:
     return _ATTRIBUTE.sub(lambda each: each[1] if each[1].lower() in _TRANSLATED_ATTRIBUTES else each[0], markup)
 
 
+def _change_text(text: str, change: Callable[[str], str], kept: Callable[[str], bool]) -> str:
+    """Apply `change` to all of the text but its `kept` code, such as a `code` element or a template's condition."""
+    parts, done = [], 0
+    for each in _find_placeholders(text):
+        is_code = each.kind == "value" or (each.kind == "tag" and not _MARKUP.fullmatch(each.text) and each.element)
+        if is_code and kept(each.text):
+            parts += [change(text[done : each.start]), each.text]
+            done = each.end
+    return "".join(parts) + change(text[done:])
+
+
 def _escape_unknown(translation: str, source: str) -> str:
-    """Escape a translation, except for the markup that its source has too, and for the entities of characters."""
+    """Escape a translation, except for the markup and code that its source has too, and for characters' entities."""
     known = set(map(_without_translated_values, _MARKUP.findall(source)))
-    return "".join(
-        part
-        if at % 2 and (_without_translated_values(part) in known or _is_character(part))
-        else html.escape(part, False)
-        for at, part in enumerate(_MARKUP.split(translation))
-    )
+
+    def escape(text: str) -> str:
+        parts = _MARKUP.split(text)
+        for at, part in enumerate(parts):
+            if not (at % 2 and (_without_translated_values(part) in known or _is_character(part))):
+                parts[at] = html.escape(part, quote=False)
+        return "".join(parts)
+
+    return _change_text(translation, escape, {each.text for each in _find_placeholders(source)}.__contains__)
 
 
 def _is_character(markup: str) -> bool:
@@ -149,12 +165,16 @@ def _is_character(markup: str) -> bool:
 
 def _on_one_line(run: str) -> str:
     """Collapse the white space in a run, as a browser does. That between the links of a menu is kept."""
+
+    def collapse(text: str) -> str:
+        parts = _MARKUP.split(text)
+        for at in range(0, len(parts), 2):
+            if parts[at].strip(_SPACE) or not _BETWEEN_CONTROLS.match("".join(parts[max(0, at - 1) : at + 2])):
+                parts[at] = re.sub(f"[{_SPACE}]+", " ", parts[at])
+        return "".join(parts)
+
     body = run.strip(_SPACE)
-    parts = _MARKUP.split(body)
-    for at in range(0, len(parts), 2):
-        if parts[at].strip(_SPACE) or not _BETWEEN_CONTROLS.match("".join(parts[max(0, at - 1) : at + 2])):
-            parts[at] = re.sub(f"[{_SPACE}]+", " ", parts[at])
-    return run.replace(body, "".join(parts), 1)
+    return run.replace(body, _change_text(body, collapse, lambda code: True), 1)
 
 
 def _is_plain_gap(gap: str) -> bool:

@@ -16,7 +16,7 @@ ELEMENTS = [
 ]
 ELEMENTS += [
     "<!-- a -->{}",
-    "<script>a()</script>{}",
+    "<script>a<b</script>{}",
     '<span translate="no">{}</span>',
     '{}<img alt="a cat" src=a.png>',
 ]
