@@ -61,19 +61,22 @@ def postgres():
 
 
 @contextmanager
-def server(project, progress, learn_every, settings):
+def server(projects, progress, learn_every, settings):
+    """Serve a project, or a list of projects. The settings go to the first."""
+    project, *others = projects if isinstance(projects, list) else [projects]
     if settings:
         path = project.path / "backtalk.toml"
         path.write_text(path.read_text("utf-8").partition("[serve]")[0] + tomli_w.dumps({"serve": settings}), "utf-8")
-    workspace = Workspace(project.path, progress)
-    with running_app(workspace, translation_application(workspace, learn_every)) as client:
-        client.service = client.app.state.service
+    workspace, *others = (Workspace(each.path, progress) for each in (project, *others))
+    with running_app(workspace, translation_application(workspace, learn_every, others), others) as client:
+        client.services = client.app.state.projects.services
+        client.service = client.services[0]
         yield client
 
 
 @contextmanager
-def running_app(workspace, application):
-    with prepare_server(workspace, "127.0.0.1", 0, application) as (running, listener):
+def running_app(workspace, application, others=()):
+    with prepare_server(workspace, "127.0.0.1", 0, application, others) as (running, listener):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=running.run, args=([listener],))
         thread.start()

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from backtalk.feedback.record import Record, Span
     from backtalk.progress import Progress
     from backtalk.project import Project
+    from backtalk.project.serving import serve
     from backtalk.project.standalone import fit_effects, pretrain, rerank, train_reranker
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "fit_effects",
     "pretrain",
     "rerank",
+    "serve",
     "train_reranker",
 ]
 _NAMES_BY_MODULE = {
@@ -31,6 +33,7 @@ _NAMES_BY_MODULE = {
     "feedback.record": ("Record", "Span"),
     "progress": ("Progress",),
     "project": ("Project",),
+    "project.serving": ("serve",),
     "project.standalone": ("fit_effects", "pretrain", "rerank", "train_reranker"),
 }
 

@@ -33,8 +33,10 @@ def _check_label(text: str) -> str:
 
 
 def _check_origin(text: str) -> str:
-    if not re.fullmatch(r"https?://[\w.:\[\]-]+/?", text):
-        raise ValueError(f"must be a scheme and a host, such as https://shop.example, not {text!r}")
+    if not re.fullmatch(r"(?:https?://[\w.:\[\]-]+|(?:chrome|moz|safari-web)-extension://(?:[\w-]+|\*))/?", text):
+        raise ValueError(
+            f"must be a scheme and a host, such as https://shop.example or chrome-extension://ID, not {text!r}"
+        )
     return text.rstrip("/").lower()
 
 

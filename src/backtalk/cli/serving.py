@@ -1,24 +1,28 @@
 """The commands `serve` and `key`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
 from backtalk.cli.options import HERE, Directory, Host, Json, Name, Port, open_project
 from backtalk.cli.output import show, table
+from backtalk.project import serving
 from backtalk.settings import DEFAULT_PORT
 
 keys = Typer(help="Manage the server's API keys.", no_args_is_help=True)
 
 
 def serve(
-    directory: Directory = HERE,
+    directories: Annotated[
+        list[Path] | None, Option("-C", metavar="DIR", help="The project's folder. Repeat it for several languages.")
+    ] = None,
     host: Host = "127.0.0.1",
     port: Port = DEFAULT_PORT,
     learn_every: Annotated[int | None, Option(metavar="N", help="Run `learn` after every N new records.")] = None,
 ) -> None:
     """Start the server, which translates, collects feedback and shows the web pages."""
-    open_project(directory).serve(host=host, port=port, learn_every=learn_every)
+    serving.serve(map(open_project, directories or [HERE]), host=host, port=port, learn_every=learn_every)
 
 
 @keys.command()

@@ -5,17 +5,22 @@ import ipaddress
 import math
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
+from backtalk.errors import BacktalkError
 from backtalk.results.serving import KeyInfo, Right
+from backtalk.server.neighbours import server_settings
 from backtalk.server.security import is_cross_origin
 from backtalk.storage.database import keys
 from backtalk.workflows.workspace import Workspace
 
 COOKIE = "backtalk_key"
+OTHER_PROJECTS_KEY = "This key has only the right `annotate`, so it holds only in the project that made it."
 _MAX_ADDRESSES = 50_000
 _RELOAD_SECONDS = 0.05
 _PROXY_HEADERS = {"forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip", "cdn-loop"}
@@ -26,7 +31,8 @@ class Caller:
     """The sender of a request.
 
     Feedback from a `trusted` caller may decide a promotion. `name` is the name of the caller's key, if there is one. A
-    `local` caller is on the server's machine, and needs no key.
+    `local` caller is on the server's machine, and needs no key. A caller with a name and no rights has a key that holds
+    only in another project.
     """
 
     rights: frozenset[Right] = frozenset()
@@ -38,6 +44,8 @@ class Caller:
         """Raise an HTTP error unless the caller has at least one of these rights."""
         if self.rights.isdisjoint(rights):
             wanted = f"a key with the right `{'` or `'.join(rights)}`"
+            if self.name is not None and not self.rights:
+                raise HTTPException(403, OTHER_PROJECTS_KEY)
             if self.name is not None:
                 raise HTTPException(403, f"This needs {wanted}.")
             raise HTTPException(
@@ -72,47 +80,75 @@ def _may_be_forwarded(request: Request) -> bool:
 
 
 class Access:
-    """Holds the API keys and the rate limits. `private` means that only this machine can reach the server."""
+    """Holds the API keys of all projects, and the rate limits. `private` means that only this machine can connect.
 
-    def __init__(self, workspace: Workspace, private: bool):
-        self._workspace, self._private = workspace, private
+    A key holds in every project, unless its only right is `annotate`: a reviewer is trusted with one language.
+    """
+
+    def __init__(self, workspaces: Sequence[Workspace], private: bool):
+        self.workspaces, self.settings, self._private = workspaces, server_settings(workspaces), private
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
-        self.keys: dict[str, KeyInfo] = {}
-        self._reloading = asyncio.Lock()
-        self.reload()
+        self._keys: dict[Path, dict[str, KeyInfo]] = {each.root: {} for each in workspaces}
+        self._reloading, self._loaded_at, self._had_keys = asyncio.Lock(), 0.0, False
+        for workspace in workspaces:
+            self.reload(workspace)
 
     @property
     def open(self) -> bool:
-        """Whether local callers need no key. Once a project has had a key, they always need one."""
+        """Whether local callers need no key. Once any of the projects has had a key, they always need one."""
         return self._private and not self._had_keys
 
-    def reload(self) -> None:
-        started = time.monotonic()
-        with self._workspace.database.reading() as connection:
-            self._had_keys = keys.has_had_keys(connection)
-            self.keys, self._loaded_at = keys.load_keys(connection), started
+    @property
+    def has_keys(self) -> bool:
+        return any(self._keys.values())
 
-    async def _reload_for_unknown_key(self) -> None:
+    def reload(self, workspace: Workspace) -> None:
+        with workspace.database.reading() as connection:
+            if keys.has_had_keys(connection):
+                self._had_keys = True
+            self._keys[workspace.root] = keys.load_keys(connection)
+
+    def _reload_all(self, workspace: Workspace | None) -> None:
+        """Only the database of the project that the request is about has to answer."""
+        started = time.monotonic()
+        for each in self.workspaces:
+            try:
+                self.reload(each)
+            except BacktalkError:
+                if workspace is None or each.root == workspace.root:
+                    raise
+        self._loaded_at = started
+
+    async def _reload_for_unknown_key(self, workspace: Workspace | None) -> None:
         """Load every key made so far. Concurrent requests share a reload, so wrong keys cannot flood the database."""
         asked = time.monotonic()
         async with self._reloading:
             if self._loaded_at <= asked:
                 await asyncio.sleep(self._loaded_at + _RELOAD_SECONDS - time.monotonic())
-                await run_in_threadpool(self.reload)
+                await run_in_threadpool(self._reload_all, workspace)
 
-    async def identify(self, request: Request, given_key: str | None = None) -> Caller:
+    def _key_holder(self, digest: str, workspace: Workspace | None) -> Caller | None:
+        if not (found := {root: known[digest] for root, known in self._keys.items() if digest in known}):
+            return None
+        key = next(iter(found.values()))
+        if workspace is not None and workspace.root not in found and set(key.rights) == {"annotate"}:
+            return Caller(name=key.name)
+        return Caller(frozenset(key.rights), "annotate" in key.rights, key.name)
+
+    async def identify(self, request: Request, workspace: Workspace | None, given_key: str | None = None) -> Caller:
         """Return the caller, by `given_key`, or else the Authorization header, or else the cookie.
 
-        A wrong key is refused, unless it is in a cookie, which may be outdated, or the server needs no keys.
+        The rights are those in `workspace`, or with None those in the key's own project. A wrong key is refused, unless
+        it is in a cookie, which may be outdated, or the server needs no keys.
         """
         cross_origin = is_cross_origin(request.headers)
         sent = given_key or bearer_token(request)
-        secret = sent or (None if cross_origin else request.cookies.get(COOKIE))
-        digest = keys.digest(secret) if secret else None
-        if digest and digest not in self.keys:
-            await self._reload_for_unknown_key()
-        if key := self.keys.get(digest or ""):
-            return Caller(frozenset(key.rights), "annotate" in key.rights, key.name)
+        if secret := sent or (None if cross_origin else request.cookies.get(COOKIE)):
+            digest = keys.digest(secret)
+            if not self._key_holder(digest, workspace):
+                await self._reload_for_unknown_key(workspace)
+            if caller := self._key_holder(digest, workspace):
+                return caller
         if self.open and not _is_forwarded(request):
             if cross_origin or _may_be_forwarded(request):
                 return Caller(frozenset(["translate"]))
@@ -123,7 +159,7 @@ class Access:
 
     def limit_rate(self, request: Request) -> None:
         """Take a token from the token bucket of the sender's address. Raise HTTP 429 if the bucket is empty."""
-        settings, now = self._workspace.settings.serve, time.monotonic()
+        settings, now = self.settings, time.monotonic()
         address, rate = address_of(request), settings.anonymous_per_minute / 60
         tokens, updated_at = self._buckets.pop(address, (settings.anonymous_burst, now))
         tokens = min(settings.anonymous_burst, tokens + rate * (now - updated_at))

@@ -79,8 +79,8 @@ def _create_app(
     lock = threading.Lock()
 
     async def require_key(request: Request) -> None:
-        await run_in_threadpool(access.reload)
-        (await access.identify(request)).require("translate")
+        await run_in_threadpool(access.reload, workspace)
+        (await access.identify(request, workspace)).require("translate")
 
     def find(id: str) -> OutsideRun:
         if id not in runs:
@@ -127,6 +127,6 @@ def _create_app(
     app = FastAPI(title="Backtalk's bandit task", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
     app.state.settings = workspace.settings.serve
     app.include_router(router)
-    add_error_handlers(app, workspace)
+    add_error_handlers(app, [workspace])
     app.add_middleware(SecurityMiddleware, settings=workspace.settings.serve, hosts=hosts)
     return app

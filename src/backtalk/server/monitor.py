@@ -79,14 +79,19 @@ class Monitor:
 
 
 class ServerMetrics:
-    def __init__(self) -> None:
+    """If `labelled`, the metrics about a project have its languages as the labels `source` and `target`."""
+
+    def __init__(self, labelled: bool) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Histogram("backtalk_request_seconds", "Time to answer.", ["route", "status"], registry=registry)
-        self.translations = Counter("backtalk_translations", "Texts translated.", ["version"], registry=registry)
-        self.feedback = Counter("backtalk_feedback", "Records received by the API.", ["origin"], registry=registry)
-        self.version = Gauge("backtalk_version", "The version being served.", registry=registry)
-        self.queue = Gauge("backtalk_queued_characters", "Text waiting for translation.", registry=registry)
+        pair = ["source", "target"] if labelled else []
+        self.translations = Counter("backtalk_translations", "Texts translated.", [*pair, "version"], registry=registry)
+        self.feedback = Counter(
+            "backtalk_feedback", "Records received by the API.", [*pair, "origin"], registry=registry
+        )
+        self.version = Gauge("backtalk_version", "The version being served.", pair, registry=registry)
+        self.queue = Gauge("backtalk_queued_characters", "Text waiting for translation.", pair, registry=registry)
 
 
 class TimingMiddleware:

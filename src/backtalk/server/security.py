@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
@@ -41,6 +42,12 @@ def is_cross_origin(headers: Headers) -> bool:
     return "sec-fetch-site" in headers and headers.get("sec-fetch-mode") != "navigate"
 
 
+def origin_pattern(settings: ServeSettings) -> str:
+    """Return a regular expression for `cors_origins`. A `*` stands for the id of any browser extension."""
+    origins = (re.escape(origin).replace(r"\*", r"[\w-]+") for origin in settings.cors_origins)
+    return f"(?i:{'|'.join(origins) or '(?!)'})"
+
+
 def _is_ip_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name)
@@ -58,6 +65,7 @@ class SecurityMiddleware:
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, hosts: Collection[str]):
         self._app, self._settings, self._hosts = app, settings, hosts
+        self._origins = re.compile(origin_pattern(settings))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -95,7 +103,7 @@ class SecurityMiddleware:
         if host not in self._hosts and not _is_ip_address(host):
             return error_response(400, "The Host header is unknown. Add the name to `allowed_hosts` under [serve].")
         cross_origin = is_cross_origin(headers) or headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        allowed = headers.get("origin", "").lower() in self._settings.cors_origins
+        allowed = self._origins.fullmatch(headers.get("origin", ""))
         if scope["method"] not in ("GET", "HEAD") and cross_origin and not allowed:
             return error_response(403, "This origin may not post here. Add it to `cors_origins` under [serve].")
         length = headers.get("content-length", "")

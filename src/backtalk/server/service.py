@@ -1,4 +1,4 @@
-"""The state of a running server, and the two operations that routes share: translating, and storing feedback."""
+"""The state of a served project, and the two operations that routes share: translating, and storing feedback."""
 
 import asyncio
 import threading
@@ -7,38 +7,50 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, HTTPException, Request
 
 from backtalk.errors import BacktalkError, BusyError
 from backtalk.feedback.record import VISITOR_PREFIX
 from backtalk.feedback.visitors import ADDRESS
-from backtalk.server.access import Access, Caller, address_of
+from backtalk.server.access import Caller, address_of
 from backtalk.server.batching import Batcher
 from backtalk.server.current_version import CurrentVersion
 from backtalk.server.learning_process import LearningProcess
 from backtalk.server.live_trial import LiveTrial
-from backtalk.server.monitor import Monitor, ServerMetrics
+from backtalk.server.monitor import Monitor
+from backtalk.server.neighbours import pair_of
 from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
 from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
 from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
 
+if TYPE_CHECKING:
+    from backtalk.server.projects import Projects
+
 _MAX_QUEUED_WRITES, _WRITES_PER_BATCH = 5000, 400
 # A response waits at most this long for its translations to be logged, in case the database is busy or down.
 _LOGGING_SECONDS = 1.0
+_starting_to_learn = threading.Lock()
 
 
 class Service:
-    def __init__(self, workspace: Workspace, access: Access, learn_every: int | None):
-        self.workspace, self.settings, self.access = workspace, workspace.settings.serve, access
+    def __init__(self, workspace: Workspace, projects: "Projects", learn_every: int | None):
+        self.workspace, self.settings, self.access = workspace, workspace.settings.serve, projects.access
+        self.projects, self._labels = projects, pair_of(workspace) if projects.several else ()
         self.current, self.learner = CurrentVersion(workspace), LearningProcess(workspace, learn_every)
-        self.metrics, self.monitor, self.privacy = ServerMetrics(), Monitor(workspace), workspace.privacy
+        self.metrics, self.monitor, self.privacy = projects.metrics, Monitor(workspace), workspace.privacy
         self.trial, self._learn_every = LiveTrial(workspace, self.current, self.monitor), learn_every
-        self.metrics.version.set_function(lambda: self.current.version)
-        self.metrics.queue.set_function(lambda: self.current.batcher.queued_weight)
+        version, queue = (
+            gauge.labels(*self._labels) if self._labels else gauge
+            for gauge in (self.metrics.version, self.metrics.queue)
+        )
+        version.set_function(lambda: self.current.version)
+        queue.set_function(lambda: self.current.batcher.queued_weight)
+        self.being_logged: set[str] = set()
+        """The ids of the translations that were shown, and are still waiting for the database."""
         # All queued writes share one transaction, and so one wait for the disk.
         self._writer = Batcher("the database", self._write, _MAX_QUEUED_WRITES, _WRITES_PER_BATCH)
 
@@ -46,7 +58,7 @@ class Service:
     def running(self) -> Iterator[None]:
         """Run the periodic tasks in threads. On exit, stop them, the batchers and the learning process."""
         tasks: dict[str, tuple[Callable[[], object], float]] = {
-            "keys": (self.access.reload, 0.5),
+            "keys": (lambda: self.access.reload(self.workspace), 0.5),
             "current version": (self.current.reload_if_changed, 0.5),
             "trial": (self.trial.end_if_decided, 0.2),
             "learning": (self._learn_and_try, 2.0),
@@ -71,7 +83,7 @@ class Service:
         self, texts: list[str], html: bool, visitor: str | None = None
     ) -> tuple[list[tuple[LoggedTranslation, MatchedTranslation]], bool]:
         """Translate and log the texts. Also return whether the request is part of a trial."""
-        self._check_size(texts)
+        self.check_size(texts)
         assignment = self.current.assign(visitor)
         translating = self.current.translate(assignment.shown, texts, html, may_sample=assignment.trial is None)
         version, shown = assignment.shown.version, []
@@ -80,13 +92,15 @@ class Service:
             shown.append(
                 (LoggedTranslation(uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, warnings), each)
             )
-        self.metrics.translations.labels(version).inc(len(texts))
+        self.metrics.translations.labels(*self._labels, version).inc(len(texts))
         if assignment.trial and visitor is not None:
             self.trial.compare(assignment, visitor, shown, html)
         if self.settings.retention_days and shown:
             with suppress(BusyError):
                 logged = asyncio.wrap_future(self._writer.submit([entry for entry, _ in shown], len(shown)))
                 logged.add_done_callback(lambda done: done.cancelled() or done.exception())
+                self.being_logged.update(ids := [entry.id for entry, _ in shown])
+                logged.add_done_callback(lambda _: self.being_logged.difference_update(ids))
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
         return shown, assignment.trial is not None
 
@@ -104,22 +118,27 @@ class Service:
             if "rater" in fields and not caller.local:
                 # Otherwise a visitor could answer in an annotator's name, and get the annotator flagged.
                 fields["rater"] = VISITOR_PREFIX + fields["rater"]
-            if caller.name is None and not caller.local:
+            if not (caller.name and caller.rights) and not caller.local:
                 # Without a key a rater's name proves nothing, so visitors are told apart by address. A backend with
                 # a key sends the feedback of many visitors from one address, and names each of them.
                 address = self.privacy.pseudonym(address_of(request))
                 fields["extra"] = fields.get("extra", {}) | {ADDRESS: address}
         receipt = await asyncio.wrap_future(self._writer.submit(replace(submission, fields=fields)))
         assert receipt is not None
-        self.metrics.feedback.labels(fields.get("origin", "trusted")).inc(not receipt.duplicate)
+        self.metrics.feedback.labels(*self._labels, fields.get("origin", "trusted")).inc(not receipt.duplicate)
         return receipt
 
     def _learn_and_try(self) -> None:
-        """Learning waits while an automatic trial runs. Otherwise each new candidate would have to wait for it."""
-        if not (self._learn_every and self.settings.auto_trial_share and self.trial.run_automatic_trial()):
-            self.learner.learn_if_due()
+        """Learning waits while an automatic trial runs. Otherwise each new candidate would have to wait for it.
 
-    def _check_size(self, texts: list[str]) -> None:
+        It also waits for the other projects' runs, since each run plans with all of the free memory.
+        """
+        if not (self._learn_every and self.settings.auto_trial_share and self.trial.run_automatic_trial()):
+            with _starting_to_learn:
+                if not any(each.learner.can_stop for each in self.projects.services):
+                    self.learner.learn_if_due()
+
+    def check_size(self, texts: list[str]) -> None:
         limits = (
             (len(texts), self.settings.max_texts, "texts in the request"),
             (max(map(len, texts), default=0), self.settings.max_text_length, "characters in a text"),
@@ -153,7 +172,8 @@ class Service:
 
 
 async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
+    """Return the project that an earlier dependency has found, or else the project that the query names."""
+    service: Service = getattr(request.state, "service", None) or request.app.state.projects.choose(request)
     return service
 
 

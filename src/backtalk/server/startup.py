@@ -5,7 +5,7 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ import uvicorn
 
 from backtalk.errors import BacktalkError, InputError
 from backtalk.server.access import Access
+from backtalk.server.neighbours import check_compatible, server_settings
 from backtalk.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,17 +26,20 @@ Application = Callable[[Access, set[str]], AbstractContextManager[tuple["FastAPI
 """Takes the access rules and the server's host names. Yields the app, and a phrase that lists its pages."""
 
 
-def serve(workspace: Workspace, host: str, port: int, application: Application) -> None:
+def serve(
+    workspace: Workspace, host: str, port: int, application: Application, others: Sequence[Workspace] = ()
+) -> None:
+    """Run the server until it is interrupted. `others` are the further projects at the same address."""
     if threading.current_thread() is threading.main_thread():
         # Uvicorn raises SIGTERM again after it has stopped. The default handler would leave `learn` running.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with prepare_server(workspace, host, port, application) as (server, listener):
+    with prepare_server(workspace, host, port, application, others) as (server, listener):
         server.run([listener])
 
 
 @contextmanager
 def prepare_server(
-    workspace: Workspace, host: str, port: int, application: Application
+    workspace: Workspace, host: str, port: int, application: Application, others: Sequence[Workspace] = ()
 ) -> Iterator[tuple[uvicorn.Server, socket.socket]]:
     """Yield a server that is ready to run, and its socket. The model is loaded last, so that mistakes show early."""
     if not 0 <= port < 2**16:
@@ -44,16 +48,18 @@ def prepare_server(
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError):
         raise InputError(f"--host {host!r} is not a local address. Use 127.0.0.1, or 0.0.0.0 for all.") from None
-    allowed_hosts = workspace.settings.serve.allowed_hosts
+    check_compatible(workspaces := [workspace, *others])
+    allowed_hosts = server_settings(workspaces).allowed_hosts
     # An allowed host other than localhost means that a proxy forwards requests from other machines.
     private = ipaddress.ip_address(address[0]).is_loopback and set(allowed_hosts) <= {"localhost"}
-    access = Access(workspace, private)
-    if not private and not access.keys:
+    access = Access(workspaces, private)
+    if not private and not access.has_keys:
         raise InputError(
-            "--host or `allowed_hosts` lets other machines reach this server, but the project has no keys. "
+            "--host or `allowed_hosts` lets other machines reach this server, but "
+            f"{'the projects have' if others else 'the project has'} no keys. "
             "Make one with `backtalk key add NAME --right admin`."
         )
-    if not access.open and not access.keys:
+    if not access.open and not access.has_keys:
         workspace.progress.note("A key is required, but all keys were removed. Make one with `backtalk key add`.")
     with socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         try:
@@ -74,23 +80,26 @@ def prepare_server(
             yield uvicorn.Server(options), listener
 
 
-def translation_application(workspace: Workspace, learn_every: int | None) -> Application:
+def translation_application(
+    workspace: Workspace, learn_every: int | None, others: Sequence[Workspace] = ()
+) -> Application:
     if learn_every is not None and learn_every < 1:
         raise InputError("--learn-every must be 1 or more.")
-    settings = workspace.settings.serve
-    if settings.auto_trial_share and not settings.retention_days:
-        raise InputError("`auto_trial_share` needs `retention_days` above 0, to join feedback to what was shown.")
-    if settings.auto_trial_share and not learn_every:
-        workspace.progress.note("`auto_trial_share` has no effect without --learn-every.")
+    for each in (workspace, *others):
+        settings, name = each.settings.serve, "`auto_trial_share`" + f" in {each.root}" * bool(others)
+        if settings.auto_trial_share and not settings.retention_days:
+            raise InputError(f"{name} needs `retention_days` above 0, to join feedback to what was shown.")
+        if settings.auto_trial_share and not learn_every:
+            each.progress.note(f"{name} has no effect without --learn-every.")
 
     @contextmanager
     def application(access: Access, hosts: set[str]) -> Iterator[tuple["FastAPI", str]]:
         # These are slow to import, so they come after the checks of the address and the keys.
         from backtalk.server.app import create_app
-        from backtalk.server.service import Service
+        from backtalk.server.projects import Projects
 
-        service = Service(workspace, access, learn_every)
-        with service.running():
-            yield create_app(service, hosts), "with the dashboard at /dashboard and the API at /docs"
+        projects = Projects(access, learn_every)
+        with projects.running():
+            yield create_app(projects, hosts), "with the dashboard at /dashboard and the API at /docs"
 
     return application

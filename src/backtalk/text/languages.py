@@ -18,6 +18,8 @@ _SCRIPT_SUFFIXES = {
     "_chs": "Hans",
     "_cht": "Hant",
 }
+# The codes of Argos Translate's models, which LibreTranslate accepts.
+_ARGOS_CODES = {"zt": "zh-Hant", "pb": "pt-BR"}
 
 
 @lru_cache(1000)
@@ -81,3 +83,36 @@ def find_tag(code: str, tags: Iterable[str]) -> str | None:
     exact = [tag for tag in same_language if tag.strip("_<>").lower() == code.replace("-", "_").lower()]
     same_script = [tag for tag in same_language if _parse(tag) == _parse(code)]
     return next(iter(exact or same_script), None)
+
+
+def _territory(code: str) -> str | None:
+    parts = re.split("[-_]", re.split("[@.]|[-_][xu][-_]", code)[0])[1:]
+    return next((part.upper() for part in parts if re.fullmatch(r"[A-Za-z]{2}|\d{3}", part)), None)
+
+
+def identity(code: str) -> tuple[str, str | None, str | None]:
+    """Return the language, script and region. They are equal for `pt-BR` and `por_br`, and for `zh` and `zh-Hans`."""
+    return *_parse(code), _territory(code)
+
+
+def full_name(code: str) -> str:
+    """Return the name in English, with the region or script that the code states: `Portuguese (Brazil)`."""
+    english, (language, script, territory) = Locale("en"), identity(code)
+    unusual = script != _usual_script(language) or (language == "zh" and stated_script(code))
+    detail = english.territories.get(territory) or (unusual and english.scripts.get(script))
+    return (language_name(code) or code) + (f" ({detail})" if detail else "")
+
+
+def closest_codes(wanted: str, offered: Iterable[str]) -> list[str]:
+    """Return the offered codes that fit the wanted code best. Another region fits if nothing else does.
+
+    Another script fits only if the wanted code states none. A bare `zh` means Simplified Chinese.
+    """
+    wanted = _ARGOS_CODES.get(wanted.lower(), wanted)
+    (language, script, territory), distances = identity(wanted), {}
+    any_script = language != "zh" and not stated_script(wanted)
+    for code in offered:
+        other_language, other_script, other_territory = identity(code)
+        if other_language == language and (any_script or other_script == script):
+            distances[code] = (other_script != script, other_territory != territory, other_territory is not None)
+    return [code for code, distance in distances.items() if distance == min(distances.values())]

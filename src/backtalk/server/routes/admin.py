@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from backtalk.errors import BacktalkError, InputError
@@ -14,7 +14,8 @@ from backtalk.results import Switch, VersionInfo
 from backtalk.results.audit import Reliability
 from backtalk.server.learning_process import LearnerState
 from backtalk.server.monitor import without_folders
-from backtalk.server.routes.common import ADMIN_ONLY, ERROR_RESPONSES, KEY_FIELD
+from backtalk.server.neighbours import pair_name
+from backtalk.server.routes.common import ADMIN_ONLY, ERROR_RESPONSES, KEY_FIELD, CurrentProjects
 from backtalk.server.service import CurrentService, Service
 from backtalk.storage.database import records, version_history, visitors
 from backtalk.storage.database.campaigns import load_checks
@@ -22,6 +23,7 @@ from backtalk.workflows.feedback.auditing import audit
 from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
+# These routes are about the whole server.
 public_router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES)
 router = APIRouter(tags=["Operations"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, ADMIN_ONLY])
 _auditing = threading.Lock()
@@ -31,10 +33,13 @@ ExpectedVersion = Annotated[int | None, Query(description="Answer 409 unless thi
 
 @dataclass(frozen=True)
 class Health:
-    """`status` is `ok`, or `degraded` while there are `problems`. `version` is the version being served."""
+    """`status` is `ok`, or `degraded` while there are `problems`. `version` is the version being served.
+
+    A server with several projects has no `version`, unless the query's `target` names a project.
+    """
 
     status: str
-    version: int
+    version: int | None
     problems: list[str] | None = None
 
 
@@ -47,18 +52,33 @@ class AuditSummary:
 
 
 @public_router.get("/health", response_model_exclude_none=True)
-async def health(service: CurrentService) -> Health:
-    """Report the server's health. Answers 503 if the database cannot be read. Needs no key."""
+async def health(request: Request, projects: CurrentProjects) -> Health:
+    """Report the server's health. Answers 503 if no project's database can be read. Needs no key."""
+    if not projects.several or {"source", "target"} & request.query_params.keys():
+        return await _health_of(projects.choose(request))
+    results = await asyncio.gather(*map(_health_of, projects.services), return_exceptions=True)
+    if len(failures := [each for each in results if isinstance(each, BaseException)]) == len(results):
+        raise failures[0]
+    problems = [
+        f"{pair_name(service.workspace)}: {problem}"
+        for service, each in zip(projects.services, results, strict=True)
+        for problem in (each.problems or () if isinstance(each, Health) else ["The database cannot be read."])
+    ]
+    return Health("degraded" if problems else "ok", None, problems or None)
+
+
+async def _health_of(service: Service) -> Health:
     # This avoids the routes' thread pool, whose threads may all be waiting for the database or an audit.
     await asyncio.to_thread(switching.current_version, service.workspace)
     problems = [without_folders(each) for each in (service.current.problem, *service.monitor.problems) if each]
     return Health("degraded" if problems else "ok", service.current.version, problems or None)
 
 
-@router.get("/metrics", response_class=Response)
-def metrics(service: CurrentService) -> Response:
-    """Return the Prometheus metrics. Needs the right `admin`."""
-    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+@public_router.get("/metrics", response_class=Response, dependencies=[KEY_FIELD])
+async def metrics(request: Request, projects: CurrentProjects) -> Response:
+    """Return the Prometheus metrics of all projects. Needs the right `admin`."""
+    (await projects.access.identify(request, None)).require("admin")
+    return Response(await asyncio.to_thread(generate_latest, projects.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/versions")
@@ -115,7 +135,7 @@ def audit_summary(service: CurrentService) -> AuditSummary:
         return _cached_audit(service.workspace, (counts, moderation, current))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=100)
 def _cached_audit(workspace: Workspace, cache_key: object) -> AuditSummary:
     result = audit(workspace, (), None)
     return AuditSummary(result.verdict, result.reasons, result.next_step, sum(each.flagged for each in result.raters))

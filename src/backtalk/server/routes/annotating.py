@@ -8,12 +8,24 @@ from sqlalchemy import Connection
 from backtalk.feedback.campaign_tasks import Answer
 from backtalk.feedback.record import Text
 from backtalk.server.access import bearer_token
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES
+from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentProjects
+from backtalk.server.routes.rendering import page_languages
 from backtalk.server.service import CurrentService
 from backtalk.storage.database import campaigns
 from backtalk.workflows.campaigns.annotating import answer_survey, answer_task, survey_questions
 
-router = APIRouter(prefix="/v1/annotation", tags=["Campaigns"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
+
+async def _find_by_link(request: Request, projects: CurrentProjects) -> None:
+    found = await projects.holding(lambda connection: campaigns.find_annotator(connection, bearer_token(request) or ""))
+    request.state.service = (found or projects.services)[0]
+
+
+router = APIRouter(
+    prefix="/v1/annotation",
+    tags=["Campaigns"],
+    responses=ERROR_RESPONSES,
+    dependencies=[KEY_FIELD, Depends(_find_by_link)],
+)
 
 # Annotators must not see which version produced a translation.
 _VISIBLE_FIELDS = {"source", "translation", "other", "rating", "scale", "before", "after", "mode"}
@@ -42,7 +54,9 @@ def tasks(annotator: Annotated[campaigns.Annotator, _VALID_LINK], service: Curre
         assigned = campaigns.load_tasks(connection, annotator)
     plan = annotator.plan
     questions = survey_questions(plan.mode) if plan.survey else {}
-    return {
+    # The page cannot know its project, since a browser does not send the part of a link that holds the secret.
+    languages = {"languages": page_languages(service)} if service.projects.several else {}
+    return languages | {
         "id": annotator.id,
         "annotator": annotator.name,
         "campaign": annotator.campaign,

@@ -3,16 +3,18 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
 from starlette.types import Message
 
-from backtalk.feedback.record import Storable
+from backtalk.feedback.record import Storable, Text
 from backtalk.server.access import Caller
+from backtalk.server.projects import Projects
 from backtalk.server.service import CurrentService
 from backtalk.settings import ServeSettings
+from backtalk.storage.database import records
 
 MAX_VALUES = 10_000
 _MAX_FIELDS = 1000
@@ -34,8 +36,28 @@ ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
+async def projects_of(request: Request) -> Projects:
+    projects: Projects = request.app.state.projects
+    return projects
+
+
+CurrentProjects = Annotated[Projects, Depends(projects_of)]
+
+
+async def _find_by_record(request: Request, id: Annotated[Text, Path()], projects: CurrentProjects) -> None:
+    if projects.several and not request.query_params.get("target"):
+        # Without a key, nobody may learn which ids exist.
+        (await projects.access.identify(request, None)).require("translate", "annotate", "admin")
+        if len(found := await projects.holding(lambda connection: records.is_stored(connection, id))) < 2:
+            request.state.service = (found or projects.services)[0]
+
+
+FIND_BY_RECORD = Depends(_find_by_record)
+"""Chooses the project that has the record with the path's `id`, unless the query names a project."""
+
+
 async def _identify_caller(request: Request, service: CurrentService) -> Caller:
-    return await service.access.identify(request)
+    return await service.access.identify(request, service.workspace)
 
 
 CurrentCaller = Annotated[Caller, Depends(_identify_caller)]

@@ -16,7 +16,7 @@ from backtalk.feedback.record import KINDS, Kind
 from backtalk.formats import READ_FORMATS
 from backtalk.server.routes import dashboard_actions, uploads
 from backtalk.server.routes.common import ADMIN_ONLY, CurrentCaller
-from backtalk.server.routes.rendering import INLINE_STYLES, render_page, sign_in_redirect, templates
+from backtalk.server.routes.rendering import INLINE_STYLES, link_to, render_page, sign_in_redirect, templates
 from backtalk.server.security import MAX_UPLOAD_BYTES
 from backtalk.server.service import CurrentService, Service
 from backtalk.server.views import charts, ratings
@@ -47,7 +47,7 @@ class PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_for_browser(request: Request) -> Response:
-            is_browser, service = "text/html" in request.headers.get("accept", ""), request.app.state.service
+            is_browser = "text/html" in request.headers.get("accept", "")
             try:
                 return await handle(request)
             except HTTPException as error:
@@ -57,7 +57,8 @@ class PageRoute(APIRoute):
             except (NotFoundError, DamageError) as error:
                 if not is_browser:
                     raise
-                caller = await service.access.identify(request)
+                service = request.app.state.projects.choose(request)
+                caller = await service.access.identify(request, service.workspace)
                 message = str(error).replace(str(service.workspace.root), ".")
                 status = 404 if isinstance(error, NotFoundError) else 409
                 return render_page("dashboard/missing", service, caller, status, message=message)
@@ -230,13 +231,15 @@ def campaign_list(service: CurrentService, caller: CurrentCaller) -> Response:
 
 @_pages.get("/audit")
 def audit_report(service: CurrentService) -> Response:
-    return _report(service.workspace.root / AUDIT_REPORT, "/dashboard")
+    return _report(service.workspace.root / AUDIT_REPORT, link_to(service, "/dashboard"))
 
 
 @_pages.get("/versions/{version}")
 def version_report(version: int, service: CurrentService) -> Response:
     service.workspace.versions.require(version)
-    return _report(service.workspace.versions.path(version) / REPORT, f"/dashboard/versions/{version}/verdict")
+    return _report(
+        service.workspace.versions.path(version) / REPORT, link_to(service, f"/dashboard/versions/{version}/verdict")
+    )
 
 
 def _report(path: Path, back: str) -> Response:

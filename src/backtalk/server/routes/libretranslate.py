@@ -72,7 +72,7 @@ async def _parse_request(
         raise HTTPException(400, f"Invalid request: missing {'q' if 'q' in missing else missing[-1]} parameter")
     try:
         key = values.get("api_key")
-        caller = await service.access.identify(request, key if isinstance(key, str) else None)
+        caller = await service.access.identify(request, service.workspace, key if isinstance(key, str) else None)
         caller.require(*rights)
     except HTTPException as error:
         raise HTTPException(403, error.detail) from None

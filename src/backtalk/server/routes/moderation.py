@@ -9,13 +9,13 @@ from backtalk.errors import NotFoundError
 from backtalk.feedback.record import Text
 from backtalk.results.serving import Decided, Erased
 from backtalk.server.routes import review
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, CurrentCaller
+from backtalk.server.routes.common import ERROR_RESPONSES, FIND_BY_RECORD, KEY_FIELD, CurrentCaller
 from backtalk.server.service import CurrentService
 from backtalk.storage.database import records
 from backtalk.workflows.feedback import erasing, moderation
 from backtalk.workflows.workspace import plain_errors
 
-_api = APIRouter(prefix="/v1", tags=["Moderation"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD])
+_api = APIRouter(prefix="/v1", tags=["Moderation"], responses=ERROR_RESPONSES, dependencies=[KEY_FIELD, FIND_BY_RECORD])
 
 RecordId = Annotated[Text, Path()]
 # Erase requests run one at a time. Otherwise all but the first would fail on the project's lock.

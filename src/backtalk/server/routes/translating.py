@@ -17,8 +17,18 @@ from pydantic import (
 from backtalk.feedback.record import Label, Number, Record, Text
 from backtalk.results import Match
 from backtalk.results.serving import Fate
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller, Texts, json_body
+from backtalk.server.routes.common import (
+    ERROR_RESPONSES,
+    FIND_BY_RECORD,
+    KEY_FIELD,
+    LIMIT_VALUES,
+    CurrentCaller,
+    CurrentProjects,
+    Texts,
+    json_body,
+)
 from backtalk.server.service import CurrentService
+from backtalk.storage.database.shown_translations import find_shown
 from backtalk.workflows.feedback import moderation
 from backtalk.workflows.feedback.collecting import Receipt, Submission
 
@@ -26,7 +36,10 @@ router = APIRouter(prefix="/v1", tags=["Translation and feedback"], responses=ER
 
 
 class TranslateRequest(BaseModel):
-    """`visitor` is any string that stays the same for one person. It lets the request take part in a trial."""
+    """`visitor` is any string that stays the same for one person. It lets the request take part in a trial.
+
+    `target` is the language to translate into. A server with one project does not need it.
+    """
 
     model_config = ConfigDict(
         extra="forbid", json_schema_extra={"examples": [{"text": "Good morning.", "visitor": "visitor-1"}]}
@@ -35,6 +48,7 @@ class TranslateRequest(BaseModel):
     text: Texts = Field(validation_alias=AliasChoices("text", "texts"))
     format: Literal["text", "html"] = "text"
     visitor: Label | None = None
+    target: Label | None = None
 
 
 class Translated(BaseModel):
@@ -72,6 +86,7 @@ _REPLACES = "The id of the sender's earlier rating of the same translation, whic
 _FIELDS["replaces"] = (Text | None, Field(None, description=_REPLACES))
 _FROM_HTML = "Rewrite the correction's HTML tags and entities in the form that the translation has. The widget sets it."
 _FIELDS["from_html"] = (bool, Field(False, description=_FROM_HTML))
+_FIELDS["target"] = (Label | None, Field(None, description="Chooses the project, if `translation_id` does not."))
 FeedbackRequest = create_model(
     "FeedbackRequest",
     __doc__="A feedback record. With `translation_id`, the server supplies `source`, `translation` and `system`.",
@@ -81,6 +96,26 @@ FeedbackRequest = create_model(
     ),
     **_FIELDS,
 )
+
+
+async def _body_field(request: Request, name: str) -> str | None:
+    body = await json_body(request)
+    value = body.get(name) if isinstance(body, dict) else None
+    return value if isinstance(value, str) and value.isprintable() else None
+
+
+async def _find_by_target(request: Request, projects: CurrentProjects) -> None:
+    request.state.service = projects.choose(request, await _body_field(request, "target"))
+
+
+async def _find_by_translation(request: Request, projects: CurrentProjects) -> None:
+    """Choose the project that showed the translation. If none did, any project refuses the id in the same way."""
+    if projects.several and (id := await _body_field(request, "translation_id")) is not None:
+        found = [each for each in projects.services if id in each.being_logged]
+        found = found or await projects.holding(lambda connection: find_shown(connection, [id]))
+        request.state.service = (found or projects.services)[0]
+    else:
+        await _find_by_target(request, projects)
 
 
 async def _may_translate(caller: CurrentCaller) -> None:
@@ -94,7 +129,7 @@ async def _may_give_feedback(request: Request, service: CurrentService, caller: 
     service.limit_rate(request, caller)
 
 
-@router.post("/translate", dependencies=[Depends(_may_translate), LIMIT_VALUES])
+@router.post("/translate", dependencies=[Depends(_find_by_target), Depends(_may_translate), LIMIT_VALUES])
 async def translate(body: TranslateRequest, service: CurrentService) -> TranslateResponse:
     """Translate a text or a list of texts with the visitor's version. Needs the right `translate`."""
     texts = [body.text] if isinstance(body.text, str) else body.text
@@ -106,7 +141,7 @@ async def translate(body: TranslateRequest, service: CurrentService) -> Translat
 @router.post(
     "/feedback",
     status_code=201,
-    dependencies=[Depends(_may_give_feedback), LIMIT_VALUES],
+    dependencies=[Depends(_find_by_translation), Depends(_may_give_feedback), LIMIT_VALUES],
     response_model_exclude_defaults=True,
     responses={200: {"model": Receipt, "description": "The record was already stored."}},
 )
@@ -118,7 +153,7 @@ async def feedback(
     The record is trusted if the key has the right `annotate`, and otherwise anonymous. A record with a `translation_id`
     needs no key.
     """
-    fields = BaseModel.model_dump(body, exclude_defaults=True)
+    fields = BaseModel.model_dump(body, exclude={"target"}, exclude_defaults=True)
     translation_id, from_html = fields.pop("translation_id", None), fields.pop("from_html", False)
     replaces = fields.pop("replaces", None)
     submission = Submission(fields, translation_id, from_html=from_html, replaces=replaces)
@@ -127,7 +162,7 @@ async def feedback(
     return receipt
 
 
-@router.get("/feedback/{id:path}")
+@router.get("/feedback/{id:path}", dependencies=[FIND_BY_RECORD])
 def fate(id: Annotated[Text, Path()], service: CurrentService, caller: CurrentCaller) -> Fate:
     """Report whether a record is waiting, set aside, held out or learned, and in which version. Needs any key."""
     caller.require("translate", "annotate", "admin")

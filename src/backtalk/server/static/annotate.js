@@ -224,6 +224,7 @@ async function start() {
     if (failure.passing) setTimeout(start, 3000);
     return show({}, h("h1", {}, failure.passing ? "Waiting for the server…" : "Sorry"), h("p", {}, failure.message));
   }
+  for (const [side, { code, dir }] of Object.entries(campaign.languages ?? {})) Object.assign(document.body.dataset, { [`${side}Lang`]: code, [`${side}Dir`]: dir });
   byId("who").textContent = `${campaign.campaign} · ${campaign.annotator}`;
   byId("bar").hidden = false;
   tasks = campaign.tasks;

@@ -9,6 +9,12 @@ export class Failure extends Error {
   }
 }
 
+/** Return the path with the query that names this page's project, if the server has several. */
+export function inProject(path) {
+  const { project } = document.body.dataset;
+  return project ? `${path}${path.includes("?") ? "&" : "?"}${project}` : path;
+}
+
 export async function call(method, path, body, secret) {
   const isFile = body instanceof Blob || body instanceof FormData;
   // The browser writes the content type of a form, which names the boundary between its parts.
@@ -18,7 +24,7 @@ export async function call(method, path, body, secret) {
   const json = JSON.stringify(body, (_, value) => value?.toWellFormed?.() ?? value);
   let response, result;
   try {
-    response = await fetch(path, { method, headers, body: isFile ? body : json, signal: AbortSignal.timeout(secret ? 20_000 : 300_000) });
+    response = await fetch(inProject(path), { method, headers, body: isFile ? body : json, signal: AbortSignal.timeout(secret ? 20_000 : 300_000) });
     result = response.status === 204 ? null : await response.json();
   } catch {
     throw new Failure("The server cannot be reached.");

@@ -3,7 +3,7 @@
 // A button or form with `data-post` sends a request to that path. A button's body is `data-body`, and a form's is its
 // fields. `data-confirm` is a question to ask first, and `data-go` is the page to open afterwards.
 
-import { call, Failure } from "./api.js";
+import { call, Failure, inProject } from "./api.js";
 import { button, byId, h, withCode } from "./dom.js";
 import { keepLive, refresh } from "./live.js";
 
@@ -60,11 +60,11 @@ async function send(source, pressed, body) {
     const answer = await call("POST", source.dataset.post, body());
     pressed.removeAttribute("aria-busy");
     if (answer.links) return showLinks(answer.links);
-    if (source.dataset.go && source.dataset.go !== location.pathname) return location.assign(source.dataset.go);
+    if (source.dataset.go && source.dataset.go !== location.pathname) return location.assign(inProject(source.dataset.go));
     await refresh(pressed);
     // The update may have replaced the button, or removed its whole card.
     const anchor = row.isConnected ? row : ([...(byId(owner)?.querySelectorAll(".actions") ?? [])].at(-1) ?? byId("offline"));
-    const onward = answer.changes_next_step && h("a", { class: "button", href: "/dashboard" }, "Go to the next step");
+    const onward = answer.changes_next_step && h("a", { class: "button", href: inProject("/dashboard") }, "Go to the next step");
     if (answer.message) say(anchor, answer.tone, answer.message, answer.details, onward);
     else if (!row.isConnected) byId("run")?.scrollIntoView({ block: "nearest" });
   } catch (failure) {
@@ -94,7 +94,7 @@ async function showAudit() {
     const audit = await call("GET", "/v1/audit");
     const tone = { reliable: "good", noisy: "bad", unknown: "open" }[audit.verdict];
     Object.assign(byId("verdict"), { textContent: audit.verdict, className: `badge ${tone}`, hidden: false });
-    byId("audit").replaceChildren(...audit.reasons.map((reason) => h("p", {}, withCode(reason))), h("a", { href: "/dashboard/audit" }, "The whole audit"));
+    byId("audit").replaceChildren(...audit.reasons.map((reason) => h("p", {}, withCode(reason))), h("a", { href: inProject("/dashboard/audit") }, "The whole audit"));
   } catch (failure) {
     byId("audit").replaceChildren(h("p", { class: "notice bad" }, failure.message));
   }
