@@ -259,6 +259,8 @@ class ServeSettings(Section):
     max_texts: Count = 128
     max_request_length: Count = 30_000
     max_queue_length: Count = 100_000
+    max_document_bytes: Annotated[int, Field(ge=1, le=50_000_000)] = 10_000_000
+    max_document_length: Annotated[int, Field(ge=1, le=10_000_000)] = 1_000_000
     anonymous_burst: Count = 200
     anonymous_per_minute: Positive = 600
 

@@ -22,6 +22,7 @@ from backtalk.server.routes import (
     admin,
     annotating,
     dashboard,
+    documents,
     glossary,
     libretranslate,
     moderation,
@@ -45,7 +46,8 @@ _STATUSES = {
 def create_app(projects: Projects, hosts: Collection[str]) -> FastAPI:
     app = FastAPI(title="Backtalk", version=metadata.version("backtalk"), docs_url=None, redoc_url=None)
     app.state.projects, app.state.settings = projects, projects.settings
-    for routes in (translating, moderation, glossary, libretranslate, admin, trials, annotating, dashboard, pages):
+    api = (translating, documents, moderation, glossary, libretranslate, admin, trials, annotating)
+    for routes in (*api, dashboard, pages):
         app.include_router(routes.router)
     app.include_router(admin.public_router)
     app.openapi = partial(_openapi, app.openapi, projects)  # type: ignore[method-assign]

@@ -20,7 +20,8 @@ class Batcher(Generic[JobT, ResultT]):
 
     Args:
         work: returns a result or an error for each job. It must change nothing if it raises.
-        capacity: the most total weight that the queue may hold. An empty queue accepts a job of any weight.
+        capacity: the most total weight that the queue may hold. An empty queue accepts a job of any weight, and a full
+            queue a job without weight.
         batch_weight: a batch takes no more jobs once their weights add up to this.
         max_wait: the most seconds to wait for as many jobs as the last batch had, since their senders often send again
             at once.
@@ -45,7 +46,7 @@ class Batcher(Generic[JobT, ResultT]):
     def submit(self, job: JobT, weight: int = 1) -> Future[ResultT]:
         future: Future[ResultT] = Future()
         with self._changed:
-            if self._closed or (self._queue and self.queued_weight + weight > self._capacity):
+            if self._closed or (weight and self._queue and self.queued_weight + weight > self._capacity):
                 raise BusyError(f"Too many requests are waiting for {self._name}. Try again in a moment.")
             self._queue.append((job, weight, future))
             self.queued_weight += weight

@@ -3,10 +3,11 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, TypeVar
 
 from backtalk.errors import cause_of
 from backtalk.server.batching import Batcher
@@ -21,8 +22,10 @@ from backtalk.workflows.workspace import Workspace, plain_errors
 _BATCH_CHARACTERS = 4000
 _MAX_WAIT_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 10, 600
+# Background work goes in parts of about this many characters, and each part lets other requests go first for so long.
+_PART_CHARACTERS, _MAX_YIELD_SECONDS = 600, 1.0
 
-
+ResultT = TypeVar("ResultT")
 ServedTranslations = list[tuple[MatchedTranslation, float | None]]
 """Each translation of a request with its log-probability, which is None unless the translation was sampled."""
 
@@ -53,6 +56,9 @@ class _TranslationJob:
     sampled: bool
 
 
+_Job = _TranslationJob | Callable[[], object]
+
+
 class CurrentVersion:
     """Translates with the project's current version, which the constructor loads, and with a trial's candidate.
 
@@ -68,7 +74,7 @@ class CurrentVersion:
         self.problem: str | None = None
         self.reload_if_changed()
         capacity = self._settings.max_queue_length
-        self.batcher = Batcher("translation", self._translate_batch, capacity, _BATCH_CHARACTERS, _MAX_WAIT_SECONDS)
+        self.batcher = Batcher[_Job, Any]("translation", self._translate_batch, capacity, _BATCH_CHARACTERS, _MAX_WAIT_SECONDS)
 
     @property
     def version(self) -> int:
@@ -86,6 +92,17 @@ class CurrentVersion:
     ) -> Future[ServedTranslations]:
         sampled = may_sample and not html and random.random() < self._settings.sample_share
         return self.batcher.submit(_TranslationJob(loaded, texts, html, sampled), sum(len(text) + 1 for text in texts))
+
+    def run(self, work: Callable[[], ResultT], weight: int) -> Future[ResultT]:
+        """Queue other work with a pipeline. Only the batcher's thread may use one."""
+        return self.batcher.submit(work, weight)
+
+    def run_when_idle(self, work: Callable[[], ResultT]) -> ResultT:
+        """Run a small part of a long task after the requests that are waiting. A full queue only delays the part."""
+        deadline = time.monotonic() + _MAX_YIELD_SECONDS
+        while self.batcher.queued_weight and time.monotonic() < deadline:
+            time.sleep(_MAX_WAIT_SECONDS / 4)
+        return self.run(work, 0).result()
 
     def reload_if_changed(self, *, retry_now: bool = False) -> None:
         """Load the current version and the trial's candidate if they have changed. Until then, the old version serves.
@@ -134,13 +151,29 @@ class CurrentVersion:
         sample = sampler(pipeline.engine.policy, self._settings.sample_temperature, random.getrandbits(63))
         return LoadedVersion(version, pipeline, sample)
 
-    def _translate_batch(self, jobs: list[_TranslationJob]) -> list[ServedTranslations]:
+    def _translate_batch(self, all_jobs: list[_Job]) -> list[Any]:
+        jobs = [job for job in all_jobs if isinstance(job, _TranslationJob)]
         versions = {job.loaded.version: job.loaded for job in jobs}
         outputs = {
             number: iter(_translate_with(loaded, [job for job in jobs if job.loaded.version == number]))
             for number, loaded in versions.items()
         }
-        return [list(islice(outputs[job.loaded.version], len(job.texts))) for job in jobs]
+        return [
+            list(islice(outputs[job.loaded.version], len(job.texts))) if isinstance(job, _TranslationJob) else job()
+            for job in all_jobs
+        ]
+
+
+def small_parts(texts: Sequence[str]) -> Iterator[slice]:
+    """Split a long list of texts, so that other requests can go in between."""
+    start = length = 0
+    for at, text in enumerate(texts):
+        if length and length + len(text) > _PART_CHARACTERS:
+            yield slice(start, at)
+            start, length = at, 0
+        length += len(text) + 1
+    if texts:
+        yield slice(start, None)
 
 
 def _translate_with(loaded: LoadedVersion, jobs: list[_TranslationJob]) -> ServedTranslations:

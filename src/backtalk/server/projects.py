@@ -1,6 +1,6 @@
 """The projects of a running server, and choosing the project that a request is about."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlencode
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from backtalk.errors import BacktalkError, InputError
 from backtalk.server.access import Access
+from backtalk.server.documents import Documents
 from backtalk.server.monitor import ServerMetrics
 from backtalk.server.neighbours import pair_name, pair_of, with_labelled_notes
 from backtalk.server.service import Service
@@ -22,12 +23,17 @@ class LanguageError(InputError):
     """The request names no project's languages, or too little to choose a project."""
 
 
+def _fitting(wanted: str, offered: Iterable[str]) -> list[str]:
+    return [code for code in offered if closest_codes(wanted, [code])]
+
+
 class Projects:
     """Holds a `Service` for each project. The constructor loads their models."""
 
     def __init__(self, access: Access, learn_every: int | None):
         self.access, self.settings, self.several = access, access.settings, len(access.workspaces) > 1
         self.metrics, self.services = ServerMetrics(labelled=self.several), list[Service]()
+        self.documents = Documents()
         for workspace in map(with_labelled_notes, access.workspaces) if self.several else access.workspaces:
             try:
                 self.services.append(Service(workspace, self, learn_every))
@@ -41,15 +47,17 @@ class Projects:
         with ExitStack() as stack:
             for service in self.services:
                 stack.enter_context(service.running())
+            stack.callback(self.documents.close)
             yield
 
     def matching(self, source: str | None, target: str | None) -> list[Service]:
-        """Return the projects whose languages fit best. None fits any language."""
+        """Return the projects whose languages fit best, first by target. None fits any language."""
         found = self.services
-        for side, wanted in enumerate((source, target)):
-            if wanted is not None:
-                codes = closest_codes(wanted[:_MAX_CODE_LENGTH], [pair_of(each.workspace)[side] for each in found])
-                found = [each for each in found if pair_of(each.workspace)[side] in codes]
+        for fitting in (_fitting, closest_codes):
+            for side, wanted in ((1, target), (0, source)):
+                if wanted is not None:
+                    codes = fitting(wanted[:_MAX_CODE_LENGTH], [pair_of(each.workspace)[side] for each in found])
+                    found = [each for each in found if pair_of(each.workspace)[side] in codes]
         return found
 
     def choose(self, request: Request, target: str | None = None) -> Service:

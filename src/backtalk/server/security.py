@@ -18,6 +18,7 @@ CONTENT_SECURITY_POLICY = (
 )
 UPLOADS_PATH, MAX_UPLOAD_BYTES = "/dashboard/uploads", 200_000_000
 """The routes under this path take larger bodies, and so must check the caller's key before they read one."""
+_DOCUMENT_PATHS = ("/v1/documents", "/translate_file", "/documents/columns")
 _MAX_MESSAGE_LENGTH = 1500
 _TOO_LARGE = "The body is over the limit of {:,} bytes."
 _STATIC_PATHS = ("/static/", "/swagger/")
@@ -73,6 +74,8 @@ class SecurityMiddleware:
         size, limit = 0, self._settings.max_body_bytes
         if scope["path"].startswith(f"{UPLOADS_PATH}/"):
             limit = max(limit, MAX_UPLOAD_BYTES)
+        elif scope["path"] in _DOCUMENT_PATHS:
+            limit = self._settings.max_document_bytes
 
         async def receive_within_limit() -> Message:
             nonlocal size

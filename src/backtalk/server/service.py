@@ -63,6 +63,7 @@ class Service:
             "trial": (self.trial.end_if_decided, 0.2),
             "learning": (self._learn_and_try, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),
+            "documents": (self.projects.documents.forget_old, 60.0),
             "damage": (self.monitor.check_versions, 0.5),
             "disk": (self.monitor.check_disk, 0.5),
             "write check": (self.monitor.check_writing, 10.0),
@@ -92,7 +93,7 @@ class Service:
             shown.append(
                 (LoggedTranslation(uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, warnings), each)
             )
-        self.metrics.translations.labels(*self._labels, version).inc(len(texts))
+        self.count_translations(version, len(texts))
         if assignment.trial and visitor is not None:
             self.trial.compare(assignment, visitor, shown, html)
         if self.settings.retention_days and shown:
@@ -103,6 +104,9 @@ class Service:
                 logged.add_done_callback(lambda _: self.being_logged.difference_update(ids))
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
         return shown, assignment.trial is not None
+
+    def count_translations(self, version: int, count: int) -> None:
+        self.metrics.translations.labels(*self._labels, version).inc(count)
 
     def limit_rate(self, request: Request, caller: Caller) -> None:
         """Refuse an untrusted caller who sends too much feedback. Call this before the feedback is validated."""

@@ -7,6 +7,7 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field
+from starlette.datastructures import ImmutableMultiDict
 from starlette.types import Message
 
 from backtalk.feedback.record import Storable, Text
@@ -96,15 +97,24 @@ LIMIT_VALUES = Depends(_limit_values)
 """FastAPI runs a route's dependencies in order, and validates the body after them. List this after the key's check."""
 
 
-async def read_form(request: Request) -> dict[str, str]:
-    """Return a form's fields. Parsing runs in a thread, since some malformed bodies take a long time."""
+Form = tuple[ImmutableMultiDict[str, str], dict[str, tuple[str, bytes]]]
+
+
+async def read_parts(request: Request, max_files: int) -> Form:
+    """Return a form's fields, and each file's name and content. A malformed body can take long to parse."""
     body = await request.body()
 
     async def receive() -> Message:
         return {"type": "http.request", "body": body}
 
-    async def parse() -> dict[str, str]:
-        async with Request(request.scope, receive).form(max_files=0, max_fields=_MAX_FIELDS) as form:
-            return {name: str(value) for name, value in form.items()}
+    async def parse() -> Form:
+        async with Request(request.scope, receive).form(max_files=max_files, max_fields=_MAX_FIELDS) as form:
+            fields = [(name, value) for name, value in form.multi_items() if isinstance(value, str)]
+            uploads = ((name, value) for name, value in form.items() if not isinstance(value, str))
+            return ImmutableMultiDict(fields), {name: (each.filename or "", each.file.read()) for name, each in uploads}
 
     return await run_in_threadpool(asyncio.run, parse())
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    return dict((await read_parts(request, max_files=0))[0])

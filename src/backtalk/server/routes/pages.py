@@ -15,6 +15,7 @@ from backtalk.server.projects import LanguageError, Projects
 from backtalk.server.routes.common import CurrentCaller, CurrentProjects, projects_of, read_form
 from backtalk.server.routes.rendering import INLINE_STYLES, link_to, render_page, sign_in_redirect
 from backtalk.server.service import CurrentService, Service
+from backtalk.translation.documents.registry import EXTENSIONS, TABLE_EXTENSIONS
 
 router = APIRouter(include_in_schema=False)
 
@@ -48,7 +49,8 @@ async def translate(service: CurrentService, caller: CurrentCaller) -> Response:
         if service.projects.several and not caller.rights:
             return RedirectResponse(f"{home}?{urlencode({'next': link_to(service, '/')})}", 303)
         return RedirectResponse(link_to(service, home), 303)
-    return render_page("translate", service, caller, limit=service.settings.max_text_length)
+    documents = {"limit": service.projects.settings.max_document_bytes, "types": EXTENSIONS, "tables": TABLE_EXTENSIONS}
+    return render_page("translate", service, caller, limit=service.settings.max_text_length, documents=documents)
 
 
 @router.get("/annotate")

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from backtalk.errors import InputError
 from backtalk.feedback.record import Text
 from backtalk.results.serving import Review
+from backtalk.server.current_version import small_parts
 from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, LIMIT_VALUES, CurrentCaller
 from backtalk.server.routes.rendering import render_page, sign_in_redirect
 from backtalk.server.service import CurrentService, Service
@@ -16,8 +17,6 @@ from backtalk.workflows.review import ranking
 from backtalk.workflows.review.answers import Answer, store_answer, undo_answer
 
 router = APIRouter()
-
-_CHARACTERS_AT_ONCE = 1000
 
 
 async def _require_reviewer(caller: CurrentCaller) -> None:
@@ -36,13 +35,8 @@ def review(service: CurrentService, top: Annotated[int, Query(ge=1, le=ranking.M
 
 def _translate(service: Service, sources: list[str]) -> list[MatchedTranslation]:
     """Translate as the server does, without adding to the traffic. Small batches let other requests go in between."""
-    batches: list[list[str]] = [[]]
-    for source in sources:
-        if batches[-1] and sum(map(len, batches[-1])) + len(source) > _CHARACTERS_AT_ONCE:
-            batches.append([])
-        batches[-1].append(source)
     loaded = service.current.assign(None).shown
-    return [each for batch in batches for each, _ in service.current.translate(loaded, batch, False).result()]
+    return [each for part in small_parts(sources) for each, _ in service.current.translate(loaded, sources[part], False).result()]
 
 
 @router.get("/dashboard/review", include_in_schema=False)

@@ -1,7 +1,7 @@
 // The translate page.
 
 import { call, newId } from "./api.js";
-import { byId, tell } from "./dom.js";
+import { byId, h, tell } from "./dom.js";
 import { feedbackForm } from "./feedback_form.js";
 import { BrowserStore } from "./storage.js";
 
@@ -33,7 +33,8 @@ async function translate(event) {
     const basis = !match ? "" : match.kind === "exact" ? ", from a correction" : `, guided by a correction that is ${match.score}% alike`;
     // Whoever rates a translation in a trial must not know its version.
     byId("version").textContent = trial ? "one of two versions on trial" : `version ${version}${basis}`;
-    tell(warnings.join(" ") || null, "open");
+    byId("warnings").replaceChildren(h("strong", {}, "Check this translation"), h("ul", {}, warnings.map((each) => h("li", {}, each))));
+    byId("warnings").hidden = !warnings.length;
     result.replaceChildren(shown.element);
   } catch (failure) {
     tell(failure.message);
