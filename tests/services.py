@@ -19,6 +19,8 @@ import tomli_w
 import uvicorn.server
 
 from backtalk.server.startup import prepare_server, translation_application
+from backtalk.translation.engine import Engine
+from backtalk.translation.pipeline import ENGINES
 from backtalk.workflows.workspace import Workspace
 
 # Uvicorn sleeps twice for a tenth of a second before it stops, which is longer than most tests of the server take.
@@ -97,3 +99,25 @@ def eventually(check, seconds=240):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def with_languages(project, source, target):
+    """Return the project, which has not been used yet, with other languages."""
+    path = project.path / "backtalk.toml"
+    text = path.read_text("utf-8").replace('source_language = "en"', f'source_language = "{source}"')
+    path.write_text(text.replace('target_language = "de"', f'target_language = "{target}"'), "utf-8")
+    return type(project).open(project.path)
+
+
+class Labelling(Engine):
+    """Puts the target language in front of each sentence, so that a test sees which project translated."""
+
+    def translate(self, sentences):
+        return [f"{self.settings.target_language.upper()}: {each}" for each in sentences]
+
+
+def labelling_projects(new_project, model, monkeypatch):
+    """Return a function that makes a project for each pair such as "en>de". They all run `Labelling`."""
+    monkeypatch.setitem(ENGINES, "local", Labelling)
+    names = map("project-{}".format, count())
+    return lambda *pairs: [with_languages(new_project(model, name=next(names)), *pair.split(">")) for pair in pairs]

@@ -80,3 +80,8 @@ def start(project, serve, jsonl, visit):
         return page
 
     return begin
+
+
+@pytest.fixture
+def projects_for(new_project, formal_model, monkeypatch):
+    return services.labelling_projects(new_project, formal_model, monkeypatch)

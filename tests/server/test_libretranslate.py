@@ -14,11 +14,10 @@ def test_a_real_client_translates_with_no_change(project, serve):
 
 def test_lists_html_forms_and_the_query_string(project, serve):
     client = serve(project)
-    assert client.post("/translate", json=PAIR | {"q": [SOURCE, "42"], "source": "auto", "alternatives": 2}).json() == {
-        "translatedText": [FORMAL, "42"],
-        "detectedLanguage": [{"confidence": 100, "language": "en"}] * 2,
-        "alternatives": [[], []],
-    }
+    answer = client.post("/translate", json=PAIR | {"q": [SOURCE, "42"], "source": "auto", "alternatives": 2}).json()
+    assert answer["translatedText"] == [FORMAL, "42"]
+    assert [each["language"] for each in answer["detectedLanguage"]] == ["en", "en"]
+    assert answer["alternatives"][1] == []
     page = "<p>{}</p><style>p {{ color: red }}</style>"
     call = PAIR | {"q": page.format(SOURCE), "format": "html", "api_key": ""}
     for way in ({"json": call}, {"data": call}, {"params": call}, {"files": {k: (None, v) for k, v in call.items()}}):

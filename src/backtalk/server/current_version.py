@@ -74,7 +74,9 @@ class CurrentVersion:
         self.problem: str | None = None
         self.reload_if_changed()
         capacity = self._settings.max_queue_length
-        self.batcher = Batcher[_Job, Any]("translation", self._translate_batch, capacity, _BATCH_CHARACTERS, _MAX_WAIT_SECONDS)
+        self.batcher = Batcher[_Job, Any](
+            "translation", self._translate_batch, capacity, _BATCH_CHARACTERS, _MAX_WAIT_SECONDS
+        )
 
     @property
     def version(self) -> int:

@@ -10,7 +10,14 @@ from backtalk.settings import ServeSettings
 from backtalk.text.languages import identity
 from backtalk.workflows.workspace import Workspace
 
-_SERVER_WIDE = ("allowed_hosts", "cors_origins", "max_body_bytes", "max_document_bytes", "anonymous_burst", "anonymous_per_minute")
+_SERVER_WIDE = (
+    "allowed_hosts",
+    "cors_origins",
+    "max_body_bytes",
+    "max_document_bytes",
+    "anonymous_burst",
+    "anonymous_per_minute",
+)
 
 
 def pair_of(workspace: Workspace) -> tuple[str, str]:

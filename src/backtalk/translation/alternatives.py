@@ -48,7 +48,10 @@ def find_alternatives(pipeline: Pipeline, text: str, html: bool, best: MatchedTr
     """
     if not isinstance(pipeline.engine, LocalEngine):
         return []
-    engine, knowledge = _Hypotheses(pipeline.engine, count + _SPARE_HYPOTHESES), Knowledge(None, pipeline.knowledge().glossary)
+    engine, knowledge = (
+        _Hypotheses(pipeline.engine, count + _SPARE_HYPOTHESES),
+        Knowledge(None, pipeline.knowledge().glossary),
+    )
     ranked, found = replace(pipeline, engine=engine, knowledge=lambda: knowledge), list[str]()
     while len(found) < count and engine.rank < count + _SPARE_HYPOTHESES:
         (each,) = ranked.translate([text], html=[html])

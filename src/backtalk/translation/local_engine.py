@@ -11,6 +11,7 @@ from ctranslate2 import __version__ as decoder_version
 from filelock import FileLock
 
 from backtalk.models.converted.decoder import ConvertedTranslator, device_name
+from backtalk.models.converted.served import ServedTranslator
 from backtalk.models.translator import TokenTranslator
 from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import new_folder
@@ -97,7 +98,8 @@ class LocalEngine(Engine):
         self._conversion_failed = not folder.exists()
         try:
             if folder.exists() and not (folder / _UNCONVERTIBLE_FILE).exists():
-                return ConvertedTranslator(folder, in_bulk=self.context.in_bulk, note=self.context.note)
+                translator = ConvertedTranslator if self.context.in_bulk else ServedTranslator
+                return translator(folder, in_bulk=self.context.in_bulk)
         except Exception:
             # Three libraries read the folder, and each raises different errors. Convert again if it is damaged.
             if policy is not None:

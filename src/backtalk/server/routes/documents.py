@@ -100,7 +100,9 @@ async def start_document(request: Request, projects: CurrentProjects) -> Documen
     fields, files = await read_parts(request, max_files=1)
     service, columns = projects.choose(request, fields.get("target")), list(filter(None, fields.getlist("column")))
     try:
-        job = await run_in_threadpool(projects.documents.start, service, upload_in(files), columns, _encoding_in(fields))
+        job = await run_in_threadpool(
+            projects.documents.start, service, upload_in(files), columns, _encoding_in(fields)
+        )
     except InputError as error:
         raise InputError(in_words_of_the_form(error)) from None
     return _status(job)

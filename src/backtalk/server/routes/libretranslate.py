@@ -16,7 +16,16 @@ from backtalk.server.access import Caller
 from backtalk.server.neighbours import pair_of
 from backtalk.server.projects import Projects
 from backtalk.server.routes import documents
-from backtalk.server.routes.common import ERROR_RESPONSES, KEY_FIELD, CurrentProjects, Texts, check_value_count, projects_of, read_form, read_parts
+from backtalk.server.routes.common import (
+    ERROR_RESPONSES,
+    KEY_FIELD,
+    CurrentProjects,
+    Texts,
+    check_value_count,
+    projects_of,
+    read_form,
+    read_parts,
+)
 from backtalk.server.routes.libretranslate_languages import detect, find_project, is_same_language, listed_codes
 from backtalk.server.service import Service
 from backtalk.text.languages import full_name
@@ -98,7 +107,10 @@ async def _identify(request: Request, service: Service | None, key: object, *rig
 
 async def _parse(request: Request, values: dict[str, Any], schema: type[ParametersT], *rights: Right) -> ParametersT:
     """Check the key, the rate and the size, and then validate. Errors have LibreTranslate's statuses, 400 and 403."""
-    projects, required = await projects_of(request), (name for name, field in schema.model_fields.items() if field.is_required())
+    projects, required = (
+        await projects_of(request),
+        (name for name, field in schema.model_fields.items() if field.is_required()),
+    )
     if missing := [name for name in required if values.get(name) in (None, "")]:
         raise HTTPException(400, f"Invalid request: missing {'q' if 'q' in missing else missing[-1]} parameter")
     caller = await _identify(request, None, values.get("api_key"), *rights)
@@ -142,7 +154,9 @@ async def translate(request: Request, projects: CurrentProjects) -> dict[str, An
         shown, _ = await service.translate(texts, html)
         answer["translatedText"] = [each.text for _, each in shown]
         if count:
-            answer["alternatives"] = [await _alternatives(service, logged.source, html, each, count) for logged, each in shown]
+            answer["alternatives"] = [
+                await _alternatives(service, logged.source, html, each, count) for logged, each in shown
+            ]
     return {name: values[0] if isinstance(asked.q, str) else values for name, values in answer.items()}
 
 
@@ -150,7 +164,9 @@ async def translate(request: Request, projects: CurrentProjects) -> dict[str, An
 async def detect_text(request: Request, projects: CurrentProjects) -> list[dict[str, Any]]:
     """Detect the language of `q`. It is one of the server's source languages, unless the text is clearly in another."""
     q = (await _parse(request, await _raw_parameters(request), _Detect, "translate")).q
-    language, confidence = await run_in_threadpool(detect, projects, [q] if isinstance(q, str) else q, projects.services)
+    language, confidence = await run_in_threadpool(
+        detect, projects, [q] if isinstance(q, str) else q, projects.services
+    )
     return [{"confidence": confidence, "language": language}]
 
 
@@ -166,7 +182,9 @@ async def translate_file(request: Request, projects: CurrentProjects) -> dict[st
         raise HTTPException(400, "Invalid request: missing file parameter")
     if asked.source == "auto":
         if len(found := projects.matching(None, asked.target)) > 1:
-            raise HTTPException(400, f"Invalid request: several languages translate into {asked.target}. Name the source")
+            raise HTTPException(
+                400, f"Invalid request: several languages translate into {asked.target}. Name the source"
+            )
         asked.source = (found or projects.services)[0].workspace.settings.source_language
     service = find_project(projects, asked.source, asked.target)
     try:
@@ -197,7 +215,9 @@ async def languages(projects: CurrentProjects) -> list[dict[str, Any]]:
 async def frontend_settings(projects: CurrentProjects) -> dict[str, Any]:
     """Describe the server's limits and abilities. Tables are left out, since a client cannot name their columns."""
     codes, needs_key = listed_codes(projects), not projects.access.open
-    source, target = ({"code": codes[each], "name": full_name(codes[each])} for each in pair_of(projects.services[0].workspace))
+    source, target = (
+        {"code": codes[each], "name": full_name(codes[each])} for each in pair_of(projects.services[0].workspace)
+    )
     return {
         "charLimit": min(each.settings.max_text_length for each in projects.services),
         "frontendTimeout": _FRONTEND_MILLISECONDS,
@@ -217,7 +237,9 @@ async def suggest(request: Request, projects: CurrentProjects) -> dict[str, Any]
     service = find_project(projects, (await _source_of(projects, asked, [asked.q]))[0], asked.target)
     caller = await _identify(request, service, asked.api_key, "translate", "annotate")
     try:
-        receipt = await service.submit(request, caller, Submission({"source": asked.q, "correction": asked.s}, suggestion=True))
+        receipt = await service.submit(
+            request, caller, Submission({"source": asked.q, "correction": asked.s}, suggestion=True)
+        )
     except InputError as error:
         raise HTTPException(400, f"Invalid request: {error}") from None
     return {"success": True, "id": receipt.id}

@@ -25,7 +25,7 @@ def listed_codes(projects: Projects) -> dict[str, str]:
 
     Two targets or two sources that would get the same code, such as `de` and `de-CH`, keep their regions and scripts.
     """
-    listed = {}
+    listed: dict[str, str] = {}
     for codes in zip(*(pair_of(each.workspace) for each in projects.services), strict=True):
         variants = Counter(usual for usual, _ in {(_usual_code(code), identity(code)) for code in codes})
         for code in codes:
@@ -54,6 +54,10 @@ def find_project(projects: Projects, source: str, target: str) -> Service:
         return found[0]
     codes = listed_codes(projects)
     pairs = ", ".join("→".join(codes[code] for code in pair_of(each.workspace)) for each in projects.services)
-    unknown = [code for code, fits in ((source, (source, None)), (target, (None, target))) if not projects.matching(*fits)]
-    problem = f"{unknown[0]} is not supported" if unknown else f"{target} is not available as a target language from {source}"
+    unknown = [
+        code for code, fits in ((source, (source, None)), (target, (None, target))) if not projects.matching(*fits)
+    ]
+    problem = (
+        f"{unknown[0]} is not supported" if unknown else f"{target} is not available as a target language from {source}"
+    )
     raise HTTPException(400, f"{problem}. This server translates {pairs}." if projects.several else problem)

@@ -36,7 +36,11 @@ def review(service: CurrentService, top: Annotated[int, Query(ge=1, le=ranking.M
 def _translate(service: Service, sources: list[str]) -> list[MatchedTranslation]:
     """Translate as the server does, without adding to the traffic. Small batches let other requests go in between."""
     loaded = service.current.assign(None).shown
-    return [each for part in small_parts(sources) for each, _ in service.current.translate(loaded, sources[part], False).result()]
+    return [
+        each
+        for part in small_parts(sources)
+        for each, _ in service.current.translate(loaded, sources[part], False).result()
+    ]
 
 
 @router.get("/dashboard/review", include_in_schema=False)
