@@ -105,7 +105,8 @@ def with_languages(project, source, target):
     """Return the project, which has not been used yet, with other languages."""
     path = project.path / "backtalk.toml"
     text = path.read_text("utf-8").replace('source_language = "en"', f'source_language = "{source}"')
-    path.write_text(text.replace('target_language = "de"', f'target_language = "{target}"'), "utf-8")
+    text = text.replace('target_language = "de"', f'target_language = "{target}"')
+    path.write_text(f'prompt = "translate into {target}: "\n{text}', "utf-8")
     return type(project).open(project.path)
 
 

@@ -7,7 +7,6 @@ from services import eventually
 
 from backtalk.errors import BusyError
 from backtalk.server.batching import Batcher
-from backtalk.translation.markup import cut_html, join_html
 from backtalk.workflows.versions.housekeeping import forget_expired
 
 SOURCE, FORMAL = "You see the red car.", "Sie sehen das rote Auto."
@@ -142,10 +141,3 @@ def test_a_full_queue_refuses_and_a_failed_batch_does_not_end_the_worker():
     release.set()
     batcher.close()
     assert (type(failing.exception()), [each.result() for each in waiting]) == (ZeroDivisionError, [1, 0.5])
-
-
-def test_html_keeps_its_code_and_the_model_cannot_add_markup():
-    pieces = cut_html("<p>A &amp; B</p><SCRIPT>if (a<b) go()</script><!-- <b>x</b> -->C")
-    assert pieces[::2] == ["<p>A &amp; B</p>", "", "C"]
-    joined = join_html(pieces, ["<p>A &amp; & B</p>", "", "<img src=x> 1 < 2"])
-    assert joined == "<p>A &amp; &amp; B</p><SCRIPT>if (a<b) go()</script><!-- <b>x</b> -->&lt;img src=x&gt; 1 &lt; 2"

@@ -74,14 +74,15 @@ def test_bad_uploads_are_refused_with_the_cause_and_take_no_place(client):
     for name, content, fields, status, words in documents.MAX_RUNNING * [
         ("a.docx", b"PK\x03\x04 broken", {}, 422, "a.docx"),
         ("a.doc", "x", {}, 422, "Save it as .docx"),
-        ("a.txt", "Word. " * 4000, {}, 422, "the limit is 20,000"),
+        ("a.txt", "Word.\n" * 5000, {}, 422, "the limit is 20,000"),
         ("a" * 300 + ".txt", "x", {}, 422, "too long"),
         ("a.txt", "x", {"encoding": "no\0"}, 422, "not an encoding"),
         ("a.txt", "x", {"encoding": "klingon"}, 422, "klingon"),
         ("a.txt", "x", {"target": ""}, 422, "en→de, en→fr"),
     ]:
         response = upload(client, name, content, **fields)
-        assert response.status_code == status and words in response.json()["error"]
+        assert response.status_code == status
+        assert words in response.json()["error"]
     assert "field `file`" in client.post("/v1/documents?target=de", json={}).json()["error"]
     assert client.post("/documents/columns", files={"file": ("a.xlsx", "broken")}).status_code == 422
     # A document may be larger than any other body.
@@ -97,9 +98,11 @@ def test_a_short_request_waits_for_one_part_of_a_long_document(client, paced):
     eventually(lambda: client.services[1].current.batcher.queued_weight)
     paced.release(2)
     short.join()
-    assert len(paced.calls[0]) < 20 and paced.calls[1] == ["Hurry up."]
+    assert len(paced.calls[0]) < 20
+    assert paced.calls[1] == ["Hurry up."]
     status = eventually(lambda: (status := client.get(f"/v1/documents/{id}").json())["progress"] and status)
-    assert status["state"] == "running" and status["progress"] < 0.1
+    assert status["state"] == "running"
+    assert status["progress"] < 0.1
     assert client.get(f"/download_file/{id}.a.txt").status_code == 409
 
 

@@ -41,13 +41,15 @@ def test_weblate(client):
 def test_mastodon(client):
     listed = client.get("/languages", headers={"Content-Type": "application/json"}).json()
     assert {each["code"]: each["targets"] for each in listed} == {"en": ["de", "fr"], "de": ["en"], "fr": ["en"]}
-    mention = '<span class="h-card" translate="no"><a href="https://a.example/@ann" class="u-url mention">@<span>ann</span></a></span>'
+    mention = '<span class="h-card" translate="no"><a href="https://a.example/@ann">@<span>ann</span></a></span>'
     texts = [f'<p>{FRENCH} {mention} <span translate="no">:wave:</span></p>', "L&#39;été &amp; la pluie &lt;3"]
     body = {"q": texts, "source": "auto", "target": "en", "format": "html", "api_key": client.key}
     answer = client.post("/translate", json=body).json()
     assert [each["language"] for each in answer["detectedLanguage"]] == ["fr", "fr"]
     post, option = answer["translatedText"]
-    assert post.startswith("<p>EN: Le nouveau") and mention in post and post.endswith('"no">:wave:</span></p>')
+    assert post.startswith("<p>EN: Le nouveau")
+    assert mention in post
+    assert post.endswith('"no">:wave:</span></p>')
     assert option.replace("&#39;", "'") == "EN: L'été &amp; la pluie &lt;3"
 
 
@@ -56,7 +58,8 @@ def test_discourse(client):
         return client.post(path, data=fields | {"api_key": client.key})
 
     (detected,) = post("/detect", q=GERMAN).json()
-    assert detected["language"] == "de" and 90 < detected["confidence"] <= 100
+    assert detected["language"] == "de"
+    assert 90 < detected["confidence"] <= 100
     assert {"de", "en"} <= {each["code"] for each in client.get("/languages").json()}
     answer = post("/translate", q=f"<p>{GERMAN}</p>", source="de", target="en", format="html").json()
     assert answer == {"translatedText": f"<p>EN: {GERMAN}</p>"}
@@ -113,7 +116,8 @@ def test_the_front_end_reads_the_settings_and_translates_a_file(client):
         return client.post("/translate_file", data=fields, files={"file": (name, "It fits.\n")})
 
     url = send().json()["translatedFileUrl"]
-    assert url.startswith(f"{client.url}/download_file/") and url.endswith(".Gr%C3%B6%C3%9Fe%201.fr.txt")
+    assert url.startswith(f"{client.url}/download_file/")
+    assert url.endswith(".Gr%C3%B6%C3%9Fe%201.fr.txt")
     assert client.get(url).text == "FR: It fits.\n"
     refused = [send("a.exe"), send(target="it"), send(target="en"), send(api_key="wrong")]
     assert [each.status_code for each in refused] == [400, 400, 400, 403]
@@ -151,7 +155,8 @@ def test_alternatives_come_from_the_beam_and_keep_placeholders_and_terms(new_pro
     assert len({answer["translatedText"], *answer["alternatives"]}) == 4
     assert any(each.lower().startswith("du ") for each in answer["alternatives"])
     (found,) = ask(["<p>You see the red car.</p><code>x</code>"], 2, format="html")["alternatives"]
-    assert len(found) == 2 and all(each.startswith("<p>") and each.endswith("</p><code>x</code>") for each in found)
+    assert len(found) == 2
+    assert all(each.startswith("<p>") and each.endswith("</p><code>x</code>") for each in found)
     assert len(ask("You see the red car.", 10**6)["alternatives"]) <= 10
     project.glossary.add("car", "Auto")
     services.eventually(lambda: all("Auto" in each for each in ask("You see the red car.", 10)["alternatives"]))

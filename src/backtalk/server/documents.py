@@ -1,11 +1,11 @@
-"""Translating uploaded documents in the background. A result stays in memory for a while, and is never stored."""
+"""Translating uploaded documents in the background. A result stays in memory for a while."""
 
 import secrets
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -33,13 +33,14 @@ class Upload:
 
 @dataclass
 class Job:
-    """A document on its way. `id` is a secret, and `name` is that of the translated file."""
+    """The translation of a document. `id` is a secret, and `name` is that of the translated file."""
 
     name: str
     version: int
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     progress: float = 0.0
     outcome: Future[tuple[bytes, TranslatedFile]] = field(default_factory=Future)
+    files: ExitStack = field(default_factory=ExitStack)
     ended: float | None = None
     size: int = 0
     cancelled: bool = False
@@ -73,10 +74,13 @@ class Documents:
                 raise BusyError(f"{MAX_RUNNING} documents are being translated. Try again when one has finished.")
             self._jobs[job.id] = job
         try:
-            with self.reading, saved(upload) as file:
+            # Writing the translation may read the upload again.
+            file = job.files.enter_context(saved(upload))
+            with self.reading, plain_errors():
                 document = read_checked(file, options, upload.name, service.settings.max_document_length)
             job.outcome = self._threads.submit(self._translate, job, service, loaded, document)
         except BaseException:
+            job.files.close()
             self.remove(job.id)
             raise
         return job
@@ -140,5 +144,6 @@ class Documents:
             service.workspace.progress.note(f"Error: a document could not be translated. {cause_of(error)}")
             raise BacktalkError("The translation failed. The server's log has the cause.") from error
         finally:
+            job.files.close()
             job.ended = time.monotonic()
             self.forget_old()

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 from urllib.parse import quote
@@ -147,6 +149,10 @@ def _column_names(projects: Projects, upload: Upload, encoding: str | None) -> l
         file, names = File(path), list[str]()
         file.name, file.extension = upload.name, PureWindowsPath(upload.name).suffix.lower()
         for sheet in visible_sheets(file) if file.extension == ".xlsx" else [TextFile(file, encoding)]:
-            headers = ([cell for cell in each.cells if cell.strip()] for each in possible_headers(sheet))
+            lines = (
+                max(line, key=lambda each: len(each.cells))
+                for _, line in groupby(possible_headers(sheet), attrgetter("number"))
+            )
+            headers = ([cell for cell in each.cells if cell] for each in lines)
             names += max(headers, key=lambda cells: min(len(cells), 2), default=[])
     return list(dict.fromkeys(names))[:_MAX_COLUMNS]

@@ -20,7 +20,7 @@ INLINE_STYLES = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
 }
 # A link to a page that names no project. Users' text cannot match, since its quotes are escaped.
-_PAGE_LINK = re.compile(r'( href="/(?:dashboard[\w/-]*)?)(?:(\?)(?!(?:source|target)=)|(?=["#]))')
+_PAGE_LINK = re.compile(r'( href="(?:/(?:dashboard[\w/-]*)?|(?=\?)))(?:(\?)(?![^"]*\btarget=)|(?=["#]))')
 # Where the language menu leads from a page. Another project may not have the version that a verdict is about.
 _MENU_PATHS = {
     "translate": "/",
