@@ -10,14 +10,14 @@ def choose(page, name, text):
 
 
 def upload(page):
-    page.get_by_role("button", name="Upload and translate").click()
+    page.get_by_role("button", name="Upload").click()
 
 
 @pytest.mark.parametrize("phone", [False, True])
 def test_a_table_is_translated_in_the_chosen_columns(projects_for, serve, visit, monkeypatch, phone):
     page = visit(f"{serve(projects_for('en>de', 'en>fr')).url}/?target=fr", phone)
     monkeypatch.setattr(services.Labelling, "translate", lambda _, texts: ["Il a des vitesses."] * len(texts))
-    choose(page, "bikes 2.csv", "sku,<b>name</b>,note\nA1,It has 3 gears.,Keep me.\n")
+    choose(page, "bikes 2.csv", "sku,<b>name</b>,note\nA1,It has 21 gears.,Keep me.\n")
     expect(page.get_by_label("sku")).to_be_visible()
     upload(page)
     expect(page.locator("#outcome")).to_have_text("Choose the columns to translate.")
@@ -29,7 +29,7 @@ def test_a_table_is_translated_in_the_chosen_columns(projects_for, serve, visit,
     assert download.value.suggested_filename == "bikes 2.fr.csv"
     assert download.value.path().read_text().endswith("A1,Il a des vitesses.,Keep me.\n")
 
-    page.locator("#text").fill("It has 3 gears.")
+    page.locator("#text").fill("It has 21 gears.")
     page.get_by_role("button", name="Translate", exact=True).click()
     expect(page.locator("#warnings li")).to_contain_text("number")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -54,4 +54,4 @@ def test_progress_survives_a_reload_and_a_document_can_be_cancelled(projects_for
         page.get_by_role("button", name="Cancel").click()
     pace.release(1000)
     expect(page.locator("#outcome")).to_have_text("Cancelled.")
-    expect(page.get_by_role("button", name="Upload and translate")).to_be_enabled()
+    expect(page.get_by_role("button", name="Upload")).to_be_enabled()

@@ -55,7 +55,7 @@ def test_a_page_is_translated_and_downloaded_but_never_shown(client):
 
 
 def test_columns_are_listed_and_chosen_and_warnings_have_their_place(client, monkeypatch):
-    table = 'Price list\nsku;"name, long";note\nA1;It has 3 gears.;Keep me.\n'
+    table = 'Price list\nsku;"name, long";note\nA1;It has 21 gears.;Keep me.\n'
     assert client.post("/documents/columns", files={"file": ("a.csv", table)}).json() == ["sku", "name, long", "note"]
     assert "with the field `column`" in upload(client, "a.csv", table).json()["error"]
     monkeypatch.setattr(services.Labelling, "translate", lambda _, texts: ["Il a des vitesses."] * len(texts))
