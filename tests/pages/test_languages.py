@@ -70,7 +70,7 @@ def test_a_reviewer_is_told_that_the_key_is_for_another_language(pair, serve, vi
 def test_an_annotators_link_finds_its_project(pair, serve, visit, jsonl):
     file = jsonl("a.jsonl", [{"source": "Yes.", "translation": "نعم."}])
     for project in pair:
-        project.campaigns.create("c", file, mode="rating", annotators=["anna"], repeat=0)
+        project.campaigns.create("c", file, mode="stars", annotators=["anna"], repeat=0)
     page = visit(pair[1].campaigns.links("c", url=serve(pair).url)[0].url)
     expect(page.get_by_role("heading")).to_have_text("Welcome, anna")
     page.keyboard.press("Enter")

@@ -74,14 +74,14 @@ def test_bad_uploads_are_refused_with_the_cause_and_take_no_place(client):
     for name, content, fields, status, words in documents.MAX_RUNNING * [
         ("a.docx", b"PK\x03\x04 broken", {}, 422, "a.docx"),
         ("a.doc", "x", {}, 422, "Save it as .docx"),
-        ("a.txt", "Word.\n" * 5000, {}, 422, "the limit is 20,000"),
+        ("a.txt", "Word.\n" * 5000, {"target": "de"}, 422, "the limit is 20,000"),
         ("a" * 300 + ".txt", "x", {}, 422, "too long"),
         ("a.txt", "x", {"encoding": "no\0"}, 422, "not an encoding"),
         ("a.txt", "x", {"encoding": "klingon"}, 422, "klingon"),
         ("a.txt", "x", {"target": ""}, 422, "en→de, en→fr"),
     ]:
         response = upload(client, name, content, **fields)
-        assert response.status_code == status
+        assert response.status_code == status, words
         assert words in response.json()["error"]
     assert "field `file`" in client.post("/v1/documents?target=de", json={}).json()["error"]
     assert client.post("/documents/columns", files={"file": ("a.xlsx", "broken")}).status_code == 422

@@ -241,7 +241,7 @@ def test_projects_on_one_model_share_its_weights_and_keep_their_prompts(learned_
     client.post("/v1/rollback?target=de")
     assert models()[0]._model is models()[1]._model
     assert models()[0].prompt("car") != models()[1].prompt("car")
-    assert translate(client, "fr")["translation"] == french.translate([TEXT])[0].translation
+    assert translate(client, "fr")["translation"] == french.translate([TEXT])[0]
     gc.collect()
     assert len(served._loaded) == loaded - 1
 

@@ -99,7 +99,7 @@ class LocalEngine(Engine):
         try:
             if folder.exists() and not (folder / _UNCONVERTIBLE_FILE).exists():
                 translator = ConvertedTranslator if self.context.in_bulk else ServedTranslator
-                return translator(folder, in_bulk=self.context.in_bulk)
+                return translator(folder, in_bulk=self.context.in_bulk, note=self.context.note)
         except Exception:
             # Three libraries read the folder, and each raises different errors. Convert again if it is damaged.
             if policy is not None:
