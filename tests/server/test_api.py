@@ -111,7 +111,8 @@ def test_translation_goes_on_while_the_database_is_locked(project, serve):
 def test_concurrent_requests_share_a_batch_and_each_gets_its_own_answer(project, serve, monkeypatch):
     client, pairs, sizes = serve(project), toy.pairs("Sie", 0, 16), []
     engine = client.service.current
-    policy, real = engine._loaded.pipeline.engine, engine._loaded.pipeline.engine.search
+    policy = engine.assign(None).shown.pipeline.engine
+    real = policy.search
 
     def held(lines, *options):
         eventually(lambda: sum(sizes) + len(lines) + len(engine.batcher._queue) == 16)

@@ -158,5 +158,6 @@ def test_alternatives_come_from_the_beam_and_keep_placeholders_and_terms(new_pro
     assert len(found) == 2
     assert all(each.startswith("<p>") and each.endswith("</p><code>x</code>") for each in found)
     assert len(ask("You see the red car.", 10**6)["alternatives"]) <= 10
+    assert len(ask("You see the red car." + " " * 9_000, 10)["alternatives"]) == 3
     project.glossary.add("car", "Auto")
     services.eventually(lambda: all("Auto" in each for each in ask("You see the red car.", 10)["alternatives"]))

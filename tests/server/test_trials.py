@@ -171,7 +171,8 @@ def test_a_guard_stops_a_broken_version_before_anyone_votes(project, serve):
     vote(serve(project), range(4), {}, lines=20)
     trial = ended(project)
     assert (trial.state, trial.votes) == ("worse", 0)
-    assert "The guard “empty” objects" in trial.reasons[0]
+    # The pipeline serves the source in place of an empty output.
+    assert "The guard “copied” objects" in trial.reasons[0]
 
 
 def test_a_switch_stops_the_trial_and_each_trial_with_votes_makes_the_next_stricter(project, serve):

@@ -153,7 +153,8 @@ async def translate(request: Request, projects: CurrentProjects) -> dict[str, An
         service = find_project(projects, source, asked.target)
         shown, _ = await service.translate(texts, html)
         answer["translatedText"] = [each.text for _, each in shown]
-        if count:
+        # Each alternative costs about as much as a translation.
+        if count := min(count, service.settings.max_request_length // max(1, sum(map(len, texts)))):
             answer["alternatives"] = [
                 await _alternatives(service, logged.source, html, each, count) for logged, each in shown
             ]
