@@ -100,7 +100,7 @@ def test_chinese_and_brazilian_codes(projects_for, serve):
 
 def test_traditional_chinese_does_not_answer_for_simplified(projects_for, serve):
     client = serve(projects_for("en>zh-Hant")[0])
-    for code in ("zh", "zh-Hans"):
+    for code in ("zh-CN", "zh-Hans"):
         answer = client.post("/translate", json={"q": "Yes.", "source": "en", "target": code}).json()
         assert answer == {"error": f"{code} is not supported"}
 

@@ -106,11 +106,11 @@ def full_name(code: str) -> str:
 def closest_codes(wanted: str, offered: Iterable[str]) -> list[str]:
     """Return the offered codes that fit the wanted code best. Another region fits if nothing else does.
 
-    Another script fits only if the wanted code states none. A bare `zh` means Simplified Chinese.
+    Another script fits only if the wanted code states none. A bare `zh` prefers Simplified Chinese.
     """
     wanted = _ARGOS_CODES.get(wanted.lower(), wanted)
     (language, script, territory), distances = identity(wanted), {}
-    any_script = language != "zh" and not stated_script(wanted)
+    any_script = not stated_script(wanted)
     for code in offered:
         other_language, other_script, other_territory = identity(code)
         if other_language == language and (any_script or other_script == script):
