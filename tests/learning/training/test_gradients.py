@@ -10,7 +10,6 @@ from torch.nn.functional import logsigmoid
 from backtalk import Record
 from backtalk.feedback.aggregation import RatedTranslation
 from backtalk.learning.methods.counterfactual import RatedItem
-from backtalk.learning.methods.lines import DistillationItem
 from backtalk.learning.methods.pairs import PreferenceItem
 from backtalk.learning.registry import METHODS
 from backtalk.learning.training.step import Step
@@ -172,7 +171,7 @@ def test_dpo_and_cpo_follow_their_formulas_for_a_split_vote():
 def test_self_training_follows_the_starting_models_output_and_not_its_own():
     policy, start = Tabular(), Tabular()
     policy.drawn, start.drawn = [1], [5]
-    loss = METHODS["self"](LearnSettings(), "de").loss(Step(policy, start), [DistillationItem(line(), ["x"], [[1]])])
+    loss = METHODS["self"](LearnSettings(), "de").loss(Step(policy, start), [line()])
     close(policy.gradient(loss), policy.gradient(-policy.log_probs()[5] / 3))
 
 
