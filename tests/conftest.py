@@ -123,7 +123,9 @@ def trained_once(pytestconfig, tmp_path_factory, conversions):
     `pytest --cache-clear` trains it again, as does a change to the tiny models, the toy language or this file.
     """
     sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("conftest.py", "tiny.py", "toy.py"))
-    cache = pytestconfig.cache.mkdir(f"models-{hashlib.sha256(sources).hexdigest()[:12]}")
+    key = f"models-{hashlib.sha256(sources).hexdigest()[:12]}"
+    # With `-p no:cacheprovider`, the models are trained in each run.
+    cache = pytestconfig.cache.mkdir(key) if hasattr(pytestconfig, "cache") else tmp_path_factory.mktemp(key)
 
     def get(name, train):
         with FileLock(cache / f"{name}.lock"):

@@ -24,6 +24,8 @@ class Words:
     def decode(self, ids):
         return " ".join("_ab"[token] for token in ids if token)
 
+    decode_with_gaps = decode
+
 
 TEXTS = [Words().decode(ids) for ids in OUTPUTS]
 
@@ -31,7 +33,7 @@ TEXTS = [Words().decode(ids) for ids in OUTPUTS]
 class Tabular(Policy):
     """`table` has the next-token logits after each prefix. Sampling returns the outputs indexed by `drawn`."""
 
-    device = torch.device("cpu")
+    device, target_language = torch.device("cpu"), "de"
     prompt = prompt_template = start = generation_settings = None
 
     def __init__(self, phase=0.0):
