@@ -2,12 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 import subprocess
 import threading
 import time
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -122,3 +123,27 @@ def labelling_projects(new_project, model, monkeypatch):
     monkeypatch.setitem(ENGINES, "local", Labelling)
     names = map("project-{}".format, count())
     return lambda *pairs: [with_languages(new_project(model, name=next(names)), *pair.split(">")) for pair in pairs]
+
+
+class Synonyms(Engine):
+    """Translates word by word. Its alternatives use synonyms, and the second of them has lost the numbers."""
+
+    WORDS = (("Your", "Ihr", "Dein"), ("bike", "Rad", "Fahrrad"), ("is", "ist"), ("ready", "fertig", "bereit"))
+
+    def translate(self, sentences):
+        return [self._all(each)[0] for each in sentences]
+
+    def alternatives(self, sentence, count, objections):
+        texts = [text for text in self._all(sentence) if not set(objections.words) & set(re.findall(r"\w+", text))]
+        texts[1:1] = [re.sub(r" \d+", "", text) for text in texts[:1]]
+        return [(text, True) for text in texts[:count]]
+
+    def _all(self, sentence):
+        known = {source: targets for source, *targets in self.WORDS}
+        return list(map("".join, product(*(known.get(part, [part]) for part in re.split(r"(\w+)", sentence)))))
+
+
+def synonyms_project(new_project, folder, monkeypatch):
+    """Return a project that runs `Synonyms`. Its model is an empty folder."""
+    monkeypatch.setitem(ENGINES, "local", Synonyms)
+    return new_project(folder)

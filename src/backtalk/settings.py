@@ -22,6 +22,7 @@ Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "float32", "bfloat16"]
 Serving = Literal["auto", "int8", "float32", "torch"]
 Effort = Literal["actions", "seconds"]
+RetrySetting = Literal["trusted", "all", "off"]
 Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group"]
 
@@ -252,6 +253,7 @@ class ServeSettings(Section):
     retention_days: NotNegative = 30
     sample_share: Share = 0.0
     sample_temperature: Positive = 0.7
+    retry: RetrySetting = "trusted"
     auto_trial_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     max_body_bytes: Count = 1_000_000

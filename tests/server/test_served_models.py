@@ -16,6 +16,6 @@ def test_the_beam_starts_with_the_best_output_and_equal_weights_are_loaded_once(
         convert(policy, tmp_path / name, "float32")
     first, second = (ServedTranslator(tmp_path / name, in_bulk=False) for name in "ab")
     assert first._model is second._model
-    (beam,) = second.beams([LINE], 3)
+    beam = second.alternatives(LINE, 3, ())
     assert len(beam) == 3
     assert beam[0] == first.decode_sentences([LINE], 3, lambda share: None)[0]

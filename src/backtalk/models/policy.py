@@ -1,6 +1,7 @@
 """A model as a distribution over translations: it decodes, samples and scores."""
 
 import copy
+import math
 import os
 import re
 from abc import abstractmethod
@@ -21,7 +22,7 @@ from backtalk.models.network.linear import choose_dtype, speed_up
 from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.models.tokenizer import Vocabulary
 from backtalk.models.translator import Ids, PromptTemplate, TokenTranslator
-from backtalk.models.word_bias import DecodingBias
+from backtalk.models.word_bias import DecodingBias, WordBias
 from backtalk.progress import ProgressCallback
 from backtalk.settings import Precision
 
@@ -167,6 +168,14 @@ class Policy(TokenTranslator):
     ) -> list[list[int]]:
         requests = list(map(DecodingRequest, prompts, limits))
         return [output.ids for (output,) in self._generate(requests, beam=beam, advance=advance)]
+
+    def search_many(self, prompt: Ids, count: int, banned: Sequence[Ids]) -> list[list[int]]:
+        """Decode once greedily, and sample the other outputs with a fixed seed."""
+        bans = [WordBias(tuple(map(tuple, banned)), -math.inf)]
+        biases = [DecodingBias(bans, temperature) for temperature in (0.0, *[1.0] * (count - 1))]
+        [outputs] = self.decode_with_biases([prompt], [biases], torch.Generator().manual_seed(0))
+        ranked = sorted(outputs, key=lambda output: -sum(output.log_probs) / len(output.ids))
+        return list(map(list, dict.fromkeys(tuple(output.ids) for output in ranked)))
 
     def freeze_embeddings(self) -> None:
         """Exclude the token embeddings, the position embeddings and the output layer from training."""

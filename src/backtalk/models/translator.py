@@ -1,7 +1,7 @@
 """Translating sentences by a search over token ids, whichever library runs the model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
@@ -100,6 +100,19 @@ class TokenTranslator(Translator):
     @abstractmethod
     def token_log_probs(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[list[float]]:
         """Return the log-probability of each token of each output, by teacher forcing."""
+
+    @abstractmethod
+    def search_many(self, prompt: Ids, count: int, banned: Sequence[Ids]) -> list[list[int]]:
+        """Return up to `count` likely outputs, the best first, in which none of the `banned` sequences occurs."""
+
+    def alternatives(self, sentence: str, count: int, avoid: Collection[str]) -> list[tuple[str, bool]]:
+        """Return `search_many`'s texts, each with whether it is complete. Numbers and tokens are never avoided."""
+        forms = (space + word for word in sorted(avoid) if word.isalpha() for space in ("", " "))
+        banned = [
+            ids for ids in dict.fromkeys(tuple(self.vocabulary.encode_translation(form)) for form in forms) if ids
+        ]
+        outputs = self.search_many(self.prompt(sentence), count, banned)
+        return [(self.text_of(sentence, output), output[-1] in self.end_ids) for output in outputs if output]
 
     def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
         """Return the log-probability of each translation given its sentence, divided among its characters."""

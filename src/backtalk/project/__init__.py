@@ -279,7 +279,7 @@ class Project:
         correct: bool = False,
         memory: bool = True,
     ) -> list[str]:
-        """Translate each line with the current version, the memory and the glossary.
+        """Translate each line with the current version, the memory, the glossary and retry.
 
         With a `version`, or with `memory` off, the model translates alone. `correct` adds the newest corrector.
         """
@@ -328,14 +328,15 @@ class Project:
         return plain_errors()(partial(translate_lines, pipeline, progress=self._workspace.progress))
 
     def _pipeline(self, version: int | None, correct: bool, memory: bool) -> "Pipeline":
-        from backtalk.workflows.versions.knowledge import KnowledgeLoader
+        from backtalk.workflows.versions.knowledge import KnowledgeLoader, open_retry
         from backtalk.workflows.versions.pipelines import open_pipeline
 
         workspace, number = self._workspace, self._or_current(version)
         chosen = number, workspace.correctors.newest() if correct else None
         if self._loaded is None or self._loaded[0] != chosen:
             knowledge = KnowledgeLoader(workspace, number, tolerant=True)
-            self._loaded = chosen, open_pipeline(workspace, number, knowledge=knowledge, corrector=chosen[1])
+            retry = open_retry(workspace, number)
+            self._loaded = chosen, open_pipeline(workspace, number, knowledge=knowledge, retry=retry, corrector=chosen[1])
         pipeline = self._loaded[1]
         return pipeline if memory and version is None else pipeline.alone()
 

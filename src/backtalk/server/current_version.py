@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from backtalk.storage.database.trials import StoredTrial, running_trial
 from backtalk.storage.database.version_history import load_history
 from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.pipeline import MatchedTranslation, Pipeline
-from backtalk.workflows.versions.knowledge import KnowledgeLoader
+from backtalk.workflows.versions.knowledge import KnowledgeLoader, open_retry
 from backtalk.workflows.versions.pipelines import open_pipeline
 from backtalk.workflows.workspace import Workspace, plain_errors
 
@@ -55,6 +55,11 @@ class _TranslationJob:
     html: bool
     sampled: bool
 
+    @property
+    def group(self) -> tuple[int, bool]:
+        """Equal for the jobs that one pipeline can translate together."""
+        return self.loaded.version, self.loaded.pipeline.retry is None
+
 
 _Job = _TranslationJob | Callable[[], object]
 
@@ -87,7 +92,10 @@ class CurrentVersion:
         served = self._served
         if visitor is None or served.trial is None or served.other is None:
             return Assignment(served.shown)
-        return Assignment(served.other, served.trial, served.shown) if served.trial.shows_candidate(visitor) else served
+        # A retry would let one visitor's vote change what the next visitor is shown.
+        arms = [replace(each, pipeline=replace(each.pipeline, retry=None)) for each in (served.shown, served.other)]
+        shown, other = arms[::-1] if served.trial.shows_candidate(visitor) else arms
+        return Assignment(shown, served.trial, other)
 
     def translate(
         self, loaded: LoadedVersion, texts: list[str], html: bool, *, may_sample: bool = False
@@ -143,7 +151,9 @@ class CurrentVersion:
     @plain_errors()
     def _load(self, version: int) -> LoadedVersion:
         knowledge = KnowledgeLoader(self._workspace, version, tolerant=True)
-        pipeline = open_pipeline(self._workspace, version, knowledge=knowledge, in_bulk=False)
+        pipeline = open_pipeline(
+            self._workspace, version, knowledge=knowledge, retry=open_retry(self._workspace, version), in_bulk=False
+        )
         pipeline.load()
         if not self._settings.sample_share or not isinstance(pipeline.engine, LocalEngine):
             return LoadedVersion(version, pipeline, None)
@@ -155,13 +165,12 @@ class CurrentVersion:
 
     def _translate_batch(self, all_jobs: list[_Job]) -> list[Any]:
         jobs = [job for job in all_jobs if isinstance(job, _TranslationJob)]
-        versions = {job.loaded.version: job.loaded for job in jobs}
-        outputs = {
-            number: iter(_translate_with(loaded, [job for job in jobs if job.loaded.version == number]))
-            for number, loaded in versions.items()
-        }
+        groups: dict[tuple[int, bool], list[_TranslationJob]] = {}
+        for job in jobs:
+            groups.setdefault(job.group, []).append(job)
+        outputs = {key: iter(_translate_with(group[0].loaded, group)) for key, group in groups.items()}
         return [
-            list(islice(outputs[job.loaded.version], len(job.texts))) if isinstance(job, _TranslationJob) else job()
+            list(islice(outputs[job.group], len(job.texts))) if isinstance(job, _TranslationJob) else job()
             for job in all_jobs
         ]
 
@@ -183,14 +192,10 @@ def _translate_with(loaded: LoadedVersion, jobs: list[_TranslationJob]) -> Serve
     best = loaded.pipeline.translate([text for text, _ in asked], html=[job.html for _, job in asked])
     outputs: ServedTranslations = [(each, None) for each in best]
     if loaded.sample:
-        # A sample would ignore an exact match and the terms, so texts that have either are not sampled.
+        # A sample would ignore an exact match, a retry and the terms, so texts that have any of them are not sampled.
         glossary = loaded.pipeline.knowledge().glossary
-        free = [at for at, (_, job) in enumerate(asked) if job.sampled and not is_exact(best[at])]
+        free = [at for at, (_, job) in enumerate(asked) if job.sampled and not (best[at].is_exact or best[at].retried)]
         free = [at for at in free if not (glossary and glossary.find(asked[at][0]))]
         for at, (text, log_prob) in zip(free, loaded.sample([asked[at][0] for at in free]), strict=True):
             outputs[at] = MatchedTranslation(text), log_prob
     return outputs
-
-
-def is_exact(translation: MatchedTranslation) -> bool:
-    return translation.match is not None and translation.match.kind == "exact"

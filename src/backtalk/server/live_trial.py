@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backtalk.errors import BusyError
 from backtalk.server.batching import Batcher
-from backtalk.server.current_version import Assignment, CurrentVersion, is_exact
+from backtalk.server.current_version import Assignment, CurrentVersion
 from backtalk.server.monitor import Monitor
 from backtalk.storage.database import trials
 from backtalk.storage.database.shown_translations import LoggedTranslation
@@ -43,7 +43,7 @@ class LiveTrial:
         html: bool,
     ) -> None:
         """Have the other version translate the same texts, in the background. A busy server leaves them out."""
-        if by_model := [(logged, each) for logged, each in shown if not is_exact(each)]:
+        if by_model := [(logged, each) for logged, each in shown if not each.is_exact]:
             with suppress(BusyError):
                 weight = sum(len(logged.source) + 1 for logged, _ in by_model)
                 self.batcher.submit(_Comparison(assignment, visitor, by_model, html), weight)

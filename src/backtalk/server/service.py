@@ -7,22 +7,24 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from backtalk.errors import BacktalkError, BusyError
+from backtalk.errors import BacktalkError, BusyError, ConflictError
 from backtalk.feedback.record import VISITOR_PREFIX
 from backtalk.feedback.visitors import ADDRESS
 from backtalk.server.access import Caller, address_of
 from backtalk.server.batching import Batcher
-from backtalk.server.current_version import CurrentVersion
+from backtalk.server.current_version import CurrentVersion, LoadedVersion
 from backtalk.server.learning_process import LearningProcess
 from backtalk.server.live_trial import LiveTrial
 from backtalk.server.monitor import Monitor
 from backtalk.server.neighbours import pair_of
 from backtalk.storage.database.shown_translations import LoggedTranslation, add_shown
 from backtalk.translation.pipeline import MatchedTranslation
+from backtalk.translation.retry import is_retriable
 from backtalk.workflows.feedback.collecting import Receipt, Submission, receive
 from backtalk.workflows.versions.housekeeping import forget_expired
 from backtalk.workflows.workspace import Workspace
@@ -34,6 +36,8 @@ _MAX_QUEUED_WRITES, _WRITES_PER_BATCH = 5000, 400
 # A response waits at most this long for its translations to be logged, in case the database is busy or down.
 _LOGGING_SECONDS = 1.0
 _starting_to_learn = threading.Lock()
+
+Shown = list[tuple[LoggedTranslation, MatchedTranslation]]
 
 
 class Service:
@@ -82,20 +86,46 @@ class Service:
 
     async def translate(
         self, texts: list[str], html: bool, visitor: str | None = None
-    ) -> tuple[list[tuple[LoggedTranslation, MatchedTranslation]], bool]:
+    ) -> tuple[Shown, bool]:
         """Translate and log the texts. Also return whether the request is part of a trial."""
         self.check_size(texts)
         assignment = self.current.assign(visitor)
         translating = self.current.translate(assignment.shown, texts, html, may_sample=assignment.trial is None)
-        version, shown = assignment.shown.version, []
-        for text, (each, log_prob) in zip(texts, await asyncio.wrap_future(translating), strict=True):
-            warnings = "\n".join(each.warnings)
-            shown.append(
-                (LoggedTranslation(uuid.uuid4().hex, time.time(), text, each.text, version, log_prob, warnings), each)
-            )
-        self.count_translations(version, len(texts))
+        shown = [
+            (self._entry(assignment.shown, text, html, each, log_prob), each)
+            for text, (each, log_prob) in zip(texts, await asyncio.wrap_future(translating), strict=True)
+        ]
+        self.count_translations(assignment.shown.version, len(texts))
         if assignment.trial and visitor is not None:
             self.trial.compare(assignment, visitor, shown, html)
+        await self._log(shown)
+        return shown, assignment.trial is not None
+
+    async def retry(self, old: LoggedTranslation) -> tuple[LoggedTranslation, MatchedTranslation]:
+        """Return and log another translation in place of one that feedback has rejected."""
+        loaded, another = self.current.assign(None).shown, None
+        if old.may_retry and loaded.pipeline.retry:
+            work = partial(loaded.pipeline.retry.another, loaded.pipeline, old.source, old.html, old.translation)
+            another = await asyncio.wrap_future(self.current.run(work, len(old.source) + 1))
+        if another is None:
+            raise ConflictError("There is no other translation to try, or no feedback that counts rejects this one.")
+        shown = self._entry(loaded, old.source, old.html, another, None), another
+        self.count_translations(loaded.version, 1)
+        await self._log([shown])
+        return shown
+
+    def _entry(
+        self, loaded: LoadedVersion, source: str, html: bool, translation: MatchedTranslation, log_prob: float | None
+    ) -> LoggedTranslation:
+        # Feedback on a line with contacts is stored blanked, so it is not found under that line.
+        may_retry = bool(loaded.pipeline.retry) and is_retriable(source, translation)
+        may_retry = may_retry and self.privacy.text(source) == source
+        id, warnings = uuid.uuid4().hex, "\n".join(translation.warnings)
+        return LoggedTranslation(
+            id, time.time(), source, translation.text, loaded.version, log_prob, warnings, html, may_retry
+        )
+
+    async def _log(self, shown: Shown) -> None:
         if self.settings.retention_days and shown:
             with suppress(BusyError):
                 logged = asyncio.wrap_future(self._writer.submit([entry for entry, _ in shown], len(shown)))
@@ -103,7 +133,6 @@ class Service:
                 self.being_logged.update(ids := [entry.id for entry, _ in shown])
                 logged.add_done_callback(lambda _: self.being_logged.difference_update(ids))
                 await asyncio.wait([logged], timeout=_LOGGING_SECONDS)
-        return shown, assignment.trial is not None
 
     def count_translations(self, version: int, count: int) -> None:
         self.metrics.translations.labels(*self._labels, version).inc(count)
@@ -167,7 +196,7 @@ class Service:
         try:
             with self.workspace.database.writing() as connection:
                 add_shown(connection, shown)
-                receipts = iter(receive(connection, submissions, trust_visitors))
+                receipts = iter(receive(connection, submissions, trust_visitors, self.settings.retry))
         except BacktalkError as error:
             self.monitor.failed("writing", error)
             raise

@@ -59,6 +59,17 @@ class EngineContext:
     temporary: bool = False
 
 
+@dataclass(frozen=True)
+class Objections:
+    """What people have found wrong with a line: the `translations` that they rejected, and the `words` they marked.
+
+    The translations are of the whole line, as it was shown. The line may have several sentences.
+    """
+
+    translations: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+
+
 class Engine(ABC):
     """Translates sentences. A subclass needs to define only `translate`.
 
@@ -85,6 +96,14 @@ class Engine(ABC):
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
         return [(text, True) for text in self.translate(sentences)]
+
+    def alternatives(self, sentence: str, count: int, objections: Objections) -> list[tuple[str, bool]]:
+        """Return up to `count` different outputs, the best first, without the marked words. By default there are none.
+
+        An engine that takes instructions can be told the objections. The caller drops rejected and defective outputs.
+        The same arguments should give the same outputs in every process, or a well-rated translation may not stay.
+        """
+        return []
 
     def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
         """Return how well each sentence explains each character of a translation, on the scale of log-probabilities.

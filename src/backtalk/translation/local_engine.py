@@ -16,7 +16,7 @@ from backtalk.models.translator import TokenTranslator
 from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import new_folder
 from backtalk.text.segments import Segmenter
-from backtalk.translation.engine import Engine, cache_key
+from backtalk.translation.engine import Engine, Objections, cache_key
 
 if TYPE_CHECKING:
     from backtalk.models.neighbours import NeighbourDecoder
@@ -40,6 +40,9 @@ class LocalEngine(Engine):
 
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         return self.model.decode_sentences(sentences, beam, advance)
+
+    def alternatives(self, sentence: str, count: int, objections: Objections) -> list[tuple[str, bool]]:
+        return self.model.alternatives(sentence, count, objections.words)
 
     def support(self, sentences: Sequence[str], translations: Sequence[str]) -> list[list[float]]:
         return self.model.support(sentences, translations)

@@ -1,7 +1,7 @@
 """The steps around an engine. Every interface and every verdict translates through them.
 
 HTML -> exact matches -> ICU branches -> plain sentences -> engine, with near matches
--> checks and retries -> terms -> placeholders and tags -> corrector -> HTML
+-> checks and second tries -> terms -> placeholders and tags -> corrector -> HTML -> retry after bad feedback
 """
 
 import json
@@ -11,6 +11,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -32,6 +33,9 @@ from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import split_html
 from backtalk.translation.memory import Memory, Remembered
 from backtalk.translation.terminology import place_terms
+
+if TYPE_CHECKING:
+    from backtalk.translation.retry import Retry
 
 _SENTENCES_AT_ONCE = 128
 
@@ -58,11 +62,19 @@ class Knowledge:
 
 @dataclass(frozen=True)
 class MatchedTranslation(Translation):
-    """`warnings` say what may be wrong with the translation, and `lost_terms` counts the terms that it lacks."""
+    """`warnings` say what may be wrong with the translation, and `lost_terms` counts the terms that it lacks.
+
+    It is `retried` if the feedback on its line chose it from several candidates.
+    """
 
     match: Match | None = None
     warnings: tuple[str, ...] = ()
     lost_terms: int = 0
+    retried: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        return self.match is not None and self.match.kind == "exact"
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,7 @@ class Pipeline:
     engine: Engine
     post_editor: PostEditor | None = None
     knowledge: Callable[[], Knowledge] = Knowledge
+    retry: "Retry | None" = None
 
     @property
     def key(self) -> str:
@@ -79,8 +92,8 @@ class Pipeline:
         return cache_key(self.engine.key, self.post_editor and self.post_editor.key)
 
     def alone(self) -> "Pipeline":
-        """Return the same pipeline without memory and glossary."""
-        return replace(self, knowledge=Knowledge)
+        """Return the same pipeline without memory, glossary and retry."""
+        return replace(self, knowledge=Knowledge, retry=None)
 
     def load(self) -> None:
         """Load the models, so that the first text does not have to wait for them, and a failure comes now."""
@@ -106,7 +119,8 @@ class Pipeline:
         ]
         translations = self._translate_pieces(split_texts, knowledge, beam, advance)
         sources = (" ".join(each.pieces) for each in split_texts)
-        return [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
+        usual = [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
+        return self.retry(self, texts, html, usual) if self.retry else usual
 
     def _translate_pieces(
         self, texts: Sequence[SplitText], knowledge: Knowledge, beam: int, advance: ProgressCallback

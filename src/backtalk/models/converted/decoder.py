@@ -138,10 +138,19 @@ class ConvertedTranslator(TokenTranslator):
         outputs: dict[int, list[int]] = {}
         done, total = 0, sum(lengths)
         for batch, results in started:
-            outputs |= {at: self._output(each.result())[: limits[at]] for at, each in zip(batch, results, strict=True)}
+            outputs |= {
+                at: self._outputs(each.result())[0][: limits[at]] for at, each in zip(batch, results, strict=True)
+            }
             done += sum(lengths[at] for at in batch)
             advance(done / total)
         return [outputs[at] for at in range(len(prompts))]
+
+    def search_many(self, prompt: Ids, count: int, banned: Sequence[Ids]) -> list[list[int]]:
+        """Return the whole beam."""
+        suppressed = [list(map(str, ids)) for ids in banned] or None
+        [limit] = self.default_limits([prompt])
+        [queued] = self._queue_batch([prompt], limit, count, num_hypotheses=count, suppress_sequences=suppressed)
+        return self._outputs(queued.result())
 
     def token_log_probs(self, prompts: Sequence[Ids], outputs: Sequence[Ids]) -> list[list[float]]:
         options, prefix = (
@@ -158,10 +167,10 @@ class ConvertedTranslator(TokenTranslator):
             )
         return [list(result.log_probs)[-len(output) :] for result, output in zip(results, outputs, strict=True)]
 
-    def _queue_batch(self, prompts: Sequence[Ids], limit: int, beam: int) -> Any:
+    def _queue_batch(self, prompts: Sequence[Ids], limit: int, beam: int, **more: Any) -> Any:
         """Queue a batch. By default CTranslate2 would truncate long inputs and outputs, and forbid empty outputs."""
         tokens, prefix = [list(map(str, prompt)) for prompt in prompts], list(map(str, self._template.start[1:]))
-        options = {"beam_size": beam, "end_token": self.end_ids, "return_end_token": True, "asynchronous": True}
+        options = {"beam_size": beam, "end_token": self.end_ids, "return_end_token": True, "asynchronous": True} | more
         if not self._template.start:
             return self._model.generate_batch(tokens, max_length=limit, include_prompt_in_result=False, **options)
         return self._model.translate_batch(
@@ -173,10 +182,10 @@ class ConvertedTranslator(TokenTranslator):
             **options,
         )
 
-    def _output(self, result: Any) -> list[int]:
+    def _outputs(self, result: Any) -> list[list[int]]:
         if not self._template.start:
-            return list(result.sequences_ids[0])
-        return [int(token) for token in result.hypotheses[0][len(self._template.start) - 1 :]]
+            return list(map(list, result.sequences_ids))
+        return [list(map(int, tokens[len(self._template.start) - 1 :])) for tokens in result.hypotheses]
 
 
 def _threads() -> int:

@@ -1,8 +1,7 @@
-"""A converted model in a server. Projects share equal weights, and a search can return its whole beam."""
+"""A converted model in a server. Projects share equal weights."""
 
 import hashlib
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -41,20 +40,3 @@ class ServedTranslator(ConvertedTranslator):
                 super()._load(folder, device, in_bulk)
                 loaded = _loaded[key] = _Loaded(self._model)
         self._shared, self._model = loaded, loaded.model
-
-    def beams(self, sentences: Sequence[str], width: int) -> list[list[tuple[str, bool]]]:
-        """Return each sentence's `width` best outputs, best first, each with whether it is complete."""
-        return [self._beam(sentence, width) for sentence in sentences]
-
-    def _beam(self, sentence: str, width: int) -> list[tuple[str, bool]]:
-        prompt, prefix = self.prompt(sentence), list(map(str, self._template.start[1:]))
-        tokens, limit = [list(map(str, prompt))], self.default_limits([prompt])[0]
-        options = {"beam_size": width, "num_hypotheses": width, "end_token": self.end_ids, "return_end_token": True}
-        if self._template.start:
-            options |= {"max_input_length": 0, "max_decoding_length": limit + len(prefix)}
-            (result,) = self._model.translate_batch(tokens, target_prefix=[prefix] if prefix else None, **options)
-            outputs = [list(map(int, each[len(prefix) :])) for each in result.hypotheses]
-        else:
-            (result,) = self._model.generate_batch(tokens, max_length=limit, include_prompt_in_result=False, **options)
-            outputs = result.sequences_ids
-        return [(self.text_of(sentence, each), each[-1] in self.end_ids) for each in outputs if each]

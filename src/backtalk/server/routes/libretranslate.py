@@ -32,6 +32,7 @@ from backtalk.text.languages import full_name
 from backtalk.translation.alternatives import find_alternatives
 from backtalk.translation.documents.registry import EXTENSIONS, TABLE_EXTENSIONS
 from backtalk.translation.markup import split_html
+from backtalk.translation.engine import Objections
 from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback.collecting import Submission
 
@@ -134,8 +135,8 @@ async def _source_of(projects: Projects, pair: _Pair, texts: list[str], html: bo
 
 async def _alternatives(service: Service, text: str, html: bool, best: MatchedTranslation, count: int) -> list[str]:
     loaded = service.current.assign(None).shown
-    work = partial(find_alternatives, loaded.pipeline, text, html, best, count)
-    return await asyncio.wrap_future(service.current.run(work, len(text) * count))
+    work = partial(find_alternatives, loaded.pipeline, text, html, best, count, Objections())
+    return [each.text for each in await asyncio.wrap_future(service.current.run(work, len(text) * count))]
 
 
 @router.post("/translate", openapi_extra=_openapi_body(_Translate))

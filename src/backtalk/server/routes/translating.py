@@ -1,8 +1,9 @@
-"""The routes `/v1/translate` and `/v1/feedback`."""
+"""The routes `/v1/translate`, `/v1/retry` and `/v1/feedback`."""
 
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import (
     AliasChoices,
     BaseModel,
@@ -14,6 +15,7 @@ from pydantic import (
     create_model,
 )
 
+from backtalk.errors import NotFoundError
 from backtalk.feedback.record import Label, Number, Record, Text
 from backtalk.results import Match
 from backtalk.results.serving import Fate
@@ -28,7 +30,8 @@ from backtalk.server.routes.common import (
     json_body,
 )
 from backtalk.server.service import CurrentService
-from backtalk.storage.database.shown_translations import find_shown
+from backtalk.storage.database.shown_translations import LoggedTranslation, find_shown
+from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback import moderation
 from backtalk.workflows.feedback.collecting import Receipt, Submission
 
@@ -69,6 +72,18 @@ class Translated(BaseModel):
 
 class TranslateResponse(BaseModel):
     translations: list[Translated]
+
+
+class RetryRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    translation_id: Text
+
+
+class Retried(Translated):
+    """`format` is that of the request for the first translation."""
+
+    format: Literal["text", "html"]
 
 
 def _check_rating(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -134,8 +149,29 @@ async def translate(body: TranslateRequest, service: CurrentService) -> Translat
     """Translate a text or a list of texts with the visitor's version. Needs the right `translate`."""
     texts = [body.text] if isinstance(body.text, str) else body.text
     shown, trial = await service.translate(texts, body.format == "html", body.visitor or None)
-    fields = (vars(logged) | {"match": each.match, "warnings": each.warnings, "trial": trial} for logged, each in shown)
-    return TranslateResponse(translations=list(map(Translated.model_validate, fields)))
+    return TranslateResponse(translations=[_translated(*each, trial) for each in shown])
+
+
+def _translated(logged: LoggedTranslation, translation: MatchedTranslation, trial: bool) -> Translated:
+    fields = {"match": translation.match, "warnings": translation.warnings, "trial": trial}
+    return Translated.model_validate(vars(logged) | fields)
+
+
+@router.post("/retry", dependencies=[Depends(_find_by_translation), LIMIT_VALUES])
+async def retry(body: RetryRequest, request: Request, service: CurrentService, caller: CurrentCaller) -> Retried:
+    """Return another translation, after feedback whose receipt said `can_retry`. Needs no key.
+
+    Answers 409 if there is no other translation, or if no feedback that counts has rejected this one.
+    """
+
+    def find() -> LoggedTranslation | None:
+        with service.workspace.database.reading() as connection:
+            return find_shown(connection, [body.translation_id]).get(body.translation_id)
+
+    service.limit_rate(request, caller)
+    if (old := await run_in_threadpool(find)) is None:
+        raise NotFoundError("No translation has this `translation_id`, or it is past its retention.")
+    return Retried(**dict(_translated(*await service.retry(old), trial=False)), format="html" if old.html else "text")
 
 
 @router.post(
@@ -148,7 +184,7 @@ async def translate(body: TranslateRequest, service: CurrentService) -> Translat
 async def feedback(
     body: FeedbackRequest, request: Request, response: Response, service: CurrentService, caller: CurrentCaller
 ) -> Receipt:
-    """Store a feedback record, and answer once it is on disk. If the record has an `id`, a retry adds no duplicate.
+    """Store a feedback record, and answer once it is on disk. If the record has an `id`, sending it again adds no duplicate.
 
     The record is trusted if the key has the right `annotate`, and otherwise anonymous. A record with a `translation_id`
     needs no key.

@@ -3,14 +3,18 @@
 import { call, newId } from "./api.js";
 import { correctionProblem, editor, stars, thumbs } from "./controls.js";
 import { button, h, text } from "./dom.js";
+import { ignoreSecondClick } from "./double_click.js";
 import { effort, measure } from "./effort.js";
 import { marker } from "./marker.js";
 
 const list = new Intl.ListFormat("en-GB");
 const words = (sentence) => sentence.normalize().trim().replace(/[ \t\r]+/g, " ");
 
-/** Returns the element, and `unsent()`, which names the feedback that is not stored yet, if any. */
-export function feedbackForm({ id, source, translation, version }) {
+/**
+ * Returns the element, and `unsent()`, which names the feedback that is not stored yet, if any. `replace` is called with
+ * another translation, if the user has asked for one.
+ */
+export function feedbackForm({ id, source, translation, version }, replace) {
   const entered = { rating: undefined, errors: [], correction: translation };
   // Every attempt has the same id, so feedback is stored once even if the reply to an attempt was lost.
   let recordId = newId();
@@ -45,8 +49,9 @@ export function feedbackForm({ id, source, translation, version }) {
     return "Your earlier attempt was stored after all, without your latest changes. Send again to add this feedback too.";
   }
 
+  const refuse = (message) => Object.assign(refusal, { textContent: message, hidden: false });
+
   async function send() {
-    const refuse = (message) => Object.assign(refusal, { textContent: message, hidden: false });
     const problem = correctionProblem(translation, feedback().correction);
     if (problem) return refuse(problem);
     element.inert = submit.disabled = true;
@@ -54,12 +59,24 @@ export function feedbackForm({ id, source, translation, version }) {
       const receipt = await post();
       const thanks = receipt.awaits_approval ? "Thank you. A reviewer will check your suggestion." : "Thank you. Your feedback is stored.";
       stored = true;
+      ignoreSecondClick();
       element.replaceChildren(text("target", entered.correction), h("p", { class: "notice good", role: "status" }, thanks));
+      if (receipt.can_retry && !feedback().correction) element.append(h("div", { class: "actions" }, another), refusal);
     } catch (failure) {
       refuse(explain(failure));
     }
     element.inert = submit.disabled = false;
-    submit.focus();
+    (stored ? another : submit).focus();
+  }
+
+  async function tryAnother() {
+    another.disabled = refusal.hidden = true;
+    try {
+      replace(await call("POST", "/v1/retry", { translation_id: id }));
+    } catch (failure) {
+      refuse(failure.status === 409 ? "There is no other translation to try." : failure.message);
+      another.disabled = !failure.passing;
+    }
   }
 
   function enter(fields) {
@@ -84,6 +101,7 @@ export function feedbackForm({ id, source, translation, version }) {
   ];
   const place = h("div", {}, text("target", translation));
   const submit = button("Send feedback", send, "primary");
+  const another = button("Try another", tryAnother, "primary");
   const summary = h("p", { class: "soft" });
   const refusal = h("p", { class: "notice bad", role: "alert" });
   const rating = h("div", { class: "rating" });

@@ -20,6 +20,18 @@ function lengthProblem() {
   return length > limit ? `This text has ${length.toLocaleString("en")} characters; the limit is ${limit.toLocaleString("en")}. Translate it in parts.` : null;
 }
 
+function show(translated) {
+  const { version, trial, match, warnings } = translated;
+  // Another translation may arrive after the user has gone on to a new text.
+  const own = (shown = feedbackForm(translated, (another) => shown === own && show(another)));
+  const basis = !match ? "" : match.kind === "exact" ? ", from a correction" : `, guided by a line that is ${match.score}% alike`;
+  // Whoever rates a translation in a trial must not know its version.
+  byId("version").textContent = trial ? "one of two versions on trial" : `version ${version}${basis}`;
+  byId("warnings").replaceChildren(h("strong", {}, "Check this translation"), h("ul", {}, warnings.map((each) => h("li", {}, each))));
+  byId("warnings").hidden = !warnings.length;
+  result.replaceChildren(shown.element);
+}
+
 async function translate(event) {
   event.preventDefault();
   tell(lengthProblem());
@@ -28,14 +40,7 @@ async function translate(event) {
   submit.disabled = result.inert = true;
   try {
     const { translations } = await call("POST", "/v1/translate", { text: input.value, visitor });
-    shown = feedbackForm(translations[0]);
-    const [{ version, trial, match, warnings }] = translations;
-    const basis = !match ? "" : match.kind === "exact" ? ", from a correction" : `, guided by a correction that is ${match.score}% alike`;
-    // Whoever rates a translation in a trial must not know its version.
-    byId("version").textContent = trial ? "one of two versions on trial" : `version ${version}${basis}`;
-    byId("warnings").replaceChildren(h("strong", {}, "Check this translation"), h("ul", {}, warnings.map((each) => h("li", {}, each))));
-    byId("warnings").hidden = !warnings.length;
-    result.replaceChildren(shown.element);
+    show(translations[0]);
   } catch (failure) {
     tell(failure.message);
   }

@@ -3,7 +3,7 @@
 // since a browser would not load its imports from another origin.
 
 (() => {
-  const endpoint = new URL("../v1/feedback", document.currentScript.src);
+  const api = new URL("../v1/", document.currentScript.src);
   const TIMEOUT_MS = 20_000;
   const LABELS = {
     ask: "Rate this translation",
@@ -13,6 +13,8 @@
     failed: "Not sent. Please try again.",
     refused: "Sorry, this feedback cannot be stored.",
     unchanged: "Change the text first.",
+    another: "Try another",
+    none: "There is no other translation to try.",
     up: "Good translation",
     down: "Bad translation",
   };
@@ -136,11 +138,11 @@
   const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
   const words = (text) => text.normalize().trim().replace(/\s+/g, " ");
 
-  /** Return the reply's status, which is 0 if none came, and its receipt if the record is stored. */
-  async function post(record) {
+  /** Return the reply's status, which is 0 if none came, and its body as `receipt` if the request succeeded. */
+  async function post(route, record) {
     try {
       const body = JSON.stringify(record, (_, value) => value?.toWellFormed?.() ?? value);
-      const response = await fetch(endpoint, { method: "POST", headers: { "Content-Type": "application/json" }, credentials: "omit", body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await fetch(new URL(route, api), { method: "POST", headers: { "Content-Type": "application/json" }, credentials: "omit", body, signal: AbortSignal.timeout(TIMEOUT_MS) });
       return { status: response.status, receipt: response.ok && (await response.json()) };
     } catch {
       return { status: 0 };
@@ -156,6 +158,7 @@
     const submit = make("button", { textContent: label("send") });
     const form = make("form", { hidden: true }, area, submit);
     const suggest = make("button", { className: "link", textContent: label("suggest") });
+    const another = make("button", { className: "link", hidden: true, textContent: label("another"), onclick: tryAnother });
     const thumbs = host.hasAttribute("thumbs");
     const ratings = thumbs ? ["up", "down"] : [1, 2, 3, 4, 5];
     const answers = ratings.map((rating) => make("button", { ariaLabel: thumbs ? label(rating) : `${rating} / 5`, onclick: () => rate(rating) }));
@@ -164,7 +167,7 @@
 
     async function send(record) {
       status.textContent = "…";
-      const reply = await post({ ...about, ...record });
+      const reply = await post("feedback", { ...about, ...record });
       if (reply.receipt) status.textContent = label("thanks", reply.receipt.awaits_approval ? "Thank you. A reviewer will check your suggestion." : undefined);
       else status.textContent = [404, 413, 422].includes(reply.status) ? label("refused", host.getAttribute("label-failed") ?? undefined) : label("failed");
       return reply;
@@ -185,12 +188,27 @@
       while (unconfirmed || stored?.rating !== wanted) {
         unconfirmed ??= { id: newId(), rating: wanted, replaces: stored?.id };
         const reply = await send(unconfirmed);
-        if (reply.receipt) stored = unconfirmed;
+        if (reply.receipt) [stored, another.hidden] = [unconfirmed, !reply.receipt.can_retry];
         if (reply.receipt || (reply.status >= 400 && reply.status < 500)) unconfirmed = null;
         if (!reply.receipt) break;
       }
       sending = false;
       light(stored?.rating);
+    }
+
+    /** Put another translation in place of the element's content, unless the page cancels the event and does so itself. */
+    async function tryAnother() {
+      another.disabled = true;
+      const { status: code, receipt: next } = await post("retry", about);
+      another.disabled = false;
+      if (!another.isConnected) return;
+      if (!next) {
+        another.hidden = code === 404 || code === 409;
+        return (status.textContent = label(another.hidden ? "none" : "failed"));
+      }
+      if (!host.dispatchEvent(new CustomEvent("backtalk-retry", { detail: next, bubbles: true, cancelable: true }))) return;
+      host[next.format === "html" ? "innerHTML" : "textContent"] = next.translation;
+      host.setAttribute("translation-id", next.id);
     }
 
     light();
@@ -214,9 +232,9 @@
       area.readOnly = submit.disabled = true;
       const { receipt } = await send({ id: correctionIds.get(correction), correction, from_html: true });
       area.readOnly = submit.disabled = false;
-      if (receipt) form.hidden = suggest.hidden = true;
+      if (receipt) form.hidden = suggest.hidden = another.hidden = true;
     });
-    return [make("div", { className: "row" }, make("span", { className: thumbs ? "thumbs" : "stars" }, ...answers), status, suggest), form];
+    return [make("div", { className: "row" }, make("span", { className: thumbs ? "thumbs" : "stars" }, ...answers), status, another, suggest), form];
   }
 
   customElements.define("backtalk-feedback", class extends HTMLElement {

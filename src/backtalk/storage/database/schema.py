@@ -13,9 +13,10 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
-REVISION = "0008"
+REVISION = "0009"
 
 metadata = MetaData()
 
@@ -40,7 +41,7 @@ records = Table(
     Column("moment", Double, nullable=False),
     Column("kinds", Text, nullable=False, index=True),
     Column("data", Text, nullable=False),
-    Column("source_key", String(32), nullable=False, server_default=""),
+    Column("source_key", String(32), nullable=False, server_default="", index=True),
     UniqueConstraint("fingerprint", "occurrence", name="one_of_each"),
     # The migration makes this a hash index in PostgreSQL, whose B-trees refuse long values. Saying so here would
     # import that dialect.
@@ -137,6 +138,8 @@ shown = Table(
     Column("version", Integer, nullable=False),
     Column("log_prob", Double),
     Column("warnings", Text, nullable=False, server_default=""),
+    Column("html", Boolean, nullable=False, server_default=false()),
+    Column("may_retry", Boolean, nullable=False, server_default=false()),
 )
 
 # `switches` is the number of rows in that table at the start. `result` is JSON, and is stored when the trial ends.

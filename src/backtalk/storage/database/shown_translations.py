@@ -13,7 +13,7 @@ from backtalk.text.source_keys import source_key
 class LoggedTranslation:
     """A logged translation. `moment` is a Unix time. `log_prob` is None unless the translation was sampled.
 
-    `warnings` has the translation's warnings, one on each line.
+    `warnings` has the translation's warnings, one on each line. `may_retry` says whether bad feedback can change it.
     """
 
     id: str
@@ -23,6 +23,8 @@ class LoggedTranslation:
     version: int
     log_prob: float | None
     warnings: str = ""
+    html: bool = False
+    may_retry: bool = False
 
 
 _SELECT = select(*(shown.c[field.name] for field in fields(LoggedTranslation)))

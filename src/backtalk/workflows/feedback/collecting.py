@@ -9,11 +9,14 @@ from typing import Any
 from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError, NotFoundError
+from backtalk.feedback.faults import rejects
 from backtalk.feedback.record import Record, system_name
 from backtalk.feedback.visitors import ADDRESS, initial_status, translations_of, visitor_key
 from backtalk.formats.rows import BadRow, make_row
+from backtalk.settings import RetrySetting
 from backtalk.storage.database import now, records
 from backtalk.storage.database.importing import Import
+from backtalk.storage.database.line_feedback import counts_for_retry
 from backtalk.storage.database.retractions import supersede
 from backtalk.storage.database.shown_translations import LoggedTranslation, find_shown, last_shown, shown_translations
 from backtalk.text.html_markup import restore_markup
@@ -40,15 +43,19 @@ class Submission:
 
 @dataclass(frozen=True)
 class Receipt:
-    """`duplicate` means that the record was already stored. A visitor's correction or query `awaits_approval`."""
+    """`duplicate` means that the record was already stored. A visitor's correction or query `awaits_approval`.
+
+    `can_retry` means that the feedback rejects the translation and counts for a retry, so another may be asked for.
+    """
 
     id: str
     duplicate: bool
     awaits_approval: bool = False
+    can_retry: bool = False
 
 
 def receive(
-    connection: Connection, submissions: Sequence[Submission], trust_visitors: bool
+    connection: Connection, submissions: Sequence[Submission], trust_visitors: bool, retry: RetrySetting = "off"
 ) -> list[Receipt | InputError]:
     """Store the valid submissions under today's import. A missing `id` or `time` is filled in."""
     shown = find_shown(connection, [each.about for each in submissions if each.about is not None])
@@ -72,7 +79,9 @@ def receive(
             new.append((submission, record))
         stored = repeated[-1] if repeated else record
         waits = stored.origin == "anonymous" and not trust_visitors and initial_status(stored) == "pending"
-        results.append(Receipt(id, bool(repeated), waits))
+        about = shown.get(submission.about or "")
+        can_retry = about and about.may_retry and counts_for_retry(stored, retry) and rejects(stored, about.translation)
+        results.append(Receipt(id, bool(repeated), waits, bool(can_retry)))
     if new:
         Import.continued(connection, f"serve {now()[:10]}").add([record for _, record in new])
         record_votes(connection, [(each.about, record) for each, record in new if each.about])

@@ -13,7 +13,7 @@ from backtalk.formats.rows import make_row
 from backtalk.results.serving import Review
 from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.review.ranking import review
-from backtalk.workflows.versions.knowledge import KnowledgeLoader
+from backtalk.workflows.versions.knowledge import KnowledgeLoader, open_retry
 from backtalk.workflows.versions.pipelines import open_pipeline, translate_all
 from backtalk.workflows.workspace import Workspace
 
@@ -25,7 +25,9 @@ _IGNORED_COLUMNS = {name: "extra" for name, field in (FIELDS | SYNONYMS).items()
 def review_file(workspace: Workspace, path: Path, options: ReadOptions, top: int) -> Review:
     def translate(sources: list[str]) -> list[MatchedTranslation]:
         version = workspace.history().current
-        pipeline = open_pipeline(workspace, version, knowledge=KnowledgeLoader(workspace, version))
+        pipeline = open_pipeline(
+            workspace, version, knowledge=KnowledgeLoader(workspace, version), retry=open_retry(workspace, version)
+        )
         return list(translate_all(workspace, pipeline, f"version {version}", sources).values())
 
     return review(workspace, top, translate, _read_sources(path, options))

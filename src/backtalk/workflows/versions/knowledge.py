@@ -1,4 +1,4 @@
-"""A project's corrections and terms, as a pipeline needs them."""
+"""A project's corrections, terms and ratings, as a pipeline needs them."""
 
 import sqlite3
 from collections.abc import Callable, Collection
@@ -8,14 +8,17 @@ from functools import cache
 from rapidfuzz import fuzz, process
 
 from backtalk.errors import BacktalkError, cause_of
+from backtalk.feedback.record import system_name
 from backtalk.storage.database import corrections
 from backtalk.storage.database.glossary import load_terms
 from backtalk.storage.database.keys import load_value
+from backtalk.storage.database.line_feedback import LineFeedback
 from backtalk.text.source_keys import normalise
 from backtalk.text.terms import Glossary
 from backtalk.text.variables import template
 from backtalk.translation.memory import Memory
 from backtalk.translation.pipeline import Knowledge
+from backtalk.translation.retry import Retry
 from backtalk.workflows.workspace import Workspace
 
 _NEAR_COPY = 90
@@ -62,6 +65,12 @@ class KnowledgeLoader:
             trust = 0.0 if self._version is None else corrections.load_trust(connection, self._version)
         self._memory.catch_up()
         return Knowledge(self._memory, glossary, trust)
+
+
+def open_retry(workspace: Workspace, version: int) -> Retry | None:
+    """Return the retry that the project's settings ask for."""
+    setting = workspace.settings.serve.retry
+    return None if setting == "off" else Retry(LineFeedback(workspace.database, setting), system_name(version))
 
 
 def _near_copy_test(sources: Collection[str]) -> Callable[[str], bool]:

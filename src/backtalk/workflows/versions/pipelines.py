@@ -26,6 +26,7 @@ from backtalk.workflows.workspace import Workspace
 if TYPE_CHECKING:
     from backtalk.learning.editing.corrector import Corrector
     from backtalk.models.policy import Policy
+    from backtalk.translation.retry import Retry
 
 MAX_BEAM = 64
 
@@ -35,6 +36,7 @@ def open_pipeline(
     version: "int | Policy",
     *,
     knowledge: Callable[[], Knowledge] = Knowledge,
+    retry: "Retry | None" = None,
     corrector: int | None = None,
     in_bulk: bool = True,
 ) -> Pipeline:
@@ -58,7 +60,7 @@ def open_pipeline(
     settings = EngineSettings(*model, *languages, project.precision, project.serving)
     corrector = corrector or project.corrector
     post_editor = _post_editor(workspace, corrector) if corrector else None
-    return Pipeline(ENGINES[name](settings, context), post_editor, knowledge)
+    return Pipeline(ENGINES[name](settings, context), post_editor, knowledge, retry)
 
 
 def _post_editor(workspace: Workspace, number: int) -> PostEditor:
