@@ -35,7 +35,9 @@ class CachedEngine(LocalEngine):
     def search(self, sentences, beam, advance):
         search = super().search
         questions = [(each, beam) for each in sentences]
-        return list(map(tuple, self._cached(questions, lambda new: search([sentences[at] for at in new], beam, advance))))
+        return list(
+            map(tuple, self._cached(questions, lambda new: search([sentences[at] for at in new], beam, advance)))
+        )
 
     def alternatives(self, sentence, count, objections):
         search = super().alternatives

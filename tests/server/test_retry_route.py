@@ -16,7 +16,7 @@ def project(new_project, tmp_path, monkeypatch):
 
 @pytest.fixture
 def key(project):
-    return {"Authorization": f"Bearer {project.keys.add('team', rights='translate,annotate').secret}"}
+    return {"Authorization": f"Bearer {project.keys.add('team', rights=['translate', 'annotate']).key}"}
 
 
 @pytest.fixture

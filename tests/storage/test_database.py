@@ -105,10 +105,11 @@ def test_a_file_that_is_no_database_gets_a_message(new_project):
 def test_records_from_before_source_keys_and_counts_get_theirs(new_project):
     folder = new_project("m", VOTE, VOTE | {"source": "Bike!"}).path
     keys = query(folder, "SELECT source_key FROM records ORDER BY number")
-    undo = ["ALTER TABLE records DROP COLUMN source_key", "DROP INDEX ix_parts_part", "DROP TABLE taught"]
+    undo = ["DROP INDEX ix_records_source_key", "ALTER TABLE records DROP COLUMN source_key"]
+    undo += ["DROP INDEX ix_parts_part", "DROP TABLE taught"]
     undo += [f"DROP TABLE {name}" for name in ("visitor_records", "erased_records", "project_state", "terms")]
     undo += [
-        "ALTER TABLE shown DROP COLUMN warnings",
+        *(f"ALTER TABLE shown DROP COLUMN {name}" for name in ("warnings", "html", "may_retry")),
         *(f"DROP TABLE trial{each}" for each in ("s", "_translations", "_votes")),
     ]
     for sql in (*undo, "DROP TABLE counts", "UPDATE alembic_version SET version_num = '0003'"):

@@ -1,9 +1,12 @@
 """After bad feedback a line gets another translation, and the best-rated one stays."""
 
 import random
+import subprocess
+import sys
 
 import pytest
 import services
+import toy
 
 from backtalk import Project
 from backtalk.translation.engine import Objections
@@ -73,7 +76,7 @@ def test_marked_words_are_avoided_and_the_engine_is_told_the_objections(say, sea
 
 
 def test_nothing_is_searched_for_lines_without_a_complaint(say, searches):
-    assert say(rating=5) == say(errors=[]) == say(rating="up") == USUAL
+    assert say(rating=4) == say(rating=5) == say(errors=[]) == say(rating="up") == USUAL
     assert say("Ein Fahrrad.", rating=1, system="another vendor") == USUAL
     assert say(source="Your bike is ready. " * 30, rating=1).count(USUAL) == 30
     assert searches == []
@@ -129,9 +132,59 @@ def test_visitors_count_only_if_allowed_and_each_has_one_vote(project, say):
     assert allowed.translate([SOURCE]) == [second]
 
 
-def test_noisy_ratings_find_the_best_of_the_candidates(say):
+def test_noisy_ratings_lead_to_better_words(say):
     best, rng, shown = {"Dein", "Fahrrad", "bereit."}, random.Random(0), [USUAL]
     for _ in range(30):
         stars = 1.5 + len(best & set(shown[-1].split())) + rng.gauss(0, 0.7)
         shown.append(say(shown[-1], rating=min(5, max(1, round(stars)))))
-    assert shown[-10:].count("Dein Fahrrad ist bereit.") >= 8
+    assert sum(len(best & set(text.split())) for text in shown[-10:]) >= 20
+
+
+def test_a_clear_winner_guides_similar_lines_but_yields_to_a_correction(project, say, monkeypatch):
+    def copy(self, sentences, examples, *_):
+        return [(max(each, key=lambda old: old.similarity).translation[:-1] + " now.", True) for each in examples]
+
+    monkeypatch.setattr(services.Synonyms, "search_with_examples", copy)
+    similar, other = "Your bike is ready now.", "Your order has left."
+    say(rating=5, source="Your bike is ready today.")
+    second = say(rating=1)
+    assert project.translate_lines([similar])[0].match is None
+    say(rating=5, id="won")
+    guided, unguided, own = project.translate_lines([similar, other, SOURCE])
+    assert (guided.translation, guided.match.kind, guided.match.record) == (f"{second[:-1]} now.", "near", "won")
+    assert (unguided.match, own.match, own.translation) == (None, None, second)
+    assert project.translate([similar], memory=False) == ["Ihr Rad ist fertig now."]
+    assert say(source=similar, rating=5, id="liked") == guided.translation
+    project.retract(id="liked")
+    project.retract(id="won")
+    assert project.translate_lines([similar])[0].match is None
+    project.retract(id="won", undo=True)
+    say(correction="Das Rad wartet.")
+    assert project.translate([similar]) == ["Das Rad wartet now."]
+
+
+def test_a_real_model_avoids_marked_words_and_follows_winners_on_torch_only_once_there_are_some(
+    new_project, wavering_model, jsonl
+):
+    formal, informal = toy.pairs("Sie")[150:], dict(toy.pairs("du"))
+    project = new_project(wavering_model)
+    usual = dict(zip(informal, project.translate(list(informal)), strict=True))
+    lines = [{"source": s, "translation": t, "system": "version 0"} for s, t in formal if usual[s] == t]
+    judged, new = lines[:40], [each["source"] for each in lines[40:]]
+    project.import_files(jsonl("marks.jsonl", [each | {"errors": [{"start": 0, "end": 3}]} for each in judged]))
+    code = "import sys, backtalk; print(backtalk.Project.open(sys.argv[1]).translate(sys.argv[2:])[0])\n"
+    command = [
+        sys.executable,
+        "-c",
+        code + "assert 'torch' not in sys.modules",
+        project.path,
+        judged[0]["source"],
+        *new,
+    ]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    retried = project.translate([each["source"] for each in judged])
+    assert printed.strip() == retried[0]
+    assert all(text.startswith("du ") for text in retried)
+    liked = [each | {"translation": text, "rating": 5} for each, text in zip(judged, retried, strict=True)]
+    project.import_files(jsonl("liked.jsonl", liked))
+    assert any(text.startswith("du ") for text in project.translate(new))

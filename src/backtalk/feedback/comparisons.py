@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from backtalk.feedback.faults import labelled_words
-from backtalk.feedback.record import Record, marked_errors
+from backtalk.feedback.faults import qualities
+from backtalk.feedback.record import Record
 
 # Qualities run from 0 to 1, so one star of five is 0.25.
-_MARGIN, _MIN_WINNER, _BEST_WITH_ERRORS = 0.2, 0.5, 0.75
+_MARGIN, _MIN_WINNER = 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,17 @@ class Win:
 
 def find_wins(feedback: Mapping[int, Record]) -> list[Win]:
     """Return each source's best translation, if it is at least middling and clearly better than another."""
-    judged: dict[str, dict[str, list[int]]] = {}
+    by_source: dict[str, dict[int, Record]] = {}
     for number, record in feedback.items():
-        if record.translation and (record.rating is not None or record.errors is not None):
-            judged.setdefault(record.source, {}).setdefault(record.translation, []).append(number)
+        by_source.setdefault(record.source, {})[number] = record
     wins = []
-    for source, numbers in judged.items():
-        if len(numbers) > 1:
-            quality = {text: fmean(_quality(feedback[each]) for each in some) for text, some in numbers.items()}
-            best = max(quality, key=lambda text: (quality[text], len(numbers[text])))
-            losers = tuple(max(numbers[text]) for text in numbers if quality[text] <= quality[best] - _MARGIN)
-            if losers and quality[best] >= _MIN_WINNER:
-                wins.append(Win(source, best, quality[best], max(numbers[best]), losers))
+    for source, records in by_source.items():
+        if len(records) > 1 and (judged := qualities(records)):
+            mean = {text: fmean(found.values()) for text, found in judged.items()}
+            best = max(mean, key=lambda text: (mean[text], len(judged[text])))
+            losers = tuple(max(judged[text]) for text in judged if mean[text] <= mean[best] - _MARGIN)
+            if losers and mean[best] >= _MIN_WINNER:
+                wins.append(Win(source, best, mean[best], max(judged[best]), losers))
     return wins
 
 
@@ -47,12 +46,3 @@ def with_inferred_choices(feedback: Mapping[int, Record]) -> dict[int, Record]:
         for number in win.losers
         if feedback[number].preferred is None
     }
-
-
-def _quality(record: Record) -> float:
-    """Return the rating, or else a quality that falls with the share of marked words."""
-    if record.unit_rating is not None:
-        return record.unit_rating
-    if not marked_errors(record):
-        return 1.0
-    return max(0.0, _BEST_WITH_ERRORS - fmean([marked for _, marked in labelled_words(record)] or [0]))

@@ -6,6 +6,7 @@ from typing import Any
 
 from backtalk.errors import InputError
 from backtalk.feedback.aggregation import rate_translations
+from backtalk.feedback.comparisons import with_inferred_choices
 from backtalk.feedback.queries import query_defect
 from backtalk.feedback.record import Kind, Record
 from backtalk.feedback.teachers import Reward
@@ -54,6 +55,7 @@ class MethodPlan:
 
     def select_data(self, feedback: Feedback) -> AllMethodData:
         """Let each method select its data. A correction without defects overrides weaker feedback on its source."""
+        feedback = with_inferred_choices(feedback) if self.name in ("auto", "cpo", "dpo") else feedback
         selected: AllMethodData = []
         usable: dict[Kind, Feedback] = {}
         corrected: set[str] = set()

@@ -336,7 +336,10 @@ class Project:
         if self._loaded is None or self._loaded[0] != chosen:
             knowledge = KnowledgeLoader(workspace, number, tolerant=True)
             retry = open_retry(workspace, number)
-            self._loaded = chosen, open_pipeline(workspace, number, knowledge=knowledge, retry=retry, corrector=chosen[1])
+            self._loaded = (
+                chosen,
+                open_pipeline(workspace, number, knowledge=knowledge, retry=retry, corrector=chosen[1]),
+            )
         pipeline = self._loaded[1]
         return pipeline if memory and version is None else pipeline.alone()
 

@@ -84,9 +84,7 @@ class Service:
             stack.callback(stop.set)
             yield
 
-    async def translate(
-        self, texts: list[str], html: bool, visitor: str | None = None
-    ) -> tuple[Shown, bool]:
+    async def translate(self, texts: list[str], html: bool, visitor: str | None = None) -> tuple[Shown, bool]:
         """Translate and log the texts. Also return whether the request is part of a trial."""
         self.check_size(texts)
         assignment = self.current.assign(visitor)

@@ -1,76 +1,76 @@
 """Choosing among the candidate translations of one line, from the feedback on that line.
 
-A translation's quality is modelled as the mean quality of its words, with a Gaussian prior. A rating observes that mean,
-a choice observes a difference of two means, and a marking observes each word. So feedback on one candidate also counts
-for the others that share its words. The candidate with the highest upper confidence bound is shown.
+A translation's quality is modelled as the mean quality of its words, with a Gaussian prior. A rating observes that
+mean, a choice observes a difference of two means, and a marking observes each word. So feedback on one candidate also
+counts for the others that share its words. The candidate with the highest posterior mean is shown. There is no bonus
+for uncertainty: on real traffic, too few lines return often enough to repay it.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 
-from backtalk.feedback.faults import is_about, labelled_words, marked_words, rejects
+from backtalk.feedback.faults import BAD, GOOD, labelled_words, marked_words, qualities, rejects
 from backtalk.feedback.record import Record
 from backtalk.feedback.word_votes import words_of
 
-# The prior: a word that all candidates have is more likely right than one that few have.
-_RARE_WORD_QUALITY, _CONSENSUS_WEIGHT = 0.3, 0.5
+# The prior. A candidate that the engine ranks high is a little more likely to be good.
+_WORD_QUALITY, _RANK_WEIGHT = 0.75, 0.015
 _WORD_VARIANCE, _LINE_VARIANCE = 0.16, 0.04
-_RATING_VARIANCE, _MARK_VARIANCE = 0.03, 0.1
+_RATING_VARIANCE, _MARK_VARIANCE = 0.04, 0.1
 _CHOICE_MARGIN = {"translation": 0.2, "other": -0.2, "tie": 0.0}
-_EXPLORATION = 1.0
-# A candidate that is shorter than the usual translation is charged for this share of the missing words.
-_SHORTNESS_PENALTY = 0.5
 
 
-def choose(candidates: Sequence[str], feedback: Sequence[Record]) -> int:
-    """Return the index of the candidate to show. The first is the usual translation, and `feedback` is oldest first.
+def choose(ranks: Mapping[str, int], feedback: Sequence[Record]) -> str:
+    """Return the candidate to show. `ranks` has each one's rank in its search, from 1. `feedback` is oldest first.
 
-    A translation that was rejected at its first judgement is not shown next, and nor are its marked words, if possible.
+    In this order, the choice avoids the words that were just marked, keeps the best of the well-rated candidates,
+    avoids the translation that was just rejected, avoids badly rated ones, and follows the posterior.
     """
-    texts = [*candidates, *(text for each in feedback for text in (each.translation, each.other) if text)]
+    own = {text: fmean(found.values()) for text, found in qualities(dict(enumerate(feedback))).items()}
+    stars = qualities({at: each for at, each in enumerate(feedback) if each.rating is not None})
+    bad = {text for text, found in stars.items() if fmean(found.values()) < BAD}
+    expected = dict(zip(ranks, _posterior_means(ranks, feedback), strict=True))
+    *earlier, last = feedback
+    # A repeated objection forces no change. Otherwise a line with no flawless candidate would never settle.
+    is_new = not any(each.kinds == last.kinds and rejects(each, last.translation or "") for each in earlier)
+    marked = marked_words(last) if is_new else frozenset()
+
+    def merit(text: str) -> tuple[float, ...]:
+        proven = own[text] if own.get(text, 0) >= GOOD else 0.0
+        is_rejected = (is_new or text in bad) and rejects(last, text)
+        return marked.isdisjoint(words_of(text)), proven, not is_rejected, text not in bad, expected[text]
+
+    return max(ranks, key=merit)
+
+
+def _posterior_means(ranks: Mapping[str, int], feedback: Sequence[Record]) -> list[float]:
+    texts = [*ranks, *(text for each in feedback for text in (each.translation, each.other) if text is not None)]
     words = {text: words_of(text) for text in dict.fromkeys(texts)}
     columns = {word: at for at, word in enumerate(sorted(set().union(*words.values())))}
-    usual_length = len(words[candidates[0]])
-
-    def features(text: str | None) -> np.ndarray:
-        row, found = np.zeros(len(columns)), words.get(text or "", set())
-        row[[columns[word] for word in found]] = 1
-        return row / max(1, len(found) + _SHORTNESS_PENALTY * max(0, usual_length - len(found)))
+    # A text that is shorter than the first candidate is charged for the missing words.
+    features, usual_length = {text: np.zeros(len(columns)) for text in words}, len(words[texts[0]])
+    for text, found in words.items():
+        features[text][[columns[word] for word in found]] = 1 / max(1, len(found), usual_length)
+    identity = np.eye(len(columns))
 
     def observations(record: Record) -> Iterator[tuple[np.ndarray, float, float]]:
+        """Yield the weight of each word in an observed value, that value, and its variance."""
+        shown = features[record.translation or ""]
         if record.unit_rating is not None:
-            yield features(record.translation), record.unit_rating, _RATING_VARIANCE
+            yield shown, record.unit_rating, _RATING_VARIANCE
         if record.preferred is not None:
-            yield (
-                features(record.translation) - features(record.other),
-                _CHOICE_MARGIN[record.preferred],
-                _RATING_VARIANCE,
-            )
-        for word, marked in labelled_words(record) if record.errors is not None else ():
-            yield np.eye(1, len(columns), columns[word])[0], float(not marked), _MARK_VARIANCE
+            yield shown - features[record.other or ""], _CHOICE_MARGIN[record.preferred], _RATING_VARIANCE
+        if record.errors is not None:
+            for word, is_marked in labelled_words(record):
+                yield identity[columns[word]], float(not is_marked), _MARK_VARIANCE
 
-    arms = np.array(list(map(features, candidates)))
-    mean = _RARE_WORD_QUALITY + _CONSENSUS_WEIGHT * np.average(
-        arms > 0, axis=0, weights=1 / np.arange(2, len(arms) + 2)
-    )
-    precision = np.linalg.inv(_WORD_VARIANCE * np.eye(len(columns)) + _LINE_VARIANCE)
-    rows, values, variances = map(
-        np.array, zip(*(each for record in feedback for each in observations(record)), strict=True)
-    )
-    covariance = np.linalg.inv(precision + rows.T @ (rows / variances[:, None]))
-    quality = arms @ covariance @ (precision @ mean + rows.T @ (values / variances))
-    # Only the doubt about the difference from the best candidate is worth a try. A line that came often will return.
-    differences = arms - arms[quality.argmax()]
-    doubt = np.sqrt(np.maximum(0, ((differences @ covariance) * differences).sum(axis=1)))
-    bounds = quality + _EXPLORATION * math.sqrt(math.log(1 + len(feedback))) * doubt
-    return max(range(len(candidates)), key=lambda at: (-_objections(candidates[at], feedback), bounds[at]))
-
-
-def _objections(candidate: str, feedback: Sequence[Record]) -> int:
-    """Return 2 if the latest record rejects the candidate, 1 if it has that record's marked words, and otherwise 0."""
-    *earlier, last = feedback
-    if last.translation and any(is_about(each, last.translation) for each in earlier):
-        return 0
-    return 2 if rejects(last, candidate) else int(not marked_words(last).isdisjoint(words_of(candidate)))
+    candidates, places = np.array([features[text] for text in ranks]), np.array(list(ranks.values()))
+    quality = np.full(len(columns), _WORD_QUALITY)
+    if observed := [each for record in feedback for each in observations(record)]:
+        rows, values, variances = map(np.array, zip(*observed, strict=True))
+        prior, weighted = _WORD_VARIANCE * identity + _LINE_VARIANCE, rows.T / variances
+        quality += np.linalg.solve(identity + prior @ (weighted @ rows), prior @ (weighted @ (values - rows @ quality)))
+    # Rounding makes ties fall the same way on every machine.
+    return list(np.round(candidates @ quality - _RANK_WEIGHT * np.log(places), 9))

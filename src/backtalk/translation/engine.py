@@ -123,7 +123,7 @@ class Engine(ABC):
         self,
         sentences: Sequence[str],
         examples: Sequence[Sequence["Remembered"]],
-        memory: "Memory",
+        memory: "Memory | None",
         beam: int,
         trust: float,
     ) -> list[tuple[str, bool] | None]:

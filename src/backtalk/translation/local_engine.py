@@ -51,14 +51,15 @@ class LocalEngine(Engine):
         self,
         sentences: Sequence[str],
         examples: Sequence[Sequence["Remembered"]],
-        memory: "Memory",
+        memory: "Memory | None",
         beam: int,
         trust: float,
     ) -> list[tuple[str, bool] | None]:
         """This runs on torch, because CTranslate2 gives no access to the decoder's states."""
         from backtalk.models.neighbours import NeighbourDecoder
 
-        reference = [(each.source, each.translation) for each in memory.first_sentences(_REFERENCE_SENTENCES)]
+        first = memory.first_sentences(_REFERENCE_SENTENCES) if memory else []
+        reference = [(each.source, each.translation) for each in first]
         if self._neighbours is None or self._neighbours.reference != reference:
             self._neighbours = NeighbourDecoder(self.policy, reference)
         plain = [[(each.source, each.translation, each.similarity) for each in found] for found in examples]

@@ -135,31 +135,13 @@ class Memory:
             if not self._hides(each.source):
                 self._sentences[each.number] = {
                     position: Remembered(each.number, each.handle, source, text)
-                    for position, source, text, _ in self._split(each)
+                    for position, source, text, _ in sentence_pairs(each.source, each.text, self._languages)
                     if not self._hides(source)
                 }
         return [self._sentences[record].get(position) for record, position in places]
 
-    def _split(self, correction: Correction) -> Iterator[tuple[int, str, str, bool]]:
-        """Yield the position, source and translation of each pair of sentences, and whether the pairing is certain."""
-        whole = correction.source.strip(), correction.text.strip()
-        sources = split_sentences(whole[0], self._languages[0], _find_placeholders(whole[0]))
-        if len(sources) < 2:
-            yield 0, *whole, True
-            return
-        yield -1, *whole, True
-        targets = split_sentences(whole[1], self._languages[1], _find_placeholders(whole[1]))
-        source_texts, target_texts = (
-            [text[slice(*place)] for place in ranges] for text, ranges in zip(whole, (sources, targets), strict=True)
-        )
-        pairs = pair_sentences(source_texts, target_texts, len(whole[1]) / len(whole[0]), omissions=False)
-        for position, (left, right) in enumerate(pairs):
-            source = whole[0][sources[left[0]][0] : sources[left[-1]][1]]
-            target = whole[1][targets[right[0]][0] : targets[right[-1]][1]]
-            yield position, source, target, len(pairs) == len(sources) == len(targets)
-
     def _entries(self, correction: Correction) -> Iterator[IndexEntry]:
-        for position, source, _, certain in self._split(correction):
+        for position, source, _, certain in sentence_pairs(correction.source, correction.text, self._languages):
             masked = "" if position < 0 else mask_source(source, 0, len(source), _find_placeholders(source)).text
             yield IndexEntry(correction.number, position, _key(source) if certain else None, hash_terms(masked))
 
@@ -218,6 +200,28 @@ class Memory:
             self._similar.add([terms for *_, terms in new])
         unknown = self._places[len(self._usable) :]
         self._usable = np.append(self._usable, np.array([record not in self._withdrawn for record, _ in unknown], bool))
+
+
+def sentence_pairs(line: str, translation: str, languages: tuple[str, str]) -> Iterator[tuple[int, str, str, bool]]:
+    """Yield the position, source and translation of each pair of sentences, and whether the pairing is certain.
+
+    A line of several sentences is also yielded whole, at position -1.
+    """
+    whole = line.strip(), translation.strip()
+    sources = split_sentences(whole[0], languages[0], _find_placeholders(whole[0]))
+    if len(sources) < 2:
+        yield 0, *whole, True
+        return
+    yield -1, *whole, True
+    targets = split_sentences(whole[1], languages[1], _find_placeholders(whole[1]))
+    source_texts, target_texts = (
+        [text[slice(*place)] for place in ranges] for text, ranges in zip(whole, (sources, targets), strict=True)
+    )
+    pairs = pair_sentences(source_texts, target_texts, len(whole[1]) / len(whole[0]), omissions=False)
+    for position, (left, right) in enumerate(pairs):
+        source = whole[0][sources[left[0]][0] : sources[left[-1]][1]]
+        target = whole[1][targets[right[0]][0] : targets[right[-1]][1]]
+        yield position, source, target, len(pairs) == len(sources) == len(targets)
 
 
 def forget_erased(connection: Connection, folder: Path, numbers: Collection[int]) -> None:

@@ -33,6 +33,7 @@ from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import split_html
 from backtalk.translation.memory import Memory, Remembered
 from backtalk.translation.terminology import place_terms
+from backtalk.translation.winners import Winners
 
 if TYPE_CHECKING:
     from backtalk.translation.retry import Retry
@@ -58,6 +59,16 @@ class Knowledge:
     memory: Memory | None = None
     glossary: Glossary | None = None
     trust: float = 0.0
+    winners: Winners | None = None
+
+    def examples(self, sentences: Sequence[str]) -> list[list[Remembered]]:
+        """Return the examples for each masked sentence. A winner counts only if no correction is as similar."""
+        found = self.memory.similar(sentences) if self.memory else [[] for _ in sentences]
+        if self.winners:
+            for sentence, examples in zip(sentences, found, strict=True):
+                closest = max((each.similarity for each in examples), default=0.0)
+                examples += [each for each in self.winners.similar(sentence) if each.similarity > closest]
+        return found
 
 
 @dataclass(frozen=True)
@@ -113,14 +124,16 @@ class Pipeline:
         advance: ProgressCallback = lambda share: None,
     ) -> list[MatchedTranslation]:
         """Return a translation of each text. `html` says which texts are HTML; by default none is."""
-        html, knowledge = html or [False] * len(texts), self.knowledge()
+        html = html or [False] * len(texts)
+        if self.retry:
+            return self.retry.translate(replace(self, retry=None), texts, html, beam, advance)
+        knowledge = self.knowledge()
         split_texts = [
             split_html(text) if is_html else unsplit(text) for text, is_html in zip(texts, html, strict=True)
         ]
         translations = self._translate_pieces(split_texts, knowledge, beam, advance)
         sources = (" ".join(each.pieces) for each in split_texts)
-        usual = [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
-        return self.retry(self, texts, html, usual) if self.retry else usual
+        return [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
 
     def _translate_pieces(
         self, texts: Sequence[SplitText], knowledge: Knowledge, beam: int, advance: ProgressCallback
@@ -234,11 +247,12 @@ class Pipeline:
         """Translate masked sentences. `nearest` gets the most similar example of each sentence that was steered."""
         steered: dict[str, Output] = {}
         memory, best = knowledge.memory, dict[str, Remembered]()
-        if memory is not None and knowledge.trust > -math.inf:
+        if (memory or knowledge.winners) and knowledge.trust > -math.inf:
             ordered = sorted(sentences, key=len)
             for first in range(0, len(ordered), _SENTENCES_AT_ONCE):
                 some = ordered[first : first + _SENTENCES_AT_ONCE]
-                if examples := {each: found for each, found in zip(some, memory.similar(some), strict=True) if found}:
+                similar = zip(some, knowledge.examples(some), strict=True)
+                if examples := {each: found for each, found in similar if found}:
                     outputs = self.engine.search_with_examples(
                         [*examples], [*examples.values()], memory, beam, knowledge.trust
                     )

@@ -31,8 +31,8 @@ from backtalk.server.service import Service
 from backtalk.text.languages import full_name
 from backtalk.translation.alternatives import find_alternatives
 from backtalk.translation.documents.registry import EXTENSIONS, TABLE_EXTENSIONS
-from backtalk.translation.markup import split_html
 from backtalk.translation.engine import Objections
+from backtalk.translation.markup import split_html
 from backtalk.translation.pipeline import MatchedTranslation
 from backtalk.workflows.feedback.collecting import Submission
 

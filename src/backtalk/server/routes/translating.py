@@ -184,7 +184,7 @@ async def retry(body: RetryRequest, request: Request, service: CurrentService, c
 async def feedback(
     body: FeedbackRequest, request: Request, response: Response, service: CurrentService, caller: CurrentCaller
 ) -> Receipt:
-    """Store a feedback record, and answer once it is on disk. If the record has an `id`, sending it again adds no duplicate.
+    """Store a feedback record, and answer once it is on disk. A record with an `id` is stored only once.
 
     The record is trusted if the key has the right `annotate`, and otherwise anonymous. A record with a `translation_id`
     needs no key.

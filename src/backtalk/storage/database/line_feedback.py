@@ -1,7 +1,9 @@
 """The ratings, markings and choices on single lines, which decide their retries."""
 
+import json
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, or_, select
@@ -17,7 +19,7 @@ from backtalk.storage.database.visitors import IS_VISITORS
 from backtalk.text.source_keys import source_key
 
 _MAX_PER_LINE, _MAX_PER_TRANSLATION, _MAX_PER_VISITOR = 300, 30, 5
-_MAX_CACHED_LINES = 20_000
+_MAX_CACHED_LINES, _RECENT_RECORDS = 20_000, 10_000
 _UNKNOWN = LogState("unknown", 0)
 _IS_JUDGEMENT = or_(*(records.c.kinds.contains(kind) for kind in ("rating", "marking", "preference")))
 
@@ -68,26 +70,56 @@ class LineFeedback:
         self._database, self._setting, self._lock = database, setting, threading.Lock()
         self._counted = [_IS_JUDGEMENT, ~IS_RETRACTED, *([] if setting == "all" else [~IS_VISITORS])]
         self._state, self._lines = _UNKNOWN, dict[str, dict[str, _Line]]()
+        # The numbers of the latest records on each translation of a line, and the lines that have several.
+        self._recent: dict[tuple[str, str], dict[str, int]] = {}
+        self._compared: set[tuple[str, str]] = set()
 
     def of(self, sources: Collection[str]) -> dict[str, list[StoredRecord]]:
         """Return the records of each source that has any, oldest first."""
-        keys = {source: source_key(source) for source in sources}
         with self._lock, self._database.reading() as connection:
             self._catch_up(connection)
-            self._read(connection, set(keys.values()) - self._lines.keys(), after=0)
-            lines = {source: self._lines[key].get(source) for source, key in keys.items()}
-            return {source: list(line.records) for source, line in lines.items() if line}
+            return self._lookup(connection, {source: source_key(source) for source in sources})
+
+    def compared_lines(self) -> dict[str, list[StoredRecord]]:
+        """Like `of`, for the sources with several translations by the project's versions in the latest records."""
+        with self._lock, self._database.reading() as connection:
+            self._catch_up(connection)
+            oldest = self._state.newest - _RECENT_RECORDS
+            lines = (each for each in self._compared if sorted(self._recent[each].values())[-2] > oldest)
+            return self._lookup(connection, dict(lines))
+
+    def _lookup(self, connection: Connection, keys: dict[str, str]) -> dict[str, list[StoredRecord]]:
+        self._read(connection, set(keys.values()) - self._lines.keys(), after=0)
+        lines = {source: self._lines[key].get(source) for source, key in keys.items()}
+        return {source: list(line.records) for source, line in lines.items() if line}
 
     def _catch_up(self, connection: Connection) -> None:
         state, known = log_state(connection), self._state
         # If reading fails midway, the next lookup starts afresh.
         self._state = _UNKNOWN
-        if state.changes != known.changes or state.newest < known.newest or len(self._lines) > _MAX_CACHED_LINES:
-            self._lines.clear()
-        elif state.newest > known.newest and self._lines:
+        is_full = max(len(self._lines), len(self._recent)) > _MAX_CACHED_LINES
+        if state.changes != known.changes or state.newest < known.newest or is_full:
+            self._lines, self._recent, self._compared, known = {}, {}, set(), _UNKNOWN
+        if state.newest > known.newest:
+            self._note_recent(connection, max(known.newest, state.newest - _RECENT_RECORDS))
             new = select(records.c.source_key).where(records.c.number > known.newest).distinct()
-            self._read(connection, self._lines.keys() & set(connection.scalars(new)), after=known.newest)
+            keys = self._lines.keys() & set(connection.scalars(new)) if self._lines else ()
+            self._read(connection, keys, after=known.newest)
         self._state = state
+
+    def _note_recent(self, connection: Connection, after: int) -> None:
+        query = select(records.c.number, records.c.source_key, records.c.data).order_by(records.c.number)
+        by_a_version = records.c.data.contains('"version ')
+        for number, key, data in connection.execute(
+            query.where(records.c.number > after, by_a_version, *self._counted)
+        ):
+            # Validating the whole record would take several times as long.
+            with suppress(ValueError, KeyError, TypeError):
+                fields = json.loads(data)
+                latest = self._recent.setdefault(line := (fields["source"], key), {})
+                latest[fields["translation"]] = number
+                if len(latest) > 1:
+                    self._compared.add(line)
 
     def _read(self, connection: Connection, keys: Collection[str], after: int) -> None:
         for batch in batches(sorted(keys)):

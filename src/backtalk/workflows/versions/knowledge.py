@@ -69,8 +69,11 @@ class KnowledgeLoader:
 
 def open_retry(workspace: Workspace, version: int) -> Retry | None:
     """Return the retry that the project's settings ask for."""
-    setting = workspace.settings.serve.retry
-    return None if setting == "off" else Retry(LineFeedback(workspace.database, setting), system_name(version))
+    settings = workspace.settings
+    if settings.serve.retry == "off":
+        return None
+    languages = settings.source_language, settings.target_language
+    return Retry(LineFeedback(workspace.database, settings.serve.retry), system_name(version), languages)
 
 
 def _near_copy_test(sources: Collection[str]) -> Callable[[str], bool]:
