@@ -43,8 +43,8 @@ class Retry:
         self, pipeline: Pipeline, texts: Sequence[str], html: Sequence[bool], beam: int, advance: ProgressCallback
     ) -> list[MatchedTranslation]:
         """`pipeline` has no retry. A line follows its own feedback, or else the winners on similar lines."""
-        feedback, shown = self._records({text for text in texts if len(text) <= _MAX_LENGTH}), {}
-        steered = self._with_winners(pipeline)
+        feedback = self._records({text for text in texts if len(text) <= _MAX_LENGTH})
+        steered, shown = self._with_winners(pipeline), dict[int, MatchedTranslation]()
         judged = [at for at, text in enumerate(texts) if text in feedback and steered is not pipeline]
         others = sorted(set(range(len(texts))).difference(judged))
         for some, places, report in ((steered, others, advance), (pipeline, judged, lambda share: None)):
