@@ -26,7 +26,9 @@ find = PlaceholderFinder()
 WORDS = ["".join(letters) for letters in product("abcdefghij", repeat=4)]
 
 
-@pytest.mark.parametrize("unit", ["{", "{a", "<", "<a ", "<!--", "% ", "%(", "&", "a@", "a.", "(", "["])
+@pytest.mark.parametrize(
+    "unit", ["{", "{a", "<", "<a ", "<!--", "<%", "<% a", "%<a", "% ", "%(", "&", "a@", "a.", "(", "["]
+)
 def test_a_placeholder_is_found_after_a_long_run_of_unfinished_ones(unit):
     assert [found.text for found in find(unit * (50_000 // len(unit)) + "\n{name}")] == ["{name}"]
 

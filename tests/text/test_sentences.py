@@ -11,6 +11,9 @@ find = PlaceholderFinder()
     [
         ("en", ["great.", "and the total?", "thanks!"]),
         ("en", ["Dr. Smith and mr. Lee pay $3.50 at 9 a.m. in the U.S. store."]),
+        ("en", ["It is 20 EUR excl. VAT, or 24 EUR (Incl. VAT).", "Thanks."]),
+        ("de", ["Es sind 20 EUR zzgl. Versand, oder 24 EUR inkl. Versand.", "Danke."]),
+        ("en", ["We take max. 3 days, Mon. to Fri. only.", "Ask Max.", "It takes 5 min.", "Sit in the sun.", "ok"]),
         ("en", ["no.", "Take No. 5 instead."]),
         ("en", ['"Really?" she asked.', "Well... maybe."]),
         ("en", ['He said "go."', "We went."]),

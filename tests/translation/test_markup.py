@@ -49,6 +49,7 @@ def shout(pipeline_of):
         ("Tea &amp; cake, 1 < 2, caf&eacute;, 5&nbsp;kg", "TEA &amp; CAKE, 1 &lt; 2, CAFÉ, 5&nbsp;KG"),
         ("A cat <img src=a> ran <i></i> off.", "A CAT <img src=a> RAN <i></i> OFF."),
         ("{% if a < b %}Go{% endif %} <code>a\n< b</code>", "{% if a < b %}GO{% endif %} <code>a\n< b</code>"),
+        ("<% if a < b %>Go to <%= shop.name %><% end %>", "<% if a < b %>GO TO <%= shop.name %><% end %>"),
         ("Go <b translate=no><script>a<b //\n</script></b>", "GO <b translate=no><script>a<b //\n</script></b>"),
         ("<a>Home</a>\n<a>Shop</a>", "<a>HOME</a>\n<a>SHOP</a>"),
         ("<![if IE]>Old<![endif]><![odd[ x ]]>", "<![if IE]>OLD<![endif]><![odd[ x ]]>"),

@@ -40,6 +40,12 @@ def translate(pipeline_of):
         ('We have sent <x id="1"/> today.', 'Wir haben <x id="1"/> heute geschickt.'),
         ('(7)<x id="1"/>We have sent your parcel.', '(7)<x id="1"/>wir haben Ihr Paket geschickt.'),
         ("We have sent 5 m<sup>2</sup> today.", "Wir haben 5 m<sup>2</sup> heute geschickt."),
+        ("We have sent H<sub>2</sub>O today.", "Wir haben H<sub>2</sub>O heute geschickt."),
+        (
+            "We have <b>sent</b> C<g>6</g>H<g>12</g> and <i>your CO<g>2</g></i>.",
+            "Wir haben C<g>6</g>H<g>12</g> and <i>Ihr CO<g>2</g></i> <b>geschickt</b>.",
+        ),
+        ("<span>Parcel</span><span>12 today</span>", "<span>Paket</span><span>12 heute</span>"),
         ("We have <b>sent your parcel. Save</b> all.", "Wir haben <b>Ihr Paket geschickt. Speichern</b> alles."),
         ("- We have **sent** [your parcel](a/b_(c).md).[^1]", "- Wir haben [Ihr Paket](a/b_(c).md) **geschickt**.[^1]"),
         ("&Quit", "&Beenden"),
@@ -81,6 +87,8 @@ def test_two_elements_share_a_compound(translate):
         *"%(total)r %a %d%% 15%% %NAME% :shop @winter #sale $total user_name --force ~/a/b.c notes/May.pdf".split(),  # noqa: SIM905
         "#FIRST_NAME#",
         "$USER$",
+        *"%<price>.2f %'d %-*s %5.1Lf %p %<PRIu64> -v".split(),  # noqa: SIM905
+        "<%= user.name if a < b %>",
         "[last name]",
         "`make all`",
         r"D:\My Files\Old Photos",
@@ -92,7 +100,9 @@ def test_a_variable_is_never_shown_to_the_engine(translate, value):
     assert translate(f"Save {value} today.", str.upper).text == f"SAVE {value} TODAY."
 
 
-@pytest.mark.parametrize("text", ["and/or", "R&D", "Q&A at 9:30", "2 * 3 * 4", "a [long aside with five words]", "5$"])
+@pytest.mark.parametrize(
+    "text", ["and/or", "R&D", "Q&A at 9:30", "2 * 3 * 4", "a [long aside with five words]", "5$", "a - b"]
+)
 def test_ordinary_signs_are_shown_to_the_engine(translate, text):
     read = []
     translate(f"Save {text} today.", lambda sentence: read.append(sentence) or sentence)
@@ -104,6 +114,8 @@ def test_ordinary_signs_are_shown_to_the_engine(translate, text):
     [
         ("DO NOT RIDE IN THE RAIN", "Do not ride in the rain"),
         ("A red bike,<br>and a new bell", "A red bike,|and a new bell"),
+        (" and a new bell", "and a new bell"),
+        ("\n    please ring the bell\n", "Please ring the bell"),
         ("ok. can i help, or i'm off", "Ok.|Can I help, or I'm off"),
         ("HTML or CSS|USB|items|iPhone for you", "HTML or CSS|USB|items|iPhone for you"),
     ],
@@ -120,6 +132,36 @@ def test_a_format_string_stays_valid(translate):
     swapped = translate("%s has %d bikes", lambda _: "X2 Räder hat X1")
     assert (swapped.text, swapped.warnings) == ("%s Räder hat %d", (DEFECTS["reordered"][1],))
     assert translate("%(a)s has %(b)d bikes", lambda _: "X2 Räder hat X1").text == "%(b)d Räder hat %(a)s"
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected"),
+    [
+        ("%(n)d bikes", "X1-Räder", "%(n)d Räder"),
+        ("Sold <b>{count}</b> bikes", "X1-Räder verkauft", "<b>{count}</b> Räder verkauft"),
+        ("{0} bikes", "X1-Räder", "{0} Räder"),
+        ("%d-bit mode", "X1-Modus", "%d-Modus"),
+        ("%d day trial", "X1-Tage-Test", "%d-Tage-Test"),
+        ("The %s team", "Das X1-Team", "Das %s-Team"),
+        ("{account} bikes", "X1-Räder", "{account}-Räder"),
+    ],
+)
+def test_a_number_is_not_joined_to_what_it_counts(translate, source, output, expected):
+    result = translate(source, lambda _: output)
+    assert (result.text, result.repaired) == (expected, False)
+
+
+def test_a_restored_adjective_starts_with_a_small_letter():
+    restored = "Öffentliche Wege, ein örtlicher Weg, ähnliche Änderungen, die Österreichische Post, etwas Ähnliches"
+    assert restore_letters(re.sub("[ÖöÄä]", MISSING, restored), "de") == restored
+
+
+@pytest.mark.parametrize(
+    ("word", "times", "defect"), [("sehr", 40, None), ("sehr", 50, "unusable"), ("very", 35, "copied")]
+)
+def test_a_source_that_repeats_itself_is_checked_too(translate, word, times, defect):
+    result = translate("very " * 40, lambda _: " ".join([word] * times))
+    assert result.warnings == ((DEFECTS[defect][1],) if defect else ())
 
 
 def test_a_missing_capital_is_restored_from_the_rest_of_its_word():

@@ -147,7 +147,10 @@ def test_init_leaves_an_existing_project_alone(project):
         Project.init(project.path, model="other", source_language="en", target_language="fr")
 
 
-@pytest.mark.parametrize("name", ["feedback.db", "feedback.db-wal", "backtalk.toml", "versions/a.csv", "no/a.csv", "."])
+@pytest.mark.parametrize(
+    "name",
+    ["feedback.db", "feedback.db-wal", "feedback.db.1.backup", "backtalk.toml", "versions/a.csv", "no/a.csv", "."],
+)
 def test_an_export_never_replaces_the_projects_own_files(new_project, name):
     project = new_project("m", VOTE)
     (project.path / "versions").mkdir(exist_ok=True)

@@ -4,6 +4,7 @@ import html
 import unicodedata
 from collections import Counter
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import regex
@@ -15,6 +16,8 @@ from backtalk.text.source_keys import normalise
 _find_placeholders = PlaceholderFinder()
 _MIN_LETTERS_TO_IDENTIFY = 16
 _LANGUAGE_MARGIN = 20.0
+_REPETITION = regex.compile(r"(?|(\p{L})\1{4,}+|(\p{L}.{1,59}?)\1{3,}+)")
+_EXTRA_REPEATS = 2
 
 
 def _without_placeholders(text: str) -> str:
@@ -36,7 +39,9 @@ def is_empty(source: str, translation: str) -> bool:
 
 def is_copy(source: str, translation: str) -> bool:
     """Whether the translation repeats the source. A single word or a name may be copied, and does not count."""
-    if normalise(source) != normalise(translation):
+    # A model that copies a repeated word may not copy it as often.
+    first, second = ([word for word, _ in groupby(normalise(text).split())] for text in (source, translation))
+    if first != second:
         return False
     prose = _without_placeholders(source)
     words = regex.findall(r"\p{L}+", prose)
@@ -44,14 +49,18 @@ def is_copy(source: str, translation: str) -> bool:
     return any(word.islower() for word in words[1:]) or len(words) > 5 or uncased > 5
 
 
-def _has_repetition(text: str) -> bool:
-    words = normalise(_without_placeholders(text))
-    return bool(regex.search(r"(\p{L})\1{4}|(\p{L}.{1,59}?)\2{3}", words + " "))
+def _most_repeats(text: str) -> int:
+    """Return how often a letter or a phrase occurs in a row, or 0 if no letter does five times and no phrase four."""
+    runs = _REPETITION.finditer(normalise(_without_placeholders(text)) + " ")
+    return max((len(run[0]) // len(run[1]) for run in runs), default=0)
 
 
 def is_repeating(source: str, translation: str) -> bool:
-    """Whether the translation, unlike the source, repeats a letter five times in a row or a phrase four times."""
-    return _has_repetition(translation) and not _has_repetition(source)
+    """Whether the translation repeats a letter or a phrase, and the source does so clearly less often or not at all."""
+    if not (repeats := _most_repeats(translation)):
+        return False
+    in_source = _most_repeats(source)
+    return not in_source or repeats > in_source + _EXTRA_REPEATS
 
 
 @cache

@@ -28,10 +28,21 @@ MARKDOWN_CLOSER = rf"{_LINK_END}|(?<![\s*\\])\*{{1,3}}+(?![\w*])|(?<![\s_\\])_{{
 # A footnote's reference, or the sign at the start of a heading, a list item or a quotation.
 MARKDOWN_MARK = r"\[\^[^\s\[\]]{1,50}+\]:?|(?<![^\n])[ \t]*+(?:(?:#{1,6}|[-*+•>]|\[[ xX]\])[ \t]++){1,5}+"
 
-_PRINTF = r"(?<!\d)%(?:\d+\$|\([\w.-]+\))?[-+0#]?\d*+(?:\.[\d*]+)?(?:hh?|ll?|z)?(?:[sdifuxXeEgGc@]|[rao](?![a-z]))"
+_WIDTH = r"(?:[-+0#]|'(?![st]\b)){0,3}+(?:\*|\d*+)(?:\.[\d*]+)?"
+_PRINTF = (
+    rf"(?<!\d)%(?:(?:\d+\$|\([\w.-]+\))?{_WIDTH}"
+    r"(?:(?:hh?|ll?|[zL])?(?:[sdifuxXeEgGc@]|[raopm](?![a-z]))|<PRI\w{1,12}+>)"
+    # Ruby's %<price>.2f
+    rf"|<\w{{1,50}}+>{_WIDTH}[sdf](?![a-z]))"
+)
 PRINTF = regex.compile(_PRINTF)
-UNNUMBERED = regex.compile(r"%[^($%]*[a-zA-Z@](?:%%)?|\{(?:[:!][^{}]*)?\}")
+UNNUMBERED = regex.compile(r"%[^($%<]*(?:[a-zA-Z@]|<PRI\w+>)(?:%%)?|\{(?:[:!][^{}]*)?\}")
 """Matches the whole of a variable that is filled in by its position, such as `%s` or `{}`."""
+COUNT_NAME = regex.compile(
+    r"(?i)(?<!ac|dis)count(?![ry])|num(?!ber|e)|number_?of|total|amount|quantity|qty|(?<![a-z])n\b"
+)
+"""Is found in a variable that is named for a number of things, and not in `{country}` or `{order_number}`."""
+INTEGER_FORMAT = regex.compile(r"\A%[^{]*[diu]\Z|:[dn]\}")
 
 _EXTENSIONS = (
     "md|txt|csv|tsv|pdf|docx?|xlsx?|pptx?|html?|xml|json|ya?ml|toml|ini|log|png|jpe?g|gif|svg|zip|gz|exe|py|js"
@@ -42,15 +53,18 @@ VALUE = "|".join(
         r"""(?:\b[a-z]{2,8}://|\bwww\.)(?:\([^\s<>()]*\)|(?!\]\()[^\s<>"“”()])+(?<![.,;:!?'’\]»。，*])""",
         r"(?<![\w.+-])[\w.+-]++@[\w-]+(?:\.[\w-]+)+",
         "[$%#]?" + _braces(_MAX_BRACE_DEPTH),
+        # The code of ERB, EJS and JSP
+        r"<%(?:[^%<]++|%(?!>)|<(?!%))*+%>",
         r"%[A-Z][A-Z_\d]{2,40}+%",
         rf"{_PRINTF}(?:%%)?|(?<![\d.,])(?:\d[\d.,]*+)?%%|(?<!\d)%\d\b",
         r"(?<!`)(?P<ticks>`{1,3}+)[^`\n]{1,300}+(?P=ticks)",
         # [first name], and formats such as HH:MM[:ss]
         r"(?<![\w:\]])(?:[\w:]{1,30}+)?(?:\[(?:[\w:.]{1,30}+|\[[\w:.]{1,30}+\]){1,4}+\]){1,4}+",
         r"\[\w{1,30}+(?: \w{1,30}+){1,2}+\]",
-        # #NAME#, $NAME$, :customer, @summer, #sale, $total, --force and user_name
+        # #NAME#, $NAME$, :customer, @summer, #sale, $total, --force, -v and user_name
         r"#[A-Z][A-Z_\d]{1,40}+#|\$[A-Za-z]\w{0,40}+\$",
         r"(?<![^\s(\"'“„]):[A-Za-z]\w++:?|(?<![\w.@&#$])[@#$][A-Za-z_]\w*+(?:[.-]\w++)*+|(?<!\S)--[a-z][\w-]*+",
+        r"(?<!\S)-[A-Za-z](?![\w'’-])",
         r"(?<![\w./-])[A-Za-z0-9]++(?:_++[A-Za-z0-9]++)++(?![./]\w)",
         # A Windows path may have spaces, before a capital letter or a further backslash.
         rf"(?:\b[A-Za-z]:|(?<!\S)\\)(?:\\{_FOLDER_NAME}"

@@ -13,14 +13,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
+import regex
+
 from backtalk.text.casing import is_in_capitals, ordinary_case
-from backtalk.text.markup_patterns import PRINTF, UNNUMBERED
+from backtalk.text.markup_patterns import COUNT_NAME, INTEGER_FORMAT, PRINTF, UNNUMBERED
 from backtalk.text.missing_letters import MISSING
 from backtalk.text.placeholders import Placeholder, placeholders_within
 from backtalk.text.tag_projection import InlineTag, Support, project_tags
 
 MASK_TOKEN = re.compile(r"X\d+")
 _ENDS_WITH_COMMA = re.compile(r",(?:\s|<[^<>]*>)*\Z")
+_NAMELESS, _PLURAL_NOUN = re.compile(r"%(?:\d\$)?[s@]|%\d|\{\d*\}"), re.compile(r"[a-z]+[^\Wsui]s\b")
+# The second part of a compound that has only two parts.
+_JOINED_NOUN = regex.compile(r"-\p{Lu}\p{Ll}++(?![\w-])")
+_TWO_WORDS = regex.compile(r"[\p{Ll}:][\p{Lu}\d]|\d\p{Lu}\p{Ll}")
 _NO_BREAK_SPACE = re.compile(r"([^\s&;>]{1,40}+)(&nbsp;|&#160;|[\xa0\u202f])([^\s&<]{1,40})")
 
 
@@ -120,6 +126,17 @@ class MaskedText:
                 yield start, end, mask.placeholder.text
                 spaces = [start - 1] * mask.padded[0] + [end] * mask.padded[1]
                 yield from ((at, at + 1, "") for at in spaces if at >= 0 and text[at : at + 1] == " ")
+                if _JOINED_NOUN.match(text, end) and self._counts_next_word(mask):
+                    yield end, end + 1, " "
+
+    def _counts_next_word(self, mask: Mask) -> bool:
+        """Whether the variable is a number, as in `%d items`. A model takes its token for a name: `X1-Elemente`."""
+        variable, following = mask.placeholder.text, self.text.partition(f"{mask.token} ")[2]
+        if mask.padded[1] or not following or not variable.startswith(("%", "{", "$", ":", "#{")):
+            return False
+        if COUNT_NAME.search(variable) or INTEGER_FORMAT.search(variable):
+            return True
+        return bool(_NAMELESS.fullmatch(variable) and _PLURAL_NOUN.match(following))
 
     @cached_property
     def _escapes(self) -> dict[int, str]:
@@ -183,6 +200,10 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
         elif placeholder.kind == "tag":
             # A tag between two words, as in `1.<x/>Scope`, is read as a space. So is one that follows a token.
             separates = placeholder.partner is None and placeholder.element not in ("", "wbr") and before != " "
+            if placeholder.partner is not None and tags and tags[-1].placeholder.end == placeholder.start:
+                # So are the tags in `<span>Total</span><span>12 EUR</span>`, which a style sheet sets apart.
+                follows_closer = tags[-1].placeholder.text.startswith("</") and tags[-1].offset == len(characters)
+                separates = follows_closer and bool(_TWO_WORDS.match(before + line[position : position + 2]))
             after_token = bool(masks) and origins[-1] == masks[-1].placeholder.start and before != " "
             between_spaces = bool(characters) and before == " " and line[position:end][:1].isspace()
             padding = word_follows and (separates or after_token)
@@ -198,8 +219,9 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
 def mask_source(
     line: str, start: int, end: int, placeholders: Sequence[Placeholder], language: str | None = None
 ) -> MaskedText:
-    """Mask `line[start:end]`, and give it ordinary case if its `language` is given and it does not follow a comma.
+    """Mask `line[start:end]`, and give it ordinary case if its `language` is given.
 
+    The rest of a sentence keeps its case: it follows a comma, or one space at the start of the line.
     Tokens that the text already contains, such as X1 in "BMW X1", are not used.
     """
     taken = set(MASK_TOKEN.findall(line, start, end))
@@ -209,8 +231,9 @@ def mask_source(
         for each in placeholders_within(placeholders, start, end)
     ]
     masked = _replace(line, start, end, tokens)
-    goes_on = _ENDS_WITH_COMMA.search(line[max(0, start - 40) : start]) and not is_in_capitals(masked.text)
-    if language is None or goes_on:
+    before = line[max(0, start - 40) : start]
+    goes_on = before == " " or _ENDS_WITH_COMMA.search(before)
+    if language is None or (goes_on and not is_in_capitals(masked.text)):
         return masked
     return replace(masked, text=ordinary_case(masked.text, language), capitals=is_in_capitals(masked.text))
 

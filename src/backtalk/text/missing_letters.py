@@ -25,11 +25,17 @@ _WORD_STARTS = {
     },
     "ro": {"Î": r"[nmlțţiş]"},
 }
+# T5 also writes its unknown token for a German adjective before a noun. One from the name of a place may be in a name.
+_ADJECTIVE = regex.compile(
+    rf"(?<=[\p{{L}},] ){MISSING}(?=(?!sterr|gyp|thiop|gä)\p{{Ll}}{{1,30}}(?:lich|isch|ig)e[mnrs]? [\p{{Lu}}{MISSING}])"
+)
 
 
 def restore_letters(text: str, language: str) -> str:
     """Replace each `MISSING` at the start of a word by the letter that the rest of the word calls for, if one does."""
-    if MISSING in text:
-        for letter, rest in _WORD_STARTS.get(base_language(language), {}).items():
-            text = regex.sub(rf"(?<![\w{MISSING}]){MISSING}(?={rest})", letter, text)
-    return text
+    if MISSING not in text:
+        return text
+    small = {each.start() for each in _ADJECTIVE.finditer(text)}
+    for letter, rest in _WORD_STARTS.get(base_language(language), {}).items():
+        text = regex.sub(rf"(?<![\w{MISSING}]){MISSING}(?={rest})", letter, text)
+    return "".join(letter.lower() if at in small else letter for at, letter in enumerate(text))

@@ -22,7 +22,9 @@ _END = regex.compile(
 _BODY = regex.compile(rf"[^\s{_INLINE}](?:.*[^\s{_INLINE}])?", regex.DOTALL)
 _WORD_BEFORE = regex.compile(r"(?r)[\w.]*")
 _NEXT = regex.compile(rf"[\s{_INLINE}]*+(.?)")
-_ABBREVIATIONS = "approx appt apt ave blvd dept etc inc incl jr ltd sr vs"
+_ABBREVIATIONS = "approx appt apt ave blvd dept etc excl exkl inc incl inkl jr ltd sr vs zzgl"
+# These are also words or names, or often come last. They end a sentence only before a capital.
+_AMBIGUOUS = regex.compile(r"(?i:est|ext|fig|max|min|pcs|qty|ref|tel|vol)|Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun|Sept")
 
 
 @cache
@@ -46,6 +48,8 @@ def _ends_sentence(outline: str, end: regex.Match[str], language: str) -> bool:
         return False  # "Really?" she asked; well... maybe
     if end["stop"] != ".":
         return True
+    if _AMBIGUOUS.fullmatch(word) and (following.islower() or following.isdigit()):
+        return False
     always, before_number = _abbreviations(language)
     # In chat, people write "mr." for "Mr.", and start sentences in lower case too.
     variants = {word, word.capitalize(), word.lower()} if len(word) > 1 else {word}

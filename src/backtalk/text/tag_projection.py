@@ -8,7 +8,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, takewhile
+from itertools import accumulate, pairwise, takewhile
 from statistics import fmean
 
 import regex
@@ -21,10 +21,11 @@ Support = Callable[[str], Sequence[float]]
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _LETTER = rf"(?:(?![{_UNSPACED}]|X\d)[\p{{L}}\p{{M}}\p{{N}}])"
+_LETTERS = regex.compile(rf"{_LETTER}++")
 _WORD = regex.compile(rf"X\d++|[{_UNSPACED}]\p{{M}}*+|{_LETTER}++(?:[-.,:/'’]{_LETTER}++)*+")
 # A word's evidence is limited, so that one long word cannot outweigh its neighbours.
 _SATURATION_NATS = 6.0
-_POSITION_WEIGHT, _COPY_WEIGHT, _MIN_EVIDENCE = 0.1, 2.0, 0.05
+_POSITION_WEIGHT, _COPY_WEIGHT, _MIN_EVIDENCE, _CERTAIN = 0.1, 2.0, 0.05, 100.0
 MAX_ALIGNED_TAGS = 60
 """With more tags in a sentence, they are placed by position alone. Each element costs three passes of the model."""
 
@@ -198,12 +199,24 @@ class _Projection:
     ) -> Iterator[tuple[int, InlineTag]]:
         if not nodes:
             return
-        words = self._words(target, len(nodes))
+        copies = [self._copied_part(node.span, target) for node in nodes]
+        cuts = sorted({offset for copy in copies if copy for offset in copy})
+        words = [
+            part
+            for start, end in self._words(target, len(nodes) - sum(map(bool, copies)))
+            for part in pairwise([start, *(cut for cut in cuts if start < cut < end), end])
+        ]
+        evidence = [
+            [_CERTAIN if copy[0] <= start < copy[1] else -_CERTAIN for start, _ in words]
+            if copy
+            else self._evidence(node.span, words)
+            for node, copy in zip(nodes, copies, strict=True)
+        ]
         edges = [source[0], *(offset for node in nodes for offset in node.span), source[1]]
         all_covered = not any(
             has_words(self.source[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)
         )
-        runs = _choose_runs([self._evidence(node.span, words) for node in nodes], len(words), all_covered)
+        runs = _choose_runs(evidence, len(words), all_covered)
         for (first, last), node in sorted(zip(runs, nodes, strict=True), key=lambda each: each[0]):
             assert node.closer
             (start, end), content = (target[1], target[1]), self.source[slice(*node.span)]
@@ -215,6 +228,19 @@ class _Projection:
             yield start, node.opener
             yield from self.place(node.children, node.span, (start, end))
             yield end, node.closer
+
+    def _copied_part(self, span: CharRange, target: CharRange) -> CharRange | None:
+        """If the span is a part of a word that the translation copies, as in H<sub>2</sub>O, return its range there."""
+        words = list(_LETTERS.finditer(self.source))
+        word = next((each for each in words if each.start() <= span[0] and span[1] <= each.end()), None)
+        if word is None or word.span() == span:
+            return None
+        starts = [each.start() for each in _LETTERS.finditer(self.translation) if each[0] == word[0]]
+        same = [each.start() for each in words if each[0] == word[0]]
+        if len(starts) != len(same):
+            return None
+        start, end = (starts[same.index(word.start())] + offset - word.start() for offset in span)
+        return (start, end) if target[0] <= start and end <= target[1] else None
 
     def _edge(self, gap: CharRange, before: str, after: str, *, opens: bool) -> int:
         """An element gets punctuation or space at its edge only if it has some there in the source."""

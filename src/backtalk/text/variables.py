@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
 from decimal import Decimal
 from functools import cache
 from typing import Any
@@ -11,6 +10,7 @@ import regex
 
 from backtalk.text.languages import base_language
 from backtalk.text.placeholders import PlaceholderFinder
+from backtalk.text.replacing import replace_ranges
 from backtalk.text.words import CharRange
 
 _NUMBER = regex.compile(r"[0-9]++(?:[.,:'/][0-9]++)*+")
@@ -30,14 +30,6 @@ def _variables(text: str) -> list[tuple[CharRange, str]]:
     return found
 
 
-def _replace(text: str, replacements: Iterable[tuple[CharRange, str]]) -> str:
-    pieces, done = [], 0
-    for (start, end), new in replacements:
-        pieces += [text[done:start], new]
-        done = end
-    return "".join(pieces) + text[done:]
-
-
 def plain_spacing(text: str) -> str:
     """Return a text without the differences of spacing and Unicode composition that a reader cannot see."""
     return " ".join(unicodedata.normalize("NFC", text).split())
@@ -45,7 +37,7 @@ def plain_spacing(text: str) -> str:
 
 def template(text: str) -> str:
     """Return the text with the kind of each number and placeholder in its place."""
-    return plain_spacing(_replace(text, ((place, f"\0{kind}\0") for place, kind in _variables(text))))
+    return plain_spacing(replace_ranges(text, ((*place, f"\0{kind}\0") for place, kind in _variables(text))))
 
 
 def carry_over(old_source: str, old_translation: str, new_source: str, language: str) -> str | None:
@@ -68,8 +60,8 @@ def carry_over(old_source: str, old_translation: str, new_source: str, language:
     ):
         return None
     replacements = {place: _rewrite(value, *changes[_digits(value)], language) for place, value in written}
-    usable = {place: new for place, new in replacements.items() if new is not None}
-    return _replace(old_translation, usable.items()) if len(usable) == len(replacements) else None
+    usable = [(*place, new) for place, new in replacements.items() if new is not None]
+    return replace_ranges(old_translation, usable) if len(usable) == len(replacements) else None
 
 
 def _digits(value: str) -> str:

@@ -37,7 +37,7 @@ from backtalk.text.languages import language_name
 
 AUDIT_REPORT, LEARN_LOG = "audit.html", "learn.log"
 # The files and folders in a project's folder that Backtalk overwrites or removes.
-_MANAGED_NAMES = (
+MANAGED_NAMES = (
     database.FILE_NAME,
     AUDIT_REPORT,
     LEARN_LOG,
@@ -152,7 +152,7 @@ def create(root: Path, model: str, source_language: str, target_language: str) -
         raise InputError(f"{root} is a project already. Use it with -C, or choose another folder.")
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. A project needs a folder.")
-    taken = [name for name in _MANAGED_NAMES if (root / name).exists()]
+    taken = [name for name in MANAGED_NAMES if (root / name).exists()]
     if taken and not database.is_backtalk_database(root / database.FILE_NAME):
         raise InputError(f"{root} has `{taken[0]}` in it, which a project would overwrite. Choose another folder.")
     root.mkdir(parents=True, exist_ok=True)

@@ -13,9 +13,9 @@ def _capitals(sentence):
 
 @pytest.fixture(scope="session")
 def translate_file(pipeline_of, tmp_path_factory):
-    """Return the translated text of a file, with its `notes` and `warnings`. By default, words get capitals.
+    """Return the translated text of a file, with its `notes`, `warnings` and number of `texts`.
 
-    `engine` is a function of each sentence, or a table of replacements.
+    By default, words get capitals. `engine` is a function of each sentence, or a table of replacements.
     """
     folder = tmp_path_factory.mktemp("messages")
 
@@ -35,7 +35,7 @@ def translate_file(pipeline_of, tmp_path_factory):
             name=name,
         )
         translated = Translated(written.decode())
-        translated.notes, translated.warnings = result.notes, result.warnings
+        translated.notes, translated.warnings, translated.texts = result.notes, result.warnings, result.translated
         return translated
 
     return translate

@@ -54,6 +54,13 @@ def test_the_conventions_of_message_libraries_are_followed(translate_file, befor
     assert translate_file("a.json", json.dumps(before)) == json.dumps(after)
 
 
+def test_laravels_numbers_stay_before_their_form(translate_file):
+    result = translate_file(
+        "a.json", '{"a": "{0} No hats|[1,19] Some hats|[20,*] Many hats"}', lambda text: " ".join(text.split()[::-1])
+    )
+    assert result == '{"a": "{0} hats No|[1,19] hats Some|[20,*] hats Many"}'
+
+
 def test_i18next_gets_the_target_languages_plural_keys(translate_file):
     before = {"hat_one": "One hat", "hat_other": "{{count}} hats", "size_other": "Other"}
     forms = {"one": "шляпа", "few": "шляпы", "many": "шляп", "other": "шляпы"}

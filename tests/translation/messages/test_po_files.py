@@ -101,6 +101,23 @@ def test_a_variable_that_is_not_the_count_is_not_replaced_by_a_number(translate_
     assert {each.rstrip(".") for each in seen} == {"Move the hat to X1", "Move the hats to X1"}
 
 
+@pytest.mark.parametrize("name", ["country", "account", "discount", "order_number"])
+def test_a_variable_whose_name_only_looks_like_a_count_gets_no_number(translate_file, name):
+    body, seen = f'msgid "%({name})s has %(x)d hat"\nmsgid_plural "%({name})s has %(x)d hats"\nmsgstr[0] ""', []
+    translate_file("a.po", catalogue(body), lambda sentence: seen.append(sentence) or sentence.upper())
+    assert "X1 has 13 hats" in seen
+
+
+@pytest.mark.parametrize(
+    "table", [{"13 hats": "dreizehn Hüte", "X1 hats": "X1 Hüte"}, {"13 hats": "13 Hüte", "X1 hats": "Hüte"}]
+)
+def test_a_plural_form_counts_once_and_has_only_the_warnings_of_the_translation_that_was_used(translate_file, table):
+    body = 'msgid "%d hat"\nmsgid_plural "%d hats"\nmsgstr[0] ""'
+    result = translate_file("a.po", catalogue(body), table | {"hat": "Hut"})
+    assert result.endswith('msgstr[0] "%d Hut"\nmsgstr[1] "%d Hüte"\n')
+    assert (result.texts, result.warnings) == (2, [])
+
+
 def test_a_number_may_not_change_places_with_an_unnumbered_variable(translate_file):
     body = 'msgid "%s has %d hat"\nmsgid_plural "%s has %d hats"\nmsgstr[0] ""'
     result = translate_file("a.po", catalogue(body, "Language: ru"), {"X1 has 22 hats": "22 шляпы у X1"}, "ru")

@@ -89,7 +89,7 @@ def _sheet_size(name: str, blocks: Iterator[bytes], lengths: list[int], limit: i
     for block in blocks:
         cells = _FILLED.findall(block)
         height = max([height, *(int(row) for _, row in cells)])
-        width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+        width = max([width, *(column_number(each.decode()) for each in {letters for letters, _ in cells})])
         uses = Counter(map(int, _SHARED.findall(block)))
         text += sum(lengths[number] * count for number, count in uses.items() if number < len(lengths))
     if width * height > (most := min(MAX_CELLS, limit // _CELL_BYTES)):
@@ -100,8 +100,9 @@ def _sheet_size(name: str, blocks: Iterator[bytes], lengths: list[int], limit: i
     return width * height, text
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+def column_number(letters: str) -> int:
+    """Return 1 for A, and 27 for AA."""
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 _EXCEL_ROWS = 1_048_575

@@ -7,10 +7,11 @@ from backtalk.errors import InputError
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.tables.table import Header, is_quoted, possible_headers
+from backtalk.text.replacing import replace_ranges
 from backtalk.translation.documents.columns import cell_segment, count_named, fold, require_columns
 from backtalk.translation.documents.document import Document, DocumentOptions
 from backtalk.translation.documents.inline import has_letters
-from backtalk.translation.documents.text_files import encode, replace_ranges
+from backtalk.translation.documents.text_files import encode
 
 _FORMULA = re.compile(r"\s*([-=+@－＝＋＠])")
 

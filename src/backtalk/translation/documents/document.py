@@ -38,12 +38,14 @@ class Document:
             chooses the encoding, because a translation may not fit that of the input.
         notes: how the file was read, and what is left out.
         warnings: what may be wrong with the result, each starting with its place. `write` may add to them.
+        unused: `write` adds the index of each segment whose translation it had no need for.
     """
 
     segments: Sequence[Segment]
     write: Callable[[Sequence[str]], bytes]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unused: set[int] = field(default_factory=set)
 
 
 def language_tag(code: str) -> str:

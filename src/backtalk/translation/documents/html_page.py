@@ -12,8 +12,9 @@ from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import TextFile
 from backtalk.text.languages import base_language, is_right_to_left
 from backtalk.text.markup_patterns import NOT_TO_TRANSLATE
+from backtalk.text.replacing import replace_ranges
 from backtalk.translation.documents.document import Document, DocumentOptions, Segment, language_tag
-from backtalk.translation.documents.text_files import encode, replace_ranges
+from backtalk.translation.documents.text_files import encode
 from backtalk.translation.markup import split_html
 
 _CHARSET = re.compile(r"""(?i)(<meta\s[^<>]{0,200}?charset\s*=\s*["']?|\A\s*<\?xml[^<>]*encoding=["'])([\w-]+)""")

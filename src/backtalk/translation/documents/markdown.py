@@ -16,11 +16,12 @@ from backtalk.errors import InputError
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import LINE, TextFile
+from backtalk.text.replacing import replace_ranges
 from backtalk.translation.documents.document import Document, DocumentOptions, Segment, language_tag
 from backtalk.translation.documents.inline import has_letters
 from backtalk.translation.documents.markdown_inline import InlineText
 from backtalk.translation.documents.markdown_parser import MAX_NESTING, parse_blocks
-from backtalk.translation.documents.text_files import encode, replace_ranges
+from backtalk.translation.documents.text_files import encode
 from backtalk.translation.markup import split_html
 
 _FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*(?:\r\n?|\n)(.*?[\r\n])(?:\1|\.\.\.)[ \t]*(?![^\r\n])")

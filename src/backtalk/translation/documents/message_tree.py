@@ -12,8 +12,9 @@ from backtalk.formats.bilingual.languages import is_variety_of
 from backtalk.text.icu_syntax import CHOICE
 from backtalk.text.languages import language_name
 from backtalk.text.plurals import CATEGORIES, has_many_forms, plural_rule, plural_samples
+from backtalk.text.replacing import Edit, replace_ranges
 from backtalk.translation.documents.document import Document, DocumentOptions
-from backtalk.translation.documents.messages import Edit, Messages, Result, edited
+from backtalk.translation.documents.messages import Messages, Result
 
 MAX_DEPTH = 100
 _LOCALE = re.compile(r"[a-z]{2}(?:[-_](?:[A-Z][a-z]{3}|[A-Za-z]{2}|\d{3})){0,2}")
@@ -23,6 +24,9 @@ _NOT_TEXT = re.compile(r"#[0-9a-fA-F]{3,8}|(?=.*(?:YY|yy|MM|mm|DD))(?:([YyMDdEHh
 _DESCRIBED = {"message", "description", "placeholders", "meaning", "context", "comment"}
 # vue-i18n and Laravel separate plural forms with a bar.
 _BAR = re.compile(r"( ?\| ?)(?![^{}<>]{0,200}[}>])")
+# In Laravel, each form may start with its numbers: `{0} None|[1,*] Some`.
+_RANGE = r"\[[\d*]++, ?[\d*]++\]"
+_BAR_AND_NUMBERS = re.compile(rf"((?:\A| ?\| ?)(?:(?:\{{\d++\}}|{_RANGE}) ?)?)")
 
 
 @dataclass
@@ -65,9 +69,9 @@ def document_for(name: str, text: str, roots: Sequence[Entry], options: Document
                 edits.append(Edit(entry.key_span[0], entry.key_span[0], entry.write_sibling(key, translation)))
             elif translation != entry.text:
                 edits.append(Edit(*entry.span, entry.write(translation)))
-        return edited(text, edits).encode()
+        return replace_ranges(text, edits).encode()
 
-    return Document(plan.messages.segments, write, list(dict.fromkeys(plan.notes)))
+    return Document(plan.messages.segments, write, list(dict.fromkeys(plan.notes)), unused=plan.messages.unused)
 
 
 @dataclass
@@ -131,7 +135,8 @@ class _Plan:
                 self.texts.append((entry, None, self._add_text(self._checked(entry), f"line {entry.line}")))
 
     def _add_text(self, text: str, place: str) -> Result:
-        parts = [text] if CHOICE.search(text) else _BAR.split(text)
+        bar = _BAR_AND_NUMBERS if re.search(rf"\| ?{_RANGE}", text) else _BAR
+        parts = [text] if CHOICE.search(text) else bar.split(text)
         results = [self.messages.add(part, place) for part in parts[::2]]
         bars = [*parts[1::2], ""]
         return lambda translations: "".join(each(translations) + bar for each, bar in zip(results, bars, strict=True))

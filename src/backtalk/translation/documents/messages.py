@@ -2,15 +2,15 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
 
 import regex
 
 from backtalk.text.icu_syntax import CHOICE
-from backtalk.text.markup_patterns import PRINTF
+from backtalk.text.markup_patterns import COUNT_NAME, INTEGER_FORMAT, PRINTF, UNNUMBERED
 from backtalk.text.plurals import WHOLE_NUMBERS, plural_rule, with_samples
+from backtalk.text.replacing import Edit, replace_ranges
 from backtalk.translation.documents.document import DocumentOptions, Segment
 
 Result = Callable[[Sequence[str]], str]
@@ -23,30 +23,15 @@ _REFERENCE = (
 )
 _DATE_FIELD = r"%[-_0^]?[A-Za-z]"
 _HAS_DATE_FIELD = re.compile(r"%[-_0^]?[YHMBbm](?![A-Za-z])")
-_VARIABLE = re.compile(r"%(?:\d\$|\(\w++\))?'?\d*+l{0,2}[dius]|\{\{[^{}]++\}\}|%?\{[^{}]*+\}|%L?[n1-9]|(?<!\S):\w++")
-_COUNT = re.compile(r"(?i)count|num|total|amount|quantity|(?<![a-z])n\b")
+_VARIABLE = re.compile(
+    r"%(?:\d\$|\(\w++\)|<\w++>)?'?\d*+l{0,2}[dius]|\{\{[^{}]++\}\}|%?\{[^{}]*+\}|%L?[n1-9]|(?<!\S):\w++"
+)
 _ONE = re.compile(r"(?<!\S)(?:[Oo]ne|1)(?= \w)")
-_INTEGER = re.compile(r"[diu]\Z|:[dn]\}")
 _SENTENCE_BREAK = r"(?<=[\p{L},]) ?\r?\n[ \t]*+(?=\p{Ll})"
 _WRAPPED = regex.compile(rf"(?<=[^\n]{{40}}){_SENTENCE_BREAK}|(?= ?\r?\n[ \t]{{2}}){_SENTENCE_BREAK}")
 _INDENTED = regex.compile(rf"(?<=\S) ?\n[ \t]++(?=\S)|{_SENTENCE_BREAK}")
 # A space between words, outside tags and variables.
 _SPACE = regex.compile(r"(?<=[\p{L},.]) (?=\p{L})(?![^<>{}]{0,300}+[>}])")
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Apply edits that do not overlap. Insertions at one position keep their order."""
-    parts, done = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        parts += [text[done:start], new]
-        done = end
-    return "".join(parts) + text[done:]
 
 
 def newline_of(text: str) -> str:
@@ -59,17 +44,18 @@ def count_variable(text: str) -> str | None:
     before_noun = [
         each for each in variables[:1] if len(variables) == 1 and re.search(rf"{re.escape(each)}(</\w+>)? \w", text)
     ]
-    for candidates in ([*filter(_COUNT.search, variables)], [*filter(_INTEGER.search, variables)], before_noun):
+    named, integers = ([*filter(pattern.search, variables)] for pattern in (COUNT_NAME, INTEGER_FORMAT))
+    for candidates in (named, integers, before_noun):
         if len(candidates) == 1:
             return str(candidates[0])
     return None
 
 
 class Messages:
-    """Collects the `segments` of a message file."""
+    """Collects the `segments` of a message file. A plural form may have two, of which one ends up `unused`."""
 
     def __init__(self, options: DocumentOptions):
-        self.options, self.segments = options, list[Segment]()
+        self.options, self.segments, self.unused = options, list[Segment](), set[int]()
 
     def add(self, text: str, place: str, *, indented: bool = False) -> Result:
         """Add a text. With `indented`, a line break before indentation is layout, and does not end a sentence."""
@@ -103,12 +89,16 @@ class Messages:
         samples = [number for number in numbers if rule(number) == rule(numbers[0])]
         if not (sampled := variable and with_samples(text, {variable: samples})):
             return plain
-        with_number = self.add(sampled.text, place)
+        at, with_number = len(self.segments), self.add(sampled.text, place)
 
         def result(translations: Sequence[str]) -> str:
             restored = sampled.restore(with_number(translations))
             # The number may have changed places with a variable that is filled in by its position.
-            return restored if restored and _unnumbered(restored) == _unnumbered(text) else plain(translations)
+            if restored and _unnumbered(restored) == _unnumbered(text):
+                self.unused.add(at - 1)
+                return restored
+            self.unused.add(at)
+            return plain(translations)
 
         return result
 
@@ -127,9 +117,7 @@ class Messages:
 
 
 def _unnumbered(text: str) -> list[str]:
-    return [each for each in PRINTF.findall(text) if "$" not in each and "(" not in each] + re.findall(
-        r"\{:?\w?\}", text
-    )
+    return [each for each in PRINTF.findall(text) if UNNUMBERED.fullmatch(each)] + re.findall(r"\{:?\w?\}", text)
 
 
 def _with_breaks(translation: str, breaks: Sequence[tuple[float, str]]) -> str:
@@ -140,4 +128,4 @@ def _with_breaks(translation: str, breaks: Sequence[tuple[float, str]]) -> str:
         wanted = share * len(translation)
         after = bisect_left(spaces, wanted)
         chosen[min(spaces[max(0, after - 1) : after + 1], key=lambda at: abs(at - wanted))] = text
-    return edited(translation, (Edit(at, at + 1, text) for at, text in chosen.items()))
+    return replace_ranges(translation, (Edit(at, at + 1, text) for at, text in chosen.items()))

@@ -15,9 +15,10 @@ from backtalk.formats.files.file import File
 from backtalk.formats.files.textfile import TextFile
 from backtalk.formats.rows import ReadOptions
 from backtalk.text.languages import base_language
+from backtalk.text.replacing import Edit, replace_ranges
 from backtalk.translation.documents.document import Document, DocumentOptions
 from backtalk.translation.documents.gettext_plurals import numbers_by_form, usual_rule
-from backtalk.translation.documents.messages import Edit, Messages, Result, edited, newline_of
+from backtalk.translation.documents.messages import Messages, Result, newline_of
 
 _HIGH_BYTE = re.compile(r"\\(?:[23][0-7]{2}|x[89a-fA-F][0-9a-fA-F])")
 _PRINTF_FLAGS = {"c-format", "python-format", "php-format", "objc-format", "javascript-format"}
@@ -71,9 +72,9 @@ def read(file: File, options: DocumentOptions) -> Document:
                     warnings.append(f"{message.place}: The translation does not have the `%` signs of its source.")
             edits += _comment_edits(message, proposals, options.system, text, newline) if proposals else []
             edits += _text_edits(message, proposals, len(forms), header.charset, newline)
-        return edited(text, edits).encode()
+        return replace_ranges(text, edits).encode()
 
-    return Document(collected.segments, write, notes, warnings)
+    return Document(collected.segments, write, notes, warnings, collected.unused)
 
 
 def _decoded(name: str, entry: PoEntry, charset: str) -> _Message:

@@ -1,18 +1,8 @@
-"""Writing a text file again, with some ranges replaced."""
+"""The encoding of a translated text file."""
 
 import codecs
-from collections.abc import Iterable
 
 from backtalk.formats.files.textfile import TextFile
-
-
-def replace_ranges(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
-    """Replace each range from a start to an end. The ranges must not overlap."""
-    pieces, done = [], 0
-    for start, end, new in sorted(edits):
-        pieces += [text[done:start], new]
-        done = end
-    return "".join(pieces) + text[done:]
 
 
 def encode(text: str, source: TextFile, *, always_marked: bool = False) -> bytes:

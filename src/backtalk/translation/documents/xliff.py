@@ -69,7 +69,8 @@ def read(file: File, options: DocumentOptions) -> Document:
         return _serialized(root, text).encode()
 
     counts = ", ".join(f"{count:,} {reason}" for reason, count in left.items())
-    return Document(messages.segments, write, [f"{file.name}: left unchanged {counts}."] * bool(left), warnings)
+    notes = [f"{file.name}: left unchanged {counts}."] * bool(left)
+    return Document(messages.segments, write, notes, warnings, messages.unused)
 
 
 def _parsed(file: TextFile, text: str) -> xml.Element:

@@ -11,6 +11,7 @@ from lxml import etree
 
 from backtalk.formats.files.file import File
 from backtalk.formats.files.xml import FORBIDDEN, SPACE, Element, name_of
+from backtalk.formats.tables.spreadsheet import column_number
 from backtalk.formats.tables.table import HEADER_LINES
 from backtalk.translation.documents.columns import cell_segment, count_named, require_columns
 from backtalk.translation.documents.document import Document, DocumentOptions, Segment
@@ -77,7 +78,7 @@ class _Workbook:
             )
             for cell in row.iterfind("{*}c"):
                 letters = re.match("[A-Z]{1,3}", cell.get("r", ""))
-                column = _column_number(letters[0]) if letters else column + 1
+                column = column_number(letters[0]) if letters else column + 1
                 if (string := self._string(cell)) is not None:
                     cells[column] = cell, string
             if cells:
@@ -112,10 +113,6 @@ class _Workbook:
                 self.table.set("uniqueCount", str(len(self._shared) + len(self._added)))
         cell.find("{*}v").text = str(self._added[string, translation])
         return None
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _pieces(usual: Run | None, nodes: Sequence[Node]) -> Iterator[tuple[Element | None, str]]:

@@ -59,8 +59,7 @@ def translate_segments(
     document: Document, translate: Translate, advance: ProgressCallback
 ) -> tuple[bytes, TranslatedFile]:
     """Translate each different text once, and write the document."""
-    segments = [each for each in document.segments if each.text.strip()]
-    distinct = list({(each.text, each.html): each for each in segments}.values())
+    distinct = list({(each.text, each.html): each for each in document.segments if each.text.strip()}.values())
     total, done = sum(len(each.text) for each in distinct), 0
     results: dict[tuple[str, bool], MatchedTranslation] = {}
     for chunk in _chunks(distinct):
@@ -71,8 +70,9 @@ def translate_segments(
     content = document.write(
         [results[each.text, each.html].text if each.text.strip() else each.text for each in document.segments]
     )
-    warnings = [f"{each.place}: {warning}" for each in segments for warning in results[each.text, each.html].warnings]
-    return content, TranslatedFile(len(segments), [*dict.fromkeys([*warnings, *document.warnings])], document.notes)
+    used = [each for at, each in enumerate(document.segments) if each.text.strip() and at not in document.unused]
+    warnings = [f"{each.place}: {warning}" for each in used for warning in results[each.text, each.html].warnings]
+    return content, TranslatedFile(len(used), [*dict.fromkeys([*warnings, *document.warnings])], document.notes)
 
 
 def _chunks(segments: Sequence[Segment]) -> Iterator[list[Segment]]:

@@ -15,19 +15,19 @@ from typing import TextIO
 
 from sqlalchemy import select
 
-from backtalk import formats, settings
+from backtalk import formats
 from backtalk.errors import InputError
 from backtalk.feedback.record import Record
 from backtalk.feedback.visitors import UNDECIDED, initial_status
 from backtalk.formats import Row
 from backtalk.formats.detect import EXTENSIONS
 from backtalk.formats.files.file import unzipped_name
-from backtalk.storage import database
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import schema
 from backtalk.storage.database.importing import fingerprint_of
 from backtalk.storage.database.records import OUT_OF_BOUNDS, erased_numbers
 from backtalk.text.source_keys import source_key
+from backtalk.workflows.output_files import check_output
 from backtalk.workflows.workspace import Workspace
 
 _REQUIRED_FEEDBACK = {name: entry.exports_only for name, entry in formats.FORMATS.items() if entry.exports_only}
@@ -73,14 +73,7 @@ def _write_file(workspace: Workspace, records: Iterable[Record], path: Path, for
 
 
 def _check_target(workspace: Workspace, path: Path, format: str) -> None:
-    if path.is_dir() or not path.parent.is_dir():
-        cause = "is a folder" if path.is_dir() else "is in a folder that does not exist"
-        raise InputError(f"{path} {cause}. Give --out another file.")
-    # SQLite keeps its journal in files that are named for the database.
-    at_root = path.name.partition("-")[0] in (database.FILE_NAME, settings.FILE_NAME)
-    in_model_folder = any(each.folder.resolve() in path.resolve().parents for each in workspace.model_directories)
-    if in_model_folder or (at_root and (path.parent / settings.FILE_NAME).exists()):
-        raise InputError(f"{path} belongs to a project, which keeps its own data there. Give --out another file.")
+    check_output(workspace, path)
     if unzipped_name(path) != path and format == "xlsx":
         raise InputError(f"A workbook is packed already. Write it to {unzipped_name(path)}.")
     if path.is_file() and not _is_earlier_export(workspace, path, format):
