@@ -148,7 +148,7 @@ def formal_model(tiny_folder, trained_once):
     def train(folder):
         project = Project.init(folder, model=str(tiny_folder("t5")), source_language="en", target_language="de")
         project.import_files(toy.write_jsonl(folder / "formal.jsonl", toy.corrections("Sie")))
-        result = project.learn(settings={"epochs": 25, "learning_rate": 0.004, "train_embeddings": True})
+        result = project.learn(settings={"epochs": 35, "learning_rate": 0.004, "train_embeddings": True})
         assert result.scores["chrF"].value > 95
         return result.report.parent
 
