@@ -178,7 +178,8 @@ def _replace(line: str, start: int, end: int, tokens: Sequence[tuple[Placeholder
     """Replace each placeholder by its token. One without a token is removed, or decoded if it is an entity."""
     characters: list[str] = []
     origins: list[int] = []
-    masks, tags, others, position = [], [], [], start
+    tags: list[InlineTag] = []
+    masks, others, position = [], [], start
 
     def add(text: str, places: Sequence[int]) -> None:
         for character, place in zip(text, places, strict=True):
