@@ -56,14 +56,15 @@ def new_project(out: Path, model: str) -> Project:
 
 def replay(project: Project, lines: Pairs, feedback: str, seed: int) -> list[str]:
     raters, shown, path = SimulatedRaters(*RATERS[feedback], "de", seed), [], project.path / "feedback.jsonl"
-    for run in runs_without_repeats(lines):
-        rows = []
-        for (source, reference), text in zip(run, project.translate([source for source, _ in run]), strict=True):
-            [record] = raters.ask(ShownTranslation(source, text, reference))
-            rows.append(record.to_dict() | {"id": str(len(shown)), "system": "version 0"})
-            shown.append(text)
-        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        project.import_files(path)
+    with project._workspace.database.pooled():
+        for run in runs_without_repeats(lines):
+            rows = []
+            for (source, reference), text in zip(run, project.translate([source for source, _ in run]), strict=True):
+                [record] = raters.ask(ShownTranslation(source, text, reference))
+                rows.append(record.to_dict() | {"id": str(len(shown)), "system": "version 0"})
+                shown.append(text)
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            project.import_files(path)
     return shown
 
 
@@ -91,7 +92,7 @@ def main() -> None:
     rows = {
         "stars-tune": partial(tune, "stars"),
         "markings-tune": partial(tune, "markings"),
-        "stars": partial(learn, "stars", seeds=3),
+        "stars": partial(learn, "stars"),
         "markings": partial(learn, "markings"),
         "random": partial(learn, "random"),
         "stars-t5-base": partial(learn, "stars", "google-t5/t5-base"),

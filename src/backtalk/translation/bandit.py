@@ -6,6 +6,7 @@ counts for the others that share its words. The candidate with the highest poste
 for uncertainty: on real traffic, too few lines return often enough to repay it.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
@@ -55,20 +56,21 @@ def _posterior_means(ranks: Mapping[str, int], feedback: Sequence[Record]) -> li
         features[text][[columns[word] for word in found]] = 1 / max(1, len(found), usual_length)
     identity = np.eye(len(columns))
 
-    def observations(record: Record) -> Iterator[tuple[np.ndarray, float, float]]:
+    def observations() -> Iterator[tuple[np.ndarray, float, float]]:
         """Yield the weight of each word in an observed value, that value, and its variance."""
-        shown = features[record.translation or ""]
-        if record.unit_rating is not None:
-            yield shown, record.unit_rating, _RATING_VARIANCE
-        if record.preferred is not None:
-            yield shown - features[record.other or ""], _CHOICE_MARGIN[record.preferred], _RATING_VARIANCE
-        if record.errors is not None:
-            for word, is_marked in labelled_words(record):
-                yield identity[columns[word]], float(not is_marked), _MARK_VARIANCE
+        for record in feedback:
+            shown = features[record.translation or ""]
+            if record.unit_rating is not None:
+                yield shown, record.unit_rating, _RATING_VARIANCE
+            if record.preferred is not None:
+                yield shown - features[record.other or ""], _CHOICE_MARGIN[record.preferred], _RATING_VARIANCE
+        labels = Counter(each for record in feedback if record.errors is not None for each in labelled_words(record))
+        for (word, is_marked), count in labels.items():
+            yield identity[columns[word]], float(not is_marked), _MARK_VARIANCE / count
 
     candidates, places = np.array([features[text] for text in ranks]), np.array(list(ranks.values()))
     quality = np.full(len(columns), _WORD_QUALITY)
-    if observed := [each for record in feedback for each in observations(record)]:
+    if observed := list(observations()):
         rows, values, variances = map(np.array, zip(*observed, strict=True))
         prior, weighted = _WORD_VARIANCE * identity + _LINE_VARIANCE, rows.T / variances
         quality += np.linalg.solve(identity + prior @ (weighted @ rows), prior @ (weighted @ (values - rows @ quality)))

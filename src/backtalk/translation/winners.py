@@ -7,6 +7,7 @@ import numpy as np
 
 from backtalk.feedback.comparisons import find_wins
 from backtalk.feedback.faults import GOOD
+from backtalk.storage.database.corrections import LogState
 from backtalk.storage.database.line_feedback import LineFeedback
 from backtalk.storage.database.records import StoredRecord
 from backtalk.text.masking import mask_source
@@ -26,13 +27,17 @@ class Winners:
         self._lines: dict[str, tuple[list[StoredRecord], list[tuple[Remembered, bytes]]]] = {}
         self._examples: list[tuple[Remembered, bytes]] = []
         self._index = SimilarityIndex()
+        self._state: LogState | None = None
 
     def __bool__(self) -> bool:
         return bool(self._examples)
 
     def catch_up(self) -> None:
+        self._state, compared = self._feedback.compared_lines(self._state)
+        if compared is None:
+            return
         known, self._lines = self._lines, {}
-        for source, records in sorted(self._feedback.compared_lines().items()):
+        for source, records in sorted(compared.items()):
             is_same = source in known and known[source][0] == records
             self._lines[source] = known[source] if is_same else (records, list(self._winner(records)))
         examples = [each for _, found in self._lines.values() for each in found]

@@ -80,13 +80,18 @@ class LineFeedback:
             self._catch_up(connection)
             return self._lookup(connection, {source: source_key(source) for source in sources})
 
-    def compared_lines(self) -> dict[str, list[StoredRecord]]:
-        """Like `of`, for the sources with several translations by the project's versions in the latest records."""
+    def compared_lines(self, known: LogState | None) -> tuple[LogState, dict[str, list[StoredRecord]] | None]:
+        """Like `of`, for the sources with several translations by the project's versions in the latest records.
+
+        Return the log's state too. If that is the `known` state, return None in place of the records.
+        """
         with self._lock, self._database.reading() as connection:
             self._catch_up(connection)
+            if self._state == known:
+                return self._state, None
             oldest = self._state.newest - _RECENT_RECORDS
             lines = (each for each in self._compared if sorted(self._recent[each].values())[-2] > oldest)
-            return self._lookup(connection, dict(lines))
+            return self._state, self._lookup(connection, dict(lines))
 
     def _lookup(self, connection: Connection, keys: dict[str, str]) -> dict[str, list[StoredRecord]]:
         self._read(connection, set(keys.values()) - self._lines.keys(), after=0)
