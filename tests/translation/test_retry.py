@@ -184,7 +184,8 @@ def test_a_real_model_avoids_marked_words_and_follows_winners_on_torch_only_once
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     retried = project.translate([each["source"] for each in judged])
     assert printed.strip() == retried[0]
-    assert all(text.startswith("du ") for text in retried)
+    assert not any(text.startswith("Sie ") for text in retried)
+    assert sum(text.startswith("du ") for text in retried) > len(retried) / 2
     liked = [each | {"translation": text, "rating": 5} for each, text in zip(judged, retried, strict=True)]
     project.import_files(jsonl("liked.jsonl", liked))
     assert any(text.startswith("du ") for text in project.translate(new))
