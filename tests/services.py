@@ -12,6 +12,7 @@ from itertools import count, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
+from unittest import mock
 
 import httpx
 import psycopg
@@ -71,7 +72,11 @@ def server(projects, progress, learn_every, settings):
         path = project.path / "backtalk.toml"
         path.write_text(path.read_text("utf-8").partition("[serve]")[0] + tomli_w.dumps({"serve": settings}), "utf-8")
     workspace, *others = (Workspace(each.path, progress) for each in (project, *others))
-    with running_app(workspace, translation_application(workspace, learn_every, others), others) as client:
+    # A server gives its runs a low priority. On a busy machine they would then not end within a test's time limit.
+    with (
+        mock.patch("os.setpriority", create=True),
+        running_app(workspace, translation_application(workspace, learn_every, others), others) as client,
+    ):
         client.services = client.app.state.projects.services
         client.service = client.services[0]
         yield client

@@ -168,7 +168,9 @@ def test_later_attempts_on_the_same_data_face_a_stricter_p(shop):
 
 @pytest.mark.parametrize("family", ["marian", "m2m100", "nllb", "mbart", "mbart50", "llama"])
 def test_every_family_learns_as_another_base(shop, tiny_folder, family):
-    result = shop.learn(base=str(tiny_folder(family)), settings={"epochs": 5 if family == "nllb" else 3})
+    # With its random embeddings frozen, the tiny NLLB levels off just at the loss that is required here.
+    settings = {"epochs": 5, "train_embeddings": True} if family == "nllb" else {"epochs": 3}
+    result = shop.learn(base=str(tiny_folder(family)), settings=settings)
     losses = list(manifest(result)["curve"]["losses"].values())
     assert losses[-1] < 0.8 * losses[0]
     assert (result.verdict, shop.versions()[1].parent) == ("worse", None)
