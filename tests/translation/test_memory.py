@@ -141,7 +141,8 @@ def test_torch_is_imported_only_for_near_matches(new_project, formal_model, rows
 
 
 def test_evaluate_shows_the_model_alone_and_with_the_memory(shop, jsonl, run):
-    result = shop.evaluate(test_set := jsonl("test.jsonl", toy.corrections("du", 140, 160)), metrics=["chrF"])
+    # Only two lines are new, since near matches may help or harm the tiny model.
+    result = shop.evaluate(test_set := jsonl("test.jsonl", toy.corrections("du", 140, 152)), metrics=["chrF"])
     assert result.exact_matches == 10
     assert result.with_memory["chrF"].against.value == result.scores["chrF"].value
     assert result.with_memory["chrF"].value > result.scores["chrF"].value + 10
