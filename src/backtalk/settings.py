@@ -24,7 +24,7 @@ Serving = Literal["auto", "int8", "float32", "torch"]
 Effort = Literal["actions", "seconds"]
 RetrySetting = Literal["trusted", "all", "off"]
 Normalisation = Literal["shrunk", "z", "mean", "none"]
-BaselineName = Literal["none", "running", "leave-one-out", "group"]
+BaselineName = Literal["none", "running", "leave-one-out", "group", "logged"]
 
 
 def _check_label(text: str) -> str:
@@ -142,6 +142,7 @@ class OnlineSettings(Section):
     control_variate: Literal["average", "confidence", "score-function", "none"] = "average"
     samples: Annotated[int, Field(ge=2, le=64)] = 4
     preference: Literal["binary", "continuous"] = "binary"
+    pairs: Literal["sampled", "perturbed"] = "sampled"
     min_probability: Fraction = 0.1
 
     regulator: Literal[

@@ -108,7 +108,7 @@ def test_after_a_restart_each_answer_is_learned_once_even_if_it_came_meanwhile(p
 
 
 def test_someone_who_never_answers_holds_up_few_tasks_and_closing_ends_the_wait(project, create, notes):
-    secrets = create(annotators=["anna", "gone"], mode="online", method="pr", settings=QUICK)
+    secrets = create(annotators=["anna", "gone"], mode="online", method="pr", settings=QUICK | {"temperature": 2})
 
     def step(share):
         with pytest.raises(BacktalkError, match="running already"):

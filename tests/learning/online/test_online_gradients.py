@@ -116,9 +116,57 @@ def test_ce_follows_the_cross_entropy_from_the_rewards_and_clipped_throughout_is
     close(moments(CrossEntropy, policy, min_probability=1)[0], exact(policy))
 
 
-@pytest.mark.parametrize("preference", ["binary", "continuous"])
-def test_pr_is_unbiased_for_the_expected_lead_of_the_first_over_the_perturbed_second(preference):
+def chosen(question, margin):
+    """The page shows the pair the other way round."""
+    preferred = "other" if margin > 0 else "translation" if margin else "tie"
+    shown = {"translation": question.other, "other": question.translation}
+    return Reply(question, Record(source="x", preferred=preferred, **shown))
+
+
+def mean_pr_gradient(policy, preference, rewards):
+    method, mean = PairwiseRanking(policy, OnlineSettings(preference=preference), LearnSettings()), 0
+    for policy.drawn in product(ALL, repeat=2):
+        margin = rewards[policy.drawn[0]] - rewards[policy.drawn[1]]
+        asked = method.questions(turn(policy), {0: line().split})
+        replies = [chosen(each, margin) if each.action == "preference" else answered(each) for each in asked]
+        if (loss := method.loss(turn(policy), [replies])) is not None:
+            mean += policy.log_probs(WARMTH)[list(policy.drawn)].sum().exp().detach() * policy.gradient(loss)
+    return mean
+
+
+def test_continuous_pr_is_unbiased_for_expected_reward():
     policy = Tabular()
+    close(mean_pr_gradient(policy, "continuous", REWARDS), exact(policy))
+
+
+def test_binary_pr_follows_the_chance_to_beat_another_sample_and_learns_nothing_from_a_tie():
+    policy, rewards = Tabular(), (2 * REWARDS).round()
+    chance, wins = policy.log_probs(WARMTH).exp(), (rewards[:, None] - rewards).sign()
+    close(mean_pr_gradient(policy, "binary", rewards), policy.gradient(-chance @ wins @ chance.detach()))
+
+
+@pytest.mark.parametrize(("pairs", "sign"), [("perturbed", 1), ("sampled", -1)])
+def test_the_opposite_taste_reverses_the_gradient_of_pr_but_not_that_of_the_printed_objective(pairs, sign):
+    """The rater judges the first word, and the unlikely token comes after it."""
+    policy = Tabular()
+    method = PairwiseRanking(policy, OnlineSettings(pairs=pairs), LearnSettings())
+    chance, means = (policy.table[0] / WARMTH).softmax(dim=0).detach(), []
+    for taste in (1, -1):
+        mean = 0
+        for first, second in product((1, 2), repeat=2):
+            memo = {"prompts": [[1]], "first": [[first, 0]], "second": [[second, 0]]}
+            memo |= {"greedy": [[1, 0]], "flip": (0, 1)} if pairs == "perturbed" else {}
+            question = Question(line=0, action="preference", source="x", translation="one", other="two", memo=memo)
+            if (loss := method.loss(turn(policy), [[chosen(question, taste * (first - second))]])) is not None:
+                mean += chance[first] * chance[second] * policy.gradient(loss)[0]
+        means.append(mean)
+    close(means[0], sign * means[1])
+
+
+@pytest.mark.parametrize("preference", ["binary", "continuous"])
+def test_perturbed_pr_is_unbiased_for_the_expected_lead_of_the_first_over_the_second(preference):
+    policy = Tabular()
+    # The settings name the other kind of pair, as when a campaign of the first release is resumed.
     method = PairwiseRanking(policy, OnlineSettings(preference=preference), LearnSettings())
     plus, minus = ((sign * policy.table[0] / WARMTH).softmax(dim=0) for sign in (1, -1))
     value, mean = torch.tensor([0.2, 0.9, 0.5], dtype=torch.float64), 0

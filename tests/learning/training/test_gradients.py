@@ -125,6 +125,26 @@ def test_dc_follows_estimated_reward_corrected_by_the_logged_error():
     close(moments(policy, chance, 1, loss)[0], policy.gradient(-exact))
 
 
+def test_dc_with_the_logged_baseline_compares_a_rating_with_the_earlier_ratings_also_after_a_restart():
+    policy, estimates = Tabular(), REWARDS / 2
+    settings = {"samples": 2, "temperature": 1, "length_normalise": False, "self_normalise": False}
+
+    def dc():
+        return method("dc", lambda *asked: [each / 2 for each in reward(*asked)], baseline="logged", **settings)
+
+    def loss():
+        resumed = dc()
+        resumed.load_state_dict(earlier.state_dict())
+        return resumed.loss(Step(policy), [logged(4)])
+
+    earlier, policy.drawn = dc(), [1, 2]
+    for index in (1, 5):
+        earlier.loss(Step(policy), [logged(index)])
+    chance = policy.log_probs().exp()
+    exact = chance @ estimates + chance[4] * (REWARDS[4] - REWARDS[[1, 5]].mean())
+    close(moments(policy, chance, 2, loss)[0], policy.gradient(-exact))
+
+
 def test_mrt_over_every_output_follows_expected_reward_and_counts_a_repeated_sample_once():
     policy = Tabular()
     policy.drawn = [*ALL, 3, 3]

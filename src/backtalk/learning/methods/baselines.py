@@ -27,7 +27,7 @@ class Baseline:
         self.total, self.count = self.total + reward.sum().item(), self.count + reward.numel()
         if self.name == "none":
             return reward
-        if self.name == "running" or reward.shape[1] == 1:
+        if self.name in ("running", "logged") or reward.shape[1] == 1:
             return reward - earlier
         return leave_one_out(reward) if self.name == "leave-one-out" else standardise(reward)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
@@ -11,14 +11,15 @@ from torch import Tensor
 from backtalk.errors import InputError
 from backtalk.feedback.aggregation import RatedTranslation, rate_translations
 from backtalk.feedback.record import Kind
-from backtalk.feedback.teachers import LearnedReward, RewardContext
-from backtalk.learning.methods.baselines import MethodWithBaseline
+from backtalk.feedback.teachers import LearnedReward, Reward, RewardContext
+from backtalk.learning.methods.baselines import Baseline, MethodWithBaseline
 from backtalk.learning.methods.lines import LineItem, reward_samples, sample_lines, split_line
 from backtalk.learning.objectives.counterfactual import dpm_loss, ips_loss
 from backtalk.learning.objectives.expected_reward import reinforce_loss
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
+from backtalk.settings import LearnSettings
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,18 @@ class InversePropensityScoring(DeterministicPropensityMatching):
 
 
 class DoublyControlled(DeterministicPropensityMatching):
-    """`dc`: doubly controlled estimation. An estimator rewards new samples, and logged ratings correct its errors."""
+    """`dc`: doubly controlled estimation. An estimator rewards new samples, and logged ratings correct its errors.
+
+    With the baseline "logged", the ratings are compared with their running mean instead of with their estimates.
+    """
 
     name = "dc"
     single_pass = takes_reward = True
     largest_batch = 768
+
+    def __init__(self, settings: LearnSettings, language: str, reward: Reward | None = None):
+        super().__init__(settings, language, reward)
+        self._logged_baseline = Baseline("running")
 
     def needs_estimator(self, kind: Kind) -> bool:
         if (name := self.settings.reward or "estimator") != "estimator" and ":" not in name:
@@ -120,14 +128,17 @@ class DoublyControlled(DeterministicPropensityMatching):
         if estimator := self._trainable_estimator():
             estimator.update([item.rated for item in batch])
         sampled = reinforce_loss(step.samples(samples, self.settings.temperature), advantage)
-        return self.matching_loss(step, batch, error) + sampled
+        logged = self._logged_baseline.advantage(rewards[None])[0] if self.baseline.name == "logged" else error
+        return self.matching_loss(step, batch, logged) + sampled
 
     def state_dict(self) -> dict[str, Any]:
         estimator = self._trainable_estimator()
-        return super().state_dict() | ({"estimator": estimator.state_dict()} if estimator else {})
+        state = super().state_dict() | {"logged_baseline": asdict(self._logged_baseline)}
+        return state | ({"estimator": estimator.state_dict()} if estimator else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
+        self._logged_baseline = Baseline(**state.get("logged_baseline", {"name": "running"}))
         if estimator := self._trainable_estimator():
             estimator.load_state_dict(state["estimator"])
 

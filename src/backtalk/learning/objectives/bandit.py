@@ -27,6 +27,21 @@ def reversed_log_softmax(logits: Tensor) -> Tensor:
     return (-logits).masked_fill(logits.isinf(), -torch.inf).log_softmax(dim=1)
 
 
+def ranking_loss(first: Tensor, second: Tensor, margin: Tensor) -> Tensor:
+    """Return -mean_b[margin_b * (first_b - second_b)] / 2, which raises the winner and lowers the loser.
+
+    Both outputs must be independent samples from the model. If the margin is the difference of their rewards, the
+    gradient is unbiased for that of negative expected reward. If the margin is the sign of that difference, the reward
+    of an output is in effect its chance to beat another sample, minus its chance to lose.
+
+    Args:
+        first, second: [B] log-probabilities of the pair's outputs.
+        margin: [B] by how much the first output is better, negative if it is worse; receives no gradient.
+    """
+    same_shape(1, first, second, margin)
+    return -(margin.detach() * (first - second)).mean() / 2
+
+
 def pairwise_loss(first: Tensor, second: Tensor, margin: Tensor, binary: bool) -> Tensor:
     """Return -mean_b[delta_b * (first_b + second_b)], with delta = max(margin, 0) or its ceiling (eq. 39, 40, 44).
 
