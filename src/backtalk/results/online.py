@@ -1,6 +1,6 @@
 """The results of simulations, and of training a marker or a corrector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from backtalk.results import Judgement, Verdict
@@ -48,6 +48,7 @@ class SimulatedRun:
         scores: BLEU, chrF and TER of the chosen checkpoint on the judge part, if that has references.
         keep: the BLEU of the chosen checkpoint on the keep set, if there is a keep set.
         stopped: why the run ended early, if it did.
+        corrected: the sources whose corrections the run asked for, in that order.
     """
 
     method: str
@@ -65,6 +66,7 @@ class SimulatedRun:
     keep: float | None = None
     convergence: Convergence | None = None
     stopped: str | None = None
+    corrected: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short
         "rl:samples=3": 72,
         "pr": None,
         "pr:preference=continuous": None,
+        "pr:pairs=perturbed": None,
         "regulated:regulator=lstm,fixed_targets=true": None,
         "regulated:regulator=epsilon-greedy,validation=chrf": None,
         "regulated:regulator=uncertainty": None,
@@ -102,10 +103,21 @@ def test_every_method_runs_with_its_cost_and_a_seed_repeats_a_run(project, short
     assert first[0].moments != first[1].moments == second[0].moments
 
 
+def test_a_repeated_line_is_shown_each_time_and_corrected_once(project, jsonl):
+    lines = toy.corrections("du", 0, 8)
+    result = project.simulate(
+        jsonl("repeats.jsonl", 4 * lines), method="regulated:regulator=correction", settings=QUICK
+    )
+    [run] = result.runs
+    assert (run.lines, result.static.lines, run.actions) == (32, 32, {"correction": 8, "none": 24})
+    assert sorted(run.corrected) == sorted(line["source"] for line in lines)
+    assert run.late_regret == 0 < result.static.late_regret
+
+
 def test_each_pass_shows_every_source_again_in_a_new_order(project, short):
     result = project.simulate(short, settings=QUICK | {"passes": 3})
     assert (result.runs[0].lines, result.static.lines, result.cost) == (72, 72, 72)
-    order = BanditTask(dict.fromkeys("abcdefgh", ""), {}, {}, None, {}, "de", passes=2).order(0)
+    order = BanditTask("abcdefgh", {}, {}, {}, None, {}, "de", passes=2).order(0)
     assert order[:8] != order[8:]
     assert sorted(order[:8]) == sorted(order[8:]) == list("abcdefgh")
 

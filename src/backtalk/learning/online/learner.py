@@ -11,7 +11,7 @@ import torch
 from backtalk.errors import BacktalkError
 from backtalk.feedback.record import Record
 from backtalk.feedback.teachers import FREE_ACTIONS, Question, Reply, Teacher, cost_of
-from backtalk.learning.online.method import OnlineMethod, StepContext
+from backtalk.learning.online.method import REMEMBERED, OnlineMethod, StepContext
 from backtalk.learning.online.monitoring import CollapseDetector, Diagnostics
 from backtalk.learning.training.checkpoint import RunState
 from backtalk.learning.training.optimizer import Optimizer
@@ -85,7 +85,7 @@ class OnlineLearner:
         with self._step_context(f"show {first}") as context:
             questions = self.method.questions(context, dict(enumerate(map(self._policy.split, sources), first)))
         self.state.shown += len(sources)
-        for question in (each for each in questions if not each.part):
+        for question in (each for each in questions if not each.part and REMEMBERED not in each.memo):
             self._detector.watch(question.source, question.translation)
         if symptom := self._detector.collapse():
             raise PolicyCollapse(

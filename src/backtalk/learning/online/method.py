@@ -14,6 +14,9 @@ from backtalk.models.policy import Policy
 from backtalk.settings import LearnSettings, OnlineSettings
 from backtalk.text.segments import SplitLine
 
+REMEMBERED = "remembered"
+"""The key in a question's `memo` which says that its translation is an earlier correction, and not the model's."""
+
 
 @dataclass(frozen=True)
 class StepContext:

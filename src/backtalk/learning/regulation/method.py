@@ -13,7 +13,7 @@ from torch import Tensor
 from backtalk.feedback.teachers import Question, Reply, cost_of
 from backtalk.learning.methods.markings import Markings, Unlikelihood
 from backtalk.learning.objectives.likelihood import likelihood_loss
-from backtalk.learning.online.method import OnlineMethod, StepContext
+from backtalk.learning.online.method import REMEMBERED, OnlineMethod, StepContext
 from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
 from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
@@ -22,6 +22,7 @@ from backtalk.models.policy import Policy
 from backtalk.models.sampling import SampledTranslation, greedy_translations
 from backtalk.settings import LearnSettings, OnlineSettings
 from backtalk.text.segments import SplitLine
+from backtalk.text.variables import carry_over, template
 
 
 class ValidationScore:
@@ -48,7 +49,10 @@ class ValidationScore:
 
 
 class Regulated(OnlineMethod):
-    """`validate` scores the policy, for a regulator that learns from the change in that score."""
+    """`validate` scores the policy, for a regulator that learns from the change in that score.
+
+    The run's corrections form a memory. A line that it answers is shown from there, and the regulator is not asked.
+    """
 
     name = "regulated"
     rate_factor = 0.5
@@ -62,17 +66,26 @@ class Regulated(OnlineMethod):
         self._markings = marking_method(learn, policy.target_language)
         self._score = validate() if validate else 0.0
         self._corrections: list[list[dict[str, Any]]] = []
-        self._surprises: dict[int, float] = {}
+        self._memory: dict[str, tuple[str, str]] = {}
 
     @torch.no_grad()
     def questions(self, context: StepContext, lines: Mapping[int, SplitLine]) -> list[Question]:
         translator = context.step.at_start().policy if self.needs_start else self.policy
-        observations = list(map(self._observe, lines.values(), greedy_translations(translator, lines.values())))
-        actions = self.regulator.choose(observations, _rng(context.step), context.lines)
-        return [
-            Question(line=number, action=action, source=each.source, translation=each.translation, memo=asdict(each))
-            for number, action, each in zip(lines, actions, observations, strict=True)
-        ]
+        remembered = {number: text for number, line in lines.items() if (text := self._recall(line.line))}
+        new = {number: line for number, line in lines.items() if number not in remembered}
+        translations = dict(zip(new, greedy_translations(translator, new.values()), strict=True))
+        # A line that comes several times in a batch is offered once, so that it is not paid for twice.
+        firsts = sorted({template(line.line): number for number, line in reversed(new.items())}.values())
+        observations = [self._observe(number, lines[number], translations[number]) for number in firsts]
+        actions = self.regulator.choose(observations, _rng(context.step), context.lines) if observations else []
+        chosen = dict(zip(firsts, zip(actions, map(asdict, observations), strict=True), strict=True))
+        chosen |= dict.fromkeys(remembered, ("none", {REMEMBERED: True}))
+        questions = []
+        for number, line in lines.items():
+            action, memo = chosen.get(number, ("none", {}))
+            text = remembered.get(number) or translations[number].text
+            questions.append(Question(line=number, action=action, source=line.line, translation=text, memo=memo))
+        return questions
 
     def loss(self, context: StepContext, batch: Sequence[Sequence[Reply]]) -> Tensor | None:
         step, replies = context.step, [reply for (reply,) in batch]
@@ -85,12 +98,9 @@ class Regulated(OnlineMethod):
                 examples[reply.question.action] += line_examples
                 if reply.question.action == "correction":
                     self._corrections.append([asdict(example) for example in line_examples])
-        self._surprises, losses = {}, []
+        losses = []
         if corrected := examples["correction"] + [Example(**each) for line in rehearsed for each in line]:
-            logp, mask = step.examples(corrected)
-            losses.append((likelihood_loss(logp, mask), corrected))
-            for example, total in zip(examples["correction"], (logp * mask).sum(dim=1).tolist(), strict=False):
-                self._surprises[example.records[0]] = self._surprises.get(example.records[0], 0.0) - total
+            losses.append((likelihood_loss(*step.examples(corrected)), corrected))
         if examples["marking"]:
             losses.append((self._markings.loss(step, examples["marking"]), examples["marking"]))
         if examples["self"]:
@@ -103,27 +113,31 @@ class Regulated(OnlineMethod):
 
     def after_step(self, batch: Sequence[Sequence[Reply]]) -> None:
         before, self._score = self._score, self._validate() if self._validate else 0.0
-        outcomes = [
-            ActionOutcome(
-                Observation(**reply.question.memo),
-                reply.question.action,
-                cost_of(reply.record, self.settings.effort),
-                self._surprises.get(reply.question.line, 0.0),
-            )
-            for (reply,) in batch
-        ]
-        self.regulator.learn(outcomes, self._score - before)
+        outcomes = []
+        for (reply,) in batch:
+            question, cost = reply.question, cost_of(reply.record, self.settings.effort)
+            if correction := reply.record.correction:
+                self._memory[template(question.source)] = question.source, correction
+            if question.memo and REMEMBERED not in question.memo:
+                outcomes.append(ActionOutcome(Observation(**question.memo), question.action, cost))
+        if outcomes:
+            self.regulator.learn(outcomes, self._score - before)
 
     def state_dict(self) -> dict[str, Any]:
         regulator = {"knowledge": self.regulator.knowledge(), "regulator": self.regulator.state_dict()}
-        return regulator | {"score": self._score, "corrections": self._corrections}
+        return regulator | {"score": self._score, "corrections": self._corrections, "memory": self._memory}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._score, self._corrections = state["score"], state["corrections"]
+        self._score, self._corrections, self._memory = state["score"], state["corrections"], state.get("memory", {})
         self.regulator.load_knowledge(state["knowledge"])
         self.regulator.load_state_dict(state["regulator"])
 
-    def _observe(self, line: SplitLine, translation: SampledTranslation) -> Observation:
+    def _recall(self, source: str) -> str | None:
+        """Return the correction of an equal source, with this source's numbers and placeholders."""
+        corrected = self._memory.get(template(source))
+        return carry_over(*corrected, source, self.policy.target_language) if corrected else None
+
+    def _observe(self, position: int, line: SplitLine, translation: SampledTranslation) -> Observation:
         entropy = 0.0
         if self.regulator.needs_entropy:
             logits = self.policy.forced_logits(translation.prompts, translation.ids)
@@ -135,6 +149,7 @@ class Regulated(OnlineMethod):
             output_ids=[token for output in translation.outputs for token in output.ids],
             log_probs=[log_prob for output in translation.outputs for log_prob in output.log_probs],
             entropy=entropy,
+            position=position,
         )
 
     def _examples(self, builder: ExampleBuilder, reply: Reply) -> Sequence[Example]:

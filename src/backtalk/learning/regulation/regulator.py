@@ -28,6 +28,7 @@ class Observation:
         log_probs: the log-probability of each token of the translation.
         entropy: the model's mean entropy over those tokens, if the regulator needs it.
         notes: numbers that the regulator stores in `choose`, and gets back in `learn`.
+        position: the line's position in the stream.
     """
 
     source: str
@@ -37,16 +38,14 @@ class Observation:
     log_probs: list[float]
     entropy: float = 0.0
     notes: list[float] = field(default_factory=list)
+    position: int = 0
 
 
 @dataclass(frozen=True)
 class ActionOutcome:
-    """The result of an action. `surprise` is a correction's negative log-probability before the update."""
-
     observation: Observation
     action: Action
     cost: float
-    surprise: float = 0.0
 
 
 class Regulator(ABC):
@@ -63,9 +62,16 @@ class Regulator(ABC):
     def cheapest(self) -> Action:
         return self.actions[-1]
 
+    def preview(self, sources: Sequence[str]) -> None:
+        """Called with the sources of the whole stream, before the first choice and before any state is restored."""
+        return
+
     @abstractmethod
     def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        """Return an action for each observation. `lines` is the length of the whole stream."""
+        """Return an action for each observation. `lines` is the length of the whole stream.
+
+        There is at least one observation, and none for a line that the memory answers.
+        """
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
         """Learn from the outcomes of a batch of actions. `gain` is the change in validation score."""
@@ -104,7 +110,7 @@ class RandomMix(Regulator):
         self.seen += len(observations)
         if self.settings.budget and self.spent:
             mean_cost = self.spent / self.answered
-            due = self.settings.budget * self.seen / lines / mean_cost - self.asked
+            due = self.settings.budget * (observations[-1].position + 1) / lines / mean_cost - self.asked
         else:
             due = self.settings.correction_share * self.seen - self.asked
         chosen = rng.sample(range(len(observations)), min(len(observations), max(0, round(due))))

@@ -1,131 +1,119 @@
-"""The default regulator, which asks for the corrections that are expected to teach the most for their cost.
+"""The default regulator, which spends its budget on the corrections and markings that are worth most for their cost.
 
-Every correction shows its cost and its surprise (its negative log-probability), so a linear regression learns both
-without a validation set. A line is worth more if its phrases are frequent, and less if they were corrected before.
+It values every line from the stream's sources, and learns from the answers what feedback costs. Before each batch it
+plans the rest of the stream: it finds the lowest ratio of value to cost at which the rest of the budget is enough.
 """
 
-import math
 import random
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from backtalk.feedback.teachers import Action
+from backtalk.learning.regulation.line_values import value_lines
 from backtalk.learning.regulation.regulator import ActionOutcome, Observation, Regulator
 from backtalk.models.policy import Policy
 from backtalk.settings import OnlineSettings
-from backtalk.text.words import find_words
+from backtalk.text.variables import template
 
-# The prior cost and surprise per character of the source, and the weight of that prior in lines.
-_PRIOR, _PRIOR_LINES = (0.4, 0.25), 2.0
-_MIN_PREDICTION = 0.03
-_FEATURES = 6
-_LONGEST_PHRASE = 3
-# The value of a phrase at its first occurrence, and the factor by which each correction lowers its value.
-_NEW_PHRASE_VALUE, _VALUE_DECAY = 0.2, 0.3
-_RECENT_LINES = 256
-# Budget that was saved or overspent is balanced over this many lines.
-_BALANCING_LINES = 64
-
-
-def _phrases(text: str) -> list[str]:
-    words = [word[0].casefold() for word in find_words(text)] or [text]
-    return [" ".join(words[at : at + n]) for n in range(1, _LONGEST_PHRASE + 1) for at in range(len(words) - n + 1)]
+# The arrays have a row for each of these actions. A line may only move on to a later one.
+_ACTIONS: tuple[Action, ...] = ("none", "marking", "correction")
+_NONE, _MARKING, _CORRECTION = range(3)
+# Each action's prior cost per character of the source, and the weight of that prior in characters.
+_PRIOR_COSTS, _PRIOR_CHARACTERS = (0.0, 0.08, 0.4), 200.0
+# What a marking teaches the model, as a share of what a correction teaches it. A marking never enters the memory.
+_MARKING_VALUE = 0.3
+_BISECTIONS = 40
 
 
 class Thrifty(Regulator):
-    """Ranks lines by their yield (expected surprise per cost) times the usefulness of their phrases.
+    """The arrays have a column for each distinct line of the stream.
 
     Attributes:
-        seen, taught: for each phrase, the number of lines that had it, and of those that were sent for correction.
-        offers: the value and the expected cost of a correction, for each recent line.
-        credit: the unspent budget for the lines so far. Unanswered questions count with their expected cost.
+        spent: the cost of all answers so far.
+        promised: the expected cost of each unanswered question, by its position in the stream.
     """
 
     def __init__(self, settings: OnlineSettings, policy: Policy):
         super().__init__(settings, policy)
-        self._products = _PRIOR_LINES * torch.eye(_FEATURES, dtype=torch.float64)
-        self._targets = torch.zeros(_FEATURES, 2, dtype=torch.float64)
-        self._targets[0] = _PRIOR_LINES * torch.tensor(_PRIOR)
-        self.seen: dict[str, int] = {}
-        self.taught: dict[str, int] = {}
-        self.offers: list[tuple[float, float]] = []
-        self.credit = 0.0
+        self._characters = torch.full((len(_ACTIONS),), _PRIOR_CHARACTERS, dtype=torch.float64)
+        self._costs = self._characters * self._characters.new_tensor(_PRIOR_COSTS)
+        self.spent = 0.0
+        self.promised: dict[int, float] = {}
+        self.preview([])
+
+    def preview(self, sources: Sequence[str]) -> None:
+        values, last = value_lines(sources), {template(source): at for at, source in enumerate(sources)}
+        self._columns = {line: column for column, line in enumerate(last)}
+        self._last_positions = np.array([*last.values()])
+        self._lengths = np.array([len(sources[at]) for at in last.values()])
+        exact, phrases = np.array([[values[line].exact for line in last], [values[line].phrases for line in last]])
+        # Lines of equal value would all be put off until the budget is enough for all that are left.
+        tie_breaks = np.random.default_rng(0).uniform(1, 1.001, len(last))
+        self._values = np.stack([0 * exact, _MARKING_VALUE * phrases, exact + phrases]) * self._lengths * tie_breaks
+        self._taken = np.full(len(last), _NONE)
 
     def choose(self, observations: Sequence[Observation], rng: random.Random, lines: int) -> list[Action]:
-        for phrase in (phrase for observation in observations for phrase in set(_phrases(observation.source))):
-            self.seen[phrase] = self.seen.get(phrase, 0) + 1
-        fitted = torch.linalg.solve(self._products, self._targets)
-        costs, yields = [], []
+        costs = np.outer((self._costs / self._characters).numpy(), self._lengths)
+        budget = self.settings.budget or self.settings.cost_share * costs[_CORRECTION].sum()
+        plan = self._plan(costs, budget - self.spent - sum(self.promised.values()), observations[0].position)
+        chosen = []
         for observation in observations:
-            features = self._features(observation)
-            cost, surprise = (
-                len(observation.source) * (fitted.new_tensor(features) @ fitted).clamp(min=_MIN_PREDICTION)
-            ).tolist()
-            costs.append(cost)
-            yields.append(surprise / (cost + self.settings.base_cost))
-            observation.notes = [*features, cost]
-        values = [line_yield * self._usefulness(each) for line_yield, each in zip(yields, observations, strict=True)]
-        self.offers = [*self.offers, *zip(values, costs, strict=True)][-_RECENT_LINES:]
-        budget = self.settings.budget
-        allowance = budget / lines if budget else self.settings.cost_share * fmean(costs)
-        threshold = self._threshold(allowance + self.credit / _BALANCING_LINES)
-        self.credit += allowance * len(observations)
-        chosen = [self.cheapest] * len(observations)
-        for index in sorted(range(len(observations)), key=lambda index: -values[index]):
-            # The value is computed again, because it falls if a similar line has just been chosen.
-            if yields[index] * self._usefulness(observations[index]) >= threshold and self.credit > 0:
-                chosen[index] = "correction"
-                self.credit -= costs[index]
-                for phrase in set(_phrases(observations[index].source)):
-                    self.taught[phrase] = self.taught.get(phrase, 0) + 1
+            column = self._columns[template(observation.source)]
+            if (row := plan[column]) > self._taken[column]:
+                self._taken[column], self.promised[observation.position] = row, float(costs[row, column])
+                chosen.append(_ACTIONS[row])
+            else:
+                chosen.append(self.cheapest)
         return chosen
 
     def learn(self, outcomes: Sequence[ActionOutcome], gain: float) -> None:
         for outcome in outcomes:
-            *features, expected = outcome.observation.notes
-            self.credit -= outcome.cost - expected * (outcome.action == "correction")
-            if outcome.action == "correction" and outcome.surprise and not self.frozen:
-                row = self._products.new_tensor(features)
-                self._products += row.outer(row)
-                characters = len(outcome.observation.source)
-                self._targets += row.outer(row.new_tensor([outcome.cost, outcome.surprise])) / characters
+            self.spent += outcome.cost
+            self.promised.pop(outcome.observation.position, None)
+            if outcome.action in _ACTIONS and not self.frozen:
+                row = _ACTIONS.index(outcome.action)
+                self._costs[row] += outcome.cost
+                self._characters[row] += len(outcome.observation.source)
 
     def knowledge(self) -> dict[str, Tensor]:
-        return {"products": self._products, "targets": self._targets}
+        return {"costs": self._costs, "characters": self._characters}
 
     def load_knowledge(self, knowledge: dict[str, Tensor]) -> None:
-        self._products.copy_(knowledge["products"])
-        self._targets.copy_(knowledge["targets"])
+        if "targets" in knowledge:
+            # The first release stored a regression, whose constant feature gives the mean cost per character.
+            self._costs[_CORRECTION] = _PRIOR_CHARACTERS * knowledge["targets"][0, 0] / knowledge["products"][0, 0]
+            return
+        self._costs.copy_(knowledge["costs"])
+        self._characters.copy_(knowledge["characters"])
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("seen", "taught", "offers", "credit")}
+        return {"spent": self.spent, "promised": self.promised, "taken": self._taken.tolist()}
 
-    def _features(self, observation: Observation) -> list[float]:
-        phrases = _phrases(observation.source)
-        return [
-            1.0,
-            -fmean(observation.log_probs),
-            fmean(log_prob < math.log(0.5) for log_prob in observation.log_probs),
-            min(3.0, abs(math.log((len(observation.translation) + 5) / (len(observation.source) + 5)))),
-            fmean(phrase in self.taught for phrase in phrases),
-            10 / (len(observation.source) + 10),
-        ]
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        # A checkpoint of the first release has no plan to continue.
+        if "taken" in state:
+            self.spent, self.promised, self._taken = state["spent"], state["promised"], np.array(state["taken"])
 
-    def _usefulness(self, observation: Observation) -> float:
-        """Return how useful a correction of this line's phrases is likely to be for later lines."""
-        return fmean(
-            (_NEW_PHRASE_VALUE + math.log(self.seen[phrase])) * _VALUE_DECAY ** self.taught.get(phrase, 0)
-            for phrase in _phrases(observation.source)
-        )
+    def _plan(self, costs: NDArray[np.float64], left: float, position: int) -> NDArray[np.intp]:
+        """Return the row of each line's action, such that the lines from `position` on cost at most `left`."""
+        rows = np.arange(len(_ACTIONS))[:, None]
+        is_open = (rows > self._taken) & (self._last_positions >= position)
+        # What a line has had already is neither gained nor paid for again.
+        gains = self._values - self._values[self._taken, range(len(self._taken))]
+        efforts = costs + self.settings.base_cost
 
-    def _threshold(self, allowance: float) -> float:
-        """Return the lowest value to ask at, such that the recent lines would have cost `allowance` on average."""
-        left = allowance * len(self.offers)
-        for value, cost in sorted(self.offers, reverse=True):
-            if (left := left - cost) < 0:
-                return value
-        return 0.0
+        def plan_at(ratio: float) -> NDArray[np.intp]:
+            profits = np.where(is_open, gains - ratio * efforts, -np.inf)
+            profits[_NONE] = np.where(is_open[_MARKING] & (self.cheapest == "marking"), -np.inf, 0)
+            return np.asarray(profits.argmax(axis=0))
+
+        low, high = 0.0, 2 * float((gains / efforts).max())
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if costs[rows == plan_at(middle)].sum() > left else (low, middle)
+        return plan_at(high)

@@ -33,11 +33,13 @@ class CachedReward:
 
 @dataclass(frozen=True)
 class BanditTask:
-    """The data of a simulation. `references`, `static` and `oracle` map each source of the stream to a translation.
+    """The data of a simulation. `sources` is the stream, with its repeats.
 
-    `static` is by the model that never learns, and `oracle` is the standard that regret is measured against.
+    `references`, `static` and `oracle` map each source to a translation. `static` is by the model that never learns,
+    and `oracle` is the standard that regret is measured against.
     """
 
+    sources: Sequence[str]
     references: Mapping[str, str]
     static: Mapping[str, str]
     oracle: Mapping[str, str]
@@ -47,8 +49,8 @@ class BanditTask:
     passes: int
 
     def order(self, seed: int) -> list[str]:
-        shuffler, sources = random.Random(seed), list(self.references)
-        return [source for _ in range(self.passes) for source in shuffler.sample(sources, len(sources))]
+        shuffler = random.Random(seed)
+        return [source for _ in range(self.passes) for source in shuffler.sample(self.sources, len(self.sources))]
 
     def rewards(self, shown: Sequence[tuple[str, str]]) -> list[float]:
         contexts = [RewardContext(source, (self.references[source],)) for source, _ in shown]
@@ -57,6 +59,7 @@ class BanditTask:
 
 @dataclass
 class _LineResult:
+    source: str
     action: str
     reward: float
     static: float
@@ -81,7 +84,8 @@ class RunScorer:
             for texts in (task.static, task.oracle)
         )
         for parts, unchanged, best in zip(lines, static, oracle, strict=True):
-            self._lines.append(_LineResult(parts[0].action, fmean(next(earned) for _ in parts), unchanged, best))
+            reward = fmean(next(earned) for _ in parts)
+            self._lines.append(_LineResult(parts[0].source, parts[0].action, reward, unchanged, best))
 
     def charge(self, line: int, cost: float) -> None:
         self._lines[line].cost += cost
@@ -95,7 +99,7 @@ class RunScorer:
         return self.held_out[-1]
 
     def result(self, method: str, seed: int) -> SimulatedRun:
-        lines, every = self._lines, -(-len(self._task.references) * self._task.passes // _CURVE_POINTS)
+        lines, every = self._lines, -(-len(self._task.sources) * self._task.passes // _CURVE_POINTS)
         moments = [_moment(lines[:end]) for end in (*range(every, len(lines), every), len(lines)) if end]
         last, quarter = _moment(lines), max(1, len(lines) // 4)
         return SimulatedRun(
@@ -111,6 +115,7 @@ class RunScorer:
             moments=moments,
             held_out=list(self.held_out),
             scores={},
+            corrected=[line.source for line in lines if line.action == "correction"],
         )
 
 

@@ -76,7 +76,7 @@ class OnlineConfig:
     def learner(
         self, policy: Policy, sources: Sequence[str], seed: int, select: References, evaluate: Callable[[], float]
     ) -> OnlineLearner:
-        return OnlineLearner(self._method(policy, select, seed), sources, seed, evaluate if select else None)
+        return OnlineLearner(self._method(policy, sources, select, seed), sources, seed, evaluate if select else None)
 
     def manifest(
         self,
@@ -126,12 +126,14 @@ class OnlineConfig:
             learned_from=teacher,
         )
 
-    def _method(self, policy: Policy, select: References, seed: int) -> OnlineMethod:
+    def _method(self, policy: Policy, sources: Sequence[str], select: References, seed: int) -> OnlineMethod:
         if self.method != Regulated.name:
             return ONLINE_METHODS[self.method](policy, self.online, self.learn)
         self.check(select)
         validation = ValidationScore(policy, select, self.online) if self._needs_validation else None
-        return Regulated(policy, self.learn, new_regulator(self.online, policy, self.frozen, seed), validation)
+        regulator = new_regulator(self.online, policy, self.frozen, seed)
+        regulator.preview(sources)
+        return Regulated(policy, self.learn, regulator, validation)
 
 
 def add_regulator(learner: OnlineLearner, folder: Path) -> None:

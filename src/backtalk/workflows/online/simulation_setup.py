@@ -65,7 +65,9 @@ def set_up_simulation(
     online: OnlineSettings,
 ) -> SimulationSetup:
     """Read the stream, and assign its sources to the train part. Call this under `workspace.exclusive()`."""
-    references = _read_stream(workspace, path, dev, keep)
+    pairs = _read_stream(workspace, path, dev, keep)
+    first_references = dict(reversed(pairs))
+    references = {source: first_references[source] for source, _ in pairs}
     origin = starting_origin(workspace, parent)
     policy = load_origin(workspace, origin)
     sources = translatable(workspace, policy, list(references))
@@ -84,28 +86,27 @@ def set_up_simulation(
         folder, train = workspace.cache_folder, partial(_oracle_translations, workspace, policy, stream)
         oracle = _texts(cached_translations(folder, lambda: key, list(stream), lambda _: train()))
     language, select = workspace.settings.target_language, partition.held_out_data.select
-    return SimulationSetup(
-        origin, partition, BanditTask(stream, static, oracle, CachedReward(reward), select, language, online.passes)
-    )
+    lines = [source for source, _ in pairs if source in stream]
+    task = BanditTask(lines, stream, static, oracle, CachedReward(reward), select, language, online.passes)
+    return SimulationSetup(origin, partition, task)
 
 
-def _read_stream(workspace: Workspace, path: Path, *test_sets: Path | None) -> dict[str, str]:
+def _read_stream(workspace: Workspace, path: Path, *test_sets: Path | None) -> list[tuple[str, str]]:
     pairs = formats.read_references(path, workspace.read_options)
-    distinct = {source_key(source): (source, reference) for source, reference in reversed(pairs)}
-    if len(distinct) < len(pairs):
-        workspace.progress.note(f"Each source counts once, which leaves out {len(pairs) - len(distinct):,} repeats.")
+    keys = {source_key(source) for source, _ in pairs}
     # A source's part is permanent, so check this before the test sets are stored.
     tested = (formats.read_references(each, workspace.read_options) for each in test_sets if each)
-    if distinct.keys() <= {source_key(source) for test_set in tested for source, _ in test_set}:
+    if keys <= {source_key(source) for test_set in tested for source, _ in test_set}:
         raise InputError(f"The files of --dev and --keep hold every source of {path}. Give files of other sentences.")
-    return dict(reversed(distinct.values()))
+    return pairs
 
 
 def _hold_out(workspace: Workspace, path: Path, references: dict[str, str]) -> None:
     """Hold out a fifth of a long enough stream as a dev set. This is for projects with no other references."""
     with workspace.database.writing() as connection:
-        known = parts.load_parts(connection, map(source_key, references))
-        free = sorted((source for source in references if source_key(source) not in known), key=source_key)
+        distinct = {source_key(source): source for source in reversed(references)}
+        known = parts.load_parts(connection, distinct)
+        free = [distinct[key] for key in sorted(distinct) if key not in known]
         if len(free) < _MIN_STREAM_TO_HOLD_OUT:
             workspace.progress.note("No references are held out, so quality cannot be measured. Give --dev FILE.")
             return
