@@ -1,26 +1,32 @@
-"""Score the marker and the corrector on MLQE-PE, and print those figures of docs/benchmarks.md.
+"""Score the marker and the corrector, and print those figures of docs/benchmarks.md.
 
-    python benchmarks/editing.py --data DIR [marker] [corrector]
+    python benchmarks/editing.py --data DIR [marker] [corrector] [foreign-corrector]
 
-Both models are trained on the 7,000 training post-edits, and tested on the 1,000 post-edits of the dev set.
+`corrector` edits t5-small's own translations of chat, with the references as post-edits. The other two are trained on
+MLQE-PE's 7,000 post-edits of another system, and tested on the 1,000 post-edits of its dev set.
 """
 
 import argparse
+import json
 import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from corpora import Corpora, new_project
+from corpora import Corpora, Pairs, new_project
 
 from backtalk import Project, Record
 from backtalk.evidence.metrics import approximate_randomisation, get_metric
 from backtalk.evidence.metrics.tagging import measure_tags
 from backtalk.text.words import mark_words
 
+CHAT_LINES = 1024
 
-def marker(project: Project, dev: list[Record]) -> str:
+
+def marker(project: Project, corpora: Corpora) -> str:
+    project.import_files(corpora.folder / "mlqe-pe" / "train.pe")
     project.marker.train()
+    dev = corpora.post_edits("dev")
     marked = project.marker.mark([(record.source, record.translation) for record in dev])
     truth, predicted = (
         [
@@ -38,36 +44,59 @@ def marker(project: Project, dev: list[Record]) -> str:
     )
 
 
-def corrector(project: Project, dev: list[Record]) -> str:
+def corrector(project: Project, corpora: Corpora) -> str:
+    def post_edits(pairs: Pairs) -> list[dict]:
+        translations = project.translate([source for source, _ in pairs], version=0)
+        return [
+            {"source": source, "translation": translation, "correction": reference}
+            for (source, reference), translation in zip(pairs, translations, strict=True)
+        ]
+
+    log = project.path / "post-edits.jsonl"
+    log.write_text("".join(json.dumps(row) + "\n" for row in post_edits(corpora.training()[:CHAT_LINES])))
+    project.import_files(log)
+    result = project.corrector.train()
+    test = [Record(**row) for row in post_edits(corpora.test_set("chat"))]
+    return f"{compare(project, test)}; it was trained on {result.fitted} post-edits"
+
+
+def foreign_corrector(project: Project, corpora: Corpora) -> str:
+    project.import_files(corpora.folder / "mlqe-pe" / "train.pe")
     project.corrector.train(minutes=6)
-    before = [record.translation for record in dev]
-    after, ter = (
-        project.corrector.correct([(record.source, record.translation) for record in dev]),
-        get_metric("TER", "de"),
-    )
-    old, new = (ter.statistics(texts, [[record.correction] for record in dev]) for texts in (before, after))
+    return compare(project, corpora.post_edits("dev"))
+
+
+def compare(project: Project, test: list[Record]) -> str:
+    before = [record.translation for record in test]
+    after = project.corrector.correct([(record.source, record.translation) for record in test])
+    figures = []
+    for metric in (get_metric("TER", "de"), get_metric("BLEU", "de")):
+        old, new = (metric.statistics(texts, [[record.correction] for record in test]) for texts in (before, after))
+        figures.append(
+            f"{metric.name} {metric.score(new.sum(axis=0)):.2f}, against {metric.score(old.sum(axis=0)):.2f} without "
+            f"the corrector (p = {approximate_randomisation(metric, new, old):.2g})"
+        )
     changed = sum(first != second for first, second in zip(before, after, strict=True))
-    return (
-        f"TER {ter.score(new.sum(axis=0)):.2f}, against {ter.score(old.sum(axis=0)):.2f} without the corrector "
-        f"(p = {approximate_randomisation(ter, new, old):.2g}); it changed {changed} lines"
-    )
+    return f"{'; '.join(figures)}; it changed {changed} of {len(test)} lines"
+
+
+MODELS = {"marker": marker, "corrector": corrector, "foreign-corrector": foreign_corrector}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="*", metavar="MODEL", default=["marker", "corrector"])
+    parser.add_argument("models", nargs="*", metavar="MODEL", default=list(MODELS))
     parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("give --data, or set BACKTALK_DATA")
-    with TemporaryDirectory() as folder:
-        project, dev = new_project(Path(folder)), Corpora(arguments.data, Path(folder)).post_edits("dev")
-        project.import_files(arguments.data / "mlqe-pe" / "train.pe")
-        for name in arguments.models:
-            started, figures = time.process_time(), {"marker": marker, "corrector": corrector}[name](project, dev)
-            print(
-                f"{name}: {figures}; {(time.process_time() - started) / 60:.1f} minutes of processor time", flush=True
-            )
+    if unknown := set(arguments.models) - MODELS.keys():
+        parser.error(f"there is no model {', '.join(unknown)}")
+    for name in arguments.models:
+        with TemporaryDirectory() as folder:
+            started = time.process_time()
+            figures = MODELS[name](new_project(Path(folder)), Corpora(arguments.data, Path(folder)))
+        print(f"{name}: {figures}; {(time.process_time() - started) / 60:.1f} minutes of processor time", flush=True)
 
 
 if __name__ == "__main__":
