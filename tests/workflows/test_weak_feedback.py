@@ -9,6 +9,7 @@ import toy
 from safetensors.torch import load_file
 
 from backtalk import InputError
+from backtalk.learning.methods.self_training import SelfTraining
 from backtalk.learning.registry import METHODS
 
 QUICK = {"epochs": 1, "samples": 2}
@@ -68,14 +69,21 @@ def test_auto_learns_all_kinds_and_revises_in_a_second_round(new_project, formal
     ]
 
 
-def test_a_sampling_method_resumes_to_the_weights_of_an_undisturbed_run(new_project, formal_model, notes):
-    options = {
-        "method": "rl",
-        "reward": "chrf",
-        "settings": QUICK | {"baseline": "running", "batch_tokens": 100, "temperature": 2},
-    }
-    whole = weights(new_project(formal_model, *toy.corrections("du", 0, 20), name="whole").learn(**options))
-    project = new_project(formal_model, *toy.corrections("du", 0, 20))
+def test_self_training_decodes_for_several_steps_at_once_and_each_line_once(new_project, formal_model, monkeypatch):
+    decoded, decode = [], SelfTraining.decode
+    monkeypatch.setattr(SelfTraining, "decode", lambda *given: decoded.append(len(given[2])) or decode(*given))
+    new_project(formal_model, *toy.corrections("du", 0, 20)).learn(method="self", settings=QUICK | {"batch_tokens": 1})
+    assert decoded == [16, 4]
+
+
+@pytest.mark.parametrize("method", ["rl", "auto"])
+def test_a_method_that_decodes_resumes_to_the_weights_of_an_undisturbed_run(new_project, formal_model, notes, method):
+    settings = QUICK | {"baseline": "running", "batch_tokens": 100, "temperature": 2}
+    options = {"method": method, "reward": "chrf" if method == "rl" else None, "settings": settings}
+    queries = [{"source": source, "translation": text, "query": "du"} for source, text in toy.pairs("du", 0, 20)]
+    rows = toy.corrections("du", 0, 20) if method == "rl" else queries
+    whole = weights(new_project(formal_model, *rows, name="whole").learn(**options))
+    project = new_project(formal_model, *rows)
 
     def stop(share):
         if share > 0.6:

@@ -1,7 +1,7 @@
 """The second round of `auto`: the model translates each line again, guided by the feedback, and learns the result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
@@ -16,7 +16,8 @@ from backtalk.feedback.teachers import RewardContext
 from backtalk.feedback.word_votes import WordVotes, count_votes, words_of
 from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
-from backtalk.learning.training.method import Feedback, Method, MethodData
+from backtalk.learning.training.lookahead import DecodingMethod
+from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
 from backtalk.models.decoding import Output
 from backtalk.models.policy import Policy
@@ -113,11 +114,10 @@ def choose_proposals(proposals: Sequence[Sequence[Proposal]], votes: WordVotes) 
     return line
 
 
-class Revise(Method[LineTarget, LineItem]):
+class Revise(DecodingMethod[LineTarget, LineItem, list[list[int]]]):
     name = "revise"
     kinds = ("query",)
     rate_factor = 0.6
-    single_pass = True
 
     _frozen_teacher: Policy | None = None
     _teacher_weights: dict[str, Tensor] | None = None
@@ -133,11 +133,14 @@ class Revise(Method[LineTarget, LineItem]):
         return [split_line(builder, target.records, target.context)]
 
     def loss(self, step: Step, batch: Sequence[LineItem]) -> Tensor:
-        outputs = self._guided_outputs(step, self._teacher(step.policy), batch)
-        return distillation_loss(step, batch, [output.ids for output in outputs])
+        return distillation_loss(step, batch, [ids for line in self.decoded(step, batch) for ids in line])
 
-    def _guided_outputs(self, step: Step, teacher: Policy, batch: Sequence[LineItem]) -> list[Output]:
+    def key(self, item: LineItem) -> Hashable:
+        return item.context.source
+
+    def decode(self, step: Step, batch: Sequence[LineItem]) -> list[list[list[int]]]:
         """Return the best of several proposals for each sentence."""
+        teacher = self._teacher(step.policy)
         votes = [self._votes[item.context.source] for item in batch]
         by_line = [decoding_biases(teacher.vocabulary, line_votes) for line_votes in votes]
         sentences = [sentence for item in batch for sentence in item.split.sentences]
@@ -147,15 +150,16 @@ class Revise(Method[LineTarget, LineItem]):
         for item, line_votes in zip(batch, votes, strict=True):
             candidates = list(islice(proposals, len(item.split.sentences)))
             line = choose_proposals(candidates, line_votes)
-            chosen += [proposal.output for proposal in line]
+            chosen.append([proposal.output.ids for proposal in line])
             changed += [proposal is not options[0] for proposal, options in zip(line, candidates, strict=True)]
         step.log("Share of sentences revised", torch.tensor(changed))
         return chosen
 
     def state_dict(self) -> dict[str, Any]:
-        return {"teacher": self._teacher_weights}
+        return super().state_dict() | {"teacher": self._teacher_weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
         self._teacher_weights = state["teacher"]
 
     def _teacher(self, policy: Policy) -> Policy:

@@ -1,6 +1,7 @@
 """`self`: self-training on the starting model's translations, with attention dropout. The feedback is not used."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import islice
 
 from torch import Tensor
 
@@ -8,15 +9,16 @@ from backtalk.feedback.record import KINDS, Kind
 from backtalk.feedback.teachers import RewardContext
 from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, distillation_loss, split_line
 from backtalk.learning.training.examples import ExampleBuilder
-from backtalk.learning.training.method import Feedback, Method, MethodData
+from backtalk.learning.training.lookahead import DecodingMethod
+from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
 
 
-class SelfTraining(Method[LineTarget, LineItem]):
+class SelfTraining(DecodingMethod[LineTarget, LineItem, list[list[int]]]):
     name = "self"
     kinds = KINDS
     rate_factor = 0.4
-    single_pass = needs_start = True
+    needs_start = True
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[LineTarget]:
         targets = [LineTarget(records, RewardContext(source)) for source, records in by_source(feedback).items()]
@@ -25,8 +27,14 @@ class SelfTraining(Method[LineTarget, LineItem]):
     def prepare(self, builder: ExampleBuilder, target: LineTarget) -> list[LineItem]:
         return [split_line(builder, target.records, target.context)]
 
+    def key(self, item: LineItem) -> Hashable:
+        return item.context.source
+
+    def decode(self, step: Step, items: Sequence[LineItem]) -> list[list[list[int]]]:
+        outputs = iter(step.at_start().policy.best([prompt for item in items for prompt in item.prompts]))
+        return [[output.ids for output in islice(outputs, len(item.prompts))] for item in items]
+
     def loss(self, step: Step, batch: Sequence[LineItem]) -> Tensor:
-        prompts = [prompt for item in batch for prompt in item.prompts]
-        outputs = [output.ids for output in step.at_start().policy.best(prompts)]
+        outputs = [ids for line in self.decoded(step, batch) for ids in line]
         with step.attention_dropout(self.settings.attention_dropout):
             return distillation_loss(step, batch, outputs)

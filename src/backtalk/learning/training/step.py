@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -84,6 +85,7 @@ class Step:
         generator: the random generator for all of the step's samples.
         logged: numbers for the report, by name.
         tokens: how many tokens have been scored so far.
+        upcoming: the method's items in the next few steps.
     """
 
     policy: Policy
@@ -93,6 +95,7 @@ class Step:
     processes: Processes = SINGLE_PROCESS
     logged: dict[str, float] = field(default_factory=dict)
     tokens: int = 0
+    upcoming: Sequence[Any] = ()
     _dropout: float = 0.0
     _divergences: list[tuple[Tensor, int]] = field(default_factory=list)
 

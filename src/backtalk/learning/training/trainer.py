@@ -28,6 +28,7 @@ from backtalk.progress import ProgressCallback
 from backtalk.settings import LearnSettings
 
 _EVALUATIONS = 4
+_UPCOMING_STEPS = 15
 
 Rounds = Sequence[Sequence[Batch]]
 
@@ -135,8 +136,10 @@ class Trainer:
         count = len(self._rounds)
         round_index = int(state.share * count)
         batches = self._rounds[round_index]
-        batch = batches[state.taken[round_index]]
-        loss, logged = self._gradient(batch, f"{self._seed} {state.step}")
+        taken = state.taken[round_index]
+        batch, following = batches[taken], batches[taken + 1 : taken + 1 + _UPCOMING_STEPS]
+        upcoming = [item for each in following if each.method is batch.method for item in each.items]
+        loss, logged = self._gradient(batch, upcoming, f"{self._seed} {state.step}")
         # The schedule is read at the middle of the step, so that neither the first rate nor the last is 0.
         done = state.share * count - round_index
         middle = done + min(0.5 / len(batches), (1 - done) / 2)
@@ -151,12 +154,13 @@ class Trainer:
         state.taken[round_index] += 1
         return (round_index + state.taken[round_index] / len(batches)) / count
 
-    def _gradient(self, batch: Batch, name: str) -> tuple[Tensor, dict[str, float]]:
+    def _gradient(self, batch: Batch, upcoming: Sequence[Any], name: str) -> tuple[Tensor, dict[str, float]]:
         """Return the loss and the logged numbers. If memory runs out, the step is taken again in smaller pieces."""
         method_state = batch.method.state_dict()
         while True:
             try:
                 with seeded_step(self._policy, self._start, self._settings.kl, name) as step:
+                    step.upcoming = upcoming
                     loss = self.optimizer.forward(partial(_loss, step, batch))
                 self.optimizer.backward(loss)
                 return loss.detach(), step.logged
