@@ -80,6 +80,11 @@ def test_every_kind_votes_on_words_and_a_marking_outweighs_stars():
     assert votes.wanted == {"rotes"}
 
 
+def test_a_query_word_from_the_source_is_not_wanted_in_the_translation():
+    record = Record(source="A red Bike", translation="Ein Fahrrad", query="rotes bike")
+    assert count_votes({1: record}, "none")["A red Bike"].wanted == {"rotes"}
+
+
 def test_shuffling_keeps_the_amounts_and_breaks_their_link_to_the_translations():
     def row(n):
         good = n % 4 == 0

@@ -16,7 +16,8 @@ class WordVotes:
 
     Attributes:
         words: the mean vote on each word or symbol that was shown, from -1 (wrong) to 1 (right).
-        wanted: the words that users searched for, case-folded.
+        wanted: the words that users searched for, case-folded. Words of the source are left out, since people also
+            search in the source language, and the model should not learn to leave such words untranslated.
     """
 
     words: dict[str, float] = field(default_factory=dict)
@@ -38,7 +39,7 @@ def count_votes(feedback: Mapping[int, Record], normalisation: Normalisation) ->
     for (source, word), total in totals.items():
         votes[source].words[word] = total / weights[source, word]
     for record in feedback.values():
-        votes[record.source].wanted |= distinct_words(record.query or "")
+        votes[record.source].wanted |= distinct_words(record.query or "") - distinct_words(record.source)
     return votes
 
 
