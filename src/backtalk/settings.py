@@ -12,6 +12,8 @@ from backtalk.errors import InputError, explain
 
 FILE_NAME = "backtalk.toml"
 DEFAULT_PORT = 8000
+# For samples that people are shown. At higher temperatures most samples are poor, and choices teach little.
+SAMPLE_TEMPERATURE = 0.6
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Positive = Annotated[float, Field(gt=0)]
@@ -233,7 +235,7 @@ class RaterSettings(Section):
     marking: Literal["edits", "substring"] = "edits"
     click_on: Literal["wrong", "right"] = "wrong"
     query_words: Count = 2
-    temperature: Positive = 1.0
+    temperature: Positive = SAMPLE_TEMPERATURE
 
     @model_validator(mode="after")
     def _check_enough_raters(self) -> Self:
@@ -253,7 +255,7 @@ class ServeSettings(Section):
     cors_origins: list[Annotated[str, AfterValidator(_check_origin)]] = []
     retention_days: NotNegative = 30
     sample_share: Share = 0.0
-    sample_temperature: Positive = 0.7
+    sample_temperature: Positive = SAMPLE_TEMPERATURE
     retry: RetrySetting = "trusted"
     auto_trial_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
 

@@ -80,7 +80,7 @@ class AnnotatorTeacher:
         item = self._lines[question.source].model_copy(update=shown)
         if question.other is None:
             return item
-        item = item.model_copy(update={"other_system": f"{item.system}, perturbed"})
+        item = item.model_copy(update={"other_system": f"{item.system}, second sample"})
         return item.swapped() if random.Random(f"{self._campaign} {question.line}").random() < 0.5 else item
 
 
