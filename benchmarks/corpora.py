@@ -1,11 +1,10 @@
 """The benchmarks' feedback logs and test sets, made from the public data that docs/benchmarks.md lists."""
 
-import random
 import re
 import subprocess
 import sys
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +16,7 @@ from backtalk.workflows.demo import SAMPLE
 
 MODEL = "google-t5/t5-small"
 OPTIONS = formats.ReadOptions("en", "de")
-TED_TRAIN, TED_DEV, TED_TEST = ("talk.1", "talk.4"), ("talk.3", "talk.5"), ("talk.6",)
+TED_TRAIN, TED_TEST = ("talk.1", "talk.4"), ("talk.6",)
 
 Pairs = list[tuple[str, str]]
 
@@ -46,9 +45,7 @@ class Corpora:
         corrected = {record.source for record in corrections}
         logs = self.read(*(chat / f"{kind}.jsonl" for kind in ("ratings", "markings", "preferences", "queries")))
         weak = [record for record in logs if record.source not in corrected]
-        return self._write(
-            name, {"mixed": corrections + weak, "mixed-corrections": corrections, "mixed-weak": weak}[name]
-        )
+        return self._write(name, corrections + weak if name == "mixed" else corrections)
 
     def crowd_stars(self) -> Path:
         """Return a log in which 2 of 12 simulated raters rate each chat translation. 4 raters answer at random."""
@@ -59,21 +56,13 @@ class Corpora:
         items = (ShownTranslation(each.source, each.translation, references[each.source]) for each in shown)
         return self._write("crowd-stars", (record for item in items for record in raters.ask(item)))
 
-    def random_stars(self) -> Path:
-        rng, shown = random.Random(0), self.read(self.chat_log("ratings"))
-        return self._write("random-stars", (each.model_copy(update={"rating": rng.randint(1, 5)}) for each in shown))
-
-    def stream(self, domain: str) -> Path:
+    def chat_stream(self) -> Path:
         """Return a file with the first 1,024 distinct training sources and their references."""
-        pairs = self._pairs({"chat": "chat/train.tsv", "mlqe-pe": "mlqe-pe/train.pe"}[domain])
-        distinct = {source_key(source): (source, reference) for source, reference in pairs}
-        return self._write(f"{domain}-stream", _references(list(distinct.values())[:1024]))
+        distinct = {source_key(source): (source, reference) for source, reference in self.training()}
+        return self._write("chat-stream", _references(list(distinct.values())[:1024]))
 
-    def stream_dev(self, domain: str) -> Path:
-        """Return the `--dev` file. For MLQE-PE, whose dev set is the test set, it has the last 200 training lines."""
-        if domain == "chat":
-            return self.folder / "chat" / "dev.tsv"
-        return self._write("wiki-dev", _references(self._pairs("mlqe-pe/train.pe")[-200:]))
+    def chat_dev(self) -> Path:
+        return self.folder / "chat" / "dev.tsv"
 
     def halves(self) -> tuple[Path, Path]:
         pairs = self.training()
@@ -82,10 +71,6 @@ class Corpora:
 
     def post_edits(self, part: str) -> list[Record]:
         return self.read(self.folder / "mlqe-pe" / f"{part}.pe")
-
-    def wiki_stars(self) -> Path:
-        """Return a log of stars for t5-small's translations, simulated from MLQE-PE's first 1,024 post-edits."""
-        return self._simulate("wiki-stars", self._pairs("mlqe-pe/train.pe")[:1024])
 
     def scores(self, part: str) -> Path:
         return self.folder / "mlqe-pe" / f"{part}.ende.df.short.tsv"
@@ -106,12 +91,33 @@ class Corpora:
         chat = [pair for pair in self._pairs("chat/train.tsv") if not re.search(r"(?i)\b(sie|ih[rn]\w*)\b", pair[1])]
         return self._write("informal", _references((sample + chat)[:400]))
 
+    def people(self) -> dict[str, tuple[Callable[[], list[Record]], Callable[[], Pairs]]]:
+        """Return, for each set of people's feedback, the functions that read its records and its test set."""
+
+        def wikipedia() -> Pairs:
+            return self.test_set("mlqe-pe")[:500]
+
+        def one_score_each() -> list[Record]:
+            return list({record.extra["index"]: record for record in self.read(self.scores("train"))}.values())
+
+        def support_scores() -> list[Record]:
+            return self.read(self.folder / "streams" / "support-de" / "people-scores.jsonl")
+
+        def unscored_support() -> Pairs:
+            scored = {source_key(record.source) for record in support_scores()}
+            pairs = self._pairs("streams/support-de/test.jsonl")
+            return [pair for pair in pairs if source_key(pair[0]) not in scored]
+
+        return {
+            "wikipedia-post-edits": (partial(self.post_edits, "train"), wikipedia),
+            "wikipedia-scores": (one_score_each, wikipedia),
+            "ted-markings": (lambda: self.read(self.ted_markings()), partial(self.test_set, "ted")),
+            "support-scores": (support_scores, unscored_support),
+        }
+
     def ted_markings(self) -> Path:
         """Return the markings of the systems' outputs. The human translation is left out, since it is a reference."""
         return self._write("ted", (r for r in self._ted if r.document in TED_TRAIN and r.system != "ref"))
-
-    def ted_dev(self) -> Path:
-        return self._write("ted-dev", _references(self._ted_references(TED_DEV)))
 
     @cached_property
     def _ted(self) -> list[Record]:

@@ -80,14 +80,14 @@ def data_of(table: str, corpora: Corpora) -> tuple[Pairs, Pairs]:
     if table == "support":
         folder = corpora.folder / "streams" / "support-de"
         return tuple(formats.read_references(folder / f"{part}.jsonl", OPTIONS) for part in ("learn", "test"))
-    stream = formats.read_references(corpora.stream("chat"), OPTIONS)
+    stream = formats.read_references(corpora.chat_stream(), OPTIONS)
     return stream[:SHORT_STREAM] if table == "pairs" else stream, corpora.test_set("chat")
 
 
 def simulation_options(table: str, corpora: Corpora, out: Path) -> dict:
     if table in ("bandits", "regulators"):
         keep = corpora.news() if table == "bandits" else None
-        return {"dev": corpora.stream_dev("chat"), "keep": keep, "settings": {"oracle": "reference"}}
+        return {"dev": corpora.chat_dev(), "keep": keep, "settings": {"oracle": "reference"}}
     # A dev set this small chooses no checkpoint. It only stops the simulation from holding out lines of the stream.
     dev = write_references(out / "dev.jsonl", formats.read_references(corpora.news(), OPTIONS)[:4])
     return {"dev": dev, "settings": {"oracle": "reference", "evaluations": 1}}

@@ -1,4 +1,4 @@
-"""Measure how much t5-small gains from logged feedback, and print those tables of docs/benchmarks.md.
+"""Compare methods and settings of `learn` on chat, and print those tables of docs/benchmarks.md.
 
     python benchmarks/quality.py --data DIR [--results FILE] [ROW ...]
 
@@ -12,44 +12,31 @@ import re
 import shutil
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
 from corpora import Corpora, new_project
 from harness import THREADS, Results, backtalk, parse_arguments, translate
 from rows import Row, list_rows
 
 from backtalk.evidence.metrics import approximate_randomisation, get_metric, length_ratio
-from backtalk.feedback.queries import query_recall
-from backtalk.learning.simulation.raters import ShownTranslation, SimulatedRaters
-from backtalk.settings import RaterSettings
 
-HERE = Path(__file__).parent
 INFORMAL = re.compile(r"\b(du|dich|dir|dein\w*)\b", re.IGNORECASE)
 FORMAL = re.compile(r"\b(Sie|Ihnen|Ihr(e\w?)?)\b")
 
 
 def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
-    project, pairs = out / name, corpora.test_set(row.test)
+    project, pairs = out / name, corpora.test_set("chat")
     shutil.rmtree(project, ignore_errors=True)
     new_project(project).import_files(row.feedback())
-    version, result = ("-m", "backtalk", "translate", "-C", project, "--version"), {}
-    if row.control:
-        after = translate(pairs, HERE / "control.py", project, row.control, row.options[1])
-    else:
-        learned, minutes, memory = backtalk("learn", "-C", project, *row.options)
-        keep = learned["keep"].get("BLEU")
-        result = {
-            "verdict": learned["verdict"] + (", promoted" if learned["promoted"] else ""),
-            "minutes": minutes,
-            "threads": THREADS,
-            "memory": memory,
-            "keep": keep and [keep["against"]["value"], keep["value"]],
-        }
-        if controls := learned["controls"]:
-            result["controls"] = {key: controls[key] for key in ("credited", "share")}
-            result["controls"] |= {name: [each["difference"], each["p"]] for name, each in controls["against"].items()}
-        after = translate(pairs, *version, str(learned["version"]))
-    cache = out / f"{row.test}.0.json"
+    learned, minutes, memory = backtalk("learn", "-C", project, *row.options)
+    keep, version = learned["keep"].get("BLEU"), ("-m", "backtalk", "translate", "-C", project, "--version")
+    result = {
+        "verdict": learned["verdict"] + (", promoted" if learned["promoted"] else ""),
+        "minutes": minutes,
+        "threads": THREADS,
+        "memory": memory,
+        "keep": keep and [keep["against"]["value"], keep["value"]],
+    }
+    after, cache = translate(pairs, *version, str(learned["version"])), out / "chat.0.json"
     if not cache.exists():
         cache.write_text(json.dumps(translate(pairs, *version, "0")))
     before, references = json.loads(cache.read_text()), [[reference] for _, reference in pairs]
@@ -60,19 +47,8 @@ def measure(name: str, row: Row, corpora: Corpora, out: Path) -> dict:
         "after": float(bleu.score(new.sum(axis=0))),
         "p": approximate_randomisation(bleu, new, old),
         "length": length_ratio(after, references, "de"),
-        "recall": [mean_recall(pairs, before), mean_recall(pairs, after)],
         "informal": [count_informal(before), count_informal(after)],
     }
-
-
-def mean_recall(pairs: list[tuple[str, str]], texts: list[str]) -> float:
-    """Return the mean recall of queries that are simulated from the references with a fixed seed."""
-    raters = SimulatedRaters("query", RaterSettings(), "de", seed=0)
-    asked = (
-        raters.ask(ShownTranslation(source, text, reference))
-        for (source, reference), text in zip(pairs, texts, strict=True)
-    )
-    return fmean(query_recall(record.query, record.translation) for records in asked for record in records)
 
 
 def count_informal(texts: list[str]) -> tuple[int, int]:
@@ -84,10 +60,10 @@ def count_informal(texts: list[str]) -> tuple[int, int]:
 def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
     done = {name: row for name, row in rows.items() if name in results}
     for table in dict.fromkeys(row.table for row in done.values()):
-        print(f"\n{table}\n\n| Feedback | Test set | Version 0 | Learned | p | Length ratio | Verdict | Minutes | GB |")
-        print("|---" * 9 + "|")
+        print(f"\n{table}\n\n| Feedback | Version 0 | Learned | p | Length ratio | Verdict | Minutes | GB |")
+        print("|---" * 8 + "|")
         for row, result in ((row, results[name]) for name, row in done.items() if row.table == table):
-            cells = [row.label, row.test, *(f"{result[key]:.1f}" for key in ("before", "after"))]
+            cells = [row.label, *(f"{result[key]:.1f}" for key in ("before", "after"))]
             cells += [f"{result['p']:.2g}", f"{result['length']:.2f}", "", "", ""]
             cells[-3] = result.get("verdict", "")
             if "minutes" in result:
@@ -97,8 +73,6 @@ def print_results(rows: dict[str, Row], results: dict[str, dict]) -> None:
     print()
     if "corrections" in results:
         print("corrections: BLEU on the keep set went from {:.1f} to {:.1f}.".format(*results["corrections"]["keep"]))
-    if "queries" in results:
-        print("queries: recall went from {:.3f} to {:.3f}.".format(*results["queries"]["recall"]))
     if "style" in results:
         before, after = ("{} of {}".format(*counts) for counts in results["style"]["informal"])
         print(f"style: of the outputs that address someone, {before} said “du” before, and {after} after.")

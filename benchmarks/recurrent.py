@@ -35,7 +35,7 @@ def scores(project: Path, corpora: Corpora, *options: str) -> dict:
 
 def pretrain(name: str, corpora: Corpora, out: Path) -> dict:
     shutil.rmtree(model := out / name, ignore_errors=True)
-    options = ["--out", model, "--from=en", "--to=de", "--dev", corpora.stream_dev("chat"), *MODELS[name][1]]
+    options = ["--out", model, "--from=en", "--to=de", "--dev", corpora.chat_dev(), *MODELS[name][1]]
     made, minutes, memory = backtalk("pretrain", corpora.halves()[0], *options)
     tested = scores(project_of(model, out / f"{name}-project"), corpora)
     measures = {"weights": made["weights"], "minutes": minutes, "threads": THREADS, "memory": memory}
@@ -46,7 +46,7 @@ def reinforce(name: str, corpora: Corpora, out: Path) -> dict:
     if not (out / "subword").exists():
         pretrain("subword", corpora, out)
     project, (method, seed) = project_of(out / "subword", out / name), RUNS[name]
-    options = [f"--method={method}", f"--seed={seed}", "--set=oracle=reference", "--dev", corpora.stream_dev("chat")]
+    options = [f"--method={method}", f"--seed={seed}", "--set=oracle=reference", "--dev", corpora.chat_dev()]
     verdict = backtalk("simulate", "-C", project, corpora.halves()[1], *options)[0]["verdict"]
     tested = scores(project, corpora, "--version=1", "--against=0")
     return {"verdict": verdict} | {metric: [score["value"], score["against"]["p"]] for metric, score in tested.items()}

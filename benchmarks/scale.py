@@ -99,7 +99,7 @@ def large_model(corpora: Corpora, folder: Path) -> dict:
 
 def corrections(corpora: Corpora, folder: Path) -> dict:
     new_project(folder).import_files(corpora.chat_log("corrections"))
-    _, minutes, peak = backtalk("learn", "-C", folder, "--dev", corpora.folder / "chat" / "dev.tsv")
+    _, minutes, peak = backtalk("learn", "-C", folder, "--dev", corpora.chat_dev())
     return {"learn --dev, judging included": (60 * minutes, peak)}
 
 
