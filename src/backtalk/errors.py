@@ -42,6 +42,14 @@ class BusyError(BacktalkError):
     """A queue is full. The same request may succeed later."""
 
 
+class ServiceError(BacktalkError):
+    """An outside engine gave no usable answer. `cause` lacks its address and its own words, so anyone may see it."""
+
+    def __init__(self, message: str, cause: str):
+        super().__init__(message)
+        self.cause = cause
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether an error means that memory ran out. On a CPU, torch raises a plain `RuntimeError` for that."""
     phrases = ("out of memory", "can't allocate memory", "bad_alloc")

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -24,6 +25,7 @@ Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "float32", "bfloat16"]
 Serving = Literal["auto", "int8", "float32", "torch"]
 Effort = Literal["actions", "seconds"]
+EngineName = Literal["openai", "libretranslate", "deepl"]
 RetrySetting = Literal["trusted", "all", "off"]
 Normalisation = Literal["shrunk", "z", "mean", "none"]
 BaselineName = Literal["none", "running", "leave-one-out", "group", "logged"]
@@ -49,7 +51,27 @@ def _check_host(text: str) -> str:
     return text.lower()
 
 
+def _check_url(text: str) -> str:
+    """No message repeats the address, which may have a key in it."""
+    text = text.strip()
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[^!-~]", text):
+        raise ValueError("must start with http:// or https:// and a host, such as http://localhost:8080/v1")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must have no password and no query, since it is stored. Put a key in the environment")
+    return text.rstrip("/")
+
+
+def _check_variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", text):
+        raise ValueError("must be the name of an environment variable, such as SHOP_API_KEY, and not the key itself")
+    return text
+
+
 Label = Annotated[str, AfterValidator(_check_label)]
+Url = Annotated[str, AfterValidator(_check_url)]
+Variable = Annotated[str, AfterValidator(_check_variable)]
+Style = Annotated[str, Field(max_length=4000)]
 
 
 class Section(BaseModel):
@@ -258,6 +280,7 @@ class ServeSettings(Section):
     sample_temperature: Positive = SAMPLE_TEMPERATURE
     retry: RetrySetting = "trusted"
     auto_trial_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    fallback_version: Annotated[int, Field(ge=0)] | None = None
 
     max_body_bytes: Count = 1_000_000
     max_text_length: Annotated[int, Field(ge=1, le=50_000)] = 10_000
@@ -270,10 +293,65 @@ class ServeSettings(Section):
     anonymous_per_minute: Positive = 600
 
 
+class RequestSettings(Section):
+    """The `[requests]` table, for outside engines."""
+
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
+    parallel: Annotated[int, Field(ge=1, le=256)] = 4
+
+
+class NewEngine(Section):
+    """The options of `init --engine` and `engine add`."""
+
+    engine: EngineName
+    url: Url
+    model: Label | None = None
+    key_variable: Variable | None = None
+    style: Style | None = None
+
+    @classmethod
+    def of(cls, **options: str | None) -> Self:
+        return cls.parse({name: value for name, value in options.items() if value is not None}, "The engine")
+
+    @model_validator(mode="after")
+    def _check_engine_takes_options(self) -> Self:
+        if self.engine == "openai" and self.model is None:
+            raise ValueError("`openai` needs --model, the name that the service has for the model")
+        if self.engine != "openai" and self.style:
+            raise ValueError(f"`{self.engine}` takes no instructions, so it cannot follow --style")
+        return self
+
+
+class Service(Section):
+    """How a version reaches an outside engine, and how it uses the feedback. `learn` chooses the latter.
+
+    Attributes:
+        style: the version's own style note. None stands for the project's.
+        examples: how many corrections of similar sentences are used.
+        marks: whether the prompt has the errors that were marked in similar lines.
+        liked: whether well-rated translations are examples too.
+        samples: how many translations to choose from: by the `estimator`, or else by their likeness to the examples.
+    """
+
+    url: Url
+    key_variable: Variable | None = None
+    style: Style | None = None
+    examples: int = 4
+    marks: bool = True
+    liked: bool = False
+    samples: int = 1
+    estimator: int | None = None
+    formality: Literal["prefer_more", "prefer_less"] | None = None
+
+
 class Settings(Section):
     model: Annotated[str, Field(min_length=1)]
     source_language: str
     target_language: str
+    engine: EngineName | None = None
+    url: Url | None = None
+    key_variable: Variable | None = None
+    style: Style | None = None
     prompt: str | None = None
     precision: Precision = "auto"
     serving: Serving = "auto"
@@ -287,6 +365,13 @@ class Settings(Section):
     judge: JudgeSettings = JudgeSettings()
     reward: RewardSettings = RewardSettings()
     serve: ServeSettings = ServeSettings()
+    requests: RequestSettings = RequestSettings()
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if (self.engine is None) != (self.url is None):
+            raise ValueError("`engine` and `url` go together, and one of them is missing")
+        return self
 
     @classmethod
     def read(cls, project: Path) -> Self:

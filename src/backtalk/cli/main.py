@@ -10,6 +10,7 @@ from backtalk.cli import (
     auditing,
     auxiliary_models,
     campaigns,
+    engines,
     feedback,
     glossary,
     learning,
@@ -62,6 +63,7 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_").replace("_", "-"))(command)
 app.add_typer(trials.app, name="trial")
+app.add_typer(engines.app, name="engine")
 app.add_typer(glossary.app, name="glossary")
 app.add_typer(auxiliary_models.reward, name="reward")
 app.add_typer(reranking.app, name="rerank")

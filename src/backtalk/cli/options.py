@@ -37,6 +37,10 @@ Host = Annotated[str, Option(metavar="H", help="The address to listen on. A non-
 Port = Annotated[int, Option(metavar="P", help="The port to listen on; 0 picks a free port.")]
 SourceLanguage = Annotated[str, Option("--from", metavar="LANG", help="The source language, such as en.")]
 TargetLanguage = Annotated[str, Option("--to", metavar="LANG", help="The target language, such as de.")]
+ENGINE_HELP = "A translation service's protocol: openai, libretranslate or deepl."
+URL_HELP = "The service's address."
+KeyVariable = Annotated[str | None, Option(metavar="NAME", help="The environment variable with the service's key.")]
+Style = Annotated[str | None, Option(metavar="TEXT", help="A note on style, for a language model behind --engine.")]
 Beam = Annotated[int, Option(metavar="N", help="Beam size; 1 is greedy search.")]
 
 

@@ -38,6 +38,11 @@ def show_texts(texts: Sequence[str], as_json: bool) -> None:
     print(json.dumps(texts, ensure_ascii=False) if as_json else "\n".join(" ".join(t.splitlines()) for t in texts))
 
 
+def named(model: str, engine: str) -> str:
+    """Return a model's name, with its engine if that is a service."""
+    return model if engine in ("local", model) else f"{model} ({engine})"
+
+
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]

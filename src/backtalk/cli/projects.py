@@ -9,19 +9,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from backtalk.cli.options import (
+    ENGINE_HELP,
     HERE,
+    URL_HELP,
     Directory,
     Encoding,
     Json,
+    KeyVariable,
     Minutes,
     Overrides,
     Seed,
     SourceLanguage,
+    Style,
     TargetLanguage,
     open_project,
     parse_pairs,
 )
-from backtalk.cli.output import TerminalProgress, print_note, show, table, verdict_lines
+from backtalk.cli.output import TerminalProgress, named, print_note, show, table, verdict_lines
 from backtalk.project import Project, standalone
 
 
@@ -57,15 +61,30 @@ def demo(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder for the new project.")] = HERE,
     *,
-    model: Annotated[str, Option(metavar="M", help="A name on the Hugging Face Hub, or a folder.")],
+    model: Annotated[
+        str | None, Option(metavar="M", help="A name on the Hugging Face Hub, a folder, or a model of --engine.")
+    ] = None,
     source_language: SourceLanguage,
     target_language: TargetLanguage,
+    engine: Annotated[str | None, Option(metavar="E", help=ENGINE_HELP)] = None,
+    url: Annotated[str | None, Option(metavar="U", help=URL_HELP)] = None,
+    key_variable: KeyVariable = None,
+    style: Style = None,
     directory: Annotated[Path, Option("-C", metavar="DIR", help="The folder that DIR is relative to.")] = HERE,
     as_json: Json = False,
 ) -> None:
-    """Create a project. This does not load the model's weights."""
+    """Create a project. This loads no weights, and contacts no service."""
     path = directory / folder
-    project = Project.init(path, model=model, source_language=source_language, target_language=target_language)
+    project = Project.init(
+        path,
+        model=model,
+        source_language=source_language,
+        target_language=target_language,
+        engine=engine,
+        url=url,
+        key_variable=key_variable,
+        style=style,
+    )
     show(project.status(), as_json, f"Created {path}. Next: backtalk import -C {shlex.quote(str(path))} FILE")
 
 
@@ -112,12 +131,16 @@ def status(directory: Directory = HERE, as_json: Json = False) -> None:
     result = open_project(directory).status()
     kinds = ", ".join(f"{kind} {number:,}" for kind, number in result.kinds.items())
     rows = [
-        ["Model", f"{result.model}, {result.source_language} to {result.target_language}"],
+        ["Model", f"{named(result.model, result.engine)}, {result.source_language} to {result.target_language}"],
         ["Current", f"version {result.current}" + (" (automatic promotion is paused)" if result.paused else "")],
         ["Records", f"{result.records:,}" + (f" ({kinds})" if kinds else "")],
     ]
     if result.awaiting_approval:
         rows.append(["Waiting", f"{result.awaiting_approval:,} records with a visitor's text await approval"])
+    for usage in result.usage:
+        sent = f"{usage.requests:,} requests ({usage.failures:,} failed), {usage.characters:,} characters"
+        tokens = f", {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out" * bool(usage.input_tokens)
+        rows.append(["Usage", f"{named(usage.model, usage.engine)}: {sent}{tokens}"])
     rows += [["Damage", damage] for damage in result.damage]
     if any(result.parts.values()):
         rows.append(["Sources", ", ".join(f"{part} {number:,}" for part, number in result.parts.items())])

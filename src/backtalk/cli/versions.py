@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from backtalk.cli.options import HERE, Directory, Json, open_project
-from backtalk.cli.output import show, table
+from backtalk.cli.output import named, show, table
 
 
 def versions(directory: Directory = HERE, as_json: Json = False) -> None:
@@ -14,7 +14,7 @@ def versions(directory: Directory = HERE, as_json: Json = False) -> None:
     rows = [["version", "from", "method", "records", "verdict", "created"]] + [
         [
             f"{each.version}{' (current)' * each.current}",
-            each.base_model if each.parent is None else f"version {each.parent}",
+            named(each.base_model, each.engine) if each.parent is None else f"version {each.parent}",
             f"{each.method}, simulated" if each.simulated else each.method or "",
             f"{each.records:,}" if each.version else "",
             ", ".join(filter(None, [each.verdict, each.trial and f"trial: {each.trial}"])),

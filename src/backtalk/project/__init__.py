@@ -14,6 +14,7 @@ from backtalk.models.launch import is_first_process
 from backtalk.progress import Progress
 from backtalk.project.campaigns import Campaigns
 from backtalk.project.editing import Correctors, Markers
+from backtalk.project.engines import Engines
 from backtalk.project.glossary import GlossaryTerms
 from backtalk.project.keys import Keys
 from backtalk.project.standalone import StrPath, optional_path
@@ -34,11 +35,11 @@ from backtalk.results.documents import TranslatedFile
 from backtalk.results.effects import MixedModel
 from backtalk.results.online import Simulation
 from backtalk.results.serving import Backup, Decided, Erased, Fate, Pruned, Review
-from backtalk.settings import DEFAULT_PORT
+from backtalk.settings import DEFAULT_PORT, NewEngine
 from backtalk.storage.database import retractions
 from backtalk.storage.database.records import active_records
 from backtalk.workflows.feedback import moderation
-from backtalk.workflows.learn.run_plan import LearnOptions
+from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
 from backtalk.workflows.status import status
 from backtalk.workflows.versions import switching
 from backtalk.workflows.workspace import Workspace, create, plain_errors
@@ -58,6 +59,7 @@ class Project:
         self.campaigns, self.keys = Campaigns(workspace), Keys(workspace)
         self.glossary, self.trial = GlossaryTerms(workspace), Trials(workspace)
         self.marker, self.corrector = Markers(workspace), Correctors(workspace)
+        self.engine = Engines(workspace)
         self._loaded: tuple[tuple[int, int | None], Pipeline] | None = None
 
     @classmethod
@@ -69,10 +71,29 @@ class Project:
     @classmethod
     @plain_errors()
     def init(
-        cls, path: StrPath, *, model: str, source_language: str, target_language: str, progress: Progress | None = None
+        cls,
+        path: StrPath,
+        *,
+        model: str | None = None,
+        source_language: str,
+        target_language: str,
+        progress: Progress | None = None,
+        engine: str | None = None,
+        url: str | None = None,
+        key_variable: str | None = None,
+        style: str | None = None,
     ) -> Self:
-        """Make a project. `model` is a name on the Hugging Face Hub or a folder; it is not loaded yet."""
-        create(Path(path), model, source_language, target_language)
+        """Make a project. `model` is a name on the Hugging Face Hub or a folder; it is not loaded yet.
+
+        With `engine`, version 0 is a translation service, and the options are those of `Project.engine.add`.
+        """
+        service = {"engine": engine, "url": url, "key_variable": key_variable, "style": style}
+        if any(value is not None for value in service.values()):
+            create(Path(path), NewEngine.of(model=model, **service), source_language, target_language)
+        elif model is None:
+            raise InputError("Give --model for a local model, or --engine and --url for a translation service.")
+        else:
+            create(Path(path), model, source_language, target_language)
         return cls.open(path, progress=progress)
 
     @property
@@ -209,6 +230,8 @@ class Project:
     ) -> Judgement:
         """Train a candidate, judge it, and promote it if it is better.
 
+        If the current version is an outside engine, the candidate is that engine with another use of the feedback.
+
         Args:
             method: `auto` unless given.
             dev: a file of references to select and judge on. It is remembered.
@@ -228,6 +251,7 @@ class Project:
         with self._workspace.exclusive():
             from backtalk.evidence.metrics.plugins import name_of
             from backtalk.workflows.learn.learning import learn
+            from backtalk.workflows.learn.prompting import learn_prompting, outside_start
 
             function = reward if callable(reward) else None
             if reward is not None:
@@ -241,6 +265,10 @@ class Project:
                 controls=controls or None,
                 overrides=settings,
             )
+            if not (resume and RunPlan.exists(self._workspace.run_folder)):
+                version, request = outside_start(self._workspace, request)
+                if version is not None:
+                    return learn_prompting(self._workspace, version, request, optional_path(dev), optional_path(keep))
             return learn(self._workspace, request, optional_path(dev), optional_path(keep), resume, function)
 
     @plain_errors()

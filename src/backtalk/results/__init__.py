@@ -45,12 +45,29 @@ class ImportInfo:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What has been asked of an outside engine. `requests` includes the `failures`, and no cached answers.
+
+    `characters` counts the sentences that were answered. The tokens are those that the service reported.
+    """
+
+    engine: str
+    model: str
+    requests: int = 0
+    failures: int = 0
+    characters: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Status:
     """The state of a project. `records` and `kinds` leave out retracted records. `parts` counts sources.
 
     Attributes:
         awaiting_approval: how many visitors' records wait for `approve` or `reject`.
         damage: a sentence for each stored model that is damaged or missing.
+        engine: the engine of version 0, which is `local` for a model with weights.
     """
 
     model: str
@@ -66,6 +83,8 @@ class Status:
     next_step: str
     awaiting_approval: int = 0
     damage: list[str] = field(default_factory=list)
+    engine: str = "local"
+    usage: list[Usage] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,7 @@ class VersionInfo:
     path: Path | None = None
     simulated: bool = False
     trial: TrialState | None = None
+    engine: str = "local"
 
 
 @dataclass(frozen=True)

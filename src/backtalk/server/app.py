@@ -106,4 +106,6 @@ async def _handle_error(workspaces: Sequence[Workspace], request: Request, error
         return error_response(400, "The client disconnected before it had sent the whole request.")
     # The cause may name files and hosts, which only the operator should see.
     workspaces[0].progress.note(f"Error: {error}")
+    if isinstance(error, errors.ServiceError):
+        return error_response(502, f"{error.cause} The server's log has more.", {"Retry-After": "5"})
     return error_response(503, "The request failed. The server's log has the cause.", {"Retry-After": "5"})

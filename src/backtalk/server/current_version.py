@@ -4,16 +4,18 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from backtalk.errors import cause_of
+from backtalk.errors import InputError, cause_of
 from backtalk.server.batching import Batcher
 from backtalk.storage.database.trials import StoredTrial, running_trial
 from backtalk.storage.database.version_history import load_history
 from backtalk.translation.local_engine import LocalEngine
+from backtalk.translation.outside.base import OutsideEngine
+from backtalk.translation.outside.sending import MAX_WAITING_CALLS
 from backtalk.translation.pipeline import MatchedTranslation, Pipeline
 from backtalk.workflows.versions.knowledge import KnowledgeLoader, open_retry
 from backtalk.workflows.versions.pipelines import open_pipeline
@@ -24,6 +26,8 @@ _MAX_WAIT_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 10, 600
 # Background work goes in parts of about this many characters, and each part lets other requests go first for so long.
 _PART_CHARACTERS, _MAX_YIELD_SECONDS = 600, 1.0
+# The threads that never wait for an outside engine, so that exact matches are served while it does not answer.
+_SPARE_THREADS = 16
 
 ResultT = TypeVar("ResultT")
 ServedTranslations = list[tuple[MatchedTranslation, float | None]]
@@ -37,6 +41,10 @@ class LoadedVersion:
     version: int
     pipeline: Pipeline
     sample: Callable[[Sequence[str]], list[tuple[str, float]]] | None
+
+    @property
+    def is_outside(self) -> bool:
+        return isinstance(self.pipeline.engine, OutsideEngine)
 
 
 @dataclass(frozen=True)
@@ -67,13 +75,16 @@ _Job = _TranslationJob | Callable[[], object]
 class CurrentVersion:
     """Translates with the project's current version, which the constructor loads, and with a trial's candidate.
 
-    If another version is needed and could not be loaded, `problem` says why.
+    If another version is needed and could not be loaded, `problem` says why. `fallback` is the version that translates
+    when an outside engine fails. Local versions share one thread, and each request to an outside version has its own.
     """
 
     def __init__(self, workspace: Workspace):
         self._workspace, self._settings = workspace, workspace.settings.serve
         # `shown` is the current version, and `other` the candidate. One attribute holds both, so they change together.
         self._served = Assignment(self._load(workspace.history().current))
+        self.fallback = self._load_fallback()
+        self._outside_threads = ThreadPoolExecutor(MAX_WAITING_CALLS + _SPARE_THREADS, "outside translation")
         self._switching, self._wanted = threading.Lock(), (self.version, self._served.trial)
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self.problem: str | None = None
@@ -86,6 +97,20 @@ class CurrentVersion:
     @property
     def version(self) -> int:
         return self._served.shown.version
+
+    @property
+    def outages(self) -> list[str]:
+        """A sentence for each served version whose service is down."""
+        engines = {each.version: each.pipeline.engine for each in (self._served.shown, self._served.other) if each}
+        return [
+            f"The translation service of version {version} {outage.cause}."
+            for version, engine in engines.items()
+            if isinstance(engine, OutsideEngine) and (outage := engine.sender.outage)
+        ]
+
+    def close(self) -> None:
+        self.batcher.close()
+        self._outside_threads.shutdown()
 
     def assign(self, visitor: str | None) -> Assignment:
         """Choose the version for a request. A request without a visitor takes no part in a trial."""
@@ -101,18 +126,21 @@ class CurrentVersion:
         self, loaded: LoadedVersion, texts: list[str], html: bool, *, may_sample: bool = False
     ) -> Future[ServedTranslations]:
         sampled = may_sample and not html and random.random() < self._settings.sample_share
-        return self.batcher.submit(_TranslationJob(loaded, texts, html, sampled), sum(len(text) + 1 for text in texts))
+        job = _TranslationJob(loaded, texts, html, sampled)
+        if loaded.is_outside:
+            return self._outside_threads.submit(_translate_with, loaded, [job])
+        return self.batcher.submit(job, sum(len(text) + 1 for text in texts))
 
-    def run(self, work: Callable[[], ResultT], weight: int) -> Future[ResultT]:
-        """Queue other work with a pipeline. Only the batcher's thread may use one."""
-        return self.batcher.submit(work, weight)
+    def run(self, loaded: LoadedVersion, work: Callable[[], ResultT], weight: int) -> Future[ResultT]:
+        """Queue other work with a version's pipeline. Only the batcher's thread may use a local one."""
+        return self._outside_threads.submit(work) if loaded.is_outside else self.batcher.submit(work, weight)
 
-    def run_when_idle(self, work: Callable[[], ResultT]) -> ResultT:
+    def run_when_idle(self, loaded: LoadedVersion, work: Callable[[], ResultT]) -> ResultT:
         """Run a small part of a long task after the requests that are waiting. A full queue only delays the part."""
         deadline = time.monotonic() + _MAX_YIELD_SECONDS
         while self.batcher.queued_weight and time.monotonic() < deadline:
             time.sleep(_MAX_WAIT_SECONDS / 4)
-        return self.run(work, 0).result()
+        return self.run(loaded, work, 0).result()
 
     def reload_if_changed(self, *, retry_now: bool = False) -> None:
         """Load the current version and the trial's candidate if they have changed. Until then, the old version serves.
@@ -130,7 +158,7 @@ class CurrentVersion:
                 self._switch(version, trial)
 
     def _switch(self, version: int, trial: StoredTrial | None) -> None:
-        loaded = {each.version: each for each in (self._served.shown, self._served.other) if each}
+        loaded = {each.version: each for each in (self.fallback, self._served.shown, self._served.other) if each}
         # Stop showing the candidate first, since loading takes time and may fail.
         self._served = Assignment(loaded.get(version, self._served.shown))
         try:
@@ -147,6 +175,13 @@ class CurrentVersion:
             self.problem = f"Version {needed}, but {self.version} is being served. {cause_of(error)}"
         on_trial = f", and version {trial.version} on trial" if trial else ""
         self._workspace.progress.note(self.problem or f"Serving version {version}{on_trial}.")
+
+    def _load_fallback(self) -> LoadedVersion | None:
+        if (version := self._settings.fallback_version) is None:
+            return None
+        if not self._workspace.versions.has(version):
+            raise InputError(f"`fallback_version` under [serve] is {version}, but there is no such version.")
+        return self._served.shown if version == self.version else self._load(version)
 
     @plain_errors()
     def _load(self, version: int) -> LoadedVersion:

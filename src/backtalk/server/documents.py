@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from backtalk.errors import BacktalkError, BusyError, InputError, NotFoundError, cause_of
+from backtalk.errors import BacktalkError, BusyError, InputError, NotFoundError, ServiceError, cause_of
 from backtalk.results.documents import TranslatedFile
 from backtalk.server.current_version import LoadedVersion, small_parts
 from backtalk.server.service import Service
@@ -127,7 +127,7 @@ class Documents:
                 if job.cancelled:
                     raise InputError("The translation was cancelled.")
                 work = partial(loaded.pipeline.translate, texts[part], html=html[part])
-                results += self._turns.submit(service.current.run_when_idle, work).result()
+                results += self._turns.submit(service.current.run_when_idle, loaded, work).result()
                 done += sum(map(len, texts[part]))
                 job.progress = min(done / total, 1.0)
             service.count_translations(loaded.version, len(texts))
@@ -142,6 +142,8 @@ class Documents:
             raise
         except Exception as error:
             service.workspace.progress.note(f"Error: a document could not be translated. {cause_of(error)}")
+            if isinstance(error, ServiceError):
+                raise ServiceError(error.cause, error.cause) from error
             raise BacktalkError("The translation failed. The server's log has the cause.") from error
         finally:
             job.files.close()

@@ -4,18 +4,29 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backtalk.errors import BacktalkError, DamageError, cause_of
 from backtalk.storage.database import DatabaseError, keys, now
+from backtalk.storage.usage import load_usage
 from backtalk.workflows.workspace import Workspace, plain_errors
 
 _LEAST_FREE_BYTES = 10_000_000
 # After repeated failures, a task waits up to this many times its usual interval.
 _MAX_BACKOFF_FACTOR = 32
+_USAGE = {
+    "requests": "Requests to outside engines.",
+    "failures": "Requests to outside engines that failed.",
+    "characters": "Characters that outside engines translated.",
+    "input_tokens": "Tokens that outside engines read.",
+    "output_tokens": "Tokens that outside engines wrote.",
+}
 _FOLDER = re.compile(r"(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^\s/\\]+)+[/\\]")
 
 
@@ -78,6 +89,25 @@ class Monitor:
             self.succeeded("writing")
 
 
+class UsageCollector(Collector):
+    """Reports the usage of outside engines by all of the projects' processes, `learn` included."""
+
+    def __init__(self, labels: list[str]):
+        self._labels, self.projects = labels, dict[tuple[str, ...], Path]()
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        usages = [
+            ([*pair, each.engine, each.model], each)
+            for pair, root in self.projects.items()
+            for each in load_usage(root)
+        ]
+        for name, meaning in _USAGE.items():
+            family = CounterMetricFamily(f"backtalk_engine_{name}", meaning, labels=[*self._labels, "engine", "model"])
+            for labels, usage in usages:
+                family.add_metric(labels, getattr(usage, name))
+            yield family
+
+
 class ServerMetrics:
     """If `labelled`, the metrics about a project have its languages as the labels `source` and `target`."""
 
@@ -92,6 +122,8 @@ class ServerMetrics:
         )
         self.version = Gauge("backtalk_version", "The version being served.", pair, registry=registry)
         self.queue = Gauge("backtalk_queued_characters", "Text waiting for translation.", pair, registry=registry)
+        self.usage = UsageCollector(pair)
+        registry.register(self.usage)
 
 
 class TimingMiddleware:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from backtalk.errors import BacktalkError, BusyError, ConflictError
+from backtalk.errors import BacktalkError, BusyError, ConflictError, ServiceError
 from backtalk.feedback.record import VISITOR_PREFIX
 from backtalk.feedback.visitors import ADDRESS
 from backtalk.server.access import Caller, address_of
 from backtalk.server.batching import Batcher
-from backtalk.server.current_version import CurrentVersion, LoadedVersion
+from backtalk.server.current_version import Assignment, CurrentVersion, LoadedVersion, ServedTranslations
 from backtalk.server.learning_process import LearningProcess
 from backtalk.server.live_trial import LiveTrial
 from backtalk.server.monitor import Monitor
@@ -53,6 +53,7 @@ class Service:
         )
         version.set_function(lambda: self.current.version)
         queue.set_function(lambda: self.current.batcher.queued_weight)
+        self.metrics.usage.projects[self._labels] = workspace.root
         self.being_logged: set[str] = set()
         """The ids of the translations that were shown, and are still waiting for the database."""
         # All queued writes share one transaction, and so one wait for the disk.
@@ -75,7 +76,7 @@ class Service:
         stop = threading.Event()
         with ExitStack() as stack:
             stack.enter_context(self.workspace.database.pooled())
-            for close in (self.learner.close, self._writer.close, self.current.batcher.close, self.trial.batcher.close):
+            for close in (self.learner.close, self._writer.close, self.current.close, self.trial.batcher.close):
                 stack.callback(close)
             for name, (run, seconds) in tasks.items():
                 thread = threading.Thread(target=self.monitor.repeat, args=(name, run, seconds, stop), daemon=True)
@@ -87,11 +88,10 @@ class Service:
     async def translate(self, texts: list[str], html: bool, visitor: str | None = None) -> tuple[Shown, bool]:
         """Translate and log the texts. Also return whether the request is part of a trial."""
         self.check_size(texts)
-        assignment = self.current.assign(visitor)
-        translating = self.current.translate(assignment.shown, texts, html, may_sample=assignment.trial is None)
+        assignment, translations = await self._translate_or_fall_back(self.current.assign(visitor), texts, html)
         shown = [
             (self._entry(assignment.shown, text, html, each, log_prob), each)
-            for text, (each, log_prob) in zip(texts, await asyncio.wrap_future(translating), strict=True)
+            for text, (each, log_prob) in zip(texts, translations, strict=True)
         ]
         self.count_translations(assignment.shown.version, len(texts))
         if assignment.trial and visitor is not None:
@@ -99,12 +99,33 @@ class Service:
         await self._log(shown)
         return shown, assignment.trial is not None
 
+    async def _translate_or_fall_back(
+        self, assignment: Assignment, texts: list[str], html: bool
+    ) -> tuple[Assignment, ServedTranslations]:
+        """If an outside engine fails, another version translates, and that is no part of a trial."""
+        failed, current = assignment.shown, self.current.assign(None).shown
+        translating = self.current.translate(failed, texts, html, may_sample=assignment.trial is None)
+        try:
+            return assignment, await asyncio.wrap_future(translating)
+        except ServiceError as error:
+            if failed.version != current.version and assignment.trial:
+                return await self._translate_or_fall_back(Assignment(current), texts, html)
+            if (fallback := self.current.fallback) is None or fallback.version == failed.version:
+                raise
+            self.workspace.progress.note(f"Warning: version {fallback.version} stands in. {error}")
+            warning = f"{error.cause} Version {fallback.version} translated this instead."
+        translations = await asyncio.wrap_future(self.current.translate(fallback, texts, html))
+        return Assignment(fallback), [
+            (each if each.is_exact else replace(each, warnings=(*each.warnings, warning)), None)
+            for each, _ in translations
+        ]
+
     async def retry(self, old: LoggedTranslation) -> tuple[LoggedTranslation, MatchedTranslation]:
         """Return and log another translation in place of one that feedback has rejected."""
         loaded, another = self.current.assign(None).shown, None
         if old.may_retry and loaded.pipeline.retry:
             work = partial(loaded.pipeline.retry.another, loaded.pipeline, old.source, old.html, old.translation)
-            another = await asyncio.wrap_future(self.current.run(work, len(old.source) + 1))
+            another = await asyncio.wrap_future(self.current.run(loaded, work, len(old.source) + 1))
         if another is None:
             raise ConflictError("There is no other translation to try, or no feedback that counts rejects this one.")
         shown = self._entry(loaded, old.source, old.html, another, None), another

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from backtalk.results import Controls, LessonSummary, Probe
 from backtalk.results.online import CorrectorResult, MarkerResult
-from backtalk.settings import MarkerSettings, RewardSettings
+from backtalk.settings import MarkerSettings, RewardSettings, Service
 
 FORMAT = 1
 LOCAL = "local"
@@ -110,6 +110,9 @@ class Manifest(Origin, ModelManifest):
     controls: Controls | None = None
     learned_from: Literal["log", "simulation", "campaign", "nothing"] = "log"
     engine: str = LOCAL
+    service: Service | None = None
+    tried: dict[str, float] = {}
+    """The chrF on the select part of each way of using the feedback that was tried for an outside engine."""
 
 
 class EstimatorManifest(ModelManifest):

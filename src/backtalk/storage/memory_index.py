@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from backtalk.storage.cache_database import open_cache
+
 # The number in the name is raised when a change to the code makes existing indexes wrong.
 FILE_NAME = "memory-2.index"
-_WAIT_SECONDS = 600
 _TABLES = """
 CREATE TABLE IF NOT EXISTS entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER, position INTEGER, key INTEGER, terms BLOB,
@@ -78,19 +79,5 @@ class MemoryIndex:
 @contextmanager
 def open_index(folder: Path) -> Iterator[MemoryIndex]:
     """Open the index. A missing or damaged file is replaced by an empty index, which is then filled again."""
-    folder.mkdir(exist_ok=True)
-    try:
-        connection = _connect(folder / FILE_NAME)
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
-            raise
-        (folder / FILE_NAME).unlink()
-        connection = _connect(folder / FILE_NAME)
-    with closing(connection):
+    with open_cache(folder / FILE_NAME, _TABLES) as connection:
         yield MemoryIndex(connection)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=_WAIT_SECONDS)
-    connection.executescript(f"PRAGMA secure_delete = ON; {_TABLES}")
-    return connection

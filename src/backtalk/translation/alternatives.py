@@ -21,6 +21,7 @@ class _Hypotheses(Engine):
         super().__init__(engine.settings, engine.context)
         self._engine, self._width, self._objections = engine, width, objections
         self._outputs, self.rank = dict[str, list[Output]](), 0
+        self.takes_instructions = engine.takes_instructions
 
     @property
     def segmenter(self) -> Segmenter:
@@ -46,8 +47,8 @@ def find_alternatives(
 
     Exact matches and the glossary apply, and near matches do not.
     """
-    engine = _Hypotheses(pipeline.engine, count + _SPARE_HYPOTHESES, objections)
     knowledge = replace(pipeline.knowledge(), trust=-math.inf)
+    engine = _Hypotheses(pipeline.engine.informed(knowledge), count + _SPARE_HYPOTHESES, objections)
     ranked, found = replace(pipeline.alone(), engine=engine, knowledge=lambda: knowledge), {best.text: best}
     while len(found) <= count and engine.rank < count + _SPARE_HYPOTHESES:
         (each,) = ranked.translate([text], html=[html])

@@ -1,7 +1,7 @@
 """Checking each translated sentence, and translating it in other ways if the check fails."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import regex
@@ -13,6 +13,7 @@ from backtalk.text.masking import MASK_TOKEN
 from backtalk.text.missing_letters import MISSING
 from backtalk.text.segments import SplitLine
 from backtalk.text.tag_projection import MAX_ALIGNED_TAGS
+from backtalk.translation.engine import Engine
 
 Output = tuple[str, bool]
 """A sentence's translation, and whether the model ended that translation itself."""
@@ -28,6 +29,7 @@ DEFECTS = {
     "repeated name": (2, "A name occurs more often in the translation than in its source, and another is missing."),
     "missing letter": (2, "The translation lacks a character that the model cannot write."),
     "copied": (2, "A sentence came back untranslated."),
+    "answered": (2, "The source is a question and the translation is not, so the model may have answered it."),
 }
 _RETRY_BEAM = 4
 _CLAUSE_END = regex.compile(r"(?<=[,;:] | [-–—] |[，；])")
@@ -38,10 +40,11 @@ _SUSPICIOUS_LENGTH, _FULLER_LENGTH = 0.8, 1.25
 _DENSE_CHARACTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{Ll}{2,}+")
 _EMPTY = regex.compile(r"<(\w++)(?:\s[^<>]*+)?>\s*+</\1>")
+_QUESTION_MARK, _WITHOUT_QUESTION_MARKS = regex.compile(r"[?？؟՞]"), ("el", "ja", "km", "lo", "my", "th")
 _FINAL_STOP = regex.compile(r"[.!?:;…。]\W*$")
 
 
-def _length(text: str) -> float:
+def comparable_length(text: str) -> float:
     """Return a length that is comparable between scripts. A Chinese character says as much as several letters."""
     return len(text) + 1.5 * len(_DENSE_CHARACTER.findall(text))
 
@@ -56,11 +59,15 @@ def _repeats_name(source: str, translation: str) -> bool:
 
 @dataclass(frozen=True)
 class Checker:
-    """`ordered_tokens` has, for each masked sentence, the tokens whose order must not change."""
+    """`ordered_tokens` has, for each masked sentence, the tokens whose order must not change.
+
+    An engine that `may_answer` takes instructions, and so may take a question for one.
+    """
 
     source_language: str
     target_language: str
     ordered_tokens: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    may_answer: bool = False
 
     def defects(self, sentence: str, output: Output) -> set[str]:
         """Return the names of the `DEFECTS` of a masked sentence's translation."""
@@ -71,19 +78,22 @@ class Checker:
             not complete
             or is_empty(source, words)
             or is_repeating(sentence, text)
-            or _length(text) > 4 * _length(sentence) + 25
+            or comparable_length(text) > 4 * comparable_length(sentence) + 25
         ):
             return {"unusable"}
         in_order = [token for token in dict.fromkeys(tokens) if token in ordered]
         found = {
             "lost placeholder": Counter(wanted) != Counter(tokens),
             "lost number": loses_numbers(source, words),
-            "too short": _length(text) + 6 < 0.6 * _length(sentence),
-            "too long": _length(text) > 2 * _length(sentence) + 20,
+            "too short": comparable_length(text) + 6 < 0.6 * comparable_length(sentence),
+            "too long": comparable_length(text) > 2 * comparable_length(sentence) + 20,
             "reordered": in_order != [token for token in ordered if token in in_order],
             "repeated name": _repeats_name(source, words),
             "missing letter": MISSING in text,
             "copied": is_copy(source, words),
+            "answered": self.may_answer
+            and base_language(self.target_language) not in _WITHOUT_QUESTION_MARKS
+            and bool(_QUESTION_MARK.match(sentence[-1:]) and not _QUESTION_MARK.search(text)),
         }
         return {name for name, applies in found.items() if applies}
 
@@ -91,29 +101,37 @@ class Checker:
         self,
         sentences: Sequence[str],
         outputs: Sequence[Output],
-        search: Callable[[list[str], int], Sequence[Output]],
+        engine: Engine,
         beam: int,
         depth: int = 0,
     ) -> list[Output]:
         """Return the outputs, each defective one replaced if another way of translating gives fewer defects.
 
-        The ways are: in two halves, as a complete sentence with a capital and a full stop, and with a wider beam.
-        `search` takes sentences and a beam size.
+        The ways are: in two halves, as a complete sentence with a capital and a full stop, and with a wider beam or
+        whatever else the engine can do.
         """
+
+        def search(some: list[str], size: int) -> Sequence[Output]:
+            return engine.search(some, beam, lambda share: None) if size == beam else engine.search_again(some, size)
+
         best = dict(zip(sentences, outputs, strict=True))
-        weights = {sentence: self._weight(sentence, output) for sentence, output in best.items()}
+        weights = {sentence: self.weight(sentence, output) for sentence, output in best.items()}
 
         def offer(sentence: str, output: Output, *, if_fuller: bool = False) -> None:
-            weight, fuller = self._weight(sentence, output), len(output[0]) > _FULLER_LENGTH * len(best[sentence][0])
+            weight, fuller = self.weight(sentence, output), len(output[0]) > _FULLER_LENGTH * len(best[sentence][0])
             if weight < weights[sentence] or (if_fuller and fuller and weight == weights[sentence]):
                 best[sentence], weights[sentence] = output, weight
 
-        doubtful = [s for s, (text, _) in best.items() if weights[s] or _length(text) < _SUSPICIOUS_LENGTH * _length(s)]
+        doubtful = [
+            s
+            for s, (text, _) in best.items()
+            if weights[s] or comparable_length(text) < _SUSPICIOUS_LENGTH * comparable_length(s)
+        ]
         halved = {s: pair for s in doubtful if (pair := _halves(s, 2 if weights[s] else _MIN_CLAUSE_LENGTH))}
         if halved and depth < _MAX_DEPTH:
             halves = list(dict.fromkeys(half.strip(" ,，") for pair in halved.values() for half in pair))
             translated = dict(
-                zip(halves, self.retry(halves, search(halves, beam), search, beam, depth + 1), strict=True)
+                zip(halves, self.retry(halves, search(halves, beam), engine, beam, depth + 1), strict=True)
             )
             for sentence, (first, second) in halved.items():
                 offer(
@@ -133,7 +151,8 @@ class Checker:
                     offer(sentence, (text.removesuffix(".") if len(asked) > len(sentence) else text, complete))
         return [best[sentence] for sentence in sentences]
 
-    def _weight(self, sentence: str, output: Output) -> int:
+    def weight(self, sentence: str, output: Output) -> int:
+        """Return how bad the output's defects are together."""
         return sum(DEFECTS[name][0] for name in self.defects(sentence, output))
 
     def _joined(self, first_half: str, first: Output, second: Output) -> Output:

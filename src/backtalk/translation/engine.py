@@ -6,24 +6,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from rapidfuzz import fuzz, process
 
 from backtalk.progress import ProgressCallback
-from backtalk.settings import Precision, Serving
+from backtalk.results import Usage
+from backtalk.settings import Precision, RequestSettings, Service, Serving
+from backtalk.storage.answers import AnswerCache
 from backtalk.text.segments import Segmenter
 from backtalk.text.words import distinct_words, find_words
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
     from backtalk.translation.memory import Memory, Remembered
+    from backtalk.translation.pipeline import Knowledge
 
 _UNEXPLAINED_NATS = -10.0
 
 
 def cache_key(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=dict).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,17 @@ class EngineSettings:
     target_language: str
     precision: Precision
     serving: Serving
+    service: Service | None = None
+
+
+@dataclass(frozen=True)
+class OutsideContext:
+    """What an outside engine needs. `estimate` gives the reward of each pair of a source and a translation."""
+
+    limits: RequestSettings
+    answers: AnswerCache
+    count: Callable[[Usage], None]
+    estimate: Callable[[Sequence[tuple[str, str]]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,7 @@ class EngineContext:
     load_policy: Callable[[], "Policy"]
     in_bulk: bool = True
     temporary: bool = False
+    outside: OutsideContext | None = None
 
 
 @dataclass(frozen=True)
@@ -76,8 +91,18 @@ class Engine(ABC):
     The constructor must not load a model, because an engine is also created just to look up cached translations.
     """
 
+    takes_instructions = False
+    """The engine can be told of terms and marks, and may answer a text in place of translating it."""
+
     def __init__(self, settings: EngineSettings, context: EngineContext):
         self.settings, self.context = settings, context
+
+    def load(self) -> None:  # noqa: B027
+        """Prepare what the first translation would otherwise wait for, so that a failure comes now."""
+
+    def informed(self, knowledge: "Knowledge") -> Self:
+        """Return the engine to use while the project knows this. Override it if the engine takes instructions."""
+        return self
 
     @abstractmethod
     def translate(self, sentences: Sequence[str]) -> list[str]:
@@ -96,6 +121,10 @@ class Engine(ABC):
     def search(self, sentences: Sequence[str], beam: int, advance: ProgressCallback) -> list[tuple[str, bool]]:
         """Return each translation with whether it is complete. Override it to use the beam size or show progress."""
         return [(text, True) for text in self.translate(sentences)]
+
+    def search_again(self, sentences: Sequence[str], beam: int) -> list[tuple[str, bool]]:
+        """Search in another way after a defective output: by default, with this wider beam."""
+        return self.search(sentences, beam, lambda share: None)
 
     def alternatives(self, sentence: str, count: int, objections: Objections) -> list[tuple[str, bool]]:
         """Return up to `count` different outputs, the best first, without the marked words. By default there are none.

@@ -29,9 +29,13 @@ from backtalk.text.tag_projection import Support, needed_parts
 from backtalk.text.terms import Glossary
 from backtalk.translation.checks import Checker, Output, describe_defects
 from backtalk.translation.engine import Engine, cache_key
+from backtalk.translation.judged_lines import JudgedLines
 from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.markup import split_html
 from backtalk.translation.memory import Memory, Remembered
+from backtalk.translation.outside.deepl import DeepLEngine
+from backtalk.translation.outside.libretranslate import LibreTranslateEngine
+from backtalk.translation.outside.openai import OpenAIEngine
 from backtalk.translation.terminology import place_terms
 from backtalk.translation.winners import Winners
 
@@ -40,7 +44,12 @@ if TYPE_CHECKING:
 
 _SENTENCES_AT_ONCE = 128
 
-ENGINES: dict[str, type[Engine]] = {"local": LocalEngine}
+ENGINES: dict[str, type[Engine]] = {
+    "local": LocalEngine,
+    "openai": OpenAIEngine,
+    "libretranslate": LibreTranslateEngine,
+    "deepl": DeepLEngine,
+}
 """The engines, by the name that a version's manifest gives. A new engine needs a module and an entry here."""
 
 
@@ -60,6 +69,10 @@ class Knowledge:
     glossary: Glossary | None = None
     trust: float = 0.0
     winners: Winners | None = None
+    judged: JudgedLines | None = None
+
+    def matters_to(self, engine: Engine) -> bool:
+        return bool(self.memory or self.glossary or (self.judged and engine.takes_instructions))
 
     def examples(self, sentences: Sequence[str]) -> list[list[Remembered]]:
         """Return the examples for each masked sentence. A winner counts only if no correction is as similar."""
@@ -108,6 +121,7 @@ class Pipeline:
 
     def load(self) -> None:
         """Load the models, so that the first text does not have to wait for them, and a failure comes now."""
+        self.engine.load()
         self._translate_segments([], Knowledge(), 1, lambda share: None)
         knowledge = self.knowledge()
         if knowledge.memory is not None:
@@ -131,7 +145,8 @@ class Pipeline:
         split_texts = [
             split_html(text) if is_html else unsplit(text) for text, is_html in zip(texts, html, strict=True)
         ]
-        translations = self._translate_pieces(split_texts, knowledge, beam, advance)
+        informed = replace(self, engine=self.engine.informed(knowledge))
+        translations = informed._translate_pieces(split_texts, knowledge, beam, advance)
         sources = (" ".join(each.pieces) for each in split_texts)
         return [_with_term_warnings(*pair, knowledge.glossary) for pair in zip(sources, translations, strict=True)]
 
@@ -194,10 +209,11 @@ class Pipeline:
         sentences = list(dict.fromkeys(sentence for each in split for sentence in each.sentences))
         masked = [piece for each in split for piece in each.pieces.values()]
         languages = self.engine.settings.source_language, self.engine.settings.target_language
-        checker = Checker(*languages, {each.text: each.ordered_tokens for each in masked if each.ordered_tokens})
+        ordered = {each.text: each.ordered_tokens for each in masked if each.ordered_tokens}
+        checker = Checker(*languages, ordered, self.engine.takes_instructions)
         search = partial(self._search, checker=checker, knowledge=knowledge, beam=beam)
         outputs = search(sentences, advance=advance, nearest=nearest)
-        outputs = checker.retry(sentences, outputs, lambda some, size: self.engine.search(some, size, _ignore), beam)
+        outputs = checker.retry(sentences, outputs, self.engine, beam)
         if knowledge.glossary is not None:
             again = partial(search, advance=_ignore, nearest={})
             outputs = place_terms(knowledge.glossary, self.engine, sentences, outputs, again)

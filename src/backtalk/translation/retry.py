@@ -1,10 +1,11 @@
 """Retry: showing another of the model's translations of a line that people have found fault with."""
 
+from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from backtalk.errors import BacktalkError
+from backtalk.errors import BacktalkError, ServiceError
 from backtalk.feedback.faults import finds_fault, is_about, marked_words, rejects
 from backtalk.feedback.record import Record
 from backtalk.progress import ProgressCallback
@@ -37,7 +38,7 @@ class Retry:
 
     def __init__(self, feedback: LineFeedback, system: str, languages: tuple[str, str]):
         self._feedback, self._system, self._winners = feedback, system, Winners(feedback, languages)
-        self._searches: dict[object, list[MatchedTranslation]] = {}
+        self._searches = OrderedDict[object, list[MatchedTranslation]]()
 
     def translate(
         self, pipeline: Pipeline, texts: Sequence[str], html: Sequence[bool], beam: int, advance: ProgressCallback
@@ -54,7 +55,8 @@ class Retry:
         for at, text in enumerate(texts):
             records, usual = feedback.get(text, ()), shown[at]
             if not usual.is_exact and any(self._is_doubt(record, usual.text) for record in records):
-                shown[at] = _chosen(self._candidates(pipeline, steered, text, html[at], usual, records), records)
+                with suppress(ServiceError):
+                    shown[at] = _chosen(self._candidates(pipeline, steered, text, html[at], usual, records), records)
         return [shown[at] for at in range(len(texts))]
 
     def another(self, pipeline: Pipeline, text: str, html: bool, rejected: str) -> MatchedTranslation | None:
@@ -100,12 +102,12 @@ class Retry:
         searches = [Objections((old,), tuple(sorted(words))) for words, old in markings.items()][:_MAX_MARKINGS]
         found, glossary = {usual.text: (usual, _USUAL_RANK)}, pipeline.knowledge().glossary
         for objections in (Objections((usual.text,)), *searches):
-            if (key := (text, html, usual.text, objections, glossary)) not in self._searches:
-                if len(self._searches) >= _MAX_CACHED_SEARCHES:
-                    del self._searches[next(iter(self._searches))]
+            if (alternatives := self._searches.get(key := (text, html, usual.text, objections, glossary))) is None:
                 count = _CANDIDATES_PER_MARKING if objections.words else _CANDIDATES
-                self._searches[key] = find_alternatives(pipeline, text, html, usual, count, objections)
-            for rank, each in enumerate(self._searches[key], 1):
+                alternatives = self._searches[key] = find_alternatives(pipeline, text, html, usual, count, objections)
+                if len(self._searches) > _MAX_CACHED_SEARCHES:
+                    self._searches.popitem(last=False)
+            for rank, each in enumerate(alternatives, 1):
                 found.setdefault(each.text, (each, rank))
         # Before the line had feedback, the winners may have steered it to a translation that was then liked.
         unknown = (each for each in records if each.system == self._system and each.translation not in found)

@@ -32,17 +32,29 @@ class _Sentence:
 
     Attributes:
         masks: a new mask token for each lacking name, and for each target term that the model cannot write.
+            With `mask_all`, every lacking term gets one.
         masked: the source with those tokens.
         substituted: the source with those tokens, and with the other lacking terms in the target language.
         candidates: the translations so far that have more terms than the ordinary translation, and are faithful.
     """
 
-    def __init__(self, glossary: Glossary, source: str, ordinary: str, find_placeholders: PlaceholderFinder):
+    def __init__(
+        self,
+        glossary: Glossary,
+        source: str,
+        ordinary: str,
+        find_placeholders: PlaceholderFinder,
+        mask_all: bool = False,
+    ):
         self.glossary, self.source, self.ordinary = glossary, source, ordinary
         self.matches, self.lacking = glossary.find(source), glossary.lacking(source, ordinary)
         lacking = [match for match in self.matches if match.term in self.lacking]
         free = (token for number in count(1) if (token := f"X{number}") not in MASK_TOKEN.findall(source))
-        self.masks = {match: next(free) for match in lacking if match.term.keep or find_placeholders(match.term.target)}
+        self.masks = {
+            match: next(free)
+            for match in lacking
+            if mask_all or match.term.keep or find_placeholders(match.term.target)
+        }
         self.masked = self._replace(self.masks)
         self.substituted = self._replace({match: self._target(match) for match in lacking} | self.masks)
         self.candidates: list[str] = []
@@ -123,8 +135,8 @@ def place_terms(
 
     An output that has its terms is left alone. Any other sentence is translated again with its names masked and with
     the target terms in its source, since models tend to copy them. A copied term often gets the wrong article, so a
-    local model also runs a constrained search on torch, and ranks all candidates. A term is left out if every
-    candidate with that term is defective.
+    local model also runs a constrained search on torch, and ranks all candidates. Any other engine gets the terms
+    masked, if it did not copy them. A term is left out if every candidate with that term is defective.
 
     Args:
         outputs: the ordinary translation of each sentence.
@@ -149,8 +161,23 @@ def place_terms(
             unsolved.append(sentence)
     if unsolved and isinstance(engine, LocalEngine):
         _search(engine.policy, unsolved)
+    elif unsolved:
+        _translate_masked(unsolved, engine, translate)
     placed = {index: (sentence.candidates[0], True) for index, sentence in pending.items() if sentence.candidates}
     return [placed.get(index, output) for index, output in enumerate(outputs)]
+
+
+def _translate_masked(
+    sentences: Sequence[_Sentence], engine: Engine, translate: Callable[[list[str]], Sequence[Output]]
+) -> None:
+    """Where every candidate lacks a term, mask all terms. A masked term is not inflected, so this comes last."""
+    lacking = [each for each in sentences if all(map(each.count_lacking, each.candidates))]
+    find = engine.segmenter.find_placeholders
+    masked = [_Sentence(each.glossary, each.source, each.ordinary, find, mask_all=True) for each in lacking]
+    for sentence, other, (text, complete) in zip(lacking, masked, translate([e.masked for e in masked]), strict=True):
+        if complete:
+            other.offer(text)
+        sentence.candidates = sorted([*sentence.candidates, *other.candidates], key=sentence.count_lacking)
 
 
 def _search(policy: "Policy", sentences: Sequence[_Sentence]) -> None:

@@ -1,5 +1,6 @@
 """The translations that have clearly won a retry, as examples for similar sentences."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,11 +29,16 @@ class Winners:
         self._examples: list[tuple[Remembered, bytes]] = []
         self._index = SimilarityIndex()
         self._state: LogState | None = None
+        self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self._examples)
 
     def catch_up(self) -> None:
+        with self._lock:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
         self._state, compared = self._feedback.compared_lines(self._state)
         if compared is None:
             return
@@ -48,9 +54,11 @@ class Winners:
 
     def similar(self, sentence: str) -> list[Remembered]:
         """Return the examples for a masked sentence. Their similarity is reduced by the weight of a winner."""
-        found = self._index.search(sentence, _MOST_EXAMPLES, np.ones(len(self._examples), dtype=bool))
+        with self._lock:
+            examples = self._examples
+            found = self._index.search(sentence, _MOST_EXAMPLES, np.ones(len(examples), dtype=bool))
         return [
-            replace(self._examples[row][0], similarity=_WEIGHT * similarity)
+            replace(examples[row][0], similarity=_WEIGHT * similarity)
             for row, similarity in found
             if similarity >= _MIN_SIMILARITY
         ]

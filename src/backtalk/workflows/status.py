@@ -7,6 +7,8 @@ from sqlalchemy import Connection
 
 from backtalk.results import Status
 from backtalk.storage.database import parts, records, trials, version_history
+from backtalk.storage.manifest import LOCAL
+from backtalk.storage.usage import load_usage
 from backtalk.workflows.feedback.moderation import count_awaiting, is_learnable, newly_approved
 from backtalk.workflows.learn.run_plan import RunPlan
 from backtalk.workflows.versions.weights import learned_from_erased
@@ -68,6 +70,8 @@ def status_and_step(workspace: Workspace) -> tuple[Status, NextStep]:
         next_step=step.advice,
         awaiting_approval=awaiting,
         damage=damage,
+        engine=settings.engine or LOCAL,
+        usage=load_usage(workspace.root),
     )
     return summary, step
 

@@ -27,8 +27,8 @@ from backtalk.errors import (
 from backtalk.feedback.privacy import Privacy
 from backtalk.formats import ReadOptions
 from backtalk.progress import Progress
-from backtalk.settings import Settings
-from backtalk.storage import database
+from backtalk.settings import NewEngine, Settings
+from backtalk.storage import database, usage
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import keys, version_history
 from backtalk.storage.manifest import CorrectorManifest, EstimatorManifest, FeedbackUse, Manifest, MarkerManifest
@@ -39,6 +39,7 @@ AUDIT_REPORT, LEARN_LOG = "audit.html", "learn.log"
 # The files and folders in a project's folder that Backtalk overwrites or removes.
 MANAGED_NAMES = (
     database.FILE_NAME,
+    usage.FILE_NAME,
     AUDIT_REPORT,
     LEARN_LOG,
     "run",
@@ -141,13 +142,18 @@ def _locked(path: Path, error_if_locked: BacktalkError) -> AbstractContextManage
         raise error_if_locked from None
 
 
-def create(root: Path, model: str, source_language: str, target_language: str) -> None:
-    # A folder is stored by its full path, so that the project works from any directory.
-    model = str(Path(model).expanduser().resolve()) if model and Path(model).expanduser().is_dir() else model
-    values = {"model": model, "source_language": source_language, "target_language": target_language}
+def create(root: Path, model: str | NewEngine, source_language: str, target_language: str) -> None:
+    if isinstance(model, NewEngine):
+        values = {"model": model.engine} | model.model_dump(exclude_none=True)
+    else:
+        # A folder is stored by its full path, so that the project works from any directory.
+        model = str(Path(model).expanduser().resolve()) if model and Path(model).expanduser().is_dir() else model
+        values = {"model": model}
+    values |= {"source_language": source_language, "target_language": target_language}
     Settings.parse(values, "The new project")
     check_languages(source_language, target_language)
-    _check_model(model)
+    if isinstance(model, str):
+        _check_model(model)
     if (root / settings_file.FILE_NAME).exists():
         raise InputError(f"{root} is a project already. Use it with -C, or choose another folder.")
     if root.exists() and not root.is_dir():

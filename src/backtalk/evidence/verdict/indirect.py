@@ -42,6 +42,7 @@ class HeldOutOutputs:
         served: the translations of the judge part with the memory and the glossary, if the project has either.
         lost_terms: the sources whose served translation lacks a term, if the project has a glossary.
         trust: the trust in near matches that was chosen on the select part, if that is large enough.
+        fetched: a sentence that says when the translations were fetched, if they are an outside engine's.
     """
 
     outputs: Outputs
@@ -50,6 +51,7 @@ class HeldOutOutputs:
     served: Outputs | None = None
     lost_terms: Collection[str] | None = None
     trust: float | None = None
+    fetched: str | None = None
 
 
 Statistic = Callable[[Floats], float | None]

@@ -23,9 +23,11 @@ _QUANTILES = (0.0, 0.1, 0.5)
 
 
 class FeatureReader:
-    def __init__(self, policy: Policy, encoder: TextEncoder):
+    """Without a `policy`, the features that come from a translator's probabilities are constant."""
+
+    def __init__(self, policy: Policy | None, encoder: TextEncoder):
         self._policy, self._encoder = policy, encoder
-        self._builder = ExampleBuilder(policy, ())
+        self._builder = ExampleBuilder(policy, ()) if policy else None
         self.size: int = _SCALARS + 2 * encoder.width
 
     @torch.no_grad()
@@ -45,6 +47,8 @@ class FeatureReader:
         return features
 
     def _surprises(self, pairs: Sequence[TranslationPair]) -> list[list[float]]:
+        if self._policy is None or self._builder is None:
+            return [_surprise_features([])] * len(pairs)
         examples = []
         for number, (source, translation) in enumerate(pairs):
             try:

@@ -13,7 +13,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from backtalk.errors import BacktalkError
+from backtalk.errors import BacktalkError, InputError
 from backtalk.feedback.aggregation import ComparedPair, RatedTranslation
 from backtalk.feedback.teachers import RewardContext
 from backtalk.learning.estimators.assessment import damage_pairs
@@ -33,14 +33,21 @@ _UPDATE_RATE = 0.1
 
 
 class Estimator:
-    """`policy` is version 0, which gives features and is never changed. `revision` pins the text encoder."""
+    """`policy` is version 0, which gives features and is never changed, or None if that is an outside engine.
 
-    def __init__(self, settings: RewardSettings, policy: Policy, revision: str | None):
+    `revision` pins the text encoder.
+    """
+
+    def __init__(self, settings: RewardSettings, policy: Policy | None, revision: str | None):
         self.settings = settings
         self.network: EstimatorNetwork
         if settings.network == "encoder":
-            reader = FeatureReader(policy, load_encoder(settings.encoder, revision, policy.dtype))
-            self.network = EncoderHeads(reader).to(policy.device)
+            reader = FeatureReader(
+                policy, load_encoder(settings.encoder, revision, policy.dtype if policy else torch.float32)
+            )
+            self.network = EncoderHeads(reader).to(policy.device if policy else "cpu")
+        elif policy is None:
+            raise InputError(f"The network `{settings.network}` needs a local version 0. Use the network `encoder`.")
         else:
             self.network = Convolutional(policy, recurrent=settings.network == "bilstm-cnn").to(policy.device)
         self._inputs: dict[TranslationPair, Tensor] = {}

@@ -70,7 +70,11 @@ async def health(request: Request, projects: CurrentProjects) -> Health:
 async def _health_of(service: Service) -> Health:
     # This avoids the routes' thread pool, whose threads may all be waiting for the database or an audit.
     await asyncio.to_thread(switching.current_version, service.workspace)
-    problems = [without_folders(each) for each in (service.current.problem, *service.monitor.problems) if each]
+    problems = [
+        without_folders(each)
+        for each in (service.current.problem, *service.current.outages, *service.monitor.problems)
+        if each
+    ]
     return Health("degraded" if problems else "ok", service.current.version, problems or None)
 
 

@@ -33,6 +33,7 @@ class Error(BaseModel):
 
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Error, "description": "The request was refused. After a 429, try again later."},
+    502: {"model": Error, "description": "An outside engine failed."},
     503: {"model": Error, "description": "The database or the disk failed. Nothing was stored."},
 }
 

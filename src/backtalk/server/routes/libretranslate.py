@@ -136,7 +136,7 @@ async def _source_of(projects: Projects, pair: _Pair, texts: list[str], html: bo
 async def _alternatives(service: Service, text: str, html: bool, best: MatchedTranslation, count: int) -> list[str]:
     loaded = service.current.assign(None).shown
     work = partial(find_alternatives, loaded.pipeline, text, html, best, count, Objections())
-    return [each.text for each in await asyncio.wrap_future(service.current.run(work, len(text) * count))]
+    return [each.text for each in await asyncio.wrap_future(service.current.run(loaded, work, len(text) * count))]
 
 
 @router.post("/translate", openapi_extra=_openapi_body(_Translate))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from backtalk.storage.database import batches
 from backtalk.storage.database.keys import load_value, save_value
@@ -31,7 +31,13 @@ class LogState(NamedTuple):
 
 
 def has_corrections(connection: Connection) -> bool:
-    return bool(connection.scalar(select(exists().where(counts.c.kinds.contains("correction"), counts.c.records > 0))))
+    return has_kind(connection, "correction")
+
+
+def has_kind(connection: Connection, *kinds: str) -> bool:
+    """Whether any record has one of the kinds. Retracted records count."""
+    wanted = or_(*(counts.c.kinds.contains(kind) for kind in kinds))
+    return bool(connection.scalar(select(exists().where(wanted, counts.c.records > 0))))
 
 
 def log_state(connection: Connection) -> LogState:

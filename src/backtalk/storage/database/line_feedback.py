@@ -31,6 +31,12 @@ def counts_for_retry(record: Record, setting: RetrySetting) -> bool:
     return setting != "off"
 
 
+def latest_trusted_judgements(connection: Connection, after: int, count: int) -> list[Record]:
+    """Return the latest ratings, markings and choices that follow a record and are not visitors', oldest first."""
+    found = find_records(connection, records.c.number > after, _IS_JUDGEMENT, ~IS_RETRACTED, ~IS_VISITORS, latest=count)
+    return [each.record for each in reversed(found) if each.record.origin != "anonymous"]
+
+
 @dataclass
 class _Line:
     """The records that count for one source, oldest first. A visitor has one vote on each translation."""

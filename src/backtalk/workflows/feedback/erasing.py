@@ -17,11 +17,12 @@ from backtalk.errors import InputError
 from backtalk.feedback.privacy import ErasureTargets, fold
 from backtalk.formats.files import textfile
 from backtalk.results.serving import Erased
-from backtalk.storage import database
+from backtalk.storage import answers, database
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import erasing, version_history
 from backtalk.storage.database.retractions import Selection, rater_names
 from backtalk.storage.model_directory import REPORT
+from backtalk.storage.usage import load_usage
 from backtalk.translation.memory import forget_erased
 from backtalk.workflows.learn.run_plan import RunPlan, clear_run
 from backtalk.workflows.versions.housekeeping import cached_files, remove, unfinished_files
@@ -85,7 +86,8 @@ def _erase_files(workspace: Workspace, targets: ErasureTargets) -> None:
     """Erase the data from cached translations, reports and choice sheets, which can outlive their records."""
     if not (targets.texts or targets.term):
         return
-    translations = [path for path in cached_files(workspace) if path.name.endswith((".json", ".json.draft"))]
+    endings = ".json", ".json.draft", answers.FILE_NAME
+    translations = [path for path in cached_files(workspace) if path.name.endswith(endings)]
     for path in (*translations, *unfinished_files(workspace)):
         remove(path)
     for folder in map(workspace.versions.path, workspace.versions.numbers()):
@@ -134,6 +136,8 @@ def _warnings(workspace: Workspace, models: ModelNumbers, current: int) -> Itera
     if models.versions:
         yield "`backtalk prune` removes those versions, except the current one. `learn` never starts from them."
     yield "Backups, exports and the files that you imported are not changed. Delete or replace them yourself."
+    if load_usage(workspace.root):
+        yield "An outside engine may have received the data. Ask its provider to delete it."
     if workspace.database_url:
         yield "PostgreSQL keeps deleted rows in its log and its data files until it overwrites them."
 

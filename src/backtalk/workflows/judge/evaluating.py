@@ -51,9 +51,9 @@ def evaluate(
         version, against, len(test_set), scores, length_ratio(texts[version], references, language), trained_on
     )
     knowledge = KnowledgeLoader(workspace, version)()
-    if knowledge.memory is None and knowledge.glossary is None:
-        return result
     pipeline = open_pipeline(workspace, version, knowledge=lambda: knowledge)
+    if not knowledge.matters_to(pipeline.engine):
+        return result
     served = translate_all(workspace, pipeline, f"version {version} and the memory", list(test_set), beam).values()
     with_memory = score_translations(metrics, references, [output.text for output in served], texts[version])
     exact = sum(output.match is not None and output.match.kind == "exact" for output in served)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import islice
 
 import torch
@@ -16,6 +17,7 @@ from backtalk.learning.training.examples import Example, ExampleBuilder, Target,
 from backtalk.models.batching import by_tokens
 from backtalk.models.policy import Policy
 from backtalk.storage.manifest import LOCAL
+from backtalk.translation.outside.base import OutsideEngine
 from backtalk.translation.pipeline import MatchedTranslation, Pipeline
 from backtalk.workflows.judge.partition import Partition
 from backtalk.workflows.learn import estimators
@@ -41,18 +43,35 @@ def candidate_outputs(workspace: Workspace, policy: Policy, partition: Partition
 
 def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True) -> HeldOutOutputs:
     """Return the same outputs as `candidate_outputs` for a version. An engine without weights gives no scores."""
-    outputs = (translate_version if cached else translate_with)(workspace, version, partition.held_out_data.sources)
+    pipeline, sources = open_pipeline(workspace, version), partition.held_out_data.sources
+    if isinstance(pipeline.engine, OutsideEngine):
+        return outside_outputs(workspace, pipeline, partition.held_out_data)
+    outputs = (translate_version if cached else translate_with)(workspace, version, sources)
     weak = _weak_feedback(partition) if engine_name(workspace, version) == LOCAL else {}
     alone = HeldOutOutputs(outputs, score_records(load_version(workspace, version), weak) if weak else {}, {})
-    return _add_served(workspace, open_pipeline(workspace, version), partition.held_out_data, alone)
+    return _add_served(workspace, pipeline, partition.held_out_data, alone)
+
+
+def outside_outputs(workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData) -> HeldOutOutputs:
+    """No trust in near matches is chosen for an outside engine, since `learn` chooses how many examples it gets."""
+    engine, name = pipeline.engine, pipeline.engine.context.name
+    assert isinstance(engine, OutsideEngine)
+    alone = HeldOutOutputs(translate_all(workspace, pipeline, name, held_out.sources), {}, {})
+    outputs = _add_served(workspace, pipeline, held_out, alone, choose_trust=False)
+    if not engine.fetched:
+        return outputs
+    first, last = (datetime.fromtimestamp(each, UTC).strftime("%Y-%m-%d %H:%M") for each in engine.fetched)
+    when = f"at {first}" if first == last else f"between {first} and {last}"
+    fetched = f"The answers of {name} ({engine.settings.model}) were fetched {when} UTC."
+    return replace(outputs, fetched=f"{fetched} An outside model can change under its name.")
 
 
 def _add_served(
-    workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData, alone: HeldOutOutputs
+    workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData, alone: HeldOutOutputs, choose_trust: bool = True
 ) -> HeldOutOutputs:
     """Add the translations with the glossary, and with a memory that has no held-out line and no near copy of one."""
     knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select])()
-    if not held_out.judge or (knowledge.memory is None and knowledge.glossary is None):
+    if not held_out.judge or not knowledge.matters_to(pipeline.engine):
         return alone
     name, trust = f"{pipeline.engine.context.name} and the memory", None
 
@@ -61,7 +80,7 @@ def _add_served(
         return translate_all(workspace, served, name, list(lines))
 
     select = dict(islice(held_out.select.items(), _MAX_LINES_FOR_TRUST))
-    if knowledge.memory is not None and len(select) >= _MIN_LINES_FOR_TRUST:
+    if choose_trust and knowledge.memory is not None and len(select) >= _MIN_LINES_FOR_TRUST:
         chrf = get_metric("chrF", workspace.settings.target_language)
         texts = {each: [output.text for output in translate(select, each).values()] for each in _TRUSTS}
         scores = {each: chrf.overall(texts[each], list(select.values())) for each in _TRUSTS}

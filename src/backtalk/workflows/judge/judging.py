@@ -29,7 +29,7 @@ from backtalk.storage.database.corrections import save_trust
 from backtalk.storage.database.parts import MIN_JUDGED
 from backtalk.storage.database.records import erased_numbers, retracted_numbers
 from backtalk.storage.database.trials import trial_states
-from backtalk.storage.manifest import FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
+from backtalk.storage.manifest import LOCAL, FeedbackUse, Manifest, Ranges, count_ranges, in_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.storage.verdict_file import save_judgement
 from backtalk.text.source_keys import source_key
@@ -153,7 +153,12 @@ def assess(
         verdict=verdict,
         promoted=False,
         reasons=[*reasons, *steps],
-        notes=use.warnings + _training_notes(use, anonymous, retracted, erased) + _caveats(held_out, len(copies)),
+        notes=[
+            *use.warnings,
+            *(_training_notes(use, anonymous, retracted, erased) if manifest.engine == LOCAL else ()),
+            *_caveats(held_out, len(copies)),
+            *filter(None, (candidate.fetched, baseline.outputs.fetched)),
+        ],
         against=baseline.version,
         judged=len(held_out.judged),
         scores=direct.scores,

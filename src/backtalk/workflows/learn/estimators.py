@@ -35,7 +35,7 @@ from backtalk.workflows.feedback.auditing import filter_feedback
 from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, reserve_for_training
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
 from backtalk.workflows.online.simulated_feedback import sample_all
-from backtalk.workflows.versions.weights import load_version
+from backtalk.workflows.versions.weights import load_version, require_weights
 from backtalk.workflows.workspace import Workspace
 
 _MIN_SOURCES = 20
@@ -64,20 +64,29 @@ def train_reward(
 def estimator_for_run(workspace: Workspace, partition: Partition, plan: RunPlan) -> int:
     """Return the number of an estimator trained on exactly the run's feedback: the newest, or a newly trained one."""
     partition = replace(partition, train={number: partition.train[number] for number in from_ranges(plan.records)})
+    filtered = {reason: count_ranges(ranges) for reason, ranges in plan.filtered.items()}
+    return estimator_for(workspace, partition, filtered, plan.request.seed)
+
+
+def estimator_for(workspace: Workspace, partition: Partition, filtered: dict[str, int], seed: int) -> int:
+    """Like `estimator_for_run`, for the records in `partition.train`. `filtered` counts the others, by reason."""
     for number in workspace.estimators.numbers()[-1:]:
         if workspace.estimators.manifest(number).records == _judgement_ranges(partition):
             return number
     workspace.progress.note("The method needs a reward estimator, and none has seen this feedback. Training one.")
-    filtered = {reason: count_ranges(ranges) for reason, ranges in plan.filtered.items()}
-    return _train(workspace, partition, filtered, workspace.settings.reward, [], plan.request.seed).estimator
+    return _train(workspace, partition, filtered, workspace.settings.reward, [], seed).estimator
 
 
 def load_estimator(workspace: Workspace, number: int) -> Estimator:
     workspace.estimators.require_intact(number)
     manifest = workspace.estimators.manifest(number)
-    estimator = Estimator(manifest.settings, load_version(workspace, 0), manifest.encoder_revision)
+    estimator = Estimator(manifest.settings, _feature_model(workspace), manifest.encoder_revision)
     estimator.load(workspace.estimators.path(number))
     return estimator
+
+
+def _feature_model(workspace: Workspace) -> Policy | None:
+    return None if workspace.settings.engine else load_version(workspace, 0)
 
 
 def load_for_training(workspace: Workspace, number: int) -> Estimator:
@@ -114,9 +123,11 @@ def _train(
 ) -> EstimatorManifest:
     train, validation, test = _split_judgements(workspace, partition, settings)
     revision = find_revision(settings.encoder) if settings.network == "encoder" else None
-    policy = load_version(workspace, 0)
+    if aux:
+        require_weights(workspace, 0)
+    policy = _feature_model(workspace)
     aux = aux[: settings.max_items // (_AUX_SAMPLES + 1)]
-    simulated = _simulated_ratings(workspace, policy, aux, seed).for_loss(settings)
+    simulated = (_simulated_ratings(workspace, policy, aux, seed) if policy else Judgements([])).for_loss(settings)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         estimator = Estimator(settings, policy, revision)
@@ -138,7 +149,7 @@ def _train(
         simulated=len(simulated),
         tested=len(test),
         measures=measure(estimator.estimate, test)
-        | _ter_correlation(workspace, estimator, policy, partition.held_out_data.select),
+        | (_ter_correlation(workspace, estimator, policy, partition.held_out_data.select) if policy else {}),
         histograms={
             "estimates": histogram(estimator.estimate(test.pairs)),
             "ratings": histogram([rated.reward for rated in test.rated]),

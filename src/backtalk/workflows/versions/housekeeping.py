@@ -17,7 +17,7 @@ import tomli_w
 from backtalk import settings
 from backtalk.errors import DamageError, InputError
 from backtalk.results.serving import Backup, Pruned
-from backtalk.storage import database
+from backtalk.storage import answers, database
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database import records
 from backtalk.storage.database.campaigns import list_campaigns
@@ -30,7 +30,7 @@ from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 UPLOAD_FOLDER = ".uploaded.draft"
 """The folder in the cache that holds uploaded references while they are read."""
 _SECONDS_PER_DAY = 86_400
-_CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked|memory-\d+\.index")
+_CACHE_FILE_NAME = re.compile(r"\.?[0-9a-f]{32}(\.\w+)*|tmp\w{8}|\w+-\d+\.checked|memory-\d+\.index|answers\.db")
 
 
 def backup(workspace: Workspace, path: Path) -> Backup:
@@ -116,13 +116,15 @@ def prune(workspace: Workspace, keep: int, dry_run: bool) -> Pruned:
     with workspace.database.reading() as connection:
         needed = {version for each in list_campaigns(connection) if not each.closed for version in each.versions}
         needed |= {trial.version} if (trial := running_trial(connection)) else set()
+    needed |= {fallback} if (fallback := workspace.settings.serve.fallback_version) else set()
     history = [version for version in workspace.history().versions if workspace.versions.has(version)]
     erased = set(learned_from_erased(workspace).versions)
     kept = {*needed, history[-1], *({*history[-2:], *workspace.versions.numbers()[-keep:]} - erased)}
     versions = [number for number in workspace.versions.numbers() if number not in kept]
-    estimators = [
-        number for number in workspace.estimators.numbers()[:-keep] if number != workspace.settings.learn.estimator
-    ]
+    manifests = workspace.versions.readable_manifests()
+    used = {each.service.estimator for number, each in manifests.items() if number in kept and each.service}
+    used.add(workspace.settings.learn.estimator)
+    estimators = [number for number in workspace.estimators.numbers()[:-keep] if number not in used]
     markers = workspace.markers.numbers()[:-keep]
     correctors = [number for number in workspace.correctors.numbers()[:-keep] if number != workspace.settings.corrector]
     old = zip(workspace.model_directories, (versions, estimators, markers, correctors), strict=True)
@@ -162,5 +164,7 @@ def remove(path: Path) -> None:
 
 def forget_expired(workspace: Workspace) -> None:
     """Delete the shown translations that are older than `retention_days`. Feedback on them is kept."""
+    before = time.time() - _SECONDS_PER_DAY * workspace.settings.serve.retention_days
+    answers.forget_served(workspace.cache_folder, before)
     with workspace.database.writing() as connection:
-        forget_shown(connection, time.time() - _SECONDS_PER_DAY * workspace.settings.serve.retention_days)
+        forget_shown(connection, before)

@@ -1,6 +1,7 @@
 """A project's corrections, terms and ratings, as a pipeline needs them."""
 
 import sqlite3
+import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
@@ -16,6 +17,7 @@ from backtalk.storage.database.line_feedback import LineFeedback
 from backtalk.text.source_keys import normalise
 from backtalk.text.terms import Glossary
 from backtalk.text.variables import template
+from backtalk.translation.judged_lines import JudgedLines
 from backtalk.translation.memory import Memory
 from backtalk.translation.pipeline import Knowledge
 from backtalk.translation.retry import Retry
@@ -40,10 +42,15 @@ class KnowledgeLoader:
         self._languages = workspace.settings.source_language, workspace.settings.target_language
         hides = _near_copy_test(hidden)
         self._memory = Memory(workspace.database, workspace.cache_folder, self._languages, workspace.progress, hides)
+        self._judged, self._lock = JudgedLines(workspace.database, hides), threading.Lock()
         self._knowledge, self._failure = Knowledge(), ""
         self._glossary_change: str | None = None
 
     def __call__(self) -> Knowledge:
+        with self._lock:
+            return self._load_or_keep()
+
+    def _load_or_keep(self) -> Knowledge:
         try:
             self._knowledge, self._failure = self._load(), ""
         except (BacktalkError, sqlite3.Error, OSError) as error:
@@ -51,7 +58,7 @@ class KnowledgeLoader:
                 raise
             if self._failure != (failure := cause_of(error)):
                 self._workspace.progress.note(f"Warning: translating without the memory. {failure}")
-            self._knowledge, self._failure = replace(self._knowledge, memory=None), failure
+            self._knowledge, self._failure = replace(self._knowledge, memory=None, judged=None), failure
         return self._knowledge
 
     def _load(self) -> Knowledge:
@@ -60,11 +67,12 @@ class KnowledgeLoader:
             if (change := load_value(connection, "glossary change")) != self._glossary_change:
                 terms = load_terms(connection)
                 glossary, self._glossary_change = Glossary(terms, *self._languages) if terms else None, change
+            judged = self._judged if corrections.has_kind(connection, "marking", "rating") else None
             if not corrections.has_corrections(connection):
-                return Knowledge(None, glossary)
+                return Knowledge(None, glossary, judged=judged)
             trust = 0.0 if self._version is None else corrections.load_trust(connection, self._version)
         self._memory.catch_up()
-        return Knowledge(self._memory, glossary, trust)
+        return Knowledge(self._memory, glossary, trust, judged=judged)
 
 
 def open_retry(workspace: Workspace, version: int) -> Retry | None:

@@ -1,5 +1,6 @@
 """Building the pipeline of a version or a candidate, and translating with it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from backtalk.errors import BacktalkError, InputError
 from backtalk.feedback.record import MAX_TEXT_LENGTH
 from backtalk.progress import Progress
 from backtalk.results import TranslatedLine
-from backtalk.storage.manifest import LOCAL, Origin
+from backtalk.storage.manifest import LOCAL, Manifest, Origin
 from backtalk.text.segments import Translation
 from backtalk.translation.engine import EngineContext, EngineSettings, cache_key
 from backtalk.translation.local_engine import LocalEngine
@@ -20,6 +21,7 @@ from backtalk.translation.pipeline import (
     PostEditor,
     cached_translations,
 )
+from backtalk.workflows.versions.outside import outside_context, service_of
 from backtalk.workflows.versions.weights import engine_name, load_version, origin_of_version
 from backtalk.workflows.workspace import Workspace
 
@@ -33,7 +35,7 @@ MAX_BEAM = 64
 
 def open_pipeline(
     workspace: Workspace,
-    version: "int | Policy",
+    version: "int | Manifest | Policy",
     *,
     knowledge: Callable[[], Knowledge] = Knowledge,
     retry: "Retry | None" = None,
@@ -42,22 +44,27 @@ def open_pipeline(
 ) -> Pipeline:
     """Return the pipeline of a version, or of a candidate that is not saved yet. No model is loaded until it is used.
 
-    Every pipeline is built here, so a version is judged exactly as it is served. `corrector` overrides the corrector in
+    A candidate is a local model, or the manifest of an outside engine. Every pipeline is built here,
+    so a version is judged exactly as it is served. `corrector` overrides the corrector in
     the project's settings. Without a `KnowledgeLoader` as `knowledge`, there is no memory and no glossary.
     """
     project, folder, note = workspace.settings, workspace.cache_folder, workspace.progress.note
-    if isinstance(version, int):
-        name, origin = engine_name(workspace, version), origin_of_version(workspace, version)
-        run = workspace.versions.manifest(version).run if version else None
-        model = origin.base_model, origin.base_revision, run, origin.prompt
-        context = EngineContext(f"version {version}", folder, note, partial(load_version, workspace, version), in_bulk)
+    if isinstance(version, int | Manifest):
+        number = version if isinstance(version, int) else version.version
+        manifest = version if isinstance(version, Manifest) else workspace.versions.manifest(number) if number else None
+        origin = version if isinstance(version, Manifest) else origin_of_version(workspace, number)
+        name, service = manifest.engine if manifest else engine_name(workspace, 0), service_of(workspace, manifest)
+        model = origin.base_model, origin.base_revision, manifest.run if manifest else None, origin.prompt
+        outside = outside_context(workspace, origin, service, served=not in_bulk) if service else None
+        load = partial(load_version, workspace, number)
+        context = EngineContext(f"version {number}", folder, note, load, in_bulk, outside=outside)
     else:
-        name, model = LOCAL, ("", "", None, None)
+        name, model, service = LOCAL, ("", "", None, None), None
         context = EngineContext("the candidate", folder, note, lambda: version, temporary=True)
     if name not in ENGINES:
         raise BacktalkError(f"Version {version} needs the engine `{name}`, which this Backtalk lacks. Upgrade it.")
     languages = project.source_language, project.target_language
-    settings = EngineSettings(*model, *languages, project.precision, project.serving)
+    settings = EngineSettings(*model, *languages, project.precision, project.serving, service)
     corrector = corrector or project.corrector
     post_editor = _post_editor(workspace, corrector) if corrector else None
     return Pipeline(ENGINES[name](settings, context), post_editor, knowledge, retry)
@@ -70,8 +77,14 @@ def _post_editor(workspace: Workspace, number: int) -> PostEditor:
 
         return load_corrector(workspace, number)
 
-    key = cache_key(workspace.correctors.manifest(number).model_dump(mode="json"))
-    return PostEditor(key, lambda pairs: load().correct(pairs))
+    key, editing = cache_key(workspace.correctors.manifest(number).model_dump(mode="json")), threading.Lock()
+
+    def edit(pairs: Sequence[tuple[str, str]]) -> Sequence[str]:
+        # A server translates with an outside engine on several threads.
+        with editing:
+            return load().correct(pairs)
+
+    return PostEditor(key, edit)
 
 
 def convert_version(workspace: Workspace, version: int, policy: "Policy") -> None:
@@ -94,8 +107,14 @@ def translate_version(workspace: Workspace, version: int, sources: Sequence[str]
     """Return each source's translation by a version, from the cache where possible."""
     if not sources:
         return {}
-    pipeline = open_pipeline(workspace, version)
-    translate = partial(translate_all, workspace, pipeline, f"version {version}")
+    return translate_cached(workspace, open_pipeline(workspace, version), sources)
+
+
+def translate_cached(workspace: Workspace, pipeline: Pipeline, sources: Sequence[str]) -> dict[str, Translation]:
+    """An outside engine has a cache of its own, which leaves out failed answers."""
+    translate = partial(translate_all, workspace, pipeline, pipeline.engine.context.name)
+    if pipeline.engine.settings.service:
+        return dict(translate(sources))
     return cached_translations(workspace.cache_folder, lambda: pipeline.key, sources, translate)
 
 

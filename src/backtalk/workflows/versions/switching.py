@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 
 from backtalk.errors import ConflictError, InputError
 from backtalk.results import Switch, VersionInfo
+from backtalk.settings import Service
 from backtalk.storage.database import now, trials, version_history
 from backtalk.storage.manifest import Curve, FeedbackUse, Manifest, Origin, count_ranges
-from backtalk.workflows.versions.weights import learned_from_erased
+from backtalk.workflows.versions.weights import engine_name, learned_from_erased
 from backtalk.workflows.workspace import Workspace
 
 _LIBRARIES = ("backtalk", "torch", "transformers", "accelerate", "ctranslate2", "tokenizers", "sacrebleu")
@@ -31,13 +32,23 @@ def new_manifest(workspace: Workspace, origin: Origin, **fields: Any) -> Manifes
     )
 
 
-def add_engine_version(workspace: Workspace, engine: str, model: str) -> int:
+def add_engine_version(
+    workspace: Workspace, engine: str, model: str, revision: str = "", service: Service | None = None
+) -> int:
     """Add a version that translates with one of `ENGINES` and has no weights. Return its number."""
+    origin = Origin(parent=None, base_model=model, base_revision=revision, prompt=None)
+    manifest = untrained_manifest(workspace, origin, engine, service)
+    with workspace.versions.adding(manifest.version, manifest):
+        return manifest.version
+
+
+def untrained_manifest(workspace: Workspace, origin: Origin, engine: str, service: Service | None) -> Manifest:
     counts: dict[str, Any] = {"skipped_sentences": {}, "unwritable": {}, "unlearnable_tokens": 0}
-    manifest = new_manifest(
+    return new_manifest(
         workspace,
-        Origin(parent=None, base_model=model, base_revision="", prompt=None),
+        origin,
         engine=engine,
+        service=service,
         learned_from="nothing",
         run=uuid.uuid4().hex,
         method=engine,
@@ -46,8 +57,6 @@ def add_engine_version(workspace: Workspace, engine: str, model: str) -> int:
         feedback=FeedbackUse(newest=0, learned=[], held_out=[], set_aside={}, lessons=[], **counts),
         curve=Curve(steps=0, chosen_step=0, seconds=0, losses={}, scores={}),
     )
-    with workspace.versions.adding(manifest.version, manifest):
-        return manifest.version
 
 
 def current_version(workspace: Workspace) -> int:
@@ -58,7 +67,9 @@ def list_versions(workspace: Workspace) -> list[VersionInfo]:
     with workspace.database.reading() as connection:
         current = version_history.load_history(connection).current
         verdicts, tried = version_history.latest_verdicts(connection), trials.trial_states(connection)
-    return [VersionInfo(0, current == 0, workspace.settings.model, trial=tried.get(0))] + [
+    return [
+        VersionInfo(0, current == 0, workspace.settings.model, trial=tried.get(0), engine=engine_name(workspace, 0))
+    ] + [
         VersionInfo(
             version=number,
             current=number == current,
@@ -71,6 +82,7 @@ def list_versions(workspace: Workspace) -> list[VersionInfo]:
             path=workspace.versions.path(number),
             simulated=manifest.learned_from == "simulation",
             trial=tried.get(number),
+            engine=manifest.engine,
         )
         for number, manifest in workspace.versions.readable_manifests().items()
     ]

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from backtalk.errors import InputError
+from backtalk.settings import EngineName
 from backtalk.storage.database import version_history
 from backtalk.storage.database.records import erased_numbers
 from backtalk.storage.manifest import LOCAL, Origin, Ranges
@@ -39,8 +40,9 @@ def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> ModelNu
     versions: dict[int | None, bool] = {None: False, 0: False}
     for number, manifest in workspace.versions.readable_manifests().items():
         existed, estimator = numbers[0] <= manifest.feedback.newest, manifest.settings.get("estimator")
+        # An outside engine reads the feedback anew for each sentence, so it keeps nothing of an erased record.
         versions[number] = (
-            includes_any(manifest.feedback.learned)
+            (manifest.engine == LOCAL and includes_any(manifest.feedback.learned))
             or versions.get(manifest.parent or workspace.versions.number_of(manifest.base_model), existed)
             or (estimator is not None and estimators.get(estimator, existed))
         )
@@ -63,12 +65,17 @@ def load_checked_pin(workspace: Workspace) -> version_history.BaseModelPin | Non
     settings = workspace.settings
     with workspace.database.reading() as connection:
         pin = version_history.load_pin(connection)
+    if pin and (pinned := pin.revision if pin.revision in get_args(EngineName) else None) != settings.engine:
+        raise InputError(
+            f"Version 0 has been {f'the engine `{pinned}`' if pinned else 'a local model'}, so `engine` in "
+            "backtalk.toml must stay as it was. Try another engine with `backtalk engine add`."
+        )
     for name in ("model", "source_language", "target_language"):
         if pin and getattr(pin, name) != getattr(settings, name):
             raise InputError(
                 f"`{name}` in backtalk.toml was {getattr(pin, name)} when this project first loaded its model, "
-                "and must stay so. Try another model with `backtalk learn --base MODEL`; other languages need "
-                "another project."
+                "and must stay so. Try another model with `backtalk learn --base MODEL` or `backtalk engine add`; "
+                "other languages need another project."
             )
     return pin
 
@@ -78,12 +85,21 @@ def origin_of_version(workspace: Workspace, version: int) -> Origin:
     if version != 0:
         manifest = workspace.versions.manifest(version)
         return Origin(**manifest.model_dump(include=set(Origin.model_fields)) | {"parent": version})
-    revision = pin.revision if pin else _find_revision(settings.model)
+    # A service has no revision. Its engine's name stands for the version 0 that `init` made.
+    revision = pin.revision if pin else settings.engine or _find_revision(settings.model)
     return Origin(parent=0, base_model=settings.model, base_revision=revision, prompt=settings.prompt)
 
 
 def engine_name(workspace: Workspace, version: int) -> str:
-    return workspace.versions.manifest(version).engine if version else LOCAL
+    return workspace.versions.manifest(version).engine if version else workspace.settings.engine or LOCAL
+
+
+def require_weights(workspace: Workspace, version: int) -> None:
+    if (engine := engine_name(workspace, version)) != LOCAL:
+        raise InputError(
+            f"Version {version} uses the engine `{engine}` and has no weights, which this needs. Use a local version, "
+            "or train one with `backtalk learn --base MODEL`."
+        )
 
 
 def load_version(workspace: Workspace, version: int) -> "Policy":
@@ -97,10 +113,10 @@ def load_origin(workspace: Workspace, origin: Origin) -> "Policy":
 
     languages = workspace.settings.source_language, workspace.settings.target_language
     options = LoadOptions(*languages, origin.prompt, workspace.settings.precision)
+    if origin.parent is not None:
+        require_weights(workspace, origin.parent)
     if origin.parent:
         workspace.versions.require_intact(origin.parent)
-        if (engine := engine_name(workspace, origin.parent)) != LOCAL:
-            raise InputError(f"Version {origin.parent} uses the engine `{engine}`, and has no weights. Use another.")
         return load_policy(str(workspace.versions.path(origin.parent)), options)
     policy = load_policy(origin.base_model, options, origin.base_revision)
     if origin.parent == 0 and load_checked_pin(workspace) is None:

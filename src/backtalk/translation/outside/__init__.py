@@ -1,0 +1,1 @@
+"""Outside engines: translation services that are reached over HTTP, and whose weights cannot be changed."""
