@@ -65,7 +65,7 @@ def test_a_quota_that_is_used_up_is_no_rate_limit(outside, service):
 def test_retry_after_is_kept_to_unless_a_client_of_the_server_would_wait_too_long(patient, pauses):
     waited, failures = [], [RequestFailed.of_status(429, "", "7")] * 2
 
-    class Clock:
+    class Clock(threading.Event):
         wait = staticmethod(waited.append)
 
     def request(attempt):
@@ -73,7 +73,7 @@ def test_retry_after_is_kept_to_unless_a_client_of_the_server_would_wait_too_lon
             raise failures.pop()
 
     try:
-        Sender(1, patient)._send(request, False, Clock)
+        Sender(1, patient)._send(request, False, Clock())
     except RequestFailed:
         assert not patient
     assert waited == pauses

@@ -45,7 +45,8 @@ def test_the_prompt_has_the_style_the_nearest_corrections_the_terms_and_the_mark
     assert (len(examples), "You buy" in system) == (8, False)
     assert last.splitlines() == [
         'Translate "car" as "Auto".',
-        'In "Sie kaufen das alte Auto nun.", a translation of "You buy the old car now.", readers marked as wrong: "kaufen".',
+        'In "Sie kaufen das alte Auto nun.", a translation of "You buy the old car now.", '
+        'readers marked as wrong: "kaufen".',
         "English: You buy the old car today.",
         "German:",
     ]
@@ -90,7 +91,7 @@ def test_a_text_cannot_end_its_message_or_start_another_line(outside, service):
         f"```\n{FORMAL}\n```",
         "I'm sorry, I can't help with that.",
         "This sentence means that somebody is buying an old automobile.",
-        "Das ist ein guter Kauf, denn alte Autos sind oft günstig, aber man sollte sie vorher prüfen lassen, bevor man zahlt.",
+        "Das ist ein guter Kauf, denn alte Autos sind oft günstig, aber man sollte sie vorher prüfen lassen.",
         "OK",
         {"message": {"content": "Sie kaufen das " + "alte " * 40}, "finish_reason": "length"},
         {"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"},

@@ -58,5 +58,5 @@ def test_a_correction_changes_what_a_real_model_writes_for_a_similar_line(url, t
     [usage] = project.status().usage
     assert (usage.input_tokens > 100, usage.output_tokens > 5) == (True, True)
 
-    with pytest.raises(BacktalkError, match="status 40.*the model's name"):
+    with pytest.raises(BacktalkError, match=r"status 40.*the model's name"):
         Project.init(tmp_path / "other", model="no-such-model", **options).translate([line])

@@ -94,6 +94,7 @@ class Sender:
                 pause, attempt = pause if failure.pause is None else failure.pause, attempt + 1
                 if not self._may_repeat(failure, attempt, pause):
                     self.outage = failure if failure.is_outage else None
+                    cancelled.set()
                     raise
             else:
                 self.outage = None
