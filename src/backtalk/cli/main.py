@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -74,6 +75,23 @@ app.add_typer(serving.keys, name="key")
 for group in (app, *(each.typer_instance for each in app.registered_groups if each.typer_instance)):
     for registered in group.registered_commands:
         registered.cls = StrictCommand
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"backtalk {metadata.version('backtalk')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print Backtalk's version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
