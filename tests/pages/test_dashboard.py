@@ -145,6 +145,9 @@ def test_a_refused_answer_is_reported_beside_the_buttons_of_a_long_task(start):
     long = {"source": "The red car is here. " * 60, "translation": "Das rot Auto ist hier. " * 60}
     page = start("stars", long, long | {"source": "The old car is here. " * 60}, phone=True)
     page.route("**/v1/annotation/tasks/*", lambda route: route.fulfill(status=422, json={"error": "It is not valid."}))
+    # A page that is already open learns of the route a moment later, and a key press can overtake that.
+    page.reload()
+    expect(page.get_by_text("Task 1", exact=True)).to_be_visible()
     press(page, "4", "Enter")
     expect(page.locator("#message")).to_contain_text("Task 1 was not saved.")
     (onward := page.get_by_role("button", name="Next")).scroll_into_view_if_needed()
