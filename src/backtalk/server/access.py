@@ -90,6 +90,7 @@ class Access:
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
         self._keys: dict[Path, dict[str, KeyInfo]] = {each.root: {} for each in workspaces}
         self._reloading, self._loaded_at, self._had_keys = asyncio.Lock(), 0.0, False
+        self._warned_of_proxy = False
         for workspace in workspaces:
             self.reload(workspace)
 
@@ -135,6 +136,17 @@ class Access:
             return Caller(name=key.name)
         return Caller(frozenset(key.rights), "annotate" in key.rights, key.name)
 
+    def _warn_of_untrusted_proxy(self, request: Request) -> None:
+        """Uvicorn takes the scheme from the header of a trusted proxy, so a difference shows an untrusted one."""
+        ignored = request.headers.get("x-forwarded-proto") == "https" and request.scope["scheme"] != "https"
+        if ignored and request.client and not self._warned_of_proxy:
+            self._warned_of_proxy = True
+            self.workspaces[0].progress.note(
+                f"Warning: the X-Forwarded headers from {request.client.host} are ignored, so its visitors count as "
+                "one, and their sign-in cookie is not limited to HTTPS. If that address is your proxy, put it into "
+                "the environment variable FORWARDED_ALLOW_IPS."
+            )
+
     async def identify(self, request: Request, workspace: Workspace | None, given_key: str | None = None) -> Caller:
         """Return the caller, by `given_key`, or else the Authorization header, or else the cookie.
 
@@ -148,6 +160,7 @@ class Access:
             if not self._key_holder(digest, workspace):
                 await self._reload_for_unknown_key(workspace)
             if caller := self._key_holder(digest, workspace):
+                self._warn_of_untrusted_proxy(request)
                 return caller
         if self.open and not _is_forwarded(request):
             if cross_origin or _may_be_forwarded(request):

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 _SHUTDOWN_SECONDS = 30
+# Proxies reuse an idle connection for up to a minute. A request fails if the server closes the connection just then.
+_KEEP_ALIVE_SECONDS = 75
 
 
 Application = Callable[[Access, set[str]], AbstractContextManager[tuple["FastAPI", str]]]
@@ -75,7 +77,11 @@ def prepare_server(
             workspace.progress.note(f"Serving at http://{place}:{listener.getsockname()[1]}, {pages}.")
             # No access log: LibreTranslate's clients may put keys and texts into the URL.
             options = uvicorn.Config(
-                app, access_log=False, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+                app,
+                access_log=False,
+                log_level="warning",
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
             )
             yield uvicorn.Server(options), listener
 
