@@ -91,7 +91,8 @@ def test_a_text_cannot_end_its_message_or_start_another_line(outside, service):
         f"```\n{FORMAL}\n```",
         "I'm sorry, I can't help with that.",
         "This sentence means that somebody is buying an old automobile.",
-        "Das ist ein guter Kauf, denn alte Autos sind oft günstig, aber man sollte sie vorher prüfen lassen.",
+        "Das ist ein guter Kauf, denn alte Autos sind oft günstig, aber man sollte sie vorher gründlich prüfen "
+        "lassen, bevor man zahlt.",
         "OK",
         {"message": {"content": "Sie kaufen das " + "alte " * 40}, "finish_reason": "length"},
         {"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"},
@@ -102,7 +103,7 @@ def test_a_reply_that_is_no_translation_is_neither_served_nor_cached(outside, se
     source = "You buy the old car and you see the car."
     project, service.always = outside(), reply
     [line] = project.translate_lines([source])
-    assert (line.translation, len(service.bodies)) == (source, 2)
+    assert (line.translation, len(service.bodies)) == (source, 3)
     assert "no usable translation" in line.warnings[0]
     service.always = None
     assert project.translate([source]) == [toy_translation(source)]

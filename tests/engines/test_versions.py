@@ -114,10 +114,18 @@ def test_an_added_engine_is_judged_and_compared_blindly_with_a_local_version(sho
 def test_a_second_backtalk_is_an_engine(shop, new_project, formal_model, serve, service, outside):
     url = serve(new_project(formal_model, name="vendor")).url
     project = outside("libretranslate", {"source": "You see the car.", "correction": "Schau, ein Auto."}, url=url)
-    project.glossary.add("car", "Boot")
     translated = project.translate(["You see the car.", "You buy the old car."])
-    assert (translated[0], "Boot" in translated[1]) == ("Schau, ein Auto.", True)
+    assert translated == ["Schau, ein Auto.", "Sie kaufen das alte Auto."]
 
     shop.learn()
     result = shop.judge(shop.engine.add("libretranslate", url=url).version)
     assert (result.version, result.against, result.verdict) == (2, 1, "worse")
+
+
+@pytest.mark.pretrained
+def test_a_term_reaches_a_second_backtalk_at_once(new_project, serve, outside):
+    project = outside("libretranslate", url=serve(new_project("google-t5/t5-small", name="vendor")).url)
+    line = "Your bike is ready."
+    assert "Velo" not in project.translate([line])[0]
+    project.glossary.add("bike", "Velo")
+    assert "Velo" in project.translate([line])[0]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from backtalk.errors import InputError
 from backtalk.evidence.metrics import get_metric
-from backtalk.evidence.verdict.held_out import References
+from backtalk.evidence.verdict.held_out import References, trusted_reference
 from backtalk.evidence.verdict.next_steps import explain_shortage
 from backtalk.feedback.record import Record
 from backtalk.reports.verdict import write_report
@@ -17,6 +17,7 @@ from backtalk.results import Judgement, LessonSummary
 from backtalk.settings import Service
 from backtalk.storage.manifest import LOCAL, Manifest, ranges_by_reason, to_ranges
 from backtalk.storage.model_directory import REPORT
+from backtalk.text.source_keys import source_key
 from backtalk.translation.engine import Objections
 from backtalk.translation.outside.base import OutsideEngine
 from backtalk.translation.pipeline import Knowledge
@@ -34,6 +35,7 @@ from backtalk.workflows.workspace import Workspace
 
 METHOD = "prompting"
 _MIN_SELECT_LINES, _MAX_SELECT_LINES = 10, 100
+_ENOUGH_CORRECTIONS = 80
 # A way must gain this much chrF to replace the best so far. The samples of a line cost several requests.
 _MIN_GAIN = 0.3
 
@@ -77,17 +79,16 @@ def learn_prompting(
     if not kept:
         raise InputError("There is no feedback to learn from. Add some with `backtalk import FILE`.")
     held_out = partition.held_out_data
-    knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select])()
-    select = (
-        dict(islice(held_out.select.items(), _MAX_SELECT_LINES)) if len(held_out.select) >= _MIN_SELECT_LINES else {}
-    )
+    select = _lines_to_choose_on(held_out.select, kept.values(), workspace.settings.target_language)
+    knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select, *select])()
     estimator = (
         _estimator(workspace, replace(partition, train=kept), filtered, request) if "samples" in engine.ways else None
     )
     if not (changes := _changes(engine, service, kept.values(), estimator, bool(select))):
+        more = "" if select else f" To compare ways of using corrections, `learn` needs about {_ENOUGH_CORRECTIONS}."
         raise InputError(
             f"The engine `{engine.name}` has no other way to use this feedback. Corrections and terms are served "
-            "already. To train a local model on the feedback, run `backtalk learn --base MODEL`."
+            f"already.{more} To train a local model on the feedback, run `backtalk learn --base MODEL`."
         )
     _announce(workspace, engine, partition, select, changes)
     if select:
@@ -122,6 +123,17 @@ def learn_prompting(
     with workspace.versions.adding(manifest.version, manifest) as folder:
         write_report(report, folder / REPORT)
     return judging.record_verdict(workspace, report)
+
+
+def _lines_to_choose_on(select: References, train: Iterable[Record], language: str) -> References:
+    """Return lines of the select part. If it is too small, a fifth of the train part's corrections are added.
+
+    Nothing is trained on those corrections, and they are hidden from the prompts while the ways are tried.
+    """
+    if len(select) < _MIN_SELECT_LINES:
+        found = {each.source: [text] for each in train if (text := trusted_reference(each, language))}
+        select = select | {source: found[source] for source in sorted(found, key=source_key)[: len(found) // 5]}
+    return dict(islice(select.items(), _MAX_SELECT_LINES)) if len(select) >= _MIN_SELECT_LINES else {}
 
 
 def _estimator(
