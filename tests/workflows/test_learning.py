@@ -33,7 +33,7 @@ def test_corrections_alone_give_a_judged_and_promoted_house_style(shop, learned_
 
 
 def test_the_same_seed_gives_the_same_weights_and_an_inconclusive_verdict(learned_shop, first_run):
-    first, again, other = first_run.result, learned_shop.learn(), learned_shop.learn(seed=1)
+    first, again, other = first_run.result, learned_shop.learn(seed=0), learned_shop.learn(seed=1)
     weights = [(result.report.parent / "model.safetensors").read_bytes() for result in (first, again, other)]
     assert weights[0] == weights[1] != weights[2]
     assert (again.verdict, again.promoted, again.against, again.scores["chrF"].against.p) == (

@@ -12,7 +12,6 @@ from backtalk.cli.options import (
     Dev,
     Directory,
     Encoding,
-    FromVersion,
     Json,
     Keep,
     Minutes,
@@ -24,6 +23,7 @@ from backtalk.cli.options import (
 )
 from backtalk.cli.output import print_note, score_lines, show, verdict_lines
 from backtalk.models.launch import is_first_process, process_count
+from backtalk.results import Judgement
 
 
 def learn(
@@ -35,14 +35,16 @@ def learn(
     reward: Annotated[str | None, Option(metavar="R", help="The reward's name, or module:function.")] = None,
     seed: Seed = None,
     minutes: Minutes = None,
-    from_version: FromVersion = None,
+    from_version: Annotated[
+        int | None, Option("--from", metavar="N", help="Train on all feedback, starting from this version.")
+    ] = None,
     base: Annotated[str | None, Option(metavar="M", help="Start from another model.")] = None,
     settings: Overrides = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run.")] = False,
     encoding: Encoding = None,
     as_json: Json = False,
 ) -> None:
-    """Train a candidate, judge it, and promote it if it is better."""
+    """Train a candidate on the new feedback, judge it, and promote it if it is better."""
     with ExitStack() as stack:
         if process_count() > 1:
             from backtalk.learning.training.distributed import connected, join_jobs
@@ -71,7 +73,19 @@ def learn(
                 "Interrupted. If training had begun, go on with `backtalk learn --resume`; if not, run this again."
             )
             raise
-        show(result, as_json, *verdict_lines(result))
+        show(result, as_json, *(_nothing_new_lines(result) if result.nothing_new else verdict_lines(result)))
+
+
+def _nothing_new_lines(result: Judgement) -> list[str]:
+    outcome = f"Version {result.version} is {result.verdict}{', and is now the current version' * result.promoted}."
+    advice = "To train on all of the feedback again, run `backtalk learn --from 0`."
+    return [
+        result.reasons[0],
+        outcome,
+        *(f"  {line}" for line in result.reasons[1:]),
+        advice,
+        f"Report: {result.report}",
+    ]
 
 
 def judge(

@@ -69,7 +69,8 @@ def _perform(project: Project, run: LastRun, options: dict[str, Any]) -> tuple[i
             campaign = project.campaigns.create(mode="ab", version=run.version, **options)
         return run.version, f"The comparison is ready, with {campaign.tasks:,} tasks."
     result = project.learn(**options) if run.kind == "learn" else project.judge(run.version or 0)
-    return result.version, f"Version {result.version} is {result.verdict}{', and was promoted' * result.promoted}."
+    outcome = f"Version {result.version} is {result.verdict}{', and was promoted' * result.promoted}."
+    return result.version, "There was no new feedback to learn from. " * result.nothing_new + outcome
 
 
 def main(root: Path, options: dict[str, Any]) -> int:

@@ -232,6 +232,9 @@ class Project:
 
         If the current version is an outside engine, the candidate is that engine with another use of the feedback.
 
+        With no `method`, `controls`, `reward`, `seed`, `from_version`, `base` or `settings`, the candidate continues
+        from the current version. If no feedback is new, such a call returns the last verdict, with `nothing_new` set.
+
         Args:
             method: `auto` unless given.
             dev: a file of references to select and judge on. It is remembered.
@@ -241,7 +244,7 @@ class Project:
                 translation, and if it takes one a reference.
             seed: 0 unless given.
             minutes: the time for the whole run. Training is cut to fit.
-            from_version: the version to start from, in place of version 0.
+            from_version: the version to start from, with all of the feedback.
             base: another model to start from.
             settings: values that replace those of the `[learn]` table for this run.
             resume: go on with the unfinished run, with the options that it had.

@@ -46,12 +46,20 @@ def write_card(manifest: Manifest, judgement: Judgement, folder: Path) -> None:
         "| Feedback | Method | Records learned from |\n|---|---|---|",
         *(f"| {each.kind} | `{each.method}` | {each.learned:,} |" for each in manifest.feedback.lessons),
         f"\n{judgement.learned_anonymous:,} of these {judgement.learned:,} records came from anonymous visitors.",
+        *_inherited(manifest),
         f"\nThe verdict against version {judgement.against} is **{judgement.verdict}**.\n",
         *_scores(judgement),
         "Translate one sentence at a time. A model can repeat its training text, so treat it as equally sensitive.",
     ]
     with replacing(folder / CARD) as file:
         file.write("\n".join([*lines, ""]).encode())
+
+
+def _inherited(manifest: Manifest) -> list[str]:
+    if not (inherited := manifest.feedback.inherited):
+        return []
+    simulated = " They also learned from simulated feedback." * inherited.simulated
+    return [f"The counts include the {count_ranges(inherited.records):,} records of its ancestors.{simulated}"]
 
 
 def _scores(judgement: Judgement) -> list[str]:

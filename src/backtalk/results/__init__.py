@@ -275,6 +275,7 @@ class Judgement:
         set_aside: how many records were left out of training, by reason.
         unwritable: how often each character occurred for which the model has no token.
         learned: the number of records that the version learned from; `learned_anonymous` of them came from visitors.
+        nothing_new: `learn` found no new feedback and trained nothing, so this is the verdict on an earlier version.
     """
 
     version: int
@@ -300,6 +301,7 @@ class Judgement:
     learned_anonymous: int = 0
     alone: dict[str, Score] = field(default_factory=dict)
     without_near_copies: dict[str, Score] = field(default_factory=dict)
+    nothing_new: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,27 @@ LOCAL = "local"
 Ranges = list[tuple[int, int]]
 """Record numbers, as the first and last number of each consecutive range. Records count from 1 in import order."""
 
+# Manifests store these texts as reasons for setting a record aside, and they are looked up there: do not reword.
+NOT_REACHED = "was not reached in the time given, or by the chosen checkpoint"
+UNUSED_KIND = "is of a kind that the method does not use"
+
 
 def to_ranges(numbers: Iterable[int]) -> Ranges:
     ranges: Ranges = []
     for number in sorted(numbers):
         ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] + 1 == number else number, number))
     return ranges
+
+
+def merge_ranges(*groups: Ranges) -> Ranges:
+    """Return the numbers that are in any of the groups."""
+    merged: Ranges = []
+    for first, last in sorted(each for ranges in groups for each in ranges):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = merged[-1][0], max(merged[-1][1], last)
+        else:
+            merged.append((first, last))
+    return merged
 
 
 def ranges_by_reason(reasons: Mapping[int, str]) -> dict[str, Ranges]:
@@ -66,18 +81,57 @@ class ModelManifest(_FrozenModel):
     checksums: dict[str, str] | None = None
 
 
+class Inheritance(_FrozenModel):
+    """What all of a version's ancestors learned from. It is stored with the version, since they may be pruned.
+
+    Attributes:
+        estimators: the reward estimators that they used.
+        simulated: whether any of them came from `simulate`, whose feedback is not stored.
+        base: the model that the first of them started from, or None for version 0.
+    """
+
+    records: Ranges
+    estimators: list[int]
+    simulated: bool
+    base: Origin | None
+
+
 class FeedbackUse(_FrozenModel):
-    """How a run used the records numbered up to `newest`. `lessons` has a summary for each kind of feedback."""
+    """How a run used the records numbered up to `newest`.
+
+    Attributes:
+        lessons: a summary for each kind of feedback.
+        inherited: set if the run continued from the current version. `learned` then includes the inherited records.
+        rehearsed: how many of the inherited records the run trained on again.
+        afresh: why a plain run did not continue from the current version.
+    """
 
     newest: int
-    learned: Ranges
+    learned: Ranges = []
     held_out: Ranges
     set_aside: dict[str, Ranges]
-    lessons: list[LessonSummary]
-    skipped_sentences: dict[str, int]
-    unwritable: dict[str, int]
-    unlearnable_tokens: int
+    lessons: list[LessonSummary] = []
+    skipped_sentences: dict[str, int] = {}
+    unwritable: dict[str, int] = {}
+    unlearnable_tokens: int = 0
     warnings: list[str] = []
+    inherited: Inheritance | None = None
+    rehearsed: int = 0
+    afresh: str | None = None
+
+
+class RunContext(_FrozenModel):
+    """The project as `learn` found it.
+
+    Attributes:
+        current: the version that was current.
+        settings: those in backtalk.toml that affect what is learned, and differ from their defaults.
+        default: whether the run had no option that affects training.
+    """
+
+    current: int
+    settings: dict[str, Any]
+    default: bool
 
 
 class Curve(_FrozenModel):
@@ -113,6 +167,7 @@ class Manifest(Origin, ModelManifest):
     service: Service | None = None
     tried: dict[str, float] = {}
     """The chrF on the select part of each way of using the feedback that was tried for an outside engine."""
+    context: RunContext | None = None
 
 
 class EstimatorManifest(ModelManifest):

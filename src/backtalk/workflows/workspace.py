@@ -111,11 +111,23 @@ class Workspace:
 
     def last_use(self) -> FeedbackUse | None:
         """Return how the latest run of `learn` used the feedback, or None if there has been no run."""
+        if use := self.idle_use():
+            return use
         for number in reversed(self.versions.numbers()):
             with suppress(DamageError, NotFoundError):
                 if (manifest := self.versions.manifest(number)).learned_from == "log":
                     return manifest.feedback
         return None
+
+    def idle_use(self) -> FeedbackUse | None:
+        """Return the records that the latest run of `learn` saw, if it found nothing new and so made no version."""
+        with self.database.reading() as connection:
+            stored = keys.load_value(connection, "idle run")
+        return FeedbackUse.model_validate_json(stored) if stored else None
+
+    def save_idle_use(self, use: FeedbackUse | None) -> None:
+        with self.database.writing() as connection:
+            keys.save_value(connection, "idle run", use.model_dump_json() if use else "")
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

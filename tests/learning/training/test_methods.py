@@ -197,6 +197,16 @@ def test_each_epoch_holds_every_example_once_in_an_order_that_the_seed_decides()
     assert [seen(first[0], data) for data in all_data] == [sorted([*range(count)] * 2) for count in (300, 40)]
 
 
+@pytest.mark.parametrize(("epochs", "new_first"), [(1, False), (1, True), (3, False), (3, True)])
+def test_rehearsed_examples_are_seen_once_and_under_a_time_limit_after_the_new_ones(epochs, new_first):
+    data, settings = data_of(250), LearnSettings(epochs=epochs)
+    data.items, data.rehearsal = data.items[:100], data.items[100:]
+    (batches,) = order_batches(settings, [data], choose_schedule(settings, [data], 1e-4), 0, new_first=new_first)
+    assert seen(batches, data) == sorted([*range(100)] * epochs + [*range(100, 250)])
+    order = [item.records[0] for batch in batches for item in batch.items]
+    assert (sorted(order[:100]) == [*range(100)]) == new_first
+
+
 def test_data_is_trained_on_in_its_rounds_and_a_method_that_generates_gets_a_single_pass():
     all_data, settings = [data_of(10), data_of(10, "self", rounds=(1,))], LearnSettings()
     rounds = order_batches(settings, all_data, choose_schedule(settings, all_data, 1e-4), 0)

@@ -43,6 +43,7 @@ class MethodData(Generic[TargetT]):
         set_aside: the reason for each record of that kind that is not used.
         rounds: the rounds of the run that train on this data.
         items: the tokenised targets, once they have been prepared.
+        rehearsal: the items from a sample of the targets that the model has learned before. They are not in `items`.
     """
 
     method: "Method[TargetT, Any]"
@@ -52,6 +53,7 @@ class MethodData(Generic[TargetT]):
     set_aside: dict[int, str] = field(default_factory=dict)
     rounds: tuple[int, ...] = (0,)
     items: list[TrainingItem] = field(default_factory=list)
+    rehearsal: list[TrainingItem] = field(default_factory=list)
 
 
 class Method(ABC, Generic[TargetT, ItemT]):

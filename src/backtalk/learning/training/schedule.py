@@ -51,31 +51,46 @@ def choose_schedule(settings: LearnSettings, method_data: Sequence[MethodData[An
 
 
 def order_batches(
-    settings: LearnSettings, method_data: Sequence[MethodData[Any]], schedule: Schedule, seed: int
+    settings: LearnSettings,
+    method_data: Sequence[MethodData[Any]],
+    schedule: Schedule,
+    seed: int,
+    *,
+    new_first: bool = False,
 ) -> list[list[Batch]]:
-    """Return the batches of each round that has any. All items of a batch come from one `MethodData`."""
+    """Return the batches of each round that has any. All items of a batch come from one `MethodData`.
+
+    Each item of the rehearsal is trained on once, mixed into one of the epochs. With `new_first`, the rehearsal waits
+    until every new item has been trained on, so that a run that is cut short has seen as many of those as possible.
+    """
     rng = random.Random(seed)
     rounds = []
-    for round_index in sorted({round_index for data in method_data if data.items for round_index in data.rounds}):
+    for round_index in sorted({min(data.rounds) for data in method_data if data.items}):
+        in_round = [data for data in method_data if round_index in data.rounds]
+        passes = [1 if data.method.single_pass and settings.epochs is None else schedule.epochs for data in in_round]
+        longest = max(count for data, count in zip(in_round, passes, strict=True) if data.items)
+        rehearsing = range(1, max(2, longest)) if new_first else range(longest)
         batches: list[Batch] = []
-        for epoch in range(schedule.epochs):
-            due = [each for each in method_data if not (epoch and each.method.single_pass and settings.epochs is None)]
-            epoch_batches = [
-                batch for each in due if round_index in each.rounds for batch in _batches(each, settings, schedule, rng)
-            ]
+        for epoch in range(rehearsing.stop):
+            epoch_batches = []
+            for data, count in zip(in_round, passes, strict=True):
+                old = data.rehearsal[epoch - rehearsing.start :: len(rehearsing)] if epoch in rehearsing else []
+                items = [*(data.items if epoch < count else ()), *old]
+                epoch_batches += _batches(data.method, items, settings, schedule, rng)
             batches += rng.sample(epoch_batches, len(epoch_batches))
         rounds.append(batches)
     return rounds
 
 
-def _batches(data: MethodData[Any], settings: LearnSettings, schedule: Schedule, rng: random.Random) -> list[Batch]:
-    factor = 1.0 if settings.learning_rate else data.method.rate_factor
-    items = data.items
+def _batches(
+    method: Method[Any, Any], items: list[TrainingItem], settings: LearnSettings, schedule: Schedule, rng: random.Random
+) -> list[Batch]:
+    factor = 1.0 if settings.learning_rate else method.rate_factor
     lengths = [len(item) for item in items]
     order = rng.sample(range(len(lengths)), len(lengths))
     pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))
     return [
-        Batch(data.method, [items[index] for index in batch], factor)
+        Batch(method, [items[index] for index in batch], factor)
         for pool in pools
         for batch in by_tokens(pool, lengths, schedule.batch_tokens)
     ]

@@ -11,7 +11,9 @@ from backtalk.results.serving import KeyInfo, Right
 from backtalk.storage.database import now
 from backtalk.storage.database.schema import keys, project_state
 
-Name = Literal["secret", "had keys", "last write check", "last change", "glossary change", "trust in near matches"]
+Name = Literal[
+    "secret", "had keys", "last write check", "last change", "glossary change", "trust in near matches", "idle run"
+]
 
 
 def load_value(connection: Connection, name: Name) -> str | None:

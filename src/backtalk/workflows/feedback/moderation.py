@@ -119,12 +119,12 @@ def describe_fates(workspace: Workspace, stored: Sequence[records.StoredRecord])
     if workspace.settings.learn.trust_visitors:
         statuses = {number: status for number, status in statuses.items() if status not in UNDECIDED}
     uses = {number: manifest.feedback for number, manifest in workspace.versions.readable_manifests().items()}
-    results = []
+    idle, results = workspace.idle_use(), []
     for each in stored:
         record, status = each.record, statuses.get(each.number)
         learned = [version for version, use in uses.items() if in_ranges(use.learned, each.number)]
         states = ((version, found) for version in reversed(uses) if (found := _state_in(uses[version], each.number)))
-        version, (state, reason) = next(states, (None, _WAITING))
+        version, (state, reason) = next(states, (None, (idle and _state_in(idle, each.number)) or _WAITING))
         if each.retracted:
             version, state, reason = None, "retracted", "it was retracted, or its annotator changed the answer"
         elif status in _BY_STATUS and not (status == "unverified" and version):

@@ -213,7 +213,12 @@ def _records_in(partition: Partition, ranges: Ranges) -> Iterator[Record]:
 
 def _training_notes(use: FeedbackUse, anonymous: Counter[Status], retracted: int, erased: int) -> list[str]:
     learned, unapproved = count_ranges(use.learned), anonymous["pending"] + anonymous["rejected"]
+    old = count_ranges(use.inherited.records) if use.inherited else 0
     notes = {
+        f"It continued from an earlier version, which had learned from {old:,} records. It was trained on "
+        f"{learned - old:,} new records, and again on {use.rehearsed:,} of the old.": use.inherited,
+        "One of its ancestors learned from simulated feedback.": use.inherited and use.inherited.simulated,
+        f"It was trained afresh, because {use.afresh}.": use.afresh,
         f"{anonymous.total():,} of the {learned:,} records that it learned from are anonymous, and "
         f"{anonymous['approved']:,} of those were approved.": anonymous.total(),
         f"It learned from {unapproved:,} texts by visitors that are not approved.": unapproved,

@@ -29,7 +29,7 @@ _SAVING_SECONDS = 10
 
 
 class Candidate:
-    """The model that `learn` trains. The constructor prepares the examples, and raises `InputError` without any."""
+    """The model that `learn` trains. The constructor prepares the examples, and `announce` checks them."""
 
     def __init__(
         self,
@@ -41,14 +41,18 @@ class Candidate:
         started: float,
     ):
         self._workspace, self.plan, self._policy, self._started = workspace, plan, policy, started
+        self.methods, self.feedback = methods, feedback
         self._budget = None if plan.request.minutes is None else 60 * plan.request.minutes
         if not plan.total:
             raise InputError("All of the feedback is about sources that are held out for judging. Add other feedback.")
         seconds = _PREPARING_SHARE * self._budget if self._budget and plan.prepared is None else None
-        self._training = PagedTraining(
+        self.training = PagedTraining(
             workspace, plan, policy, feedback, lambda page: (page, methods.select_data(page)), seconds=seconds
         )
-        page = self._training.first_usable()
+
+    def announce(self) -> None:
+        """Say how each kind of feedback is used. Raise `InputError` if there are no examples."""
+        workspace, plan, page = self._workspace, self.plan, self.training.first_usable()
         if page.schedule is None:
             reasons = Counter((page.filtered | page.data.reasons(set())).values())
             listed = "; ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
@@ -67,10 +71,10 @@ class Candidate:
         before = {0: self._starting_score()} if self.plan.select else {}
         if self.plan.prepared is None:
             self._save_plan(judging_seconds)
-        state, memory_plan = self._training.train(self.plan.seconds)
+        state, memory_plan = self.training.train(self.plan.seconds)
         used = self.plan.settings.model_dump() | asdict(self._schedule) | asdict(memory_plan)
         curve = curve_of(replace(state, scores=before | state.scores))
-        return self._training.feedback_use(state), curve, used | {"estimator": self.plan.estimator}
+        return self.training.feedback_use(state), curve, used | {"estimator": self.plan.estimator}
 
     def _starting_score(self) -> float:
         """Return the starting model's chrF. It is only plotted, so the faster serving engine and its cache will do."""
@@ -88,7 +92,7 @@ class Candidate:
                 self._workspace.progress.note("Loading and judging take most of --minutes, so the run will overrun it.")
         if RunPlan.exists(self._workspace.run_folder):
             self._workspace.progress.note("This run replaces an unfinished one.")
-        self.plan = self.plan.model_copy(update={"prepared": self._training.prepared, "seconds": seconds})
+        self.plan = self.plan.model_copy(update={"prepared": self.training.prepared, "seconds": seconds})
         self.plan.start(self._workspace.run_folder)
 
 

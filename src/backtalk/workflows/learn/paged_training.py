@@ -12,13 +12,13 @@ from backtalk.learning.training.checkpoint import RunState
 from backtalk.learning.training.distributed import TrainingJob, start_job
 from backtalk.learning.training.method import Feedback
 from backtalk.learning.training.optimizer import MemoryPlan
-from backtalk.learning.training.preparation import NOT_REACHED, PreparedData
+from backtalk.learning.training.preparation import PreparedData
 from backtalk.learning.training.schedule import Schedule, choose_schedule, order_batches
 from backtalk.learning.training.trainer import Rounds
 from backtalk.models.policy import Policy
 from backtalk.results import LessonSummary
 from backtalk.storage.database.pages import training_numbers, training_records
-from backtalk.storage.manifest import FeedbackUse, Ranges, from_ranges, to_ranges
+from backtalk.storage.manifest import NOT_REACHED, FeedbackUse, Ranges, from_ranges, in_ranges, merge_ranges, to_ranges
 from backtalk.workflows.feedback.auditing import filter_feedback
 from backtalk.workflows.learn.run_plan import RunPlan
 from backtalk.workflows.workspace import Workspace
@@ -36,6 +36,7 @@ class _PageUsage:
     skipped_sentences: Counter[str] = field(default_factory=Counter)
     unwritable: Counter[str] = field(default_factory=Counter)
     unlearnable_tokens: int = 0
+    rehearsed: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class PreparedPage:
         learned = {number for batch in seen for item in batch.items for number in item.records}
         numbers: dict[str | None, list[int]] = {None: list(learned)}
         for number, reason in (self.filtered | self.data.reasons(learned)).items():
-            numbers.setdefault(reason, []).append(number)
+            if number not in self.data.inherited:
+                numbers.setdefault(reason, []).append(number)
         builder = self.data.builder
         return _PageUsage(
             {reason: np.array(listed, dtype=np.int64) for reason, listed in numbers.items()},
@@ -62,6 +64,7 @@ class PreparedPage:
             builder.skipped_sentences,
             builder.unwritable,
             builder.unlearnable_tokens,
+            len(learned & self.data.inherited),
         )
 
 
@@ -85,6 +88,7 @@ class PagedTraining:
         self._workspace, self._plan, self._policy = workspace, plan, policy
         self._first_page, self._select_data = feedback, select_data
         self._control, self._name = control, f"the control “{control}”" if control else "the feedback"
+        self._inherited = plan.inherited.records if plan.inherited else []
         self._usages: dict[int, _PageUsage] = {}
         self._loaded: PreparedPage | None = self._prepare(0, seconds)
         self.prepared = self._loaded.data.prepared
@@ -96,10 +100,15 @@ class PagedTraining:
         usable = (index for index in range(self._page_count) if self._page(index).rounds)
         return self._page(next(usable, self._page_count - 1))
 
+    def adds_to(self, known: Ranges) -> bool:
+        """Return whether training would learn from any record that is not among the `known`."""
+        learned = (self._full_usage(index).numbers[None].tolist() for index in range(self._page_count))
+        return not all(in_ranges(known, number) for numbers in learned for number in numbers)
+
     def train(self, seconds: float | None) -> tuple[RunState, MemoryPlan]:
         """Train the policy in place."""
         plan, method_data = self._plan, self.first_usable().data.method_data
-        size = f"{sum(len(data.items) for data in method_data):,} examples"
+        size = f"{sum(len(data.items) + len(data.rehearsal) for data in method_data):,} examples"
         needs_start = any(data.method.needs_start for data in method_data)
         del method_data
         job = TrainingJob(plan.settings, plan.request.seed, self._page_count, needs_start, plan.select, seconds)
@@ -114,10 +123,18 @@ class PagedTraining:
     def feedback_use(self, state: RunState) -> FeedbackUse:
         """Return which records the chosen checkpoint was trained on, and why the others were left out."""
         usages = [self._page(state.best_page).usage(state.best_taken)]
-        usages += [self._full_usage(index) for index in range(state.best_page)]
+        return self._combined(usages + [self._full_usage(index) for index in range(state.best_page)])
+
+    def planned_use(self) -> FeedbackUse:
+        """Return which records a complete run would train on, and why it would leave out the others."""
+        return self._combined([self._full_usage(index) for index in range(self._page_count)])
+
+    def _combined(self, usages: list[_PageUsage]) -> FeedbackUse:
+        """Combine the usages of the first pages. The records on the later pages count as not reached."""
         with self._workspace.database.reading() as connection:
-            later = map(self._plan.page.with_index, range(state.best_page + 1, self._plan.page.count))
-            usages += [_PageUsage({NOT_REACHED: np.array(training_numbers(connection, p), np.int64)}) for p in later]
+            for page in map(self._plan.page.with_index, range(len(usages), self._plan.page.count)):
+                new = [n for n in training_numbers(connection, page) if not in_ranges(self._inherited, n)]
+                usages.append(_PageUsage({NOT_REACHED: np.array(new, np.int64)}))
 
         def ranges(reason: str | None) -> Ranges:
             return to_ranges(np.concatenate([a.numbers[reason] for a in usages if reason in a.numbers]).tolist())
@@ -127,7 +144,7 @@ class PagedTraining:
         )
         return FeedbackUse(
             newest=self._plan.page.newest,
-            learned=ranges(None),
+            learned=merge_ranges(ranges(None), self._inherited),
             held_out=self._plan.held_out,
             set_aside={reason: ranges(reason) for reason in reasons},
             lessons=_summed(summary for each in usages for summary in each.summaries),
@@ -135,6 +152,9 @@ class PagedTraining:
             unwritable=dict(sum((each.unwritable for each in usages), Counter[str]()).most_common()),
             unlearnable_tokens=sum(each.unlearnable_tokens for each in usages),
             warnings=self._plan.warnings,
+            inherited=self._plan.inherited,
+            rehearsed=sum(each.rehearsed for each in usages),
+            afresh=self._plan.afresh,
         )
 
     def _full_usage(self, index: int) -> _PageUsage:
@@ -161,7 +181,8 @@ class PagedTraining:
             feedback = dict(self._first_page)
             filtered = {number: reason for reason, listed in plan.filtered.items() for number in from_ranges(listed)}
         selected, method_data = self._select_data(feedback)
-        prepared = PreparedData(self._policy, method_data, selected, plan.request.seed)
+        inherited = {number for number in (*feedback, *filtered) if in_ranges(self._inherited, number)}
+        prepared = PreparedData(self._policy, method_data, selected, plan.request.seed, inherited)
         if index:
             prepared.prepare(lambda share: None)
         else:
@@ -170,9 +191,8 @@ class PagedTraining:
         if not prepared.records():
             return PreparedPage(index, prepared, filtered, None, [])
         schedule = choose_schedule(settings, method_data, self._policy.learning_rate)
-        return PreparedPage(
-            index, prepared, filtered, schedule, order_batches(settings, method_data, schedule, plan.request.seed)
-        )
+        rounds = order_batches(settings, method_data, schedule, plan.request.seed, new_first=bool(plan.request.minutes))
+        return PreparedPage(index, prepared, filtered, schedule, rounds)
 
 
 def _summed(summaries: Iterable[LessonSummary]) -> list[LessonSummary]:

@@ -9,7 +9,7 @@ from backtalk.errors import InputError, explain
 from backtalk.settings import LearnSettings
 from backtalk.storage.atomic import replacing
 from backtalk.storage.database.pages import Page
-from backtalk.storage.manifest import Origin, Ranges
+from backtalk.storage.manifest import Inheritance, Origin, Ranges, RunContext
 
 _FILE = "plan.json"
 CONTROLS = ("shuffled", "none")
@@ -36,6 +36,11 @@ class LearnOptions(BaseModel):
         except ValidationError as error:
             raise InputError(f"{explain(error)}.") from None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the run may continue from the current version. Options for comparing runs rule that out."""
+        return self.model_fields_set <= {"minutes", "controls", "overrides"} and not (self.controls or self.overrides)
+
     def settings(self, saved: LearnSettings) -> LearnSettings:
         return LearnSettings.parse(saved.model_dump() | self.overrides, "--set")
 
@@ -51,6 +56,7 @@ class RunPlan(BaseModel):
         estimator: the number of the reward estimator, if the method needs an estimator.
         prepared: the number of targets that were tokenised within the time limit.
         seconds: the time allowed for the training steps.
+        inherited, afresh: as in `FeedbackUse`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -69,6 +75,9 @@ class RunPlan(BaseModel):
     estimator: int | None = None
     prepared: int | None = None
     seconds: float | None = None
+    inherited: Inheritance | None = None
+    afresh: str | None = None
+    context: RunContext | None = None
 
     @staticmethod
     def exists(folder: Path) -> bool:
