@@ -36,9 +36,7 @@ def measure(code: str, seed: int, corpora: Corpora, out: Path) -> dict:
     path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
 
     def backtalk(*arguments: str | Path) -> tuple[dict, float]:
-        output, seconds, _ = timed(
-            "env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, "--json"
-        )
+        output, seconds, _ = timed("env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, "--json")
         return json.loads(output), seconds
 
     shutil.rmtree(project, ignore_errors=True)

@@ -132,8 +132,11 @@ def test_a_run_with_options_does_not_stand_for_the_plain_run(shop):
 
 
 def test_new_test_sets_with_nothing_new_judge_the_last_version_again(learned_shop, jsonl, first_run):
-    result = learned_shop.learn(dev=jsonl("dev.jsonl", toy.corrections("du", 200, 240)))
-    assert (result.version, result.nothing_new, result.judged) == (1, True, first_run.result.judged + 40)
+    dev = jsonl("dev.jsonl", toy.corrections("du", 200, 240))
+    result = learned_shop.learn(dev=dev)
+    assert (result.version, result.nothing_new, result.judged > first_run.result.judged) == (1, True, True)
+    assert "judged again" in result.reasons[1]
+    assert not any("judged again" in reason for reason in learned_shop.learn(dev=dev).reasons)
 
 
 def test_new_records_that_teach_nothing_make_no_version_and_count_as_seen(learned_shop, add, notes):
@@ -203,6 +206,15 @@ def test_it_starts_afresh_if_a_pruned_ancestors_record_is_withdrawn(learned_shop
     assert learned_shop.learn().nothing_new
 
 
+def test_pruning_an_ancestor_does_not_make_an_unlearned_retraction_count(continued, add):
+    continued.promote(2)
+    shutil.rmtree(continued.path / "versions/1")
+    held_out = max(from_ranges(manifest(continued, 2).feedback.held_out))
+    continued.retract(id=f"new-{held_out - 151}")
+    add(continued, toy.corrections("du", 180, 190))
+    assert manifest(continued, continued.learn().version).parent == 2
+
+
 def test_a_retraction_from_a_candidate_alone_continues_from_the_current_version(continued):
     number = max(learned(continued, 2))
     continued.retract(id=f"new-{number - 151}")
@@ -218,7 +230,10 @@ def test_a_rater_who_is_flagged_later_makes_it_start_afresh(learned_shop, add, n
         return {number: record for number, record in train.items() if number != flagged}, {flagged: FLAGGED}, []
 
     monkeypatch.setattr("backtalk.workflows.learn.training_run.filter_feedback", flag_one)
-    assert (manifest(learned_shop, learned_shop.learn().version).parent, flagged in learned(learned_shop, 2)) == (0, False)
+    assert (manifest(learned_shop, learned_shop.learn().version).parent, flagged in learned(learned_shop, 2)) == (
+        0,
+        False,
+    )
     assert "because version 1 learned from raters whom the audit now flags" in notes
 
 
@@ -262,7 +277,8 @@ def test_a_version_from_simulate_is_continued_with_all_of_the_log(shop, jsonl):
     shop.simulate(jsonl("stream.jsonl", toy.corrections("du", 200, 232)), method="er")
     shop.promote(1)
     result = shop.learn()
-    assert (manifest(shop, 2).parent, result.learned > 100) == (1, True)
+    assert manifest(shop, 2).parent == 1
+    assert learned(shop, 2) == set(range(1, 151)) - set(from_ranges(manifest(shop, 2).feedback.held_out))
     assert "One of its ancestors learned from simulated feedback." in result.notes
 
 

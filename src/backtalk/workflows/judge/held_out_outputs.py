@@ -1,21 +1,16 @@
 """A model's outputs on held-out data: its translations, and its log-probabilities of texts that people judged."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
-
-import torch
+from typing import TYPE_CHECKING
 
 from backtalk.errors import BacktalkError
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.held_out import HeldOutData
 from backtalk.evidence.verdict.indirect import HeldOutOutputs, TokenScores
-from backtalk.feedback.record import Record
-from backtalk.learning.training.examples import Example, ExampleBuilder, Target, Unusable
-from backtalk.models.batching import by_tokens
-from backtalk.models.policy import Policy
 from backtalk.storage.manifest import LOCAL
 from backtalk.translation.outside.base import OutsideEngine
 from backtalk.translation.pipeline import MatchedTranslation, Pipeline
@@ -26,18 +21,20 @@ from backtalk.workflows.versions.pipelines import open_pipeline, translate_all, 
 from backtalk.workflows.versions.weights import engine_name, load_version
 from backtalk.workflows.workspace import Workspace
 
+if TYPE_CHECKING:
+    from backtalk.models.policy import Policy
+
 _MAX_RECORDS = 1000
-_BATCH_TOKENS = 1024
 # The choices of trust in near matches, in log-odds. Another one must beat the default, 0, by `_DEFAULT_LEAD` chrF.
 _TRUSTS, _DEFAULT_LEAD = (0.0, -1.5, -math.inf), 0.3
 _MIN_LINES_FOR_TRUST, _MAX_LINES_FOR_TRUST = 30, 100
 
 
-def candidate_outputs(workspace: Workspace, policy: Policy, partition: Partition) -> HeldOutOutputs:
+def candidate_outputs(workspace: Workspace, policy: "Policy", partition: Partition) -> HeldOutOutputs:
     """Translate the held-out sources with the serving backend, and score the held-out feedback."""
     pipeline, sources = open_pipeline(workspace, policy), partition.held_out_data.sources
     outputs = translate_all(workspace, pipeline, "the candidate", sources) if sources else {}
-    alone = HeldOutOutputs(outputs, score_records(policy, _weak_feedback(partition)), {})
+    alone = HeldOutOutputs(outputs, _score_weak_feedback(partition, lambda: policy), {})
     return _add_served(workspace, pipeline, partition.held_out_data, alone)
 
 
@@ -47,8 +44,9 @@ def version_outputs(workspace: Workspace, version: int, partition: Partition, *,
     if isinstance(pipeline.engine, OutsideEngine):
         return outside_outputs(workspace, pipeline, partition.held_out_data)
     outputs = (translate_version if cached else translate_with)(workspace, version, sources)
-    weak = _weak_feedback(partition) if engine_name(workspace, version) == LOCAL else {}
-    alone = HeldOutOutputs(outputs, score_records(load_version(workspace, version), weak) if weak else {}, {})
+    is_local = engine_name(workspace, version) == LOCAL
+    scores = _score_weak_feedback(partition, lambda: load_version(workspace, version)) if is_local else {}
+    alone = HeldOutOutputs(outputs, scores, {})
     return _add_served(workspace, pipeline, partition.held_out_data, alone)
 
 
@@ -90,11 +88,15 @@ def _add_served(
     return replace(alone, served=served, lost_terms=lost, trust=trust)
 
 
-def _weak_feedback(partition: Partition) -> dict[int, Record]:
-    """Return held-out records with a rating, a preference or a marking, up to a limit."""
+def _score_weak_feedback(partition: Partition, load: Callable[[], "Policy"]) -> dict[tuple[int, str], TokenScores]:
+    """Score the held-out records with a rating, a preference or a marking, up to a limit."""
     kinds = {"rating", "preference", "marking"}
     weak = ((number, record) for number, record in partition.judged.items() if kinds & set(record.kinds))
-    return dict(islice(weak, _MAX_RECORDS))
+    if not (records := dict(islice(weak, _MAX_RECORDS))):
+        return {}
+    from backtalk.workflows.judge.record_scores import score_records
+
+    return score_records(load(), records)
 
 
 def estimate_rewards(workspace: Workspace, partition: Partition, *models: HeldOutOutputs) -> list[HeldOutOutputs]:
@@ -114,27 +116,3 @@ def estimate_rewards(workspace: Workspace, partition: Partition, *models: HeldOu
         replace(model, estimates={source: rewards[source, model.outputs[source].text] for source in sources})
         for model in models
     ]
-
-
-@torch.no_grad()
-def score_records(policy: Policy, feedback: Mapping[int, Record]) -> dict[tuple[int, str], TokenScores]:
-    """Score each record's `translation` and `other`, by record number and field. Unusable texts are skipped."""
-    builder = ExampleBuilder(policy, feedback.values())
-    sentences: list[tuple[tuple[int, str], Example]] = []
-    for number, record in feedback.items():
-        for name, text, errors in (("translation", record.translation, record.errors), ("other", record.other, None)):
-            try:
-                examples = builder(Target((number,), record.source, text, True, errors)) if text else []
-            except Unusable:
-                continue
-            sentences += [((number, name), example) for example in examples]
-    lengths = [len(example) for _, example in sentences]
-    scores: dict[tuple[int, str], TokenScores] = {}
-    for batch in by_tokens(sorted(range(len(sentences)), key=lengths.__getitem__), lengths, _BATCH_TOKENS):
-        chosen = [sentences[index] for index in batch]
-        logp, _ = policy.score([example.prompt for _, example in chosen], [example.output for _, example in chosen])
-        for (key, example), row in zip(chosen, logp.tolist(), strict=True):
-            text_scores = scores.setdefault(key, TokenScores([], []))
-            text_scores.log_probs.extend(row[: len(example.output)])
-            text_scores.marked.extend(span > 0 for span in example.span)
-    return scores

@@ -49,15 +49,18 @@ class Partition:
     held_out_data: HeldOutData
 
 
-def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None) -> None:
+def remember_test_sets(workspace: Workspace, dev: Path | None, keep: Path | None) -> bool:
+    """Store the files' lines, and return whether that changed the project's test sets."""
     given: dict[parts.Role, Path | None] = {"dev": dev, "keep": keep}
     read = [(role, path, formats.read_references(path, workspace.read_options)) for role, path in given.items() if path]
     if read:
         _require_training_data(workspace, {source_key(source) for _, _, pairs in read for source, _ in pairs})
     documents = _read_documents(workspace, dev) if dev else {}
     with workspace.database.writing() as connection:
+        before = {role: set(parts.load_test_set(connection, role)) for role, _, _ in read}
         for role, path, pairs in read:
             parts.remember_test_set(connection, role, str(path.resolve()), pairs, documents if role == "dev" else None)
+        return any(set(parts.load_test_set(connection, role)) != lines for role, lines in before.items())
 
 
 def _read_documents(workspace: Workspace, path: Path) -> dict[str, str]:

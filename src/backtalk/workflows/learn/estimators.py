@@ -1,51 +1,36 @@
-"""`reward train` and `reward score`, and the estimator that a run of `learn` uses."""
+"""`reward train` and `reward score`, and the estimator that a run of `learn` uses.
 
-import random
+Importing this module does not import torch.
+"""
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from backtalk import formats
-from backtalk.errors import InputError
 from backtalk.evidence.audit.filters import FILTERS
-from backtalk.evidence.metrics import get_metric
-from backtalk.evidence.metrics.correlation import spearman
-from backtalk.evidence.metrics.rewards import MetricReward
-from backtalk.evidence.verdict.held_out import References
-from backtalk.feedback.aggregation import RatedTranslation
-from backtalk.feedback.teachers import RewardContext
 from backtalk.formats.references import read_translations
-from backtalk.learning.estimators.assessment import histogram, measure, run_probes
-from backtalk.learning.estimators.data import Judgements, gather_judgements, split_judgements
-from backtalk.learning.estimators.estimator import Estimator, train_network
-from backtalk.models.policy import Policy
-from backtalk.models.revisions import find_revision
-from backtalk.reports.models import list_warnings, write_estimator_report
+from backtalk.reports.models import list_warnings
 from backtalk.results import EstimatorResult
 from backtalk.settings import RewardSettings
-from backtalk.storage.database import now
-from backtalk.storage.manifest import EstimatorManifest, Ranges, count_ranges, from_ranges, to_ranges
+from backtalk.storage.manifest import count_ranges, from_ranges
 from backtalk.storage.model_directory import REPORT
-from backtalk.text.source_keys import source_key
 from backtalk.workflows.feedback.auditing import filter_feedback
-from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets, reserve_for_training
+from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
-from backtalk.workflows.online.simulated_feedback import sample_all
-from backtalk.workflows.versions.weights import load_version, require_weights
 from backtalk.workflows.workspace import Workspace
 
-_MIN_SOURCES = 20
-_PROBED_LINES = 200
-_AUX_SAMPLES, _AUX_TEMPERATURE = 4, 0.8
+if TYPE_CHECKING:
+    from backtalk.learning.estimators.estimator import Estimator
 
 
 def train_reward(
     workspace: Workspace, aux: Path | None, dev: Path | None, seed: int, changes: Mapping[str, Any]
 ) -> EstimatorResult:
+    from backtalk.workflows.learn.estimator_fitting import fit_estimator
+
     filters = {name: value for name, value in changes.items() if name in (*FILTERS, "drop_flagged")}
     reward_changes = {name: value for name, value in changes.items() if name not in filters}
     settings = RewardSettings.parse(workspace.settings.reward.model_dump() | reward_changes, "--set")
@@ -54,7 +39,9 @@ def train_reward(
     remember_test_sets(workspace, dev, None)
     partition = partition_sources(workspace)
     kept, filtered, _ = filter_feedback(workspace, filtering, partition.page, partition.train)
-    manifest = _train(workspace, replace(partition, train=kept), Counter(filtered.values()), settings, references, seed)
+    manifest = fit_estimator(
+        workspace, replace(partition, train=kept), Counter(filtered.values()), settings, references, seed
+    )
     names = ("estimator", "fitted", "simulated", "tested", "measures", "probes", "set_aside")
     shared = {name: getattr(manifest, name) for name in names}
     report = workspace.estimators.path(manifest.estimator) / REPORT
@@ -70,26 +57,27 @@ def estimator_for_run(workspace: Workspace, partition: Partition, plan: RunPlan)
 
 def estimator_for(workspace: Workspace, partition: Partition, filtered: dict[str, int], seed: int) -> int:
     """Like `estimator_for_run`, for the records in `partition.train`. `filtered` counts the others, by reason."""
+    from backtalk.workflows.learn.estimator_fitting import fit_estimator, judgement_ranges
+
     for number in workspace.estimators.numbers()[-1:]:
-        if workspace.estimators.manifest(number).records == _judgement_ranges(partition):
+        if workspace.estimators.manifest(number).records == judgement_ranges(partition):
             return number
     workspace.progress.note("The method needs a reward estimator, and none has seen this feedback. Training one.")
-    return _train(workspace, partition, filtered, workspace.settings.reward, [], seed).estimator
+    return fit_estimator(workspace, partition, filtered, workspace.settings.reward, [], seed).estimator
 
 
-def load_estimator(workspace: Workspace, number: int) -> Estimator:
+def load_estimator(workspace: Workspace, number: int) -> "Estimator":
+    from backtalk.learning.estimators.estimator import Estimator
+    from backtalk.workflows.learn.estimator_fitting import feature_model
+
     workspace.estimators.require_intact(number)
     manifest = workspace.estimators.manifest(number)
-    estimator = Estimator(manifest.settings, _feature_model(workspace), manifest.encoder_revision)
+    estimator = Estimator(manifest.settings, feature_model(workspace), manifest.encoder_revision)
     estimator.load(workspace.estimators.path(number))
     return estimator
 
 
-def _feature_model(workspace: Workspace) -> Policy | None:
-    return None if workspace.settings.engine else load_version(workspace, 0)
-
-
-def load_for_training(workspace: Workspace, number: int) -> Estimator:
+def load_for_training(workspace: Workspace, number: int) -> "Estimator":
     for warning in list_warnings(workspace.estimators.manifest(number)):
         workspace.progress.note(f"Warning about estimator {number}: {warning}")
     return load_estimator(workspace, number)
@@ -107,104 +95,3 @@ def estimate_pairs(workspace: Workspace, pairs: Sequence[tuple[str, str]], numbe
     estimator = load_estimator(workspace, number)
     with workspace.progress.task(f"Estimating {len(pairs):,} rewards") as advance:
         return estimator.estimate(pairs, advance)
-
-
-def _judgement_ranges(partition: Partition) -> Ranges:
-    return to_ranges(n for n, record in partition.train.items() if {"rating", "preference"} & set(record.kinds))
-
-
-def _train(
-    workspace: Workspace,
-    partition: Partition,
-    set_aside: dict[str, int],
-    settings: RewardSettings,
-    aux: list[tuple[str, str]],
-    seed: int,
-) -> EstimatorManifest:
-    train, validation, test = _split_judgements(workspace, partition, settings)
-    revision = find_revision(settings.encoder) if settings.network == "encoder" else None
-    if aux:
-        require_weights(workspace, 0)
-    policy = _feature_model(workspace)
-    aux = aux[: settings.max_items // (_AUX_SAMPLES + 1)]
-    simulated = (_simulated_ratings(workspace, policy, aux, seed) if policy else Judgements([])).for_loss(settings)
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        estimator = Estimator(settings, policy, revision)
-        epoch = train_network(estimator, train, validation, simulated, seed, workspace.progress)
-    with workspace.progress.task("Testing the estimator") as advance:
-        estimator.remember(test.pairs, advance)
-        probed = random.Random(seed).sample(test.liked, min(len(test.liked), _PROBED_LINES))
-        probes = run_probes(estimator.estimate, probed, seed + 1)
-    manifest = EstimatorManifest(
-        estimator=workspace.estimators.next_number(),
-        created=now(),
-        seed=seed,
-        settings=settings,
-        encoder_revision=revision,
-        records=_judgement_ranges(partition),
-        set_aside=set_aside,
-        epoch=epoch,
-        fitted=len(train),
-        simulated=len(simulated),
-        tested=len(test),
-        measures=measure(estimator.estimate, test)
-        | (_ter_correlation(workspace, estimator, policy, partition.held_out_data.select) if policy else {}),
-        histograms={
-            "estimates": histogram(estimator.estimate(test.pairs)),
-            "ratings": histogram([rated.reward for rated in test.rated]),
-        },
-        probes=probes,
-    )
-    with workspace.estimators.adding(manifest.estimator, manifest) as folder:
-        estimator.save(folder)
-        write_estimator_report(manifest, folder / REPORT)
-    return manifest
-
-
-def _split_judgements(
-    workspace: Workspace, partition: Partition, settings: RewardSettings
-) -> tuple[Judgements, Judgements, Judgements]:
-    found = gather_judgements(partition.train, workspace.settings.learn.normalise_ratings)
-    usable = found.for_loss(settings)
-    if (sources := len({item.source for item in usable.items})) < _MIN_SOURCES:
-        wanted = {"regression": "ratings", "bradley-terry": "preferences, or ratings of several translations,"}
-        raise InputError(
-            f"An estimator needs {wanted.get(settings.loss or '', 'ratings or preferences')} for at least "
-            f"{_MIN_SOURCES} sources in the train part, and there are {sources}. Import more."
-        )
-    if len({rated.reward for rated in usable.rated}) < 2 and not any(pair.decided for pair in usable.comparisons):
-        raise InputError("All ratings are equal and no choice has a winner, so there is nothing to estimate.")
-    train, validation, test = split_judgements(
-        found.for_sources(source_key(item.source) for item in usable.items), settings.max_items
-    )
-    return train.for_loss(settings), validation.for_loss(settings), test
-
-
-def _simulated_ratings(workspace: Workspace, policy: Policy, aux: list[tuple[str, str]], seed: int) -> Judgements:
-    """Translate the auxiliary sources, and rate them with smoothed BLEU. The sources join the train part."""
-    references = dict(aux)
-    pairs = {source: references[source] for source in reserve_for_training(workspace, references)}
-    best = _translate(workspace, policy, list(pairs))
-    all_samples = sample_all(workspace, policy, list(pairs), _AUX_SAMPLES, _AUX_TEMPERATURE, seed)
-    bleu, rated = MetricReward.named("bleu", policy.target_language), []
-    for (source, reference), samples in zip(pairs.items(), all_samples, strict=True):
-        texts = list(dict.fromkeys([best[source], *(sample.text for sample in samples)]))
-        rewards = bleu([RewardContext(source, (reference,))] * len(texts), texts)
-        rated += [RatedTranslation(source, text, reward, ()) for text, reward in zip(texts, rewards, strict=True)]
-    return Judgements(rated)
-
-
-def _ter_correlation(workspace: Workspace, estimator: Estimator, policy: Policy, lines: References) -> dict[str, float]:
-    """Return the rank correlation of estimates with TER, on version 0's translations (Kreutzer, 2020, Table 20)."""
-    texts = list(_translate(workspace, policy, list(lines)).values())
-    ter = get_metric("TER", policy.target_language)
-    edits = ter.score(ter.statistics(texts, list(lines.values())))
-    correlation = spearman(estimator.estimate(list(zip(lines, texts, strict=True))), edits)
-    return {} if correlation is None else {"spearman_with_ter": correlation}
-
-
-def _translate(workspace: Workspace, policy: Policy, sources: Sequence[str]) -> dict[str, str]:
-    """Translate with the loaded model and not the serving backend, since these texts are never served."""
-    with workspace.progress.task(f"Translating {len(sources):,} lines with version 0") as advance:
-        return dict(zip(sources, (each.text for each in policy.translate(sources, advance=advance)), strict=True))

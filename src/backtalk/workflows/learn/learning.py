@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from backtalk.results import Judgement
+from backtalk.workflows.judge.partition import remember_test_sets
 from backtalk.workflows.learn.nothing_new import without_training
 from backtalk.workflows.learn.run_plan import LearnOptions, RunPlan
 from backtalk.workflows.learn.starting_point import choose_start
@@ -22,9 +23,9 @@ def learn(
     """Run `learn` from start to finish. `function` is the user's reward, if it was given as a callable."""
     started = time.monotonic()
     plan = _earlier_plan(workspace, request) if resume else None
-    start = choose_start(workspace, request) if plan is None and request.is_plain else None
+    start = choose_start(workspace, request) if plan is None and request.plain else None
     if start and start.previous and not start.unseen:
-        return without_training(workspace, start.previous, dev, keep)
+        return without_training(workspace, start.previous, remember_test_sets(workspace, dev, keep))
     # This imports torch, which takes seconds.
     from backtalk.workflows.learn.training_run import TrainingRun
 

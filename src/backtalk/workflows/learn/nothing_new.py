@@ -1,7 +1,6 @@
 """The answer of a plain `learn` that has nothing to train on."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from backtalk.feedback.visitors import PENDING, REJECTED
 from backtalk.results import Judgement
@@ -10,11 +9,12 @@ from backtalk.storage.database.pages import IS_HELD_OUT
 from backtalk.storage.manifest import FeedbackUse, count_ranges, merge_ranges, to_ranges
 from backtalk.storage.verdict_file import load_judgement
 from backtalk.workflows.feedback.moderation import count_awaiting
+from backtalk.workflows.judge.judging import judge
 from backtalk.workflows.workspace import Workspace
 
 
 def without_training(
-    workspace: Workspace, version: int, dev: Path | None, keep: Path | None, found: FeedbackUse | None = None
+    workspace: Workspace, version: int, has_new_tests: bool, found: FeedbackUse | None = None
 ) -> Judgement:
     """Return the verdict on the version that has seen all usable feedback. With new evidence, it is judged again.
 
@@ -22,7 +22,8 @@ def without_training(
     """
     before, use = workspace.last_use(), _describe_use(workspace, found)
     was_held_out = before.held_out if before else []
-    has_evidence = dev or keep or count_ranges(merge_ranges(was_held_out, use.held_out)) > count_ranges(was_held_out)
+    has_evidence = count_ranges(merge_ranges(was_held_out, use.held_out)) > count_ranges(was_held_out)
+    has_evidence |= has_new_tests
     judgement = None if has_evidence else load_judgement(workspace.versions.path(version))
     reasons = [f"There is no new feedback to learn from since version {version}, so nothing was trained."]
     seen = merge_ranges(*before.set_aside.values()) if before else []
@@ -35,9 +36,7 @@ def without_training(
     if judgement:
         judgement = replace(judgement, promoted=False)
     else:
-        from backtalk.workflows.judge.judging import judge
-
-        judgement = judge(workspace, version, dev, keep)
+        judgement = judge(workspace, version, None, None)
         reasons.append(f"Version {version} was judged again, on today's evidence.")
     workspace.save_idle_use(use)
     return replace(judgement, reasons=[*reasons, *judgement.reasons], nothing_new=True)

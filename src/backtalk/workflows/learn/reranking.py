@@ -47,7 +47,7 @@ def scorers_for(settings: RerankSettings, project: Path, progress: Progress) -> 
 
 def _log_probabilities(workspace: Workspace, version: int, pairs: Pairs) -> list[float]:
     """Return each translation's mean log-probability per token. An unusable text gets the lowest of these scores."""
-    from backtalk.workflows.judge.held_out_outputs import score_records
+    from backtalk.workflows.judge.record_scores import score_records
 
     records = {at: Record(source=source, translation=text) for at, (source, text) in enumerate(pairs) if source.strip()}
     scores = score_records(load_version(workspace, version), records)

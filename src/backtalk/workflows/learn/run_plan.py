@@ -17,7 +17,10 @@ CONTROL_SEEDS = 2
 
 
 class LearnOptions(BaseModel):
-    """The options of `learn` that affect the result. `model_fields_set` tells which options the user gave."""
+    """The options of `learn` that affect the result. `model_fields_set` tells which options the user gave.
+
+    The request is `plain` if the user gave no option for comparing runs. It may then continue from the current version.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -28,18 +31,16 @@ class LearnOptions(BaseModel):
     base: str | None = None
     controls: bool = False
     overrides: dict[str, Any] = {}
+    plain: bool = Field(False, exclude=True)
 
     @classmethod
     def of(cls, **options: object) -> Self:
+        given = {name: value for name, value in options.items() if value is not None}
+        plain = given.keys() <= {"minutes", "overrides"} and not given.get("overrides")
         try:
-            return cls.model_validate({name: value for name, value in options.items() if value is not None})
+            return cls.model_validate(given | {"plain": plain})
         except ValidationError as error:
             raise InputError(f"{explain(error)}.") from None
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the run may continue from the current version. Options for comparing runs rule that out."""
-        return self.model_fields_set <= {"minutes", "controls", "overrides"} and not (self.controls or self.overrides)
 
     def settings(self, saved: LearnSettings) -> LearnSettings:
         return LearnSettings.parse(saved.model_dump() | self.overrides, "--set")

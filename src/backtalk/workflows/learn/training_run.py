@@ -61,7 +61,7 @@ class TrainingRun:
         origin = start.origin or (
             _base_origin(workspace, request.base) if request.base else starting_origin(workspace, request.parent)
         )
-        remember_test_sets(workspace, dev, keep)
+        has_new_tests = remember_test_sets(workspace, dev, keep)
         policy = self._load(origin)
         partition = partition_sources(workspace, page=self._settings.page_records)
         plan = self._plan(start, origin, partition)
@@ -72,7 +72,7 @@ class TrainingRun:
             plan, policy = plan.model_copy(update=update | {"request": request}), self._load(origin)
         candidate = self._prepare(plan, policy, partition)
         if start.inherited and start.previous and not candidate.training.adds_to(start.known):
-            return without_training(workspace, start.previous, dev, keep, candidate.training.planned_use())
+            return without_training(workspace, start.previous, has_new_tests, candidate.training.planned_use())
         return self._train_and_judge(candidate, policy, partition)
 
     def resume(self, plan: RunPlan, dev: Path | None, keep: Path | None) -> Judgement:
@@ -118,7 +118,7 @@ class TrainingRun:
             warnings=warnings,
             inherited=start.inherited,
             afresh=start.afresh,
-            context=run_context(workspace, default=request.is_plain and request.minutes is None),
+            context=run_context(workspace, default=request.plain and request.minutes is None),
         )
 
     def _prepare(self, plan: RunPlan, policy: Policy, partition: Partition) -> Candidate:

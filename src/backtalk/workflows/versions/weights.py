@@ -28,7 +28,8 @@ class ModelNumbers:
 def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> ModelNumbers:
     """Return the models that learned from any of the records, directly or through another model.
 
-    A pruned ancestor or estimator is assumed to have learned from every record that existed at the time.
+    A pruned estimator is assumed to have learned from every record that existed at the time. So is a pruned ancestor,
+    unless the version lists what it inherited.
     """
     if not (numbers := sorted(record_numbers)):
         return ModelNumbers()
@@ -39,12 +40,14 @@ def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> ModelNu
     estimators = {n: includes_any(each.records) for n, each in workspace.estimators.readable_manifests().items()}
     versions: dict[int | None, bool] = {None: False, 0: False}
     for number, manifest in workspace.versions.readable_manifests().items():
-        existed, estimator = numbers[0] <= manifest.feedback.newest, manifest.settings.get("estimator")
+        existed, inherited = numbers[0] <= manifest.feedback.newest, manifest.feedback.inherited
+        parent = None if inherited else manifest.parent or workspace.versions.number_of(manifest.base_model)
+        used = filter(None, [manifest.settings.get("estimator"), *(inherited.estimators if inherited else ())])
         # An outside engine reads the feedback anew for each sentence, so it keeps nothing of an erased record.
         versions[number] = (
             (manifest.engine == LOCAL and includes_any(manifest.feedback.learned))
-            or versions.get(manifest.parent or workspace.versions.number_of(manifest.base_model), existed)
-            or (estimator is not None and estimators.get(estimator, existed))
+            or versions.get(parent, existed)
+            or any(estimators.get(estimator, existed) for estimator in used)
         )
     correctors = workspace.correctors.readable_manifests().items()
     return ModelNumbers(
