@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+import stand_in
 import toy
 
 from backtalk import InputError, Project
@@ -271,6 +272,19 @@ def test_afresh_means_from_the_base_model_of_the_first_ancestor(shop, wavering_m
     shop.retract(import_number=2)
     third = manifest(shop, shop.learn().version)
     assert (third.parent, third.base_model) == (None, str(wavering_model))
+
+
+def test_a_local_version_is_continued_where_version_0_is_an_outside_engine(formal_model, tmp_path, add, monkeypatch):
+    monkeypatch.setenv("LIBRETRANSLATE_API_KEY", stand_in.KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with stand_in.running() as service:
+        languages = {"source_language": "en", "target_language": "de"}
+        project = Project.init(tmp_path / "outside", engine="libretranslate", url=service.url, **languages)
+        add(project, toy.corrections("du", 0, 50))
+        project.promote(project.learn(base=str(formal_model)).version)
+        assert project.learn().nothing_new
+        add(project, NEW)
+        assert manifest(project, project.learn().version).parent == 1
 
 
 def test_a_version_from_simulate_is_continued_with_all_of_the_log(shop, jsonl):
