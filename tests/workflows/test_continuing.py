@@ -152,6 +152,14 @@ def test_new_records_that_teach_nothing_make_no_version_and_count_as_seen(learne
     assert not any("set aside" in reason for reason in learned_shop.learn().reasons)
 
 
+def test_new_records_that_are_all_held_out_judge_the_last_version_again(new_project, formal_model, add):
+    project = new_project(formal_model, *toy.corrections("du", 0, 50))
+    project.promote(project.learn().version)
+    add(project, NEW)
+    result = project.learn()
+    assert (result.version, result.judged, result.reasons[1]) == (1, 30, "30 new, but held out for judging.")
+
+
 def test_a_visitors_text_is_new_once_it_is_approved(learned_shop, add):
     add(learned_shop, [NEW[0] | {"id": "tip", "origin": "anonymous"}])
     assert "wait for approval" in learned_shop.learn().reasons[1]
@@ -280,10 +288,10 @@ def test_a_local_version_is_continued_where_version_0_is_an_outside_engine(forma
     with stand_in.running() as service:
         languages = {"source_language": "en", "target_language": "de"}
         project = Project.init(tmp_path / "outside", engine="libretranslate", url=service.url, **languages)
-        add(project, toy.corrections("du", 0, 50))
+        add(project, toy.corrections("du", 0, 30))
         project.promote(project.learn(base=str(formal_model)).version)
         assert project.learn().nothing_new
-        add(project, NEW)
+        add(project, NEW[:10])
         assert manifest(project, project.learn().version).parent == 1
 
 

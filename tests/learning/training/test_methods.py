@@ -34,7 +34,8 @@ def test_auto_uses_every_kind():
         "correction": ["x"],
         "marking": ["Auto"],
         "rating": ["Auto"],
-        "preference": ["Wagen"],
+        # The ratings of "Auto" and "Bus" imply a choice.
+        "preference": ["Auto", "Wagen"],
         "query": ["rotes Auto"],
     }
 
@@ -161,7 +162,7 @@ def test_punctuation_earns_less_credit_than_words():
 
 def test_stars_do_not_vouch_for_a_translation_whose_errors_are_marked():
     marked = {"translation": "Wagen", "errors": [{"start": 0, "end": 5}], "rating": 5}
-    _, stars = method_data(marked, {"translation": "Auto", "rating": 5}, {"translation": "Kar", "rating": 1})
+    _, stars, _ = method_data(marked, {"translation": "Auto", "rating": 5}, {"translation": "Kar", "rating": 1})
     assert (target_texts(stars), stars.set_aside[1]) == (["Auto"], "has markings, which say more")
 
 

@@ -82,7 +82,7 @@ def test_a_step_that_runs_out_of_memory_is_taken_again_in_pieces(shop, monkeypat
     torch.testing.assert_close(weights(shop, 2), weights(shop, 1), atol=2e-3, rtol=0)
     room[0] = 1
     with pytest.raises(BacktalkError, match=r"memory ran out.*memory_gb"):
-        shop.learn()
+        shop.learn(from_version=0)
 
 
 def test_a_log_in_pages_is_learned_whole_and_resumes_to_the_same_weights(shop, notes):

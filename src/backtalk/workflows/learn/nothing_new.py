@@ -6,7 +6,7 @@ from backtalk.feedback.visitors import PENDING, REJECTED
 from backtalk.results import Judgement
 from backtalk.storage.database import records, visitors
 from backtalk.storage.database.pages import IS_HELD_OUT
-from backtalk.storage.manifest import FeedbackUse, count_ranges, merge_ranges, to_ranges
+from backtalk.storage.manifest import FeedbackUse, Ranges, count_ranges, merge_ranges, to_ranges
 from backtalk.storage.verdict_file import load_judgement
 from backtalk.workflows.feedback.moderation import count_awaiting
 from backtalk.workflows.judge.judging import judge
@@ -22,13 +22,14 @@ def without_training(
     """
     before, use = workspace.last_use(), _describe_use(workspace, found)
     was_held_out = before.held_out if before else []
-    has_evidence = count_ranges(merge_ranges(was_held_out, use.held_out)) > count_ranges(was_held_out)
-    has_evidence |= has_new_tests
-    judgement = None if has_evidence else load_judgement(workspace.versions.path(version))
+    held_out = _count_new(use.held_out, was_held_out)
+    judgement = None if held_out or has_new_tests else load_judgement(workspace.versions.path(version))
     reasons = [f"There is no new feedback to learn from since version {version}, so nothing was trained."]
+    if held_out:
+        reasons.append(f"{held_out:,} new, but held out for judging.")
     seen = merge_ranges(*before.set_aside.values()) if before else []
     for reason, ranges in found.set_aside.items() if found else ():
-        if count := count_ranges(merge_ranges(seen, ranges)) - count_ranges(seen):
+        if count := _count_new(ranges, seen):
             reasons.append(f"{count:,} new, but set aside: {reason}.")
     with workspace.database.reading() as connection:
         if waiting := count_awaiting(workspace, connection):
@@ -40,6 +41,10 @@ def without_training(
         reasons.append(f"Version {version} was judged again, on today's evidence.")
     workspace.save_idle_use(use)
     return replace(judgement, reasons=[*reasons, *judgement.reasons], nothing_new=True)
+
+
+def _count_new(ranges: Ranges, known: Ranges) -> int:
+    return count_ranges(merge_ranges(known, ranges)) - count_ranges(known)
 
 
 def _describe_use(workspace: Workspace, found: FeedbackUse | None) -> FeedbackUse:
