@@ -110,12 +110,12 @@ def test_translation_goes_on_while_the_database_is_locked(project, serve):
 
 def test_concurrent_requests_share_a_batch_and_each_gets_its_own_answer(project, serve, monkeypatch):
     client, pairs, sizes = serve(project), toy.pairs("Sie", 0, 16), []
-    engine = client.service.current
-    policy = engine.assign(None).shown.pipeline.engine
+    current = client.service.current
+    policy = current.assign(None).shown.engine
     real = policy.search
 
     def held(lines, *options):
-        eventually(lambda: sum(sizes) + len(lines) + len(engine.batcher._queue) == 16)
+        eventually(lambda: sum(sizes) + len(lines) + len(current.queue.batcher._queue) == 16)
         sizes.append(len(lines))
         return real(lines, *options)
 

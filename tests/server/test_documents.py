@@ -25,23 +25,6 @@ def finished(client, response):
     return eventually(lambda: (status := client.get(path).json())["state"] != "running" and status)
 
 
-@pytest.fixture
-def paced(monkeypatch):
-    """The engine makes one call for each release of the semaphore. `calls` has the sentences of each call."""
-    pace, real = threading.Semaphore(0), services.Labelling.translate
-    pace.calls = []
-
-    def translate(engine, sentences):
-        if sentences:
-            pace.calls.append(sentences)
-            assert pace.acquire(timeout=60)
-        return real(engine, sentences)
-
-    monkeypatch.setattr(services.Labelling, "translate", translate)
-    yield pace
-    pace.release(1000)
-
-
 def test_a_page_is_translated_and_downloaded_but_never_shown(client):
     page = '<html lang="en"><p>Come in.</p><script>alert(1)</script></html>'
     status = finished(client, upload(client, "C:\\shop\\../a#b?.html", page))
@@ -95,7 +78,7 @@ def test_a_short_request_waits_for_one_part_of_a_long_document(client, paced):
     eventually(lambda: paced.calls)
     short = threading.Thread(target=lambda: client.post("/v1/translate", json={"text": "Hurry up.", "target": "fr"}))
     short.start()
-    eventually(lambda: client.services[1].current.batcher.queued_weight)
+    eventually(lambda: client.services[1].current.queue.batcher.queued_weight)
     paced.release(2)
     short.join()
     assert len(paced.calls[0]) < 20

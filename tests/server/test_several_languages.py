@@ -234,7 +234,7 @@ def test_projects_on_one_model_share_its_weights_and_keep_their_prompts(learned_
     client = serve([learned_shop, french])
 
     def models():
-        return [each.current.assign(None).shown.pipeline.engine.model for each in client.services]
+        return [each.current.assign(None).shown.engine.model for each in client.services]
 
     assert models()[0]._model is not models()[1]._model
     gc.collect()

@@ -1,5 +1,6 @@
 """Encoding text as token ids and decoding ids as text, with the position of each token in the text."""
 
+import threading
 import unicodedata
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
@@ -21,6 +22,8 @@ _GRAPHEME = regex.compile(GRAPHEME)
 _SURROGATE = regex.compile(r"[\ud800-\udfff]")
 # One character can carry any number of combining marks.
 _MAX_CACHED_LENGTH = 32
+# A call switches a Hugging Face tokenizer to the source or the target language, and a server calls from many threads.
+_using_tokenizer = threading.Lock()
 
 
 class Tokenizer(ABC):
@@ -164,18 +167,26 @@ class Vocabulary(Tokenizer):
         ids = [unknown if token in self.control_ids and unknown is not None else token for token in ids]
         return Tokens(ids, offsets, learnable, [match[0] for match in lost])
 
+    def encode_with_control_tokens(self, text: str) -> list[int]:
+        """Return the ids of a prompt, in which users' text must already be escaped."""
+        with _using_tokenizer:
+            return list(self.tokenizer(text, add_special_tokens=False)["input_ids"])
+
     def _decode(self, ids: list[int]) -> str:
-        return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        with _using_tokenizer:
+            return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
     def _encode(self, text: str, *, target: bool) -> list[int]:
         side = {"text_target" if target else "text": text}
-        return list(self.tokenizer(**side, add_special_tokens=False, split_special_tokens=True)["input_ids"])
+        with _using_tokenizer:
+            return list(self.tokenizer(**side, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
     def _encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         if self.tokenizer.is_fast:
-            encoding = self.tokenizer(
-                text_target=text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
-            )
+            with _using_tokenizer:
+                encoding = self.tokenizer(
+                    text_target=text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
+                )
             return list(encoding["input_ids"]), [tuple(offset) for offset in encoding["offset_mapping"]]
         ids = self._encode(text, target=True)
         pieces = [

@@ -1,18 +1,24 @@
 """The versions that the server translates with: the current version, and during a trial the candidate."""
 
+import gc
 import random
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 from typing import Any, TypeVar
 
-from backtalk.errors import InputError, cause_of
-from backtalk.server.batching import Batcher
+from backtalk.errors import BusyError, InputError, cause_of
+from backtalk.models.heap import release_free_memory
+from backtalk.server.model_queue import ModelQueue
+from backtalk.server.queued_engine import QueuedEngine, Sampler
+from backtalk.server.recent_outputs import RecentOutputs
 from backtalk.storage.database.trials import StoredTrial, running_trial
 from backtalk.storage.database.version_history import load_history
+from backtalk.translation.engine import Engine
 from backtalk.translation.local_engine import LocalEngine
 from backtalk.translation.outside.base import OutsideEngine
 from backtalk.translation.outside.sending import MAX_WAITING_CALLS
@@ -21,11 +27,11 @@ from backtalk.workflows.versions.knowledge import KnowledgeLoader, open_retry
 from backtalk.workflows.versions.pipelines import open_pipeline
 from backtalk.workflows.workspace import Workspace, plain_errors
 
-_BATCH_CHARACTERS = 4000
-_MAX_WAIT_SECONDS = 0.02
 _FIRST_RETRY_SECONDS, _MAX_RETRY_SECONDS = 10, 600
-# Background work goes in parts of about this many characters, and each part lets other requests go first for so long.
-_PART_CHARACTERS, _MAX_YIELD_SECONDS = 600, 1.0
+# Background work goes in parts of about this many characters.
+_PART_CHARACTERS = 600
+# So many requests to local versions are in progress at once, and can share a batch.
+_LOCAL_THREADS = 64
 # The threads that never wait for an outside engine, so that exact matches are served while it does not answer.
 _SPARE_THREADS = 16
 
@@ -36,15 +42,21 @@ ServedTranslations = list[tuple[MatchedTranslation, float | None]]
 
 @dataclass(frozen=True)
 class LoadedVersion:
-    """A version in memory. `sample`, if set, returns a sampled translation and its log-probability for each text."""
+    """A version in memory. Any number of threads may use it."""
 
     version: int
     pipeline: Pipeline
-    sample: Callable[[Sequence[str]], list[tuple[str, float]]] | None
+    sample: Sampler | None
+
+    @property
+    def engine(self) -> Engine:
+        """The engine itself, without the cache and the queue."""
+        engine = self.pipeline.engine
+        return engine.engine if isinstance(engine, QueuedEngine) else engine
 
     @property
     def is_outside(self) -> bool:
-        return isinstance(self.pipeline.engine, OutsideEngine)
+        return isinstance(self.engine, OutsideEngine)
 
 
 @dataclass(frozen=True)
@@ -56,52 +68,41 @@ class Assignment:
     other: LoadedVersion | None = None
 
 
-@dataclass(frozen=True)
-class _TranslationJob:
-    loaded: LoadedVersion
-    texts: list[str]
-    html: bool
-    sampled: bool
-
-    @property
-    def group(self) -> tuple[int, bool]:
-        """Equal for the jobs that one pipeline can translate together."""
-        return self.loaded.version, self.loaded.pipeline.retry is None
-
-
-_Job = _TranslationJob | Callable[[], object]
-
-
 class CurrentVersion:
     """Translates with the project's current version, which the constructor loads, and with a trial's candidate.
 
     If another version is needed and could not be loaded, `problem` says why. `fallback` is the version that translates
-    when an outside engine fails. Local versions share one thread, and each request to an outside version has its own.
+    when an outside engine fails. Each request runs on its own thread, and local models run on that of `queue`.
     """
 
     def __init__(self, workspace: Workspace):
         self._workspace, self._settings = workspace, workspace.settings.serve
+        self.queue, self.recent = ModelQueue(), RecentOutputs(workspace)
         # `shown` is the current version, and `other` the candidate. One attribute holds both, so they change together.
         self._served = Assignment(self._load(workspace.history().current))
         self.fallback = self._load_fallback()
         self._outside_threads = ThreadPoolExecutor(MAX_WAITING_CALLS + _SPARE_THREADS, "outside translation")
+        self._local_threads = ThreadPoolExecutor(_LOCAL_THREADS, "local translation")
+        self._counting, self._in_progress = threading.Lock(), dict[Future[Any], int]()
+        self._replaced: list[weakref.ref[Engine]] = []
         self._switching, self._wanted = threading.Lock(), (self.version, self._served.trial)
         self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         self.problem: str | None = None
         self.reload_if_changed()
-        capacity = self._settings.max_queue_length
-        self.batcher = Batcher[_Job, Any](
-            "translation", self._translate_batch, capacity, _BATCH_CHARACTERS, _MAX_WAIT_SECONDS
-        )
 
     @property
     def version(self) -> int:
         return self._served.shown.version
 
     @property
+    def characters_in_progress(self) -> int:
+        with self._counting:
+            return sum(self._in_progress.values())
+
+    @property
     def outages(self) -> list[str]:
         """A sentence for each served version whose service is down."""
-        engines = {each.version: each.pipeline.engine for each in (self._served.shown, self._served.other) if each}
+        engines = {each.version: each.engine for each in (self._served.shown, self._served.other) if each}
         return [
             f"The translation service of version {version} {outage.cause}."
             for version, engine in engines.items()
@@ -109,7 +110,8 @@ class CurrentVersion:
         ]
 
     def close(self) -> None:
-        self.batcher.close()
+        self._local_threads.shutdown()
+        self.queue.batcher.close()
         self._outside_threads.shutdown()
 
     def assign(self, visitor: str | None) -> Assignment:
@@ -126,21 +128,32 @@ class CurrentVersion:
         self, loaded: LoadedVersion, texts: list[str], html: bool, *, may_sample: bool = False
     ) -> Future[ServedTranslations]:
         sampled = may_sample and not html and random.random() < self._settings.sample_share
-        job = _TranslationJob(loaded, texts, html, sampled)
+        return self.run(loaded, partial(_translate, loaded, texts, html, sampled), sum(len(text) + 1 for text in texts))
+
+    def run(self, loaded: LoadedVersion, work: Callable[[], ResultT], characters: int) -> Future[ResultT]:
+        """Start work with a version's pipeline. Work of no characters is accepted even if the server is busy."""
         if loaded.is_outside:
-            return self._outside_threads.submit(_translate_with, loaded, [job])
-        return self.batcher.submit(job, sum(len(text) + 1 for text in texts))
+            return self._outside_threads.submit(work)
+        with self._counting:
+            sizes = self._in_progress.values()
+            # The largest request is not counted, so that it cannot shut out all others.
+            if characters and len(sizes) > 1 and sum(sizes) - max(sizes) + characters > self._settings.max_queue_length:
+                raise BusyError("Too many requests are waiting for translation. Try again in a moment.")
+            self._in_progress[future := self._local_threads.submit(work)] = characters
+        future.add_done_callback(self._ended)
+        return future
 
-    def run(self, loaded: LoadedVersion, work: Callable[[], ResultT], weight: int) -> Future[ResultT]:
-        """Queue other work with a version's pipeline. Only the batcher's thread may use a local one."""
-        return self._outside_threads.submit(work) if loaded.is_outside else self.batcher.submit(work, weight)
+    def _ended(self, future: Future[Any]) -> None:
+        with self._counting:
+            del self._in_progress[future]
 
-    def run_when_idle(self, loaded: LoadedVersion, work: Callable[[], ResultT]) -> ResultT:
-        """Run a small part of a long task after the requests that are waiting. A full queue only delays the part."""
-        deadline = time.monotonic() + _MAX_YIELD_SECONDS
-        while self.batcher.queued_weight and time.monotonic() < deadline:
-            time.sleep(_MAX_WAIT_SECONDS / 4)
-        return self.run(loaded, work, 0).result()
+    def free_replaced(self) -> None:
+        """Give the memory of replaced versions back to the system. A version stays while a request still uses it."""
+        with self._switching:
+            if self._replaced:
+                gc.collect()
+                release_free_memory()
+                self._replaced = [each for each in self._replaced if each() is not None]
 
     def reload_if_changed(self, *, retry_now: bool = False) -> None:
         """Load the current version and the trial's candidate if they have changed. Until then, the old version serves.
@@ -154,8 +167,11 @@ class CurrentVersion:
                 self._wanted, self._retry_at, self._retry_seconds = wanted, 0.0, _FIRST_RETRY_SECONDS
             if wanted == (self.version, self._served.trial):
                 self.problem = None
-            elif time.monotonic() >= self._retry_at:
-                self._switch(version, trial)
+                return
+            if time.monotonic() < self._retry_at:
+                return
+            self._switch(version, trial)
+        self.free_replaced()
 
     def _switch(self, version: int, trial: StoredTrial | None) -> None:
         loaded = {each.version: each for each in (self.fallback, self._served.shown, self._served.other) if each}
@@ -173,6 +189,8 @@ class CurrentVersion:
             self._retry_seconds = min(2 * self._retry_seconds, _MAX_RETRY_SECONDS)
             needed = f"{trial.version} is on trial" if trial and version == self.version else f"{version} is current"
             self.problem = f"Version {needed}, but {self.version} is being served. {cause_of(error)}"
+        kept = self.fallback, self._served.shown, self._served.other
+        self._replaced += [weakref.ref(each.engine) for each in loaded.values() if each not in kept]
         on_trial = f", and version {trial.version} on trial" if trial else ""
         self._workspace.progress.note(self.problem or f"Serving version {version}{on_trial}.")
 
@@ -190,24 +208,19 @@ class CurrentVersion:
             self._workspace, version, knowledge=knowledge, retry=open_retry(self._workspace, version), in_bulk=False
         )
         pipeline.load()
-        if not self._settings.sample_share or not isinstance(pipeline.engine, LocalEngine):
+        # The first full stop inside a text loads the lists of abbreviations, which would hold up all requests.
+        pipeline.engine.segmenter.split("One. Two.")
+        if isinstance(engine := pipeline.engine, OutsideEngine):
+            return LoadedVersion(version, pipeline, None)
+        queued, editor = QueuedEngine(engine, self.queue, self.recent), pipeline.post_editor
+        pipeline = replace(pipeline, engine=queued, post_editor=editor and queued.queued_editor(editor))
+        if not self._settings.sample_share or not isinstance(engine, LocalEngine):
             return LoadedVersion(version, pipeline, None)
         # Only sampling needs torch.
         from backtalk.models.sampling import sampler
 
-        sample = sampler(pipeline.engine.policy, self._settings.sample_temperature, random.getrandbits(63))
-        return LoadedVersion(version, pipeline, sample)
-
-    def _translate_batch(self, all_jobs: list[_Job]) -> list[Any]:
-        jobs = [job for job in all_jobs if isinstance(job, _TranslationJob)]
-        groups: dict[tuple[int, bool], list[_TranslationJob]] = {}
-        for job in jobs:
-            groups.setdefault(job.group, []).append(job)
-        outputs = {key: iter(_translate_with(group[0].loaded, group)) for key, group in groups.items()}
-        return [
-            list(islice(outputs[job.group], len(job.texts))) if isinstance(job, _TranslationJob) else job()
-            for job in all_jobs
-        ]
+        sample = sampler(engine.policy, self._settings.sample_temperature, random.getrandbits(63))
+        return LoadedVersion(version, pipeline, queued.queued_sampler(sample))
 
 
 def small_parts(texts: Sequence[str]) -> Iterator[slice]:
@@ -222,15 +235,14 @@ def small_parts(texts: Sequence[str]) -> Iterator[slice]:
         yield slice(start, None)
 
 
-def _translate_with(loaded: LoadedVersion, jobs: list[_TranslationJob]) -> ServedTranslations:
-    asked = [(text, job) for job in jobs for text in job.texts]
-    best = loaded.pipeline.translate([text for text, _ in asked], html=[job.html for _, job in asked])
+def _translate(loaded: LoadedVersion, texts: list[str], html: bool, sampled: bool) -> ServedTranslations:
+    best = loaded.pipeline.translate(texts, html=[html] * len(texts))
     outputs: ServedTranslations = [(each, None) for each in best]
-    if loaded.sample:
+    if sampled and loaded.sample:
         # A sample would ignore an exact match, a retry and the terms, so texts that have any of them are not sampled.
         glossary = loaded.pipeline.knowledge().glossary
-        free = [at for at, (_, job) in enumerate(asked) if job.sampled and not (best[at].is_exact or best[at].retried)]
-        free = [at for at in free if not (glossary and glossary.find(asked[at][0]))]
-        for at, (text, log_prob) in zip(free, loaded.sample([asked[at][0] for at in free]), strict=True):
+        free = [at for at, each in enumerate(best) if not (each.is_exact or each.retried)]
+        free = [at for at in free if not (glossary and glossary.find(texts[at]))]
+        for at, (text, log_prob) in zip(free, loaded.sample([texts[at] for at in free]), strict=True):
             outputs[at] = MatchedTranslation(text), log_prob
     return outputs

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -127,7 +127,7 @@ class Documents:
                 if job.cancelled:
                     raise InputError("The translation was cancelled.")
                 work = partial(loaded.pipeline.translate, texts[part], html=html[part])
-                results += self._turns.submit(service.current.run_when_idle, loaded, work).result()
+                results += self._turns.submit(_run, service, loaded, work).result()
                 done += sum(map(len, texts[part]))
                 job.progress = min(done / total, 1.0)
             service.count_translations(loaded.version, len(texts))
@@ -149,3 +149,10 @@ class Documents:
             job.files.close()
             job.ended = time.monotonic()
             self.forget_old()
+
+
+def _run(
+    service: Service, loaded: LoadedVersion, work: Callable[[], list[MatchedTranslation]]
+) -> list[MatchedTranslation]:
+    """A busy server delays a part, and never refuses it."""
+    return service.current.run(loaded, work, 0).result()

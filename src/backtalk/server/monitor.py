@@ -121,7 +121,7 @@ class ServerMetrics:
             "backtalk_feedback", "Records received by the API.", [*pair, "origin"], registry=registry
         )
         self.version = Gauge("backtalk_version", "The version being served.", pair, registry=registry)
-        self.queue = Gauge("backtalk_queued_characters", "Text waiting for translation.", pair, registry=registry)
+        self.queue = Gauge("backtalk_queued_characters", "Text being translated.", pair, registry=registry)
         self.usage = UsageCollector(pair)
         registry.register(self.usage)
 

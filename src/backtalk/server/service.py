@@ -52,7 +52,7 @@ class Service:
             for gauge in (self.metrics.version, self.metrics.queue)
         )
         version.set_function(lambda: self.current.version)
-        queue.set_function(lambda: self.current.batcher.queued_weight)
+        queue.set_function(lambda: self.current.characters_in_progress)
         self.metrics.usage.projects[self._labels] = workspace.root
         self.being_logged: set[str] = set()
         """The ids of the translations that were shown, and are still waiting for the database."""
@@ -65,6 +65,8 @@ class Service:
         tasks: dict[str, tuple[Callable[[], object], float]] = {
             "keys": (lambda: self.access.reload(self.workspace), 0.5),
             "current version": (self.current.reload_if_changed, 0.5),
+            "cache": (self.current.recent.forget_if_due, 0.5),
+            "replaced versions": (self.current.free_replaced, 5.0),
             "trial": (self.trial.end_if_decided, 0.2),
             "learning": (self._learn_and_try, 2.0),
             "retention": (lambda: forget_expired(self.workspace), 600.0),

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from rapidfuzz import fuzz, process
 
@@ -15,6 +15,7 @@ from backtalk.results import Usage
 from backtalk.settings import Precision, RequestSettings, Service, Serving
 from backtalk.storage.answers import AnswerCache
 from backtalk.text.segments import Segmenter
+from backtalk.text.terms import Glossary
 from backtalk.text.words import distinct_words, find_words
 
 if TYPE_CHECKING:
@@ -83,6 +84,14 @@ class Objections:
 
     translations: tuple[str, ...] = ()
     words: tuple[str, ...] = ()
+
+
+class LackingTerms(NamedTuple):
+    """A masked sentence whose `ordinary` translation lacks a term. The `candidates` so far have more of the terms."""
+
+    source: str
+    ordinary: str
+    candidates: tuple[str, ...]
 
 
 class Engine(ABC):
@@ -159,5 +168,12 @@ class Engine(ABC):
         """Like `search`, but guided by corrections of similar sentences. Override it if the engine can use those.
 
         Return None for each sentence whose examples were not used.
+        """
+        return [None] * len(sentences)
+
+    def search_with_terms(self, sentences: Sequence[LackingTerms], glossary: Glossary) -> list[tuple[str, ...] | None]:
+        """Return each sentence's candidates after a search with its terms as constraints, the best first.
+
+        Return None for each sentence if the engine has no such search.
         """
         return [None] * len(sentences)

@@ -16,7 +16,9 @@ from backtalk.models.translator import TokenTranslator
 from backtalk.progress import ProgressCallback
 from backtalk.storage.atomic import new_folder
 from backtalk.text.segments import Segmenter
-from backtalk.translation.engine import Engine, Objections, cache_key
+from backtalk.text.terms import Glossary
+from backtalk.translation.engine import Engine, LackingTerms, Objections, cache_key
+from backtalk.translation.terminology import search_with_terms
 
 if TYPE_CHECKING:
     from backtalk.models.neighbours import NeighbourDecoder
@@ -64,6 +66,9 @@ class LocalEngine(Engine):
             self._neighbours = NeighbourDecoder(self.policy, reference)
         plain = [[(each.source, each.translation, each.similarity) for each in found] for found in examples]
         return self._neighbours.translate(sentences, plain, beam, trust)
+
+    def search_with_terms(self, sentences: Sequence[LackingTerms], glossary: Glossary) -> list[tuple[str, ...] | None]:
+        return [*search_with_terms(self.policy, sentences, glossary)]
 
     @cached_property
     def policy(self) -> "Policy":

@@ -65,6 +65,12 @@ class Memory:
         self._sentences: dict[int, dict[int, Remembered]] = {}
         self._forget_similar()
 
+    @property
+    def revision(self) -> tuple[str | None, int]:
+        """Differs whenever `similar` has found that the corrections have changed."""
+        with self._lock:
+            return self._state.changes, self._last_id
+
     def catch_up(self) -> None:
         """Bring the index up to date now. After a large import, that takes a while."""
         self.exact([])

@@ -14,8 +14,7 @@ from backtalk.text.specifics import count_negations
 from backtalk.text.terms import Glossary, TermMatch
 from backtalk.text.words import distinct_words
 from backtalk.translation.checks import Output
-from backtalk.translation.engine import Engine
-from backtalk.translation.local_engine import LocalEngine
+from backtalk.translation.engine import Engine, LackingTerms
 
 if TYPE_CHECKING:
     from backtalk.models.policy import Policy
@@ -159,10 +158,13 @@ def place_terms(
             sentence.offer(text)
         if sentence.substituted != sentence.masked or all(map(sentence.count_lacking, sentence.candidates)):
             unsolved.append(sentence)
-    if unsolved and isinstance(engine, LocalEngine):
-        _search(engine.policy, unsolved)
-    elif unsolved:
-        _translate_masked(unsolved, engine, translate)
+    if unsolved:
+        asked = [LackingTerms(each.source, each.ordinary, tuple(each.candidates)) for each in unsolved]
+        searched = dict(zip(unsolved, engine.search_with_terms(asked, glossary), strict=True))
+        for sentence, candidates in searched.items():
+            sentence.candidates = list(candidates or sentence.candidates)
+        if rest := [sentence for sentence, candidates in searched.items() if candidates is None]:
+            _translate_masked(rest, engine, translate)
     placed = {index: (sentence.candidates[0], True) for index, sentence in pending.items() if sentence.candidates}
     return [placed.get(index, output) for index, output in enumerate(outputs)]
 
@@ -180,15 +182,17 @@ def _translate_masked(
         sentence.candidates = sorted([*sentence.candidates, *other.candidates], key=sentence.count_lacking)
 
 
-def _search(policy: "Policy", sentences: Sequence[_Sentence]) -> None:
+def search_with_terms(policy: "Policy", lacking: Sequence[LackingTerms], glossary: Glossary) -> list[tuple[str, ...]]:
     """Search from both versions of each source, with the terms as constraints, and keep only the best candidate.
 
     The best has the most terms, and then the highest mean log-probability summed over the two versions.
     """
     from backtalk.models.constrained_search import constrained_search, score_texts
 
+    sentences = [_Sentence(glossary, each.source, each.ordinary, policy.find_placeholders) for each in lacking]
     prompts, constraints = [], []
-    for sentence in sentences:
+    for sentence, given in zip(sentences, lacking, strict=True):
+        sentence.candidates += given.candidates
         # A chat model's tokens for a word differ with and without a space before it.
         encoded = (
             (policy.vocabulary.encode_target(space + form).ids for form in forms for space in ("", " "))
@@ -208,6 +212,7 @@ def _search(policy: "Policy", sentences: Sequence[_Sentence]) -> None:
         scores = [score_texts(policy, prompt, texts, mean=True) for prompt in prompts[2 * index : 2 * index + 2]]
         _, best = max(zip(map(sum, zip(*scores, strict=True)), texts, strict=True))
         sentence.candidates = [_choose_plurals(policy, sentence, best)]
+    return [tuple(sentence.candidates) for sentence in sentences]
 
 
 def _choose_plurals(policy: "Policy", sentence: _Sentence, text: str) -> str:

@@ -89,7 +89,7 @@ class ChatPolicy(TransformersPolicy):
                 return
 
     def _encode(self, text: str) -> list[int]:
-        return list(self.vocabulary.tokenizer(text, add_special_tokens=False)["input_ids"])
+        return self.vocabulary.encode_with_control_tokens(text)
 
 
 class _ChatCursor:

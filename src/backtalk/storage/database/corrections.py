@@ -5,13 +5,17 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from backtalk.storage.database import batches
 from backtalk.storage.database.keys import load_value, save_value
 from backtalk.storage.database.records import HANDLE, STREAMED
 from backtalk.storage.database.schema import counts, records, retractions, visitor_records
 from backtalk.storage.database.visitors import all_statuses, has_status
+
+# The server runs these for every request, so they are built once.
+_STORED_KINDS = select(counts.c.kinds).where(counts.c.records > 0).distinct()
+_NEWEST = select(func.max(records.c.number))
 
 
 class Correction(NamedTuple):
@@ -36,12 +40,11 @@ def has_corrections(connection: Connection) -> bool:
 
 def has_kind(connection: Connection, *kinds: str) -> bool:
     """Whether any record has one of the kinds. Retracted records count."""
-    wanted = or_(*(counts.c.kinds.contains(kind) for kind in kinds))
-    return bool(connection.scalar(select(exists().where(wanted, counts.c.records > 0))))
+    return any(kind in stored for stored in connection.scalars(_STORED_KINDS).all() for kind in kinds)
 
 
 def log_state(connection: Connection) -> LogState:
-    return LogState(load_value(connection, "last change"), connection.scalar(select(func.max(records.c.number))) or 0)
+    return LogState(load_value(connection, "last change"), connection.scalar(_NEWEST) or 0)
 
 
 def fingerprint_at(connection: Connection, number: int) -> str | None:

@@ -5,6 +5,7 @@ and only the columns that those tables have always had.
 """
 
 import json
+import secrets
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -15,7 +16,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Update, delete, insert
 
 from backtalk.feedback.privacy import ERASED, ErasureTargets, strings_in
 from backtalk.storage.database import batches, glossary, schema
-from backtalk.storage.database.keys import note_change
+from backtalk.storage.database.keys import note_change, save_value
 from backtalk.storage.database.records import STREAMED
 from backtalk.storage.database.schema import annotators, campaigns, counts, imports, records, retractions, tasks
 from backtalk.text.source_keys import normalise, source_key
@@ -85,6 +86,7 @@ def delete_traces(connection: Connection, targets: ErasureTargets) -> Deleted:
 def finish_erasure(connection: Connection, targets: ErasureTargets) -> None:
     """Reserve the deleted records' numbers, and forget the parts of the sources that are gone."""
     note_change(connection)
+    save_value(connection, "last erasure", secrets.token_hex(16))
     if targets.numbers:
         connection.execute(insert(schema.erased_records), [{"number": number} for number in targets.numbers])
     if keys := set(map(source_key, targets.sources)):

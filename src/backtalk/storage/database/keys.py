@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from typing import Literal
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from backtalk.errors import InputError
 from backtalk.results.serving import KeyInfo, Right
@@ -12,12 +12,21 @@ from backtalk.storage.database import now
 from backtalk.storage.database.schema import keys, project_state
 
 Name = Literal[
-    "secret", "had keys", "last write check", "last change", "glossary change", "trust in near matches", "idle run"
+    "secret",
+    "had keys",
+    "last write check",
+    "last change",
+    "last erasure",
+    "glossary change",
+    "trust in near matches",
+    "idle run",
 ]
+# The server runs this for every request, and building a query takes longer than running it.
+_VALUE = select(project_state.c.value).where(project_state.c.name == bindparam("name"))
 
 
 def load_value(connection: Connection, name: Name) -> str | None:
-    value: str | None = connection.scalar(select(project_state.c.value).where(project_state.c.name == name))
+    value: str | None = connection.scalar(_VALUE, {"name": name})
     return value
 
 

@@ -90,11 +90,12 @@ class LineFeedback:
         """Like `of`, for the sources with several translations by the project's versions in the latest records.
 
         Return the log's state too. If that is the `known` state, return None in place of the records.
+        Call `of` first, since this does not ask the database whether that state has changed.
         """
+        if known is not None and known == self._state:
+            return known, None
         with self._lock, self._database.reading() as connection:
             self._catch_up(connection)
-            if self._state == known:
-                return self._state, None
             oldest = self._state.newest - _RECENT_RECORDS
             lines = (each for each in self._compared if sorted(self._recent[each].values())[-2] > oldest)
             return self._state, self._lookup(connection, dict(lines))
