@@ -43,12 +43,15 @@ def translate(pairs: list[tuple[str, str]], *command: str | Path) -> list[str]:
     return output.decode().removesuffix("\n").split("\n")
 
 
-def parse_arguments(description: str, out: Path) -> argparse.Namespace:
+def parse_arguments(description: str, out: Path, **more: str) -> argparse.Namespace:
+    """`more` has the help of each further option."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the rows to run (default: all)")
     parser.add_argument("--data", type=Path, default=os.environ.get("BACKTALK_DATA"), help="the public data")
     parser.add_argument("--out", type=Path, default=out, help="the folder for the benchmark's projects")
     parser.add_argument("--results", type=Path, help="the JSON file of results (default: results.json in --out)")
+    for name, meaning in more.items():
+        parser.add_argument(f"--{name}", help=meaning)
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("give --data, or set BACKTALK_DATA")
