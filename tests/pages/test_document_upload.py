@@ -37,9 +37,8 @@ def test_a_table_is_translated_in_the_chosen_columns(projects_for, serve, visit,
 
 def test_progress_survives_a_reload_and_a_document_can_be_cancelled(projects_for, serve, visit, monkeypatch):
     client, pace = serve(projects_for("en>de")[0], max_document_bytes=100_000), threading.Semaphore(3)
-    monkeypatch.setattr(
-        services.Labelling, "translate", lambda _, texts: texts if not texts or pace.acquire(timeout=60) else []
-    )
+    real = services.Labelling.translate
+    monkeypatch.setattr(services.Labelling, "translate", lambda *given: pace.acquire(timeout=60) and real(*given))
     page = visit(client.url)
     for name, text, words in (("a.txt", "x" * 100_001, "over the limit of 0.1 MB"), ("a.docx", "broken", "a.docx")):
         choose(page, name, text)
