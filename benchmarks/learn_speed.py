@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -19,8 +20,40 @@ from statistics import fmean
 from corpora import MODEL, Corpora
 from harness import THREADS, Results, parse_arguments, timed
 
-RELEASE, SEEDS = "af7ed13", (0, 1)
+RELEASE, SEEDS, OUT = "af7ed13", (0, 1), Path("build/learn-speed")
 CLONE = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class TimedProject:
+    """A project in float32, whose commands run on the code in `source`."""
+
+    folder: Path
+    source: Path = CLONE / "src"
+
+    def create(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._backtalk("init", self.folder, "--model", MODEL, "--from", "en", "--to", "de")
+        with (self.folder / "backtalk.toml").open("a") as settings:
+            settings.write('\nprecision = "float32"\n')
+
+    def learn(self, log: Path, *options: str | Path) -> dict:
+        """Import the log, and time `learn`."""
+        self._backtalk("import", "-C", self.folder, log)
+        result, seconds = self._backtalk("learn", "-C", self.folder, *options)
+        manifest = json.loads((self.folder / f"versions/{result['version']}/manifest.json").read_bytes())
+        timing = {"seconds": round(seconds, 1), "threads": THREADS, "steps": manifest["curve"]["steps"]}
+        return timing | {"version": result["version"], "parent": manifest["parent"], "verdict": result["verdict"]}
+
+    def bleu(self, version: int, test: Path) -> float:
+        """Return the score of the model alone, without the memory."""
+        scores, _ = self._backtalk("evaluate", "-C", self.folder, test, "--version", str(version), "--metric", "BLEU")
+        return round(scores[0]["scores"]["BLEU"]["value"], 2)
+
+    def _backtalk(self, *arguments: str | Path) -> tuple[dict, float]:
+        path = os.pathsep.join(filter(None, [str(self.source), os.environ.get("PYTHONPATH")]))
+        output, seconds, _ = timed("env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, "--json")
+        return json.loads(output), seconds
 
 
 def release_source(out: Path) -> Path:
@@ -32,26 +65,14 @@ def release_source(out: Path) -> Path:
 
 
 def measure(code: str, seed: int, corpora: Corpora, out: Path) -> dict:
-    source, project = release_source(out) if code == "release" else CLONE / "src", out / f"{code}-{seed}"
-    path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
-
-    def backtalk(*arguments: str | Path) -> tuple[dict, float]:
-        output, seconds, _ = timed("env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, "--json")
-        return json.loads(output), seconds
-
-    shutil.rmtree(project, ignore_errors=True)
-    backtalk("init", project, "--model", MODEL, "--from", "en", "--to", "de")
-    with (project / "backtalk.toml").open("a") as settings:
-        settings.write('\nprecision = "float32"\n')
-    backtalk("import", "-C", project, corpora.chat_log("corrections"))
-    learned, seconds = backtalk("learn", "-C", project, "--dev", corpora.chat_dev(), "--seed", str(seed))
-    scores = backtalk("evaluate", "-C", project, corpora.folder / "chat/test.tsv", "--version", "1", "--metric", "BLEU")
-    bleu = scores[0]["scores"]["BLEU"]["value"]
-    return {"seconds": seconds, "threads": THREADS, "verdict": learned["verdict"], "BLEU": bleu}
+    project = TimedProject(out / f"{code}-{seed}", release_source(out) if code == "release" else CLONE / "src")
+    project.create()
+    result = project.learn(corpora.chat_log("corrections"), "--dev", corpora.chat_dev(), "--seed", str(seed))
+    return result | {"BLEU": project.bleu(1, corpora.folder / "chat/test.tsv")}
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, Path("build/learn-speed"))
+    arguments = parse_arguments(__doc__, OUT)
     corpora, results = Corpora(arguments.data, arguments.out), Results(arguments)
     rows = {f"{code}-{seed}": (code, seed) for seed in SEEDS for code in ("release", "now")}
     for name in results.wanted(rows):

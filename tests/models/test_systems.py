@@ -42,6 +42,21 @@ def test_the_installed_torch_packs_weights():
     assert linear._can_pack(torch.float32)
 
 
+@pytest.mark.parametrize("shape", [(1, 256), (7, 256), (2, 5, 256)])
+@pytest.mark.parametrize("mkl_is_slow", [False, True])
+def test_either_library_gives_the_gradients_of_a_plain_layer(shape, mkl_is_slow, monkeypatch):
+    monkeypatch.setattr(linear, "_MKL_IS_SLOW", mkl_is_slow)
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(256, 300), torch.randn(shape, requires_grad=True)
+
+    def gradients():
+        return torch.autograd.grad(layer(x).square().sum(), [x, layer.weight, layer.bias])
+
+    expected = gradients()
+    linear.speed_up(layer, torch.float32)
+    torch.testing.assert_close(gradients(), expected, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 @pytest.mark.parametrize(("system", "folder"), [("Windows_NT", ".venv/Scripts"), ("", ".venv/bin")])
 def test_make_finds_the_environments_programs(system, folder):

@@ -19,6 +19,8 @@ class MaximumLikelihood(Method[Target, Example]):
 
     name = "mle"
     kinds: tuple[Kind, ...] = ("correction",)
+    # Learning from references improves steadily, so the last checkpoint is nearly always kept.
+    evaluations = 2
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         numbers: dict[tuple[str, str], list[int]] = {}
@@ -43,7 +45,7 @@ class Filtered(MaximumLikelihood):
 
     name = "filtered"
     kinds = ("rating", "preference", "query")
-    rate_factor = 0.4
+    rate_factor, evaluations = 0.4, Method.evaluations
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         if kind == "rating":

@@ -69,6 +69,8 @@ class Method(ABC, Generic[TargetT, ItemT]):
     rate_factor: ClassVar[float] = 1.0
     """The method's learning rate, as a share of the model family's."""
     largest_batch: ClassVar[int] = 2048
+    evaluations: ClassVar[int] = 4
+    """How often a checkpoint is scored on the select part."""
     single_pass: ClassVar[bool] = False
     """One pass is enough, or a second would take too long."""
     takes_reward: ClassVar[bool] = False

@@ -27,7 +27,6 @@ from backtalk.models.processes import SINGLE_PROCESS, Processes
 from backtalk.progress import ProgressCallback
 from backtalk.settings import LearnSettings
 
-_EVALUATIONS = 4
 _UPCOMING_STEPS = 15
 
 Rounds = Sequence[Sequence[Batch]]
@@ -88,7 +87,7 @@ class Trainer:
                 left = seconds - state.page_began
                 by_time = (state.seconds - state.page_began) / left if state.seconds < seconds else 1.0
                 before, state.share = state.share, min(1.0, max(by_steps, by_time))
-                if int(state.share * _EVALUATIONS) > int(before * _EVALUATIONS):
+                if int(state.share * self._evaluations) > int(before * self._evaluations):
                     self._keep_if_best(state)
                 advance(
                     min(1.0, max((state.page + state.share) / len(self._pages), state.seconds / max(seconds, 1e-9)))
@@ -111,9 +110,13 @@ class Trainer:
             if state.page + 1 == len(self._pages) or (state.step and state.seconds >= seconds):
                 return False
             state.page, state.page_began, state.share, self._rounds = state.page + 1, state.seconds, 0.0, ()
-            self._rounds = self._pages[state.page]()
+            self._load_page(state.page)
             state.taken = [0] * len(self._rounds)
         return True
+
+    def _load_page(self, index: int) -> None:
+        self._rounds = self._pages[index]()
+        self._evaluations = max((method.evaluations for method in methods_of(self._rounds)), default=1)
 
     def _save(self, state: RunState) -> None:
         if self._checkpoint:
@@ -123,7 +126,7 @@ class Trainer:
 
     def _resume(self) -> RunState:
         state = self._processes.broadcast(RunState.load(self._checkpoint) if self._checkpoint else RunState())
-        self._rounds = self._pages[state.page]()
+        self._load_page(state.page)
         if state.weights:
             self.optimizer.load(state.weights)
             self.optimizer.load_state_dict(state.optimizer)

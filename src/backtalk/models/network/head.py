@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from backtalk.models.network.linear import Linear, in_few_shapes
+from backtalk.models.network.linear import Linear, in_few_shapes, matmul
 
 _CHUNK_LOGITS = 2_000_000
 _FEWEST_ROWS = 64
@@ -75,5 +75,5 @@ def _state_gradients(probs: Tensor, weight: Tensor, rows: Tensor, ids: Tensor) -
     exact = probs[*pairs][:, None] * weight[pairs[1]]
     probs[rows, ids] = 0
     # Denormal numbers make a processor many times slower, so tiny probabilities become 0.
-    rest = in_few_shapes(lambda rows: rows @ weight, torch.threshold_(probs, 1e-30, 0.0).to(weight.dtype))
+    rest = in_few_shapes(lambda rows: matmul(rows, weight), torch.threshold_(probs, 1e-30, 0.0).to(weight.dtype))
     return weight[ids] - rest.float().index_add_(0, pairs[0], exact)[rows]

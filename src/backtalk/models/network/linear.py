@@ -15,6 +15,8 @@ _WIDE = 256
 _TILE_ROWS = 16
 _PROBE_SHAPES = (2, 3, _WIDE), (8, _WIDE), (8,)
 _HAS_TILES = bool(torch.cpu.get_capabilities().get("amx_bf16"))
+# torch multiplies float32 matrices with MKL, which on AMD's processors with AVX-512 is half as fast as oneDNN.
+_MKL_IS_SLOW = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "") and torch.cpu.get_capabilities().get("avx512_f")
 
 
 def choose_dtype(precision: Precision, model: Any) -> torch.dtype:
@@ -51,6 +53,16 @@ def in_few_shapes(product: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         return product(x)
     y = product(nn.functional.pad(x.reshape(rows, -1), (0, 0, 0, extra)))
     return y[:rows].view(*x.shape[:-1], -1)
+
+
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """Return `left @ right` from the faster library, without a gradient. `right` is a matrix."""
+    return _packed_linear(left, right.T, None) if _prefers_onednn(right) else left @ right
+
+
+def _prefers_onednn(matrix: Tensor) -> bool:
+    suits = matrix.is_cpu and matrix.dtype == torch.float32 and matrix.shape[1] >= _WIDE
+    return bool(_MKL_IS_SLOW and suits and _can_pack(torch.float32))
 
 
 @cache
@@ -101,7 +113,7 @@ class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
             return in_few_shapes(self.multiply, x.to(self.dtype)).to(x.dtype)
-        if self.dtype == self.weight.dtype:
+        if self.dtype == self.weight.dtype and not _prefers_onednn(self.weight):
             return super().forward(x)
         y = in_few_shapes(lambda rows: _Product.apply(rows, self.weight, self.rounded()), x.to(self.dtype))  # type: ignore[no-untyped-call]
         return (y if self.bias is None else y + self.bias).to(x.dtype)
@@ -139,10 +151,10 @@ class _Product(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, rounded: Tensor) -> Tensor:
         ctx.save_for_backward(x if weight.requires_grad else None)
         ctx.rounded = rounded
-        return nn.functional.linear(x, rounded)
+        return matmul(x, rounded.T)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         (x,) = ctx.saved_tensors
-        to_x = gradient @ ctx.rounded if ctx.needs_input_grad[0] else None
-        return to_x, None if x is None else gradient.flatten(0, -2).T @ x.flatten(0, -2), None
+        to_x = matmul(gradient, ctx.rounded) if ctx.needs_input_grad[0] else None
+        return to_x, None if x is None else matmul(gradient.flatten(0, -2).T, x.flatten(0, -2)), None

@@ -84,7 +84,13 @@ def _corrections(connection: Connection, *conditions: ColumnElement[bool]) -> It
 
 def load_trust(connection: Connection, version: int) -> float:
     """Return how far a version trusts near matches, in log-odds. The default is 0, and minus infinity is not at all."""
-    return float(json.loads(load_value(connection, "trust in near matches") or "{}").get(str(version), 0.0))
+    return chosen_trust(connection, version) or 0.0
+
+
+def chosen_trust(connection: Connection, version: int) -> float | None:
+    """Return the trust that a verdict chose for the version, if one did."""
+    trust: float | None = json.loads(load_value(connection, "trust in near matches") or "{}").get(str(version))
+    return trust
 
 
 def save_trust(connection: Connection, version: int, trust: float) -> None:

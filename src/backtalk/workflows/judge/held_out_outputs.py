@@ -25,20 +25,24 @@ if TYPE_CHECKING:
     from backtalk.models.policy import Policy
 
 _MAX_RECORDS = 1000
-# The choices of trust in near matches, in log-odds. Another one must beat the default, 0, by `_DEFAULT_LEAD` chrF.
-_TRUSTS, _DEFAULT_LEAD = (0.0, -1.5, -math.inf), 0.3
+# The choices of trust in near matches, in log-odds. Another one must beat the default by `_DEFAULT_LEAD` chrF.
+_DEFAULT_TRUST, _LESS_TRUST, _NO_TRUST = 0.0, -1.5, -math.inf
+_DEFAULT_LEAD, _CLEAR_GAIN = 0.3, 1.0
 _MIN_LINES_FOR_TRUST, _MAX_LINES_FOR_TRUST = 30, 100
 
 
-def candidate_outputs(workspace: Workspace, policy: "Policy", partition: Partition) -> HeldOutOutputs:
-    """Translate the held-out sources with the serving backend, and score the held-out feedback."""
+def candidate_outputs(workspace: Workspace, policy: "Policy", partition: Partition, trust: float | None = None) -> HeldOutOutputs:
+    """Translate the held-out sources with the serving backend, and score the held-out feedback.
+
+    Unless `trust` in near matches is given, it is chosen on the select part.
+    """
     pipeline, sources = open_pipeline(workspace, policy), partition.held_out_data.sources
     outputs = translate_all(workspace, pipeline, "the candidate", sources) if sources else {}
     alone = HeldOutOutputs(outputs, _score_weak_feedback(partition, lambda: policy), {})
-    return _add_served(workspace, pipeline, partition.held_out_data, alone)
+    return _add_served(workspace, pipeline, partition.held_out_data, alone, trust)
 
 
-def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True) -> HeldOutOutputs:
+def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True, trust: float | None = None) -> HeldOutOutputs:
     """Return the same outputs as `candidate_outputs` for a version. An engine without weights gives no scores."""
     pipeline, sources = open_pipeline(workspace, version), partition.held_out_data.sources
     if isinstance(pipeline.engine, OutsideEngine):
@@ -47,7 +51,7 @@ def version_outputs(workspace: Workspace, version: int, partition: Partition, *,
     is_local = engine_name(workspace, version) == LOCAL
     scores = _score_weak_feedback(partition, lambda: load_version(workspace, version)) if is_local else {}
     alone = HeldOutOutputs(outputs, scores, {})
-    return _add_served(workspace, pipeline, partition.held_out_data, alone)
+    return _add_served(workspace, pipeline, partition.held_out_data, alone, trust)
 
 
 def outside_outputs(workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData) -> HeldOutOutputs:
@@ -55,7 +59,7 @@ def outside_outputs(workspace: Workspace, pipeline: Pipeline, held_out: HeldOutD
     engine, name = pipeline.engine, pipeline.engine.context.name
     assert isinstance(engine, OutsideEngine)
     alone = HeldOutOutputs(translate_all(workspace, pipeline, name, held_out.sources), {}, {})
-    outputs = _add_served(workspace, pipeline, held_out, alone, choose_trust=False)
+    outputs = replace(_add_served(workspace, pipeline, held_out, alone, trust=0.0), trust=None)
     if not engine.fetched:
         return outputs
     first, last = (datetime.fromtimestamp(each, UTC).strftime("%Y-%m-%d %H:%M") for each in engine.fetched)
@@ -65,27 +69,34 @@ def outside_outputs(workspace: Workspace, pipeline: Pipeline, held_out: HeldOutD
 
 
 def _add_served(
-    workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData, alone: HeldOutOutputs, choose_trust: bool = True
+    workspace: Workspace, pipeline: Pipeline, held_out: HeldOutData, alone: HeldOutOutputs, trust: float | None
 ) -> HeldOutOutputs:
     """Add the translations with the glossary, and with a memory that has no held-out line and no near copy of one."""
     knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select])()
     if not held_out.judge or not knowledge.matters_to(pipeline.engine):
         return alone
-    name, trust = f"{pipeline.engine.context.name} and the memory", None
+    name = f"{pipeline.engine.context.name} and the memory"
 
     def translate(lines: Iterable[str], trust: float) -> dict[str, MatchedTranslation]:
         served = replace(pipeline, knowledge=lambda: replace(knowledge, trust=trust))
         return translate_all(workspace, served, name, list(lines))
 
     select = dict(islice(held_out.select.items(), _MAX_LINES_FOR_TRUST))
-    if choose_trust and knowledge.memory is not None and len(select) >= _MIN_LINES_FOR_TRUST:
-        chrf = get_metric("chrF", workspace.settings.target_language)
-        texts = {each: [output.text for output in translate(select, each).values()] for each in _TRUSTS}
-        scores = {each: chrf.overall(texts[each], list(select.values())) for each in _TRUSTS}
-        trust = max(_TRUSTS, key=lambda each: scores[each] + _DEFAULT_LEAD * (each == 0))
+    if trust is None and knowledge.memory is not None and len(select) >= _MIN_LINES_FOR_TRUST:
+        chrf, references = get_metric("chrF", workspace.settings.target_language), list(select.values())
+        trust = choose_trust(lambda each: chrf.overall([o.text for o in translate(select, each).values()], references))
     served = translate(held_out.judge, trust or 0.0)
     lost = [source for source, output in served.items() if output.lost_terms] if knowledge.glossary else None
     return replace(alone, served=served, lost_terms=lost, trust=trust)
+
+
+def choose_trust(score: Callable[[float], float]) -> float:
+    """Return the trust with the best chrF. Less trust is not tried if the default is far better than no near matches."""
+    scores = {each: score(each) for each in (_DEFAULT_TRUST, _NO_TRUST)}
+    if scores[_DEFAULT_TRUST] < scores[_NO_TRUST] + _CLEAR_GAIN:
+        scores[_LESS_TRUST] = score(_LESS_TRUST)
+    scores[_DEFAULT_TRUST] += _DEFAULT_LEAD
+    return max(sorted(scores, reverse=True), key=scores.__getitem__)
 
 
 def _score_weak_feedback(partition: Partition, load: Callable[[], "Policy"]) -> dict[tuple[int, str], TokenScores]:

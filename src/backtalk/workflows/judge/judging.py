@@ -105,11 +105,11 @@ def _newly_compared(workspace: Workspace, version: int) -> set[str]:
 
 
 def baseline_outputs(
-    workspace: Workspace, partition: Partition, candidate: int | None = None, *, cached: bool = True
+    workspace: Workspace, partition: Partition, candidate: int | None = None, *, cached: bool = True, trust: float | None = None
 ) -> BaselineOutputs:
     """Return the outputs of the version to beat. Turn `cached` off to measure how long translating takes."""
     against = _version_to_beat(workspace, candidate)
-    outputs = version_outputs(workspace, against, partition, cached=cached)
+    outputs = version_outputs(workspace, against, partition, cached=cached, trust=trust)
     return BaselineOutputs(against, outputs, translate_version(workspace, 0, list(partition.held_out_data.keep)))
 
 

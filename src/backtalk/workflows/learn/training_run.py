@@ -15,6 +15,7 @@ from backtalk.feedback.record import Kind
 from backtalk.learning.auto import MethodPlan
 from backtalk.models.policy import Policy
 from backtalk.results import Judgement
+from backtalk.storage.database.corrections import chosen_trust
 from backtalk.storage.database.pages import count_training
 from backtalk.storage.database.records import count_kinds
 from backtalk.storage.manifest import Manifest, Origin, Ranges, from_ranges, in_ranges, ranges_by_reason, to_ranges
@@ -143,10 +144,11 @@ class TrainingRun:
         candidate.announce()
         announce_split(workspace, partition, plan)
 
+        trust = _inherited_trust(workspace, plan)
         judging_starts = time.monotonic()
-        baseline = judging.baseline_outputs(workspace, partition, cached=plan.request.minutes is None)
+        baseline = judging.baseline_outputs(workspace, partition, cached=plan.request.minutes is None, trust=trust)
         use, curve, used = candidate.train(judging_seconds=time.monotonic() - judging_starts)
-        held_out = candidate_outputs(workspace, policy, partition)
+        held_out = candidate_outputs(workspace, policy, partition, trust)
         with_controls = plan.request.controls and partition.held_out_data.judged
 
         manifest = new_manifest(
@@ -168,6 +170,12 @@ class TrainingRun:
         workspace.save_idle_use(None)
         report = save_version(workspace, manifest, policy, partition, held_out, baseline)
         return _finish(workspace, judging.record_verdict(workspace, report))
+
+
+def _inherited_trust(workspace: Workspace, plan: RunPlan) -> float | None:
+    """A continued version keeps its parent's trust in near matches, which saves translating the select part."""
+    with workspace.database.reading() as connection:
+        return chosen_trust(connection, plan.origin.parent) if plan.inherited and plan.origin.parent else None
 
 
 def _count_training(workspace: Workspace, partition: Partition) -> int:
