@@ -30,10 +30,18 @@ class Corpora:
     def test_set(self, name: str) -> Pairs:
         if name == "ted":
             return self._ted_references(TED_TEST)
+        if name == "news":
+            return formats.read_references(self.news(), OPTIONS)
         return self._pairs({"chat": "chat/test.tsv", "mlqe-pe": "mlqe-pe/dev.pe"}[name])
 
     def training(self) -> Pairs:
         return self._pairs("chat/train.tsv")
+
+    def training_part(self, start: int, stop: int) -> Path:
+        return self._write(f"training-{start}-{stop}", _references(self.training()[start:stop]))
+
+    def corrections_part(self, start: int, stop: int) -> Path:
+        return self._write(f"corrections-{start}-{stop}", self.read(self.chat_log("corrections"))[start:stop])
 
     def chat_log(self, name: str) -> Path:
         chat = self.folder / "chat"

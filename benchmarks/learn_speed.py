@@ -17,8 +17,9 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from corpora import MODEL, Corpora
+from corpora import MODEL, Corpora, Pairs
 from harness import THREADS, Results, parse_arguments, timed
+from sacrebleu import corpus_bleu
 
 RELEASE, SEEDS, OUT = "af7ed13", (0, 1), Path("build/learn-speed")
 CLONE = Path(__file__).resolve().parents[1]
@@ -40,20 +41,22 @@ class TimedProject:
     def learn(self, log: Path, *options: str | Path) -> dict:
         """Import the log, and time `learn`."""
         self._backtalk("import", "-C", self.folder, log)
-        result, seconds = self._backtalk("learn", "-C", self.folder, *options)
+        output, seconds = self._backtalk("learn", "-C", self.folder, *options, "--json")
+        result = json.loads(output)
         manifest = json.loads((self.folder / f"versions/{result['version']}/manifest.json").read_bytes())
         timing = {"seconds": round(seconds, 1), "threads": THREADS, "steps": manifest["curve"]["steps"]}
         return timing | {"version": result["version"], "parent": manifest["parent"], "verdict": result["verdict"]}
 
-    def bleu(self, version: int, test: Path) -> float:
+    def bleu(self, version: int, test: Pairs) -> float:
         """Return the score of the model alone, without the memory."""
-        scores, _ = self._backtalk("evaluate", "-C", self.folder, test, "--version", str(version), "--metric", "BLEU")
-        return round(scores[0]["scores"]["BLEU"]["value"], 2)
+        (sources := self.folder / "sources.txt").write_text("".join(f"{source}\n" for source, _ in test), "utf-8")
+        output, _ = self._backtalk("translate", "-C", self.folder, "--version", str(version), given=sources)
+        translations = output.decode().removesuffix("\n").split("\n")
+        return round(corpus_bleu(translations, [[reference for _, reference in test]]).score, 2)
 
-    def _backtalk(self, *arguments: str | Path) -> tuple[dict, float]:
+    def _backtalk(self, *arguments: str | Path, given: Path | None = None) -> tuple[bytes, float]:
         path = os.pathsep.join(filter(None, [str(self.source), os.environ.get("PYTHONPATH")]))
-        output, seconds, _ = timed("env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, "--json")
-        return json.loads(output), seconds
+        return timed("env", f"PYTHONPATH={path}", sys.executable, "-m", "backtalk", *arguments, given=given)[:2]
 
 
 def release_source(out: Path) -> Path:
@@ -68,7 +71,7 @@ def measure(code: str, seed: int, corpora: Corpora, out: Path) -> dict:
     project = TimedProject(out / f"{code}-{seed}", release_source(out) if code == "release" else CLONE / "src")
     project.create()
     result = project.learn(corpora.chat_log("corrections"), "--dev", corpora.chat_dev(), "--seed", str(seed))
-    return result | {"BLEU": project.bleu(1, corpora.folder / "chat/test.tsv")}
+    return result | {"BLEU": project.bleu(1, corpora.test_set("chat"))}
 
 
 def main() -> None:

@@ -152,6 +152,26 @@ def test_a_judged_version_gets_the_trust_that_the_select_part_favours(new_projec
         assert load_trust(connection, 0) == -math.inf
 
 
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [((62, None, 60), 0.0), ((60.5, 60.7, 60), 0.0), ((60.5, 61, 60), -1.5), ((59, 59.5, 60), -math.inf)],
+)
+def test_less_trust_is_tried_only_if_the_default_gains_little(scores, expected):
+    known = {trust: score for trust, score in zip((0.0, -1.5, -math.inf), scores, strict=True) if score}
+    assert choose_trust(known.__getitem__) == expected
+
+
+def test_a_continued_version_keeps_its_parents_trust(new_project, wavering_model, jsonl):
+    project = new_project(wavering_model, *toy.corrections("du", 0, 50))
+    project.promote(project.learn(dev=jsonl("dev.jsonl", toy.corrections("Sie", 150, 250))).version)
+    with project._workspace.database.writing() as connection:
+        save_trust(connection, 1, -0.5)
+    project.import_files(jsonl("new.jsonl", toy.corrections("du", 50, 58)))
+    project.learn()
+    with project._workspace.database.reading() as connection:
+        assert (load_trust(connection, 1), load_trust(connection, 2)) == (-0.5, -0.5)
+
+
 def test_a_term_holds_at_once_and_a_version_that_loses_terms_is_worse(shop, serve, monkeypatch):
     monkeypatch.setitem(
         ENGINES, "echo", type("Echo", (Engine,), {"translate": lambda self, lines: ["Sie."] * len(lines)})

@@ -16,7 +16,9 @@ _TILE_ROWS = 16
 _PROBE_SHAPES = (2, 3, _WIDE), (8, _WIDE), (8,)
 _HAS_TILES = bool(torch.cpu.get_capabilities().get("amx_bf16"))
 # torch multiplies float32 matrices with MKL, which on AMD's processors with AVX-512 is half as fast as oneDNN.
-_MKL_IS_SLOW = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "") and torch.cpu.get_capabilities().get("avx512_f")
+_MKL_IS_SLOW = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "") and torch.cpu.get_capabilities().get(
+    "avx512_f"
+)
 
 
 def choose_dtype(precision: Precision, model: Any) -> torch.dtype:

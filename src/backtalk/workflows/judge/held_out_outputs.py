@@ -31,7 +31,9 @@ _DEFAULT_LEAD, _CLEAR_GAIN = 0.3, 1.0
 _MIN_LINES_FOR_TRUST, _MAX_LINES_FOR_TRUST = 30, 100
 
 
-def candidate_outputs(workspace: Workspace, policy: "Policy", partition: Partition, trust: float | None = None) -> HeldOutOutputs:
+def candidate_outputs(
+    workspace: Workspace, policy: "Policy", partition: Partition, trust: float | None = None
+) -> HeldOutOutputs:
     """Translate the held-out sources with the serving backend, and score the held-out feedback.
 
     Unless `trust` in near matches is given, it is chosen on the select part.
@@ -42,7 +44,9 @@ def candidate_outputs(workspace: Workspace, policy: "Policy", partition: Partiti
     return _add_served(workspace, pipeline, partition.held_out_data, alone, trust)
 
 
-def version_outputs(workspace: Workspace, version: int, partition: Partition, *, cached: bool = True, trust: float | None = None) -> HeldOutOutputs:
+def version_outputs(
+    workspace: Workspace, version: int, partition: Partition, *, cached: bool = True, trust: float | None = None
+) -> HeldOutOutputs:
     """Return the same outputs as `candidate_outputs` for a version. An engine without weights gives no scores."""
     pipeline, sources = open_pipeline(workspace, version), partition.held_out_data.sources
     if isinstance(pipeline.engine, OutsideEngine):

@@ -105,7 +105,12 @@ def _newly_compared(workspace: Workspace, version: int) -> set[str]:
 
 
 def baseline_outputs(
-    workspace: Workspace, partition: Partition, candidate: int | None = None, *, cached: bool = True, trust: float | None = None
+    workspace: Workspace,
+    partition: Partition,
+    candidate: int | None = None,
+    *,
+    cached: bool = True,
+    trust: float | None = None,
 ) -> BaselineOutputs:
     """Return the outputs of the version to beat. Turn `cached` off to measure how long translating takes."""
     against = _version_to_beat(workspace, candidate)
