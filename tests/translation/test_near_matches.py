@@ -14,6 +14,7 @@ from backtalk.storage.database.corrections import load_trust, save_trust
 from backtalk.text.specifics import Specifics
 from backtalk.translation.engine import Engine
 from backtalk.translation.pipeline import ENGINES
+from backtalk.workflows.judge.held_out_outputs import choose_trust
 from backtalk.workflows.versions.knowledge import KnowledgeLoader
 from backtalk.workflows.versions.switching import add_engine_version
 

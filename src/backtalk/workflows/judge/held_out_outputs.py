@@ -95,7 +95,7 @@ def _add_served(
 
 
 def choose_trust(score: Callable[[float], float]) -> float:
-    """Return the trust with the best chrF. Less trust is not tried if the default is far better than no near matches."""
+    """Return the trust with the best chrF. Less trust is tried only if the default gains little."""
     scores = {each: score(each) for each in (_DEFAULT_TRUST, _NO_TRUST)}
     if scores[_DEFAULT_TRUST] < scores[_NO_TRUST] + _CLEAR_GAIN:
         scores[_LESS_TRUST] = score(_LESS_TRUST)
