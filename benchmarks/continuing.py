@@ -43,11 +43,13 @@ def add_corrections(name: str, corpora: Corpora, out: Path) -> dict:
 
 
 def learn_round(number: int, corpora: Corpora, out: Path) -> dict:
-    """The rounds must be run in order."""
+    """The rounds must be run in order. Each candidate is promoted, so that the chain of versions is longest."""
     project, size = TimedProject(out / "rounds"), OLD // ROUNDS
     if number == 1:
-        project.create()
+        project.create("auto")
     result = project.learn(corpora.corrections_part((number - 1) * size, number * size), "--dev", corpora.chat_dev())
+    if result["verdict"] != "better":
+        project.promote(result["version"])
     return result | (scores(project, result["version"], corpora) if number == ROUNDS else {})
 
 

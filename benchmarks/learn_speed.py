@@ -27,16 +27,16 @@ CLONE = Path(__file__).resolve().parents[1]
 
 @dataclass(frozen=True)
 class TimedProject:
-    """A project in float32, whose commands run on the code in `source`."""
+    """A project whose commands run on the code in `source`."""
 
     folder: Path
     source: Path = CLONE / "src"
 
-    def create(self) -> None:
+    def create(self, precision: str) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self._backtalk("init", self.folder, "--model", MODEL, "--from", "en", "--to", "de")
         with (self.folder / "backtalk.toml").open("a") as settings:
-            settings.write('\nprecision = "float32"\n')
+            settings.write(f'\nprecision = "{precision}"\n')
 
     def learn(self, log: Path, *options: str | Path) -> dict:
         """Import the log, and time `learn`."""
@@ -46,6 +46,9 @@ class TimedProject:
         manifest = json.loads((self.folder / f"versions/{result['version']}/manifest.json").read_bytes())
         timing = {"seconds": round(seconds, 1), "threads": THREADS, "steps": manifest["curve"]["steps"]}
         return timing | {"version": result["version"], "parent": manifest["parent"], "verdict": result["verdict"]}
+
+    def promote(self, version: int) -> None:
+        self._backtalk("promote", "-C", self.folder, str(version))
 
     def bleu(self, version: int, test: Pairs) -> float:
         """Return the score of the model alone, without the memory."""
@@ -69,7 +72,7 @@ def release_source(out: Path) -> Path:
 
 def measure(code: str, seed: int, corpora: Corpora, out: Path) -> dict:
     project = TimedProject(out / f"{code}-{seed}", release_source(out) if code == "release" else CLONE / "src")
-    project.create()
+    project.create("float32")
     result = project.learn(corpora.chat_log("corrections"), "--dev", corpora.chat_dev(), "--seed", str(seed))
     return result | {"BLEU": project.bleu(1, corpora.test_set("chat"))}
 

@@ -208,6 +208,14 @@ def test_rehearsed_examples_are_seen_once_and_under_a_time_limit_after_the_new_o
     assert (sorted(order[:100]) == [*range(100)]) == new_first
 
 
+@pytest.mark.parametrize(("new_share", "factor", "epochs"), [(1, 1, 3), (0.25, 0.5, 2), (0.001, 0.3, 2)])
+def test_the_less_feedback_is_new_the_lower_the_learning_rate(new_share, factor, epochs):
+    all_data, settings = [data_of(150)], LearnSettings()
+    schedule = choose_schedule(settings, all_data, 1e-4, new_share)
+    (batches,) = order_batches(settings, all_data, schedule, 0)
+    assert ({batch.rate_factor for batch in batches}, schedule.epochs) == ({factor}, epochs)
+
+
 def test_data_is_trained_on_in_its_rounds_and_a_method_that_generates_gets_a_single_pass():
     all_data, settings = [data_of(10), data_of(10, "self", rounds=(1,))], LearnSettings()
     rounds = order_batches(settings, all_data, choose_schedule(settings, all_data, 1e-4), 0)

@@ -21,7 +21,7 @@ class PreparedData:
     """Fills the `items` of each method's data. `prepared` counts the targets that have been handled.
 
     `inherited` are the records that the policy has learned already. Only a sample of their targets is prepared, after
-    all the new targets, and goes into `rehearsal`.
+    all the new targets, and goes into `rehearsal`. `new_share` is the share of the targets that are new.
     """
 
     def __init__(
@@ -38,6 +38,7 @@ class PreparedData:
         # In random order, so that those prepared in time are a fair sample.
         targets = [(data, target) for data in method_data for target in data.targets]
         self._targets = [(data, target) for data, target in targets if not self._is_learned(target)]
+        self.new_share = len(self._targets) / max(1, len(targets))
         random.Random(seed).shuffle(self._targets)
         if self._targets:
             old = [(data, target) for data, target in targets if self._is_learned(target)]

@@ -13,6 +13,8 @@ from backtalk.settings import LearnSettings
 _WARM_UP = 0.1
 # Examples are sorted by length within pools of this many, which cuts padding and still varies the batches.
 _POOL = 256
+# A run that continues has at least this share of the learning rate.
+_LOWEST_RATE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,12 @@ class Batch:
 
 @dataclass(frozen=True)
 class Schedule:
+    """`learning_rate` is `rate_share` times the rate of a run that starts afresh."""
+
     epochs: int
     learning_rate: float
     batch_tokens: int
+    rate_share: float = 1.0
 
 
 def warmup_and_decay(share: float) -> float:
@@ -36,17 +41,27 @@ def warmup_and_decay(share: float) -> float:
     return max(0.0, min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
 
 
-def choose_schedule(settings: LearnSettings, method_data: Sequence[MethodData[Any]], family_rate: float) -> Schedule:
-    """Few examples get more passes in small batches; many get one pass in large ones."""
+def choose_schedule(
+    settings: LearnSettings, method_data: Sequence[MethodData[Any]], family_rate: float, new_share: float = 1.0
+) -> Schedule:
+    """Few examples get more passes in small batches; many get one pass in large ones.
+
+    `new_share` is the share of the targets that the model has not learned yet. The smaller it is, the lower the learning
+    rate: at the full rate, a short run undoes more of the earlier training than it adds.
+    """
     with_items = [data for data in method_data if data.items]
     first = min(min(data.rounds) for data in with_items)
     items = [item for data in with_items if first in data.rounds for item in data.items]
     suitable = 64 * round(2.5 * math.sqrt(sum(map(len, items))) / 64)
     largest = min(data.method.largest_batch for data in with_items)
+    rate_share = max(_LOWEST_RATE_SHARE, math.sqrt(new_share))
+    few = len(items) < (500 if new_share == 1 else 100)
+    smallest = 256 if few or new_share == 1 else 512
     return Schedule(
-        epochs=settings.epochs or (3 if len(items) < 500 else 2 if len(items) < 4000 else 1),
-        learning_rate=settings.learning_rate or family_rate,
-        batch_tokens=settings.batch_tokens or min(largest, max(256, suitable)),
+        epochs=settings.epochs or (3 if few else 2 if len(items) < 4000 else 1),
+        learning_rate=(settings.learning_rate or family_rate) * rate_share,
+        batch_tokens=settings.batch_tokens or min(largest, max(smallest, suitable)),
+        rate_share=rate_share,
     )
 
 
@@ -85,7 +100,7 @@ def order_batches(
 def _batches(
     method: Method[Any, Any], items: list[TrainingItem], settings: LearnSettings, schedule: Schedule, rng: random.Random
 ) -> list[Batch]:
-    factor = 1.0 if settings.learning_rate else method.rate_factor
+    factor = schedule.rate_share * (1.0 if settings.learning_rate else method.rate_factor)
     lengths = [len(item) for item in items]
     order = rng.sample(range(len(lengths)), len(lengths))
     pools = (sorted(order[start : start + _POOL], key=lengths.__getitem__) for start in range(0, len(order), _POOL))

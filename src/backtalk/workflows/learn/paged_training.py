@@ -190,7 +190,7 @@ class PagedTraining:
                 prepared.prepare(advance, plan.prepared if plan.request.minutes else None, seconds)
         if not prepared.records():
             return PreparedPage(index, prepared, filtered, None, [])
-        schedule = choose_schedule(settings, method_data, self._policy.learning_rate)
+        schedule = choose_schedule(settings, method_data, self._policy.learning_rate, prepared.new_share)
         rounds = order_batches(settings, method_data, schedule, plan.request.seed, new_first=bool(plan.request.minutes))
         return PreparedPage(index, prepared, filtered, schedule, rounds)
 
