@@ -46,8 +46,8 @@ def choose_schedule(
 ) -> Schedule:
     """Few examples get more passes in small batches; many get one pass in large ones.
 
-    `new_share` is the share of the targets that the model has not learned yet. The smaller it is, the lower the learning
-    rate: at the full rate, a short run undoes more of the earlier training than it adds.
+    `new_share` is the share of the targets that the model has not learned yet. The smaller it is, the lower the
+    learning rate: at the full rate, a short run undoes more of the earlier training than it adds.
     """
     with_items = [data for data in method_data if data.items]
     first = min(min(data.rounds) for data in with_items)
