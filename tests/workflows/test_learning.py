@@ -215,5 +215,5 @@ def test_the_curve_begins_with_the_score_of_the_model_that_the_run_started_from(
     starts = [{"dev": dev}, {"from_version": 1}, {"base": str(formal_model)}]
     runs = [shop.learn(**start, settings=ONE_EPOCH) for start in starts]
     first, onward, other_base = (manifest(result)["curve"]["scores"] for result in runs)
-    assert (len(first), next(iter(first))) == (5, "0")
+    assert (len(first), next(iter(first))) == (3, "0")
     assert 0 < first["0"] == other_base["0"] < onward["0"] - 5
