@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import pkgutil
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def of_python(project):
     for name in backtalk.__all__:
         value = getattr(backtalk, name)
         yield from (of_class if inspect.isclass(value) else of_callable)(name, value)
-    for name in ("campaigns", "glossary", "keys", "marker", "corrector"):
+    for name in ("campaigns", "engine", "glossary", "keys", "marker", "corrector", "trial"):
         yield from of_class(f"Project.{name}", type(getattr(project, name)))
     modules = [import_module(each.name) for each in pkgutil.iter_modules(results.__path__, "backtalk.results.")]
     for module in (results, *modules):
@@ -72,7 +73,7 @@ def of_routes(name, schema):
 
 def of_names():
     for name, kind in inspect.getmembers(settings, inspect.isclass):
-        if issubclass(kind, settings.Section):
+        if issubclass(kind, settings.Section) and kind not in (settings.NewEngine, settings.Service):
             yield from (f"setting {name}.{field}" for field in kind.model_fields)
     tables = {"reads": formats.READ_FORMATS, "writes": formats.WRITE_FORMATS, "learns": METHODS, "reranks": RERANKERS}
     yield from (f"{verb} {name}" for verb, names in tables.items() for name in names)
@@ -85,7 +86,9 @@ def test_the_surface_is_the_pinned_one(shop, serve, jsonl, notes, tmp_path):
         routes = [*of_routes("simulation", outside.get("/openapi.json").json())]
     routes += of_routes("route", serve(shop).get("/openapi.json").json())
     now = {*of_python(shop), *of_command("backtalk", typer.main.get_command(app)), *routes, *of_names()}
-    (found := tmp_path / PINNED.name).write_text("".join(f"{line}\n" for line in sorted(now)))
     pinned = set(PINNED.read_text().splitlines())
+    # A required argument may become optional.
+    now |= pinned & {re.sub(r"=None\)", ")", line) for line in now}
+    (found := tmp_path / PINNED.name).write_text("".join(f"{line}\n" for line in sorted(now)))
     assert not pinned - now, "These were promised, and must keep working."
     assert not now - pinned, f"If these are meant to be public for good, copy {found} to {PINNED}."
