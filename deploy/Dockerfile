@@ -2,7 +2,7 @@
 # See docs/deploying.md.
 FROM python:3.11-slim-bookworm
 
-ARG EXTRAS=postgres,openai,deepl,markdown,yaml
+ARG EXTRAS=postgres,openai,deepl
 # For a GPU, give an empty value, which takes the default build of torch.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 

@@ -2,7 +2,6 @@
 
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 from backtalk.errors import InputError
 from backtalk.formats.files.file import File, too_large
@@ -24,7 +23,6 @@ _MODULES = {
     "docx": (".docx",),
     "plain_text": (".txt",),
 }
-_EXTRAS = {"markdown": "markdown", "yaml_messages": "yaml"}
 _MODULE_OF = {extension: module for module, extensions in _MODULES.items() for extension in extensions}
 EXTENSIONS = tuple(_MODULE_OF)
 TABLE_EXTENSIONS = (*_MODULES["csv_table"], *_MODULES["xlsx"])
@@ -49,16 +47,6 @@ def read_document(path: Path, options: DocumentOptions, name: str | None = None)
     limit = _LOWER_LIMITS.get(_MODULE_OF[file.extension], MAX_DOCUMENT_BYTES)
     if file.size > limit or len(file.start(limit + 1)) > limit:
         raise too_large(file.name, limit)
-    document: Document = _import_reader(file).read(file, options)
+    document: Document = import_module(f"{__package__}.{_MODULE_OF[file.extension]}").read(file, options)
     document.notes[:] = dict.fromkeys([*file.notes, *document.notes])
     return document
-
-
-def _import_reader(file: File) -> ModuleType:
-    module = _MODULE_OF[file.extension]
-    try:
-        return import_module(f"{__package__}.{module}")
-    except ModuleNotFoundError:
-        if (extra := _EXTRAS.get(module)) is None:
-            raise
-        raise InputError(f"Reading {file.name} needs the extra `{extra}`: run pip install '.[{extra}]'.") from None
