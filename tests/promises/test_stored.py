@@ -1,4 +1,5 @@
-"""What a release stored must open in every later one. Add an archive for a new format, and never change an old one.
+"""What a release stored must open in every later one. Add an archive for a new format, with
+`make_archive.py`, and never change an old one.
 
 Each holds a tiny model that knows the toy language, a project on it with model-written feedback, a recurrent model and
 a reranker. `expected.json` is what the release that stored them answered.
@@ -21,7 +22,14 @@ def test_a_stored_project_opens_whole_and_goes_on_learning(archive, tmp_path, mo
     lines, status = list(expected["translations"]), project.status()
     assert [record.to_dict() for record in project.records()] == expected["records"]
     assert (status.current, status.retracted, status.parts) == (1, 1, expected["parts"])
-    assert [(each.version, each.verdict) for each in project.versions()] == [(0, None), (1, "better")]
+    versions = expected.get("versions", [[0, None], [1, "better"]])
+    assert [[each.version, each.verdict] for each in project.versions()] == versions
+    if archive.stem != "format-1":
+        assert [each.engine for each in project.versions()] == expected["engines"]
+        assert {name: project.fate(name).state for name in expected["fates"]} == expected["fates"]
+        assert [[each.source, each.target] for each in project.glossary.list()] == expected["terms"]
+        assert (project.trial.status().state, status.damage) == (expected["trial"], [])
+        project.trial.stop()
     assert project.translate(lines) == list(expected["translations"].values())
     assert project.fate("first").state == expected["fate"]
     assert [each.name for each in project.keys.list()] == ["backend"]
@@ -34,4 +42,4 @@ def test_a_stored_project_opens_whole_and_goes_on_learning(archive, tmp_path, mo
     assert recurrent.translate(lines) == expected["recurrent"]
     assert project.judge(1).verdict == "better"
     assert project.rollback().current == 0
-    assert project.learn(from_version=1, method="mle", settings={"epochs": 1}).version == 2
+    assert project.learn(from_version=1, method="mle", settings={"epochs": 1}).version == len(versions)
