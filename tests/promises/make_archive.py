@@ -32,7 +32,7 @@ def build(old):
     project.train_reward(settings={"encoder": "encoder"})
     project.marker.train(settings={"encoder": "encoder"})
     project.corrector.train()
-    project.keys.add("backend", rights=["feedback"])
+    project.keys.add("backend", rights=["translate"])
     Path("lines.txt").write_text("\n".join(source for source, _ in toy.pairs("du", 230, 240)))
     project.campaigns.create("spring", "lines.txt", mode="rating", annotators=["first"], repeat=0)
     project.glossary.add("tent", "Zelt")
