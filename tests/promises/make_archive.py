@@ -34,7 +34,7 @@ def build(old):
     project.corrector.train()
     project.keys.add("backend", rights=["translate"])
     Path("lines.txt").write_text("\n".join(source for source, _ in toy.pairs("du", 230, 240)))
-    project.campaigns.create("spring", "lines.txt", mode="rating", annotators=["first"], repeat=0)
+    project.campaigns.create("spring", "lines.txt", mode="stars", annotators=["first"], repeat=0)
     project.glossary.add("tent", "Zelt")
     states = ("approved", "rejected", "waiting")
     rows = toy.corrections("du", 240, 243, origin="anonymous", rater="visitor")
