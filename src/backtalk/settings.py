@@ -15,6 +15,7 @@ FILE_NAME = "backtalk.toml"
 DEFAULT_PORT = 8000
 # For samples that people are shown. At higher temperatures most samples are poor, and choices teach little.
 SAMPLE_TEMPERATURE = 0.6
+MIN_ESTIMATOR_SOURCES = 20
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Positive = Annotated[float, Field(gt=0)]
@@ -54,17 +55,21 @@ def _check_host(text: str) -> str:
 def _check_url(text: str) -> str:
     """No message repeats the address, which may have a key in it."""
     text = text.strip()
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[^!-~]", text):
+    try:
+        parts = urlsplit(text)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or re.search(r"[^!-~]", text):
         raise ValueError("must start with http:// or https:// and a host, such as http://localhost:8080/v1")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    if "@" in parts.netloc or "?" in text or "#" in text:
         raise ValueError("must have no password and no query, since it is stored. Put a key in the environment")
     return text.rstrip("/")
 
 
 def _check_variable(text: str) -> str:
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", text):
-        raise ValueError("must be the name of an environment variable, such as SHOP_API_KEY, and not the key itself")
+        raise ValueError("must be an environment variable's name in capitals, such as MT_KEY, and not the key itself")
     return text
 
 
@@ -310,7 +315,8 @@ class NewEngine(Section):
     style: Style | None = None
 
     @classmethod
-    def of(cls, **options: str | None) -> Self:
+    def of(cls, engine: str | None, **options: str | None) -> Self:
+        options["engine"] = engine and engine.lower()
         return cls.parse({name: value for name, value in options.items() if value is not None}, "The engine")
 
     @model_validator(mode="after")

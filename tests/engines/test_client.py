@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import stand_in
@@ -12,7 +13,8 @@ from services import eventually
 from stand_in import ENGINES, KEY
 
 from backtalk import BacktalkError, InputError, Project
-from backtalk.translation.outside.sending import RequestFailed, Sender
+from backtalk.translation.outside.failures import RequestFailed
+from backtalk.translation.outside.sending import Sender
 
 LINE, FORMAL = "You buy the old car.", "Sie kaufen das alte Auto."
 CUT = {"message": {"content": "Sie kaufen"}, "finish_reason": "length"}
@@ -25,7 +27,8 @@ FAULTS = {
     "cut JSON": (b'{"translatedText": "Sie kau', "unknown form"),
     "other JSON": (b'{"choices": [], "translations": [{"text": 5}], "translatedText": null}', "unknown form"),
 }
-CASES = [(engine, *FAULTS[name]) for engine in ENGINES for name in FAULTS] + [("openai", CUT, "cut short")]
+CASES = [(engine, *FAULTS[name]) for engine in ENGINES for name in FAULTS]
+CASES += [("openai", CUT | {"finish_reason": why}, "cut short") for why in ("length", "model_length", "abort", "error")]
 
 
 @pytest.mark.parametrize(("engine", "fault", "cause"), CASES)
@@ -35,7 +38,7 @@ def test_a_failure_is_tried_again_and_then_is_a_clear_error_that_is_not_cached(o
     with pytest.raises(BacktalkError, match=cause) as raised:
         project.translate([LINE])
     [usage] = project.status().usage
-    assert (usage.requests, usage.failures) == ((7, 7) if fault == 429 else (3, 3))
+    assert (usage.requests, usage.failures) == ((8, 8) if fault == 429 else (3, 3))
     assert service.url in str(raised.value)
     assert KEY not in str(raised.value)
 
@@ -54,6 +57,48 @@ def test_a_refusal_is_not_tried_again(outside, service, engine, status, advice):
     assert (len(service.bodies), KEY in str(raised.value)) == (1, False)
 
 
+@pytest.mark.parametrize(
+    ("engine", "answer", "words"),
+    [
+        (
+            "libretranslate",
+            (400, {"error": "Visit the portal to get an API key"}),
+            "needs a key.*LIBRETRANSLATE_API_KEY",
+        ),
+        ("libretranslate", (403, {"error": "Too many request limits violations"}), "403: Too many request limits"),
+        ("openai", (404, {"error": "model 'small' not found"}), "404: model 'small' not found"),
+        ("openai", (404, b"<html>Not here</html>"), r"404\. Check"),
+        ("openai", (400, {"error": {"message": f"Wrong key {KEY[:6]}***{KEY[-4:]} given"}}), "400: Wrong key … given"),
+        ("deepl", (503, {}), "Try again later"),
+    ],
+)
+def test_an_error_has_the_services_words_without_any_part_of_the_key(outside, service, engine, answer, words):
+    service.always = answer
+    with pytest.raises(BacktalkError, match=words):
+        outside(engine).translate([LINE])
+
+
+@pytest.mark.parametrize(("engine", "fault"), [("openai", 400), ("libretranslate", 413), ("libretranslate", "")])
+def test_the_error_names_the_one_sentence_that_fails(outside, service, engine, fault):
+    service.always = lambda body: fault if "boat" in str(body) else None
+    with pytest.raises(BacktalkError, match="The sentence starts with “You see the boat"):
+        outside(engine).translate([LINE, "You see the boat."])
+
+
+def test_a_sentence_that_a_content_filter_refuses_does_not_fail_the_others(outside, service):
+    refusal = 400, {"error": {"message": "Filtered.", "param": "prompt", "code": "content_filter"}}
+    service.always = lambda body: refusal if "boat" in str(body) else None
+    usual, refused = outside().translate_lines([LINE, "You see the boat."])
+    assert (usual.translation, refused.translation) == (FORMAL, "You see the boat.")
+    assert "no usable translation" in refused.warnings[0]
+
+
+def test_a_reply_may_be_a_list_of_parts(outside, service):
+    parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Easy."}]}, {"type": "text", "text": FORMAL}]
+    service.always = {"message": {"content": parts}, "finish_reason": "stop"}
+    assert outside().translate([LINE]) == [FORMAL]
+
+
 def test_a_quota_that_is_used_up_is_no_rate_limit(outside, service):
     service.always = 429, {"error": {"message": "No credit", "code": "insufficient_quota"}}
     with pytest.raises(BacktalkError, match="quota is used up"):
@@ -61,9 +106,8 @@ def test_a_quota_that_is_used_up_is_no_rate_limit(outside, service):
     assert len(service.bodies) == 1
 
 
-@pytest.mark.parametrize(("patient", "pauses"), [(True, [0, 7.0, 7.0]), (False, [0])])
-def test_retry_after_is_kept_to_unless_a_client_of_the_server_would_wait_too_long(patient, pauses):
-    waited, failures = [], [RequestFailed.of_status(429, "", "7")] * 2
+def pauses_between(failures, patient):
+    waited = []
 
     class Clock(threading.Event):
         wait = staticmethod(waited.append)
@@ -72,11 +116,18 @@ def test_retry_after_is_kept_to_unless_a_client_of_the_server_would_wait_too_lon
         if failures:
             raise failures.pop()
 
-    try:
+    with suppress(RequestFailed):
         Sender(1, patient)._send(request, False, Clock())
-    except RequestFailed:
-        assert not patient
-    assert waited == pauses
+    return waited
+
+
+@pytest.mark.parametrize(("patient", "pauses"), [(True, [0, 7.0, 7.0]), (False, [0])])
+def test_retry_after_is_kept_to_unless_a_client_of_the_server_would_wait_too_long(patient, pauses):
+    assert pauses_between([RequestFailed.of_status(429, "", "7")] * 2, patient) == pauses
+
+
+def test_a_run_outlasts_a_limit_per_minute():
+    assert sum(pauses_between([RequestFailed.of_status(429, "")] * 99, patient=True)) > 60
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -140,7 +191,7 @@ def test_deepl_gets_requests_within_its_limits(outside, service):
 @pytest.mark.parametrize(
     ("language", "deepl", "libretranslate"),
     [("de-CH", "DE", "de"), ("pt", "PT-PT", "pt"), ("pt_BR", "PT-BR", "pt-BR"), ("zh-TW", "ZH-HANT", "zh-Hant"),
-     ("zh", "ZH-HANS", "zh"), ("es-MX", "ES-419", "es"), ("deu_Latn", "DE", "de")],
+     ("zh", "ZH-HANS", "zh"), ("es-MX", "ES-419", "es"), ("deu_Latn", "DE", "de"), ("no", "NB", "nb")],
 )  # fmt: skip
 def test_each_service_gets_its_own_code_for_a_language(outside, service, language, deepl, libretranslate):
     for engine in ("deepl", "libretranslate"):
@@ -177,6 +228,8 @@ def test_a_reasoning_model_gets_the_parameters_that_it_accepts_and_room_to_reaso
     [
         ({"url": "https://me:hunter2@mt.example"}, "no password"),
         ({"url": "https://mt.example/?key=hunter2"}, "no query"),
+        ({"url": "https://me:hunter2/x@mt.example"}, "must start with http"),
+        ({"url": "https://mt.example/v1?"}, "no query"),
         ({"url": "localhost:8080"}, "must start with http"),
         ({"url": "file:///etc/hosts"}, "must start with http"),
         ({"url": None}, "`url` is missing"),
@@ -190,6 +243,10 @@ def test_a_bad_option_is_refused_without_repeating_a_key(outside, tmp_path, opti
     with pytest.raises(InputError, match=message) as raised:
         outside(**options)
     assert ("hunter2" in str(raised.value), (tmp_path / "shop").exists()) == (False, False)
+
+
+def test_an_engine_may_be_spelt_as_its_maker_spells_it(outside):
+    assert outside("DeepL").status().engine == "deepl"
 
 
 def test_the_key_comes_from_the_variable_that_the_version_names(outside, service, monkeypatch):

@@ -1,4 +1,4 @@
-"""What all outside engines share: the key, cached answers, counted usage, clear errors, and choosing among samples."""
+"""What all outside engines share: the key, cached answers, counted usage, and choosing among samples."""
 
 import os
 import time
@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from itertools import islice
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from backtalk.errors import InputError, ServiceError
+from backtalk.errors import InputError
 from backtalk.progress import ProgressCallback
 from backtalk.results import Usage
+from backtalk.storage.answers import Answer
 from backtalk.text.masking import MASK_TOKEN
 from backtalk.text.words import distinct_words
 from backtalk.translation.checks import Checker, Output
 from backtalk.translation.engine import Engine, EngineContext, EngineSettings, Objections, cache_key
-from backtalk.translation.outside.sending import RequestFailed, Sender
+from backtalk.translation.outside.failures import EMPTY, MALFORMED, RequestFailed
+from backtalk.translation.outside.sending import Sender
 
 if TYPE_CHECKING:
     from backtalk.translation.memory import Memory, Remembered
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 _MOST_ALTERNATIVES = 4
 _CHARACTERS_PER_REQUEST = 10_000
 _NO_OUTPUT: Output = "", False
-TIMEOUT, UNREACHABLE, MALFORMED = "did not answer in time", "cannot be reached", "sent a reply of an unknown form"
+SERVICE_CODES = {"no": "nb", "fil": "tl"}
+"""The languages for which DeepL and LibreTranslate have another code."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,9 @@ class OutsideEngine(Engine):
     def read_key(self, *, required: bool = False) -> str:
         key = os.environ.get(self._variable, "").strip()
         if not key and (required or self.service.key_variable):
-            raise InputError(f"{self._subject} needs a key. Put it in the environment variable {self._variable}.")
+            raise InputError(
+                f"The service at {self.service.url} needs a key. Put it in the environment variable {self._variable}."
+            )
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"The environment variable {self._variable} has a character that no key has.")
         return key
@@ -166,7 +170,7 @@ class OutsideEngine(Engine):
             try:
                 self.sender.send_all([partial(self._fetch, batch, answers) for batch in self._batches(new)], advance)
             except RequestFailed as failure:
-                raise self._explain(failure) from None
+                raise failure.explain(self.service.url, self._variable, self.read_key()) from None
         if times := [*self.fetched, *(moment for _, moment in answers.values())]:
             self.fetched[:] = min(times), max(times)
         texts = {key: texts for key, (texts, _) in answers.items()} | {k: [questions[k].sentence] for k in wordless}
@@ -190,51 +194,42 @@ class OutsideEngine(Engine):
             batch.append(each)
         yield batch
 
-    def _fetch(self, questions: list[Question], answers: dict[str, tuple[list[str], float]], attempt: int) -> None:
+    def _fetch(self, questions: list[Question], answers: dict[str, Answer], attempt: int) -> None:
         """Send the questions, and put the usable answers into `answers` and into the cache."""
+        try:
+            reply = self._send_and_count(questions, attempt)
+        except RequestFailed as failure:
+            # A server's log must not keep its clients' texts.
+            if len(questions) == 1 and self.context.in_bulk and not failure.is_outage:
+                failure.sentence = questions[0].sentence
+            raise
+        usable = {}
+        for question, texts in zip(questions, reply.translations, strict=True):
+            if kept := [text for text in map(_one_line, texts) if self._is_usable(question.sentence, text)]:
+                usable[self._key_of(question)] = kept, time.time()
+        answers.update(usable)
+        self.outside.answers.add(usable)
+
+    def _send_and_count(self, questions: list[Question], attempt: int) -> Reply:
         usage = Usage(self.name, self.settings.model, requests=1, failures=1)
         try:
             reply = self.send(questions, attempt)
             characters = sum(len(each.sentence) for each in questions)
-            tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-            usage = replace(usage, characters=characters, **tokens)  # type: ignore[arg-type]
+            usage = replace(
+                usage, characters=characters, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens
+            )
             if len(reply.translations) != len(questions):
                 raise RequestFailed(MALFORMED)
-            if not all(text.strip() for texts in reply.translations for text in islice(texts, 1)):
-                raise RequestFailed("sent an empty reply")
+            for question, texts in zip(questions, reply.translations, strict=True):
+                if texts and not texts[0].strip():
+                    raise RequestFailed(EMPTY, sentence=question.sentence if self.context.in_bulk else "")
             usage = replace(usage, failures=0)
+            return reply
         finally:
             self.outside.count(usage)
-        usable = {
-            self._key_of(question): (kept, time.time())
-            for question, texts in zip(questions, reply.translations, strict=True)
-            if (kept := [text for each in texts if self._is_usable(question.sentence, text := _one_line(each))])
-        }
-        answers.update(usable)
-        self.outside.answers.add(usable)
 
     def _is_usable(self, sentence: str, text: str) -> bool:
         return bool(text) and "unusable" not in self._checker.defects(sentence, (text, True))
-
-    @property
-    def _subject(self) -> str:
-        return f"The service at {self.service.url}"
-
-    def _explain(self, failure: RequestFailed) -> ServiceError:
-        """Return the error for users. A service may quote the key, above all when it refuses that key."""
-        key, limits = self.read_key(), "under [requests] in backtalk.toml"
-        detail = _one_line(failure.detail.replace(key, "…") if key else failure.detail)[:300]
-        advice = {
-            (401, 403): f"Check the key in the environment variable {self._variable}.",
-            (402, 456): "The account's quota is used up.",
-            (400, 404, 405, 422): "Check the address, the model's name and the languages.",
-            (429,): f"Try again later, or lower `parallel` {limits}.",
-        }
-        fix = next((text for statuses, text in advice.items() if failure.status in statuses), "")
-        fix = f"Try again later, or raise `timeout_seconds` {limits}." if failure.cause == TIMEOUT else fix
-        quoted = f": {detail.rstrip('.')}" if detail and failure.status not in (401, 403) else ""
-        message = f"{self._subject} {failure.cause}{quoted}. {fix or 'Check the address, and that the service runs.'}"
-        return ServiceError(message, f"The translation service {failure.cause}.")
 
 
 def _has_letters(sentence: str) -> bool:

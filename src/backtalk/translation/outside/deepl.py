@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from backtalk.text.languages import base_language, identity
 from backtalk.translation.engine import Objections
-from backtalk.translation.outside.base import MALFORMED, TIMEOUT, UNREACHABLE, OutsideEngine, Question, Reply
-from backtalk.translation.outside.sending import RequestFailed
+from backtalk.translation.outside.base import SERVICE_CODES, OutsideEngine, Question, Reply
+from backtalk.translation.outside.failures import MALFORMED, TIMEOUT, UNREACHABLE, RequestFailed
 
 if TYPE_CHECKING:
     from backtalk.translation.memory import Remembered
-
-_RENAMED = {"no": "nb", "fil": "tl"}
 
 
 class DeepLEngine(OutsideEngine):
@@ -44,15 +42,16 @@ class DeepLEngine(OutsideEngine):
         try:
             results = client.translate_text(
                 [each.sentence for each in questions],
-                source_lang=_RENAMED.get(source, source),
+                source_lang=SERVICE_CODES.get(source, source),
                 target_lang=_target_code(self.settings.target_language),
                 model_type=None if self.settings.model == self.name else self.settings.model,
                 preserve_formatting=True,
                 **questions[0].fields,
             )
         except deepl.ConnectionException as error:
-            is_late = str(error).startswith("Request timed out")
-            raise RequestFailed(TIMEOUT if is_late else UNREACHABLE, 0) from None
+            if str(error).startswith("Request timed out"):
+                raise RequestFailed(TIMEOUT, 0) from None
+            raise RequestFailed(UNREACHABLE, 0, str(error).rpartition("(Caused by ")[2].removesuffix(")")) from None
         except deepl.DeepLException as error:
             raise RequestFailed.of_status(error.http_status_code or 400, str(error).partition("message: ")[2]) from None
         except (TypeError, ValueError, AttributeError):
@@ -72,4 +71,4 @@ def _target_code(language: str) -> str:
         "zh": f"zh-{script}",
         "es": "es" if region in (None, "ES") else "es-419",
     }
-    return varieties.get(base) or _RENAMED.get(base, base)
+    return varieties.get(base) or SERVICE_CODES.get(base, base)

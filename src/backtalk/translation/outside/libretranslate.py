@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from backtalk.text.languages import identity
 from backtalk.translation.engine import Objections
-from backtalk.translation.outside.base import MALFORMED, TIMEOUT, UNREACHABLE, OutsideEngine, Question, Reply
-from backtalk.translation.outside.sending import RequestFailed
+from backtalk.translation.outside.base import SERVICE_CODES, OutsideEngine, Question, Reply
+from backtalk.translation.outside.failures import MALFORMED, TIMEOUT, UNREACHABLE, RequestFailed
 
 if TYPE_CHECKING:
     from backtalk.translation.memory import Remembered
@@ -46,14 +46,15 @@ class LibreTranslateEngine(OutsideEngine):
             with urlopen(request, timeout=self.outside.limits.timeout_seconds) as response:
                 answer = _Answer.model_validate_json(response.read())
         except HTTPError as error:
-            raise RequestFailed.of_status(error.code, _message_of(error), error.headers["Retry-After"]) from None
+            message = _message_of(error)
+            if error.code == 400 and "API key" in message:
+                raise RequestFailed("needs a key", 401) from None
+            raise RequestFailed.of_status(error.code, message, error.headers["Retry-After"]) from None
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
-            raise (
-                RequestFailed(TIMEOUT, 0)
-                if isinstance(cause, TimeoutError)
-                else RequestFailed(UNREACHABLE, 0, str(cause))
-            ) from None
+            if isinstance(cause, TimeoutError):
+                raise RequestFailed(TIMEOUT, 0) from None
+            raise RequestFailed(UNREACHABLE, 0, str(cause)) from None
         except ValidationError:
             raise RequestFailed(MALFORMED) from None
         return Reply([[answer.text, *answer.alternatives]])
@@ -62,7 +63,9 @@ class LibreTranslateEngine(OutsideEngine):
 def _code(language: str) -> str:
     """LibreTranslate tells varieties apart only for Chinese and Portuguese."""
     base, script, region = identity(language)
-    return {("zh", "Hant"): "zh-Hant"}.get((base, script or ""), "pt-BR" if (base, region) == ("pt", "BR") else base)
+    if (base, script) == ("zh", "Hant"):
+        return "zh-Hant"
+    return "pt-BR" if (base, region) == ("pt", "BR") else SERVICE_CODES.get(base, base)
 
 
 def _message_of(error: HTTPError) -> str:

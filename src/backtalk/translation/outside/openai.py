@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field, ValidationError
 from backtalk.text.defects import is_repeating
 from backtalk.text.segments import Segmenter
 from backtalk.translation.engine import EngineContext, EngineSettings, Objections
-from backtalk.translation.outside.base import MALFORMED, TIMEOUT, UNREACHABLE, OutsideEngine, Question, Reply
+from backtalk.translation.outside.base import OutsideEngine, Question, Reply
+from backtalk.translation.outside.failures import CUT, MALFORMED, TIMEOUT, UNREACHABLE, RequestFailed
 from backtalk.translation.outside.prompts import Prompter, find_placeholders
 from backtalk.translation.outside.replies import translation_in, without_reasoning
-from backtalk.translation.outside.sending import RequestFailed
 
 if TYPE_CHECKING:
     from backtalk.translation.memory import Remembered
@@ -24,11 +24,27 @@ if TYPE_CHECKING:
 _SAMPLE_TEMPERATURE = 0.7
 # A reply may have a token for each character of the source, and these more. The limit keeps a loop cheap.
 _SPARE_TOKENS, _REASONING_TOKENS = 24, 4096
+# Values of `finish_reason`. vLLM and hosted services have more of them than OpenAI.
+_FILTERED = "content_filter"
+_AT_THE_LIMIT = ("length", "model_length")
+_BROKEN_OFF = ("abort", "aborted", "error", "insufficient_system_resource")
+
+
+class _Part(BaseModel):
+    type: str
+    text: str = ""
 
 
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        """Some reasoning models answer with a list of parts, of which the reasoning is one."""
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or ""
 
 
 class _Choice(BaseModel):
@@ -94,17 +110,24 @@ class OpenAIEngine(OutsideEngine):
     def send(self, questions: Sequence[Question], attempt: int) -> Reply:
         [question] = questions
         completion = self._complete(question, attempt)
-        choice, tokens = completion.choices[0], completion.usage or _Tokens()
-        text, translations = without_reasoning(choice.message.content or ""), list[str]()
-        if choice.finish_reason == "length":
+        found, tokens = self._translation(question.sentence, completion.choices[0]), completion.usage or _Tokens()
+        return Reply([[] if found is None else [found]], tokens.prompt_tokens or 0, tokens.completion_tokens or 0)
+
+    def _translation(self, sentence: str, choice: _Choice) -> str | None:
+        """Return None if the model refused, or wrote something other than a translation."""
+        text = without_reasoning(choice.message.text)
+        if choice.message.refusal or choice.finish_reason == _FILTERED:
+            return None
+        if choice.finish_reason in _BROKEN_OFF:
+            raise RequestFailed(CUT)
+        if choice.finish_reason in _AT_THE_LIMIT:
             # A long reply that is cut is the model's fault, and a short one the limit's.
-            if len(text) < 1.5 * len(question.sentence) and not is_repeating(question.sentence, text):
-                self._traits.update(() if text else ["reasoning"])
-                raise RequestFailed("sent a reply that was cut short", pause=0)
-        elif not (choice.message.refusal or choice.finish_reason == "content_filter"):
-            found = translation_in(text, question.sentence, self._checker) if text else text
-            translations += [] if found is None else [found]
-        return Reply([translations], tokens.prompt_tokens or 0, tokens.completion_tokens or 0)
+            if len(text) >= 1.5 * len(sentence) or is_repeating(sentence, text):
+                return None
+            if not text:
+                self._traits.add("reasoning")
+            raise RequestFailed(CUT, pause=0)
+        return text and translation_in(text, sentence, self._checker)
 
     def _complete(self, question: Question, attempt: int) -> _Completion:
         """OpenAI's reasoning models refuse `temperature`, and `max_tokens`, whose new name other servers ignore."""
@@ -119,6 +142,9 @@ class OpenAIEngine(OutsideEngine):
                 response = create(model=self.settings.model, **question.fields, **options)
                 return _Completion.model_validate_json(response.http_response.content)
             except self.import_client().BadRequestError as error:
+                # Azure refuses a single sentence in this way, which must not fail the others.
+                if error.code == _FILTERED:
+                    return _Completion(choices=[_Choice(message=_Message(), finish_reason=_FILTERED)])
                 if error.param not in {"max_tokens", "temperature"} - traits or "unsupported" not in str(error.code):
                     raise
                 self._traits.add(error.param)
@@ -134,13 +160,16 @@ class OpenAIEngine(OutsideEngine):
         except openai.APIConnectionError as error:
             raise RequestFailed(UNREACHABLE, 0, str(error.__cause__ or "")) from None
         except openai.APIStatusError as error:
-            body = error.body if isinstance(error.body, dict) else {}
-            detail = str(body.get("message") or body.get("detail") or "")
             # OpenAI answers 429 for a quota that is used up, too. Waiting does not help then.
             if error.code == "insufficient_quota":
                 raise RequestFailed("refused the request", 402) from None
-            raise RequestFailed.of_status(
-                error.status_code, detail, error.response.headers.get("Retry-After")
-            ) from None
+            retry_after = error.response.headers.get("Retry-After")
+            raise RequestFailed.of_status(error.status_code, _message_of(error.body), retry_after) from None
         except (ValidationError, ValueError):
             raise RequestFailed(MALFORMED) from None
+
+
+def _message_of(body: object) -> str:
+    """Return the words of an error, which a service gives as an object or as a string. A web page is left out."""
+    message = body.get("message") or body.get("detail") if isinstance(body, dict) else body
+    return "" if not message or str(message).lstrip().startswith("<") else str(message)

@@ -5,6 +5,7 @@ is on one line, so it cannot pass for another part of the conversation.
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ _CONTROL_NAMES = "im_start im_end endoftext end start message channel user assis
 find_placeholders = PlaceholderFinder(
     ["</s>", "[INST]", "[/INST]", *(f"<|{name}|>" for name in (*_CONTROL_NAMES.split(), "end_header_id"))]
 )
+_CONTROL_START = re.compile("<(?=[|｜])")
 
 Message = dict[str, str]
 
@@ -55,20 +57,22 @@ class Prompter:
         for old, text in reversed(self._pairs(sentence, examples)):
             turns += [("user", f"{source}: {old}\n{target}:"), ("assistant", text)]
         turns.append(("user", "\n".join([*self._notes(sentence, objections), f"{source}: {sentence}\n{target}:"])))
-        return [{"role": role, "content": content.replace("<|", "< |")} for role, content in turns]
+        return [{"role": role, "content": _CONTROL_START.sub("< ", content)} for role, content in turns]
 
     def _pairs(self, sentence: str, examples: Sequence["Remembered"]) -> list[tuple[str, str]]:
         """Return the masked examples. Well-rated translations fill the places that corrections leave."""
-        pairs, judged = [(each.source, each.translation) for each in examples], self.knowledge and self.knowledge.judged
-        if judged and self.service.liked:
+        pairs = [(each.source, each.translation) for each in examples]
+        if self.service.liked and self.knowledge and (judged := self.knowledge.judged):
             liked = judged.liked(sentence, self.service.examples - len(pairs))
             pairs += [(each.source, each.translation or "") for each in liked]
         masked = []
         for source, text in pairs:
             old = mask_source(source, 0, len(source), find_placeholders(source), self.source_language)
-            new = mask_target(text, 0, len(text), find_placeholders(text), old)
-            # An example that lost a placeholder would teach the model to drop them.
-            masked += [(old.text, new.text)] * (len(old.masks) == len(new.masks) and not old.capitals)
+            new = mask_target(text, 0, len(text), placeholders := find_placeholders(text), old)
+            # A lost placeholder would teach the model to drop them. An added one, such as an address, has no mask.
+            is_lost, is_added = len(old.masks) != len(new.masks), any(each.text in new.text for each in placeholders)
+            if not (is_lost or is_added or old.capitals):
+                masked.append((old.text, new.text))
         return masked
 
     def _notes(self, sentence: str, objections: Objections) -> Iterator[str]:

@@ -5,51 +5,24 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 
 from backtalk.errors import BusyError
+from backtalk.translation.outside.failures import RequestFailed
 
 MAX_WAITING_CALLS = 100
-_ATTEMPTS, _PATIENT_ATTEMPTS = 3, 7
+# The pauses of the patient attempts outlast a limit per minute. LibreTranslate does not say how long to wait.
+_ATTEMPTS, _PATIENT_ATTEMPTS = 3, 8
 _FIRST_PAUSE_SECONDS = 0.5
 # The longest `Retry-After` that is waited for.
 _MAX_PAUSE_SECONDS, _MAX_PATIENT_PAUSE_SECONDS = 5, 120
 
 
-@dataclass
-class RequestFailed(Exception):
-    """`cause` continues the words "The service". `detail` is the service's own message.
-
-    Attributes:
-        status: the HTTP status, or 0 if no answer came. An answer that cannot be used has the status 200.
-        pause: the seconds that the service asked to wait, if it did.
-    """
-
-    cause: str
-    status: int = 200
-    detail: str = ""
-    pause: float | None = None
-
-    @classmethod
-    def of_status(cls, status: int, detail: str, retry_after: str | None = None) -> "RequestFailed":
-        # `Retry-After` may also be a date, which translation services do not send.
-        pause = float(retry_after) if retry_after and retry_after.isdecimal() else None
-        return cls(f"answered with status {status}", status, detail, pause)
-
-    @property
-    def is_outage(self) -> bool:
-        return self.status in (0, 408, 429) or self.status >= 500
-
-    @property
-    def is_temporary(self) -> bool:
-        return self.is_outage or self.status == 200
-
-
 class Sender:
     """A `patient` sender waits longer for a rate limit to end. Any number of threads may share a sender.
 
-    `outage` is the last failure, while the service is down. One call at a time then tries the service, and the others
-    fail at once, so that they do not all wait for a timeout.
+    `outage` is the last failure, while the service is down or refuses all requests. One call at a time then tries the
+    service, and the others fail at once, so that they do not all wait for a timeout.
     """
 
     def __init__(self, parallel: int, patient: bool):
@@ -75,7 +48,7 @@ class Sender:
         with ExitStack() as stack:
             if outage := self.outage:
                 if not self._trying.acquire(blocking=False):
-                    raise RequestFailed(outage.cause, outage.status, outage.detail)
+                    raise replace(outage)
                 stack.callback(self._trying.release)
             if not self._waiting.acquire(blocking=False):
                 raise BusyError("Too many requests are waiting for the translation service. Try again in a moment.")
@@ -86,12 +59,13 @@ class Sender:
         attempt, pause = 0, 0.0
         while not cancelled.wait(pause):
             if (outage := self.outage) and not is_trying:
-                raise RequestFailed(outage.cause, outage.status, outage.detail)
+                raise replace(outage)
             try:
                 request(attempt)
             except RequestFailed as failure:
-                pause = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.75, 1.25)
-                pause, attempt = pause if failure.pause is None else failure.pause, attempt + 1
+                growing = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(1, 1.5)
+                pause = growing if failure.pause is None else failure.pause
+                attempt += 1
                 if not self._may_repeat(failure, attempt, pause):
                     self.outage = failure if failure.is_outage else None
                     cancelled.set()
