@@ -43,6 +43,22 @@ def test_while_the_service_is_down_exact_matches_are_served_and_the_rest_get_502
     assert 'backtalk_engine_failures_total{engine="openai",model="small"} 9.0' in metrics
 
 
+@pytest.mark.parametrize(("fault", "is_down"), [(401, True), (456, True), (b"<html>", True), (400, False), ("", False)])
+def test_health_and_the_dashboard_show_a_failure_unless_one_sentence_may_be_the_cause(
+    outside, service, serve, notes, fault, is_down
+):
+    client, service.always = serve(outside("libretranslate")), fault
+    assert (translate(client, LINE).status_code, "old car" in notes) == (502, False)
+    assert (client.get("/health").json()["status"] == "degraded") == is_down
+    assert ("The translation service of version 0" in client.get("/dashboard").text) == is_down
+
+
+def test_the_dashboard_names_the_model_of_the_current_version(outside, service, serve):
+    project = outside()
+    project.promote(project.engine.add("openai", url=service.url, model="large").version)
+    assert "of large" in serve(project).get("/dashboard").text
+
+
 def test_an_exact_match_does_not_wait_for_requests_that_hang(outside, service, serve):
     client, service.always = serve(outside("libretranslate", FIXED)), "hang"
     with ThreadPoolExecutor(8) as threads:

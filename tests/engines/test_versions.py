@@ -28,6 +28,7 @@ def test_learn_finds_how_many_examples_help_says_the_requests_first_and_pays_for
     assert not list(result.report.parent.glob("*.safetensors"))
     report = result.report.read_text()
     assert "examples = 8" in report
+    assert ("<ins>du" in report, "flatters" in report, "Forgetting" in report) == (True, False, False)
     assert re.search(r"answers of version 1 \(small\) were fetched (at|between) 20\d\d", report)
 
     sent = len(service.bodies)
@@ -41,6 +42,66 @@ def test_learn_finds_how_many_examples_help_says_the_requests_first_and_pays_for
         settings.write_text(settings.read_text().replace(service.url, moved.url))
         Project.open(project.path).translate([NEW[0]])
         assert len(moved.bodies[0]["messages"]) == 18
+
+
+@pytest.mark.parametrize("is_promoted", [True, False])
+def test_learn_makes_no_version_until_the_feedback_changes(outside, service, jsonl, is_promoted):
+    project, service.always = outside("openai", *DU), only_many_examples_convince if is_promoted else None
+    assert project.learn().promoted == is_promoted
+    sent, again = len(service.bodies), project.learn()
+    assert (again.version, again.nothing_new, len(service.bodies)) == (1, True, sent)
+    project.import_files(jsonl("more.jsonl", toy.corrections("du", 150, 170)))
+    assert (project.learn().version, "no version has seen" in project.status().next_step) == (2, False)
+
+
+def test_no_blind_comparison_is_offered_for_versions_that_it_cannot_tell_apart(outside, service, serve, jsonl):
+    project = outside("openai", *DU)
+    result, sent = project.learn(), len(service.bodies)
+    assert (result.verdict, "campaign create" in str(result.reasons)) == ("inconclusive", False)
+    lines = jsonl("lines.jsonl", toy.corrections("du", 200, 210))
+    with pytest.raises(InputError, match="differ only in the feedback"):
+        project.campaigns.create("c", lines, mode="ab", version=1, against=0, annotators=["anna"])
+    assert len(service.bodies) == sent
+
+    other = project.engine.add("openai", url=service.url, model="large").version
+    assert "campaign create" in str(project.judge(other).reasons)
+    pages = [serve(project).get(f"/dashboard/versions/{number}/verdict").text for number in (1, other)]
+    assert ["A blind comparison" in page for page in pages] == [False, True]
+
+
+def test_an_added_engine_that_is_worse_is_no_reason_to_doubt_the_feedback(outside, service):
+    project = outside("openai", *DU)
+    result = project.judge(project.engine.add("deepl", url=service.url).version)
+    assert (result.verdict, "audit" in str(result.reasons)) == ("worse", False)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("campaign create c lines.jsonl --annotator anna --mode online", "has no weights"),
+        ("campaign create c lines.jsonl --annotator anna --mode regulated", "has no weights"),
+        ("campaign create c lines.jsonl --annotator anna --mode ab", "--against"),
+        ("marker train", "local model as version 0"),
+        ("learn --set samples=8", "has no weights"),
+        ("learn --reward chrf", "has no weights"),
+        ("learn --set examples=8", "not a known name"),
+    ],
+)
+def test_what_needs_weights_is_refused_before_anything_is_paid_for(outside, service, run, jsonl, command, words):
+    jsonl("lines.jsonl", toy.corrections("du", 200, 210))
+    assert words in run(f"{command} -C {outside('openai', *DU[:5]).path}", status=2).err
+    assert service.bodies == []
+
+
+@pytest.mark.parametrize(("rated", "is_tried"), [(5, False), (60, True)])
+def test_learn_goes_on_without_an_estimator_that_cannot_be_trained(outside, notes, monkeypatch, rated, is_tried):
+    def offline(model):
+        raise BacktalkError("The model is not downloaded yet.")
+
+    monkeypatch.setattr("backtalk.workflows.learn.estimator_fitting.find_revision", offline)
+    rows = [{"source": s, "translation": t, "rating": 1 + at % 5} for at, (s, t) in enumerate(toy.pairs("Sie")[:rated])]
+    assert outside("openai", *rows).learn().version == 1
+    assert ("estimator" in notes, "not downloaded" in notes) == (is_tried, is_tried)
 
 
 def test_no_held_out_line_is_in_a_prompt_that_is_judged(outside, service):

@@ -6,30 +6,46 @@ from backtalk.results import Verdict
 from backtalk.storage.database.parts import MIN_JUDGED
 
 
-def explain_shortage(judged: int) -> str | None:
+def explain_shortage(judged: int, *, can_compare: bool = True) -> str | None:
     """Return a message that there are too few references for the verdict `better`, or None if there are enough."""
     if judged >= MIN_JUDGED:
         return None
+    choices = ", or by blind choices, with `backtalk campaign create --mode ab`" if can_compare else ""
     return (
         f"No verdict can be `better` yet: that needs {MIN_JUDGED} held-out sources with a trusted reference, and "
         f"there are {judged}. Have at least {MIN_JUDGED - judged} more typical sentences translated (200 show "
         "smaller gains), and give them with --dev FILE. Or decide after training: by your visitors' stars, with "
-        "`backtalk trial start N`, or by blind choices, with `backtalk campaign create --mode ab`."
+        f"`backtalk trial start N`{choices}."
     )
 
 
 def next_steps(
-    verdict: Verdict, version: int, against: int, *, is_current: bool, judged: int, sheet: Path | None, rows: int
+    verdict: Verdict,
+    version: int,
+    against: int,
+    *,
+    is_current: bool,
+    judged: int,
+    sheet: Path | None,
+    rows: int,
+    has_learned: bool,
+    can_compare: bool,
 ) -> list[str]:
-    """Return the ways to go on, the simplest first. `rows` is the number of rows of the `sheet`."""
+    """Return the ways to go on, the simplest first.
+
+    Args:
+        rows: the number of rows of the `sheet`.
+        has_learned: the version was made from feedback, and is not an engine that was added.
+        can_compare: a blind comparison can tell the versions apart.
+    """
     if verdict == "better":
         return []
     if verdict == "worse":
-        return [
-            *[f"Return to version {against} with `backtalk rollback`."] * is_current,
+        audit = (
             "Look for unreliable feedback with `backtalk audit`, and exclude it with `backtalk retract`. Then add more "
-            "feedback, corrections if you can, and train again with `backtalk learn`.",
-        ]
+            "feedback, corrections if you can, and train again with `backtalk learn`."
+        )
+        return [f"Return to version {against} with `backtalk rollback`."] * is_current + [audit] * has_learned
     judge = f"`backtalk judge {version}`"
     trial = (
         f"Let your visitors decide: `backtalk trial start {version}` shows version {version} to half of them, and "
@@ -52,5 +68,5 @@ def next_steps(
         f"Have {amount} typical sentences translated (200 show smaller gains), and run "
         f"`backtalk judge {version} --dev FILE`."
     )
-    first, *others = (choices, references) if is_current else (trial, choices, references)
+    first, *others = [trial] * (not is_current) + [choices] * can_compare + [references]
     return [first, *(f"Or {step[0].lower()}{step[1:]}" for step in others)]

@@ -30,6 +30,7 @@ from backtalk.workflows.feedback.moderation import describe_fates
 from backtalk.workflows.learn.run_plan import RunPlan
 from backtalk.workflows.status import status_and_step
 from backtalk.workflows.trials.running import headline, latest_trial
+from backtalk.workflows.versions.outside import are_alike_without_feedback
 from backtalk.workflows.versions.switching import list_versions
 from backtalk.workflows.workspace import AUDIT_REPORT, Workspace
 
@@ -104,7 +105,8 @@ def overview(
         status=status,
         step=step,
         learner=service.learner.state(),
-        problem=service.current.problem,
+        model=next((each.base_model for each in list_versions(workspace) if each.current), status.model),
+        problems=[service.current.problem, *service.current.outages],
         trial=latest_trial(workspace) if step.action == "watch" else None,
         history=history,
         **_run(service),
@@ -181,6 +183,7 @@ def verdict(version: int, service: CurrentService, caller: CurrentCaller) -> Res
         "dashboard/verdict",
         service,
         caller,
+        can_compare=not are_alike_without_feedback(workspace, version, workspace.history().current),
         version=next(each for each in list_versions(workspace) if each.version == version),
         current=workspace.history().current,
         judgement=load_judgement(folder),

@@ -15,12 +15,14 @@ from backtalk.settings import Label, Positive, Section, Share
 from backtalk.storage.database import campaigns, parts
 from backtalk.storage.database.records import latest_records
 from backtalk.storage.database.shown_translations import recent_shown
+from backtalk.storage.manifest import LOCAL
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.campaigns.items import assign, balanced_ratings, find_contexts, sort_by_contrast
 from backtalk.workflows.judge.partition import reserve_for_training
 from backtalk.workflows.learn.run_plan import LearnOptions
+from backtalk.workflows.versions.outside import are_alike_without_feedback
 from backtalk.workflows.versions.switching import current_version
-from backtalk.workflows.versions.weights import load_version
+from backtalk.workflows.versions.weights import engine_name, load_version, require_weights
 from backtalk.workflows.workspace import Workspace
 
 MAX_ITEMS = 5000
@@ -92,6 +94,13 @@ def create_campaign(workspace: Workspace, options: CampaignOptions) -> CampaignI
         workspace.versions.require(number)
     if version == options.against:
         raise InputError(f"Both sides would be version {version}. Name the other with --version.")
+    if options.against is not None and are_alike_without_feedback(workspace, version, options.against):
+        raise InputError(
+            f"Versions {version} and {options.against} differ only in the feedback that their engine gets, and a "
+            "campaign shows them without feedback. Decide with `backtalk trial start N`, or with references."
+        )
+    if options.live:
+        require_weights(workspace, version)
     records, size = _source_records(workspace, options), options.size or (MAX_ITEMS if options.file else _DEFAULT_SIZE)
     if options.file and options.size is None and len(records) > MAX_ITEMS:
         raise InputError(
@@ -212,6 +221,12 @@ def _fill_translations(
     workspace: Workspace, rows: list[dict[str, object]], versions: list[int], paired: bool, rng: random.Random
 ) -> None:
     """Fill in the rows' missing translations. With only one version, a pair's second translation is sampled."""
+    is_sampled = paired and len(versions) == 1 and any(row.get("other") is None for row in rows)
+    if is_sampled and engine_name(workspace, versions[0]) != LOCAL:
+        raise InputError(
+            f"Version {versions[0]} is an outside engine, so a pair's second translation cannot be sampled from it. "
+            "Name a second version with --against."
+        )
     sides = [("translation", "system", versions[0]), ("other", "other_system", versions[-1])][: 1 + paired]
     for text, system, version in sides:
         if missing := [row for row in rows if row.get(text) is None]:

@@ -43,6 +43,7 @@ from backtalk.workflows.judge.partition import (
     unassigned_choices,
     unassigned_sources,
 )
+from backtalk.workflows.versions.outside import are_alike_without_feedback
 from backtalk.workflows.versions.pipelines import translate_version
 from backtalk.workflows.versions.weights import learned_from_erased
 from backtalk.workflows.workspace import Workspace
@@ -76,7 +77,8 @@ def judge(workspace: Workspace, version: int, dev: Path | None, keep: Path | Non
     report = assess_with(_newly_compared(workspace, version))
     found = report.judgement
     undecidable = found.verdict == "inconclusive" and found.judged < MIN_JUDGED and not found.sheet
-    if undecidable and (more := _new_differing_sources(workspace, (version, found.against))):
+    can_compare = not are_alike_without_feedback(workspace, version, found.against)
+    if undecidable and can_compare and (more := _new_differing_sources(workspace, (version, found.against))):
         report = assess_with(more)
     return record_verdict(workspace, report)
 
@@ -140,7 +142,9 @@ def assess(
         anonymous = count_learned_by_status(connection, use.learned)
         erased = sum(in_ranges(use.learned, number) for number in erased_numbers(connection))
         is_current = version_history.load_history(connection).current == version
-    copies = near_copies(held_out.judged, (record.source for record in _records_in(partition, use.learned)))
+    # Near copies are hidden from an outside engine's prompts, so only weights can have seen them.
+    trained = use.learned if manifest.service is None or manifest.service.estimator else []
+    copies = near_copies(held_out.judged, (record.source for record in _records_in(partition, trained)))
     direct = weigh_evidence(workspace, versions, held_out, candidate, baseline.outputs, dict(copies), choices)
     verdict, reasons = decide(direct.findings, guards)
     pairs = blind_pairs([source for source in held_out.judge if source_key(source) not in votes], outputs, before)
@@ -149,7 +153,14 @@ def assess(
         after = f"-after-{len(votes)}" if votes else ""
         sheet = workspace.versions.path(version) / f"{len(pairs)}-choices-against-{baseline.version}{after}.csv"
     steps = next_steps(
-        verdict, *versions, is_current=is_current, judged=len(held_out.judged), sheet=sheet, rows=len(pairs)
+        verdict,
+        *versions,
+        is_current=is_current,
+        judged=len(held_out.judged),
+        sheet=sheet,
+        rows=len(pairs),
+        has_learned=manifest.learned_from != "nothing",
+        can_compare=not are_alike_without_feedback(workspace, manifest, baseline.version),
     )
     reasons += [explain_credit(manifest.controls)] if manifest.controls else []
     judgement = Judgement(
@@ -161,7 +172,7 @@ def assess(
         notes=[
             *use.warnings,
             *(_training_notes(use, anonymous, retracted, erased) if manifest.engine == LOCAL else ()),
-            *_caveats(held_out, len(copies)),
+            *_caveats(held_out, len(copies), can_forget=manifest.service is None),
             *filter(None, (candidate.fetched, baseline.outputs.fetched)),
         ],
         against=baseline.version,
@@ -185,7 +196,9 @@ def assess(
         without_near_copies=direct.without_near_copies,
     )
     examples = {reason: list(islice(_records_in(partition, ranges), 3)) for reason, ranges in use.set_aside.items()}
-    changes = list_changes(held_out.judge or held_out.keep, outputs, before, get_metric("chrF", language))
+    # All that an outside engine has learned is in its prompts, so its changes show only in what is served.
+    shown = (candidate.served, baseline.outputs.served or before) if manifest.service and candidate.served else None
+    changes = list_changes(held_out.judge or held_out.keep, *(shown or (outputs, before)), get_metric("chrF", language))
     chosen = {version: candidate.trust, baseline.version: baseline.outputs.trust}
     trusts = {number: trust for number, trust in chosen.items() if trust is not None}
     return VerdictReport(judgement, manifest, changes, copies, examples, pairs, trusts, steps, direct.attempts)
@@ -233,7 +246,7 @@ def _training_notes(use: FeedbackUse, anonymous: Counter[Status], retracted: int
     return [note for note, applies in notes.items() if applies]
 
 
-def _caveats(held_out: HeldOutData, copies: int) -> list[str]:
+def _caveats(held_out: HeldOutData, copies: int, *, can_forget: bool) -> list[str]:
     judged = held_out.judged
     share_documents = len({held_out.documents.get(source, source) for source in judged}) < len(judged)
     caveats = {
@@ -244,7 +257,7 @@ def _caveats(held_out: HeldOutData, copies: int) -> list[str]:
         f"{copies:,} of the judged sources are near copies of ones trained on, which flatters the candidate. Too few "
         "others are left to decide the verdict alone.": copies and len(judged) - copies < MIN_JUDGED,
         f"{held_out.trained:,} test lines were left out: their sentences are in the train part.": held_out.trained,
-        "Forgetting was not measured. Give a general test set with --keep FILE.": not held_out.keep,
+        "Forgetting was not measured. Give a general test set with --keep FILE.": can_forget and not held_out.keep,
     }
     return [caveat for caveat, applies in caveats.items() if applies]
 

@@ -29,7 +29,7 @@ from backtalk.text.words import mark_words
 from backtalk.workflows.feedback.auditing import filter_feedback
 from backtalk.workflows.judge.partition import partition_sources
 from backtalk.workflows.learn.run_plan import LearnOptions
-from backtalk.workflows.versions.weights import load_origin, load_version, starting_origin
+from backtalk.workflows.versions.weights import load_origin, load_version, require_local_base, starting_origin
 from backtalk.workflows.workspace import Workspace
 
 _WEIGHTS_FILE = "weights.safetensors"
@@ -41,6 +41,7 @@ Records = dict[int, Record]
 
 
 def train_marker(workspace: Workspace, seed: int, changes: dict[str, Any]) -> MarkerResult:
+    require_local_base(workspace, "A marker")
     settings = MarkerSettings.parse(workspace.settings.marker.model_dump() | changes, "--set")
 
     def usable(record: Record) -> bool:

@@ -18,17 +18,16 @@ from backtalk.learning.estimators.estimator import Estimator, train_network
 from backtalk.models.policy import Policy
 from backtalk.models.revisions import find_revision
 from backtalk.reports.models import write_estimator_report
-from backtalk.settings import RewardSettings
+from backtalk.settings import MIN_ESTIMATOR_SOURCES, RewardSettings
 from backtalk.storage.database import now
 from backtalk.storage.manifest import EstimatorManifest, Ranges, to_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.source_keys import source_key
 from backtalk.workflows.judge.partition import Partition, reserve_for_training
 from backtalk.workflows.online.simulated_feedback import sample_all
-from backtalk.workflows.versions.weights import load_version, require_weights
+from backtalk.workflows.versions.weights import load_version, require_local_base
 from backtalk.workflows.workspace import Workspace
 
-_MIN_SOURCES = 20
 _PROBED_LINES = 200
 _AUX_SAMPLES, _AUX_TEMPERATURE = 4, 0.8
 
@@ -50,9 +49,9 @@ def fit_estimator(
     seed: int,
 ) -> EstimatorManifest:
     train, validation, test = _split_judgements(workspace, partition, settings)
-    revision = find_revision(settings.encoder) if settings.network == "encoder" else None
     if aux:
-        require_weights(workspace, 0)
+        require_local_base(workspace, "--aux")
+    revision = find_revision(settings.encoder) if settings.network == "encoder" else None
     policy = feature_model(workspace)
     aux = aux[: settings.max_items // (_AUX_SAMPLES + 1)]
     simulated = (_simulated_ratings(workspace, policy, aux, seed) if policy else Judgements([])).for_loss(settings)
@@ -95,11 +94,11 @@ def _split_judgements(
 ) -> tuple[Judgements, Judgements, Judgements]:
     found = gather_judgements(partition.train, workspace.settings.learn.normalise_ratings)
     usable = found.for_loss(settings)
-    if (sources := len({item.source for item in usable.items})) < _MIN_SOURCES:
+    if (sources := len({item.source for item in usable.items})) < MIN_ESTIMATOR_SOURCES:
         wanted = {"regression": "ratings", "bradley-terry": "preferences, or ratings of several translations,"}
         raise InputError(
             f"An estimator needs {wanted.get(settings.loss or '', 'ratings or preferences')} for at least "
-            f"{_MIN_SOURCES} sources in the train part, and there are {sources}. Import more."
+            f"{MIN_ESTIMATOR_SOURCES} sources in the train part, and there are {sources}. Import more."
         )
     if len({rated.reward for rated in usable.rated}) < 2 and not any(pair.decided for pair in usable.comparisons):
         raise InputError("All ratings are equal and no choice has a winner, so there is nothing to estimate.")

@@ -7,15 +7,16 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from backtalk.errors import InputError
+from backtalk.errors import BacktalkError, InputError
+from backtalk.evidence.audit.filters import FILTERS
 from backtalk.evidence.metrics import get_metric
 from backtalk.evidence.verdict.held_out import References, trusted_reference
 from backtalk.evidence.verdict.next_steps import explain_shortage
 from backtalk.feedback.record import Record
 from backtalk.reports.verdict import write_report
 from backtalk.results import Judgement, LessonSummary
-from backtalk.settings import Service
-from backtalk.storage.manifest import LOCAL, Manifest, ranges_by_reason, to_ranges
+from backtalk.settings import MIN_ESTIMATOR_SOURCES, Service
+from backtalk.storage.manifest import LOCAL, FeedbackUse, Manifest, merge_ranges, ranges_by_reason, to_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.source_keys import source_key
 from backtalk.translation.engine import Objections
@@ -26,6 +27,7 @@ from backtalk.workflows.judge import judging
 from backtalk.workflows.judge.held_out_outputs import outside_outputs
 from backtalk.workflows.judge.partition import Partition, partition_sources, remember_test_sets
 from backtalk.workflows.learn.estimators import estimator_for
+from backtalk.workflows.learn.nothing_new import without_training
 from backtalk.workflows.learn.run_plan import LearnOptions
 from backtalk.workflows.versions.knowledge import KnowledgeLoader
 from backtalk.workflows.versions.pipelines import open_pipeline, translate_all
@@ -38,13 +40,17 @@ _MIN_SELECT_LINES, _MAX_SELECT_LINES = 10, 100
 _ENOUGH_CORRECTIONS = 80
 # A way must gain this much chrF to replace the best so far. The samples of a line cost several requests.
 _MIN_GAIN = 0.3
+_UNUSED = "this version does not use feedback of that kind or origin"
+# These settings choose the feedback. All others are about training.
+_SELECTING = {*FILTERS, "drop_flagged", "trust_visitors", "max_per_visitor", "page_records"}
 
 Change = dict[str, object]
 
 
 def outside_start(workspace: Workspace, request: LearnOptions) -> tuple[int | None, LearnOptions]:
     """Return the outside version that the request is about, or else None and the request for training."""
-    current, trains = workspace.history().current, request.method != "auto" or request.controls
+    current = workspace.history().current
+    trains = request.method != "auto" or request.controls or not request.overrides.keys() <= _SELECTING
     if request.base:
         return None, request
     if "parent" in request.model_fields_set:
@@ -56,6 +62,8 @@ def outside_start(workspace: Workspace, request: LearnOptions) -> tuple[int | No
     else:
         return None, request
     if trains:
+        # A misspelt setting gets its own error.
+        request.settings(workspace.settings.learn)
         require_weights(workspace, version)
     return None if engine_name(workspace, version) == LOCAL else version, request
 
@@ -64,26 +72,26 @@ def learn_prompting(
     workspace: Workspace, version: int, request: LearnOptions, dev: Path | None, keep: Path | None
 ) -> Judgement:
     """Make a version that differs from `version` only in how it uses the feedback, and judge it."""
-    started, settings = time.monotonic(), request.settings(workspace.settings.learn)
-    old = workspace.versions.manifest(version) if version else None
-    service = old.service if old else Service.parse({"url": workspace.settings.url}, "backtalk.toml")
-    assert service is not None
-    manifest = untrained_manifest(
-        workspace, origin_of_version(workspace, version), engine_name(workspace, version), service
-    )
-    engine = open_pipeline(workspace, version).engine
+    deadline = time.monotonic() + 60 * request.minutes if request.minutes else None
+    settings, engine = request.settings(workspace.settings.learn), open_pipeline(workspace, version).engine
     assert isinstance(engine, OutsideEngine)
-    remember_test_sets(workspace, dev, keep)
+    has_new_tests = remember_test_sets(workspace, dev, keep)
     partition = partition_sources(workspace, page=settings.page_records)
     kept, filtered, warnings = filter_feedback(workspace, settings, partition.page, partition.train)
     if not kept:
         raise InputError("There is no feedback to learn from. Add some with `backtalk import FILE`.")
+    if request.plain and not has_new_tests and (previous := _version_that_saw(workspace, version, kept)):
+        return without_training(workspace, previous, has_new_tests=False)
+
+    # The engine's service has the project's style note filled in, which a version must not keep as its own.
+    service = workspace.versions.manifest(version).service if version else Service(url=engine.service.url)
+    assert service is not None
+    manifest = untrained_manifest(workspace, origin_of_version(workspace, version), engine.name, service)
     held_out = partition.held_out_data
     select = _lines_to_choose_on(held_out.select, kept.values(), workspace.settings.target_language)
-    knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select, *select])()
-    estimator = (
-        _estimator(workspace, replace(partition, train=kept), filtered, request) if "samples" in engine.ways else None
-    )
+    estimator = None
+    if "samples" in engine.ways:
+        estimator = _estimator(workspace, replace(partition, train=kept), filtered, request.seed)
     if not (changes := _changes(engine, service, kept.values(), estimator, bool(select))):
         more = "" if select else f" To compare ways of using corrections, `learn` needs about {_ENOUGH_CORRECTIONS}."
         raise InputError(
@@ -92,20 +100,20 @@ def learn_prompting(
         )
     _announce(workspace, engine, partition, select, changes)
     if select:
-        deadline = started + 60 * request.minutes if request.minutes else None
+        knowledge = KnowledgeLoader(workspace, None, [*held_out.judge, *held_out.select, *select])()
         service, scores = _choose(workspace, manifest, changes, select, knowledge, deadline)
     else:
         service, scores = service.model_copy(update={k: v for each in changes for k, v in each.items()}), {}
+
     lessons, used = _summarise(engine, service, kept)
-    unused = dict.fromkeys(kept.keys() - used, "this version does not use feedback of that kind or origin")
-    use = {
-        "newest": partition.page.newest,
-        "learned": to_ranges(used),
-        "held_out": to_ranges(partition.held_out),
-        "set_aside": ranges_by_reason(filtered | unused),
-        "lessons": lessons,
-        "warnings": warnings,
-    }
+    use = FeedbackUse(
+        newest=partition.page.newest,
+        learned=to_ranges(used),
+        held_out=to_ranges(partition.held_out),
+        set_aside=ranges_by_reason(filtered | dict.fromkeys(kept.keys() - used, _UNUSED)),
+        lessons=lessons,
+        warnings=warnings,
+    )
     manifest = manifest.model_copy(
         update={
             "service": service,
@@ -113,15 +121,30 @@ def learn_prompting(
             "seed": request.seed,
             "learned_from": "log",
             "settings": service.model_dump(include={*engine.ways, "estimator"}),
-            "feedback": manifest.feedback.model_copy(update=use),
+            "feedback": use,
             "tried": scores,
         }
     )
+    return _judge_and_add(workspace, manifest, partition)
+
+
+def _version_that_saw(workspace: Workspace, start: int, kept: Iterable[int]) -> int | None:
+    """Return the last version that `learn` made from `start`, or else `start`, if its run had just these records."""
+    manifests = reversed(workspace.versions.readable_manifests().values())
+    last = next((each for each in manifests if each.method == METHOD and start in (each.parent, each.version)), None)
+    if last and merge_ranges(last.feedback.learned, last.feedback.set_aside.get(_UNUSED, [])) == to_ranges(kept):
+        return last.version
+    return None
+
+
+def _judge_and_add(workspace: Workspace, manifest: Manifest, partition: Partition) -> Judgement:
+    """The version is added only once the service has given all answers, so a failure leaves none behind."""
     baseline = judging.baseline_outputs(workspace, partition)
-    outputs = outside_outputs(workspace, open_pipeline(workspace, manifest), held_out)
+    outputs = outside_outputs(workspace, open_pipeline(workspace, manifest), partition.held_out_data)
     report = judging.assess(workspace, manifest, partition, outputs, baseline)
     with workspace.versions.adding(manifest.version, manifest) as folder:
         write_report(report, folder / REPORT)
+    workspace.save_idle_use(None)
     return judging.record_verdict(workspace, report)
 
 
@@ -136,15 +159,14 @@ def _lines_to_choose_on(select: References, train: Iterable[Record], language: s
     return dict(islice(select.items(), _MAX_SELECT_LINES)) if len(select) >= _MIN_SELECT_LINES else {}
 
 
-def _estimator(
-    workspace: Workspace, partition: Partition, filtered: Mapping[int, str], request: LearnOptions
-) -> int | None:
-    """Return an estimator for the ratings and choices, or None if there are too few."""
-    if not any({"rating", "preference"} & set(record.kinds) for record in partition.train.values()):
+def _estimator(workspace: Workspace, partition: Partition, filtered: Mapping[int, str], seed: int) -> int | None:
+    """Return an estimator for the ratings and choices, or None if there are too few, or none can be trained."""
+    judged = {record.source for record in partition.train.values() if {"rating", "preference"} & set(record.kinds)}
+    if len(judged) < MIN_ESTIMATOR_SOURCES:
         return None
     try:
-        return estimator_for(workspace, partition, Counter(filtered.values()), request.seed)
-    except InputError as error:
+        return estimator_for(workspace, partition, Counter(filtered.values()), seed)
+    except BacktalkError as error:
         workspace.progress.note(f"Choosing among samples by a reward estimator is not tried. {error}")
         return None
 
@@ -164,10 +186,11 @@ def _changes(
     }
     changes: list[Change] = []
     for name, values in engine.ways.items():
-        for value in (values if can_score else values[-1:]) if possible[name] else ():
-            changes.append(
-                {name: value} | ({"estimator": estimator if value != 1 else None} if name == "samples" else {})
-            )
+        if possible[name]:
+            changes += [{name: value} for value in (values if can_score else values[-1:])]
+    for change in changes:
+        if "samples" in change:
+            change["estimator"] = None if change["samples"] == 1 else estimator
     return [each for each in changes if service.model_copy(update=each) != service]
 
 
@@ -192,7 +215,7 @@ def _announce(
         f"{sum(ways) * requests(select) + judging:,} requests to {engine.service.url}: fewer where answers are cached, "
         "and more where a translation needs a second try."
     )
-    if lacking := explain_shortage(len(held_out.judged)):
+    if lacking := explain_shortage(len(held_out.judged), can_compare=False):
         workspace.progress.note(lacking)
 
 
@@ -220,12 +243,14 @@ def _choose(
         return scores[way]
 
     assert manifest.service is not None
-    score(best := (start := manifest.service))
+    best = start = manifest.service
+    score(start)
     for change in changes:
         if deadline and len(scores) > 1 and time.monotonic() > deadline:
             workspace.progress.note("The other ways are not tried, since --minutes has run out.")
             break
-        if score(way := best.model_copy(update=change)) > scores[best] + _MIN_GAIN:
+        way = best.model_copy(update=change)
+        if score(way) > scores[best] + _MIN_GAIN:
             best = way
     if best == start:
         workspace.progress.note(f"No way clearly beat that of version {manifest.parent}. The next best is judged.")

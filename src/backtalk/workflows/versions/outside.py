@@ -36,6 +36,23 @@ def service_of(workspace: Workspace, manifest: Manifest | None) -> Service | Non
     return service and service.model_copy(update={"style": settings.style if service.style is None else service.style})
 
 
+def are_alike_without_feedback(workspace: Workspace, first: int | Manifest, second: int) -> bool:
+    """Whether two versions are one outside engine, and differ only in the feedback that each sentence gets.
+
+    A blind comparison shows the versions without that feedback, so it cannot tell such versions apart.
+    """
+    manifests = workspace.versions.readable_manifests()
+
+    def without_feedback(version: int | Manifest) -> object:
+        manifest = version if isinstance(version, Manifest) else manifests.get(version)
+        if (manifest is None and version != 0) or not (service := service_of(workspace, manifest)):
+            return None
+        revision = manifest.base_revision if manifest else workspace.settings.engine
+        return revision, service.model_dump(exclude={"examples", "marks", "liked", "samples"})
+
+    return without_feedback(first) is not None and without_feedback(first) == without_feedback(second)
+
+
 def outside_context(workspace: Workspace, origin: Origin, service: Service, *, served: bool) -> OutsideContext:
     settings, estimating = workspace.settings, threading.Lock()
     is_kept = bool(settings.serve.retention_days) or not served

@@ -105,6 +105,14 @@ def require_weights(workspace: Workspace, version: int) -> None:
         )
 
 
+def require_local_base(workspace: Workspace, what: str) -> None:
+    if engine := workspace.settings.engine:
+        raise InputError(
+            f"{what} needs a local model as version 0, and this project has the engine `{engine}`. Import the feedback "
+            "into a project that `backtalk init --model MODEL` made."
+        )
+
+
 def load_version(workspace: Workspace, version: int) -> "Policy":
     return load_origin(workspace, origin_of_version(workspace, version))
 
