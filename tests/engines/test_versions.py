@@ -27,7 +27,10 @@ def test_learn_finds_how_many_examples_help_says_the_requests_first_and_pays_for
     assert (all(announced), 0.5 * estimate < len(service.bodies) <= estimate) == (True, True)
     assert not list(result.report.parent.glob("*.safetensors"))
     report = result.report.read_text()
-    assert "examples = 8" in report
+    assert re.findall(r'(examples = \d)</code> <span class="soft">version (\d)', report) == [
+        ("examples = 4", "0"),
+        ("examples = 8", "1"),
+    ]
     assert ("<ins>du" in report, "flatters" in report, "Forgetting" in report) == (True, False, False)
     assert re.search(r"answers of version 1 \(small\) were fetched (at|between) 20\d\d", report)
 
