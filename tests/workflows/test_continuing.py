@@ -271,6 +271,17 @@ def test_a_version_of_the_first_release_is_continued(learned_shop, add):
     assert manifest(learned_shop, learned_shop.learn().version).parent == 1
 
 
+def test_a_version_that_learned_unapproved_texts_is_not_continued(learned_shop, add, notes):
+    settings = learned_shop.path / "backtalk.toml"
+    strict = settings.read_text()
+    settings.write_text(strict.replace("[learn]\n", "[learn]\ntrust_visitors = true\n"))
+    add(learned_shop, [row | {"origin": "anonymous"} for row in NEW])
+    learned_shop.promote(Project.open(learned_shop.path).learn().version)
+    settings.write_text(strict)
+    assert max(learned(learned_shop, 2)) > 150 >= max(learned(learned_shop, learned_shop.learn().version))
+    assert "because version 2 learned from records that are not approved" in notes
+
+
 def test_afresh_means_from_the_base_model_of_the_first_ancestor(shop, wavering_model, add):
     shop.promote(shop.learn(base=str(wavering_model)).version)
     add(shop, NEW)

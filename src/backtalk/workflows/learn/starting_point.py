@@ -64,10 +64,13 @@ def choose_start(workspace: Workspace, request: LearnOptions) -> Start:
     with workspace.database.reading() as connection:
         usable = records.record_numbers(connection, ~IS_HELD_OUT, is_learnable(workspace.settings.learn.trust_visitors))
         withdrawn = {
-            "erased": records.erased_numbers(connection),
-            "retracted": list(records.retracted_numbers(connection)),
-            "rejected": [number for number, _ in visitors.all_statuses(connection, "rejected")],
+            "have been erased since": records.erased_numbers(connection),
+            "have been retracted since": list(records.retracted_numbers(connection)),
+            "have been rejected since": [number for number, _ in visitors.all_statuses(connection, "rejected")],
         }
+        # The first release learned from visitors' texts without approval.
+        if not workspace.settings.learn.trust_visitors:
+            withdrawn["are not approved"] = [number for number, _ in visitors.all_statuses(connection, "pending")]
     affected = {how: learned_from(workspace, numbers).versions for how, numbers in withdrawn.items()}
     idle = _ruled_out(use) if (use := workspace.idle_use()) else []
 
@@ -113,7 +116,7 @@ def _obstacle(
     if inherited is None:
         return f"an ancestor of {name} was pruned, so what it learned from is not known"
     if how := next((how for how, versions in affected.items() if current.version in versions), None):
-        return f"{name} learned from records that have been {how} since"
+        return f"{name} learned from records that {how}"
     if changed := _changed_settings(workspace, current, context):
         return f"backtalk.toml has changed since {name} was trained ({', '.join(changed)})"
     return None
