@@ -91,8 +91,11 @@ class ExampleBuilder:
         )
         pairs = []
         for left, right in pair_sentences(originals, translations, self.ratio, omissions=by_model):
-            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source, policy.source_language)
             place = texts[right[0]][0], texts[right[-1]][1]
+            # A system that starts in lower case has read the source as it was typed. Under the source with a capital,
+            # its translation would teach the model to write lower case for all sources.
+            language = None if by_model and text[place[0]].islower() else policy.source_language
+            masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source, language)
             pairs.append((masked, mask_target(text, *place, in_text, masked), place))
         return pairs
 
