@@ -79,3 +79,12 @@ def test_a_models_output_that_stops_short_is_trained_without_the_end_token(polic
 def test_what_cannot_be_trained_on_whole_is_refused_with_its_reason(policy, source, text, reason):
     with pytest.raises(Unusable, match=reason):
         build(policy, source, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "by_model", "read"),
+    [("sie sehen das Auto.", True, "you"), ("Sie sehen das Auto.", True, "You"), ("sie sehen das Auto.", False, "You")],
+)
+def test_a_systems_translation_in_lower_case_is_learned_under_the_source_as_typed(policy, text, by_model, read):
+    [(source, _, _)] = ExampleBuilder(policy, []).sentences("you see the car.", text, by_model)
+    assert source.text == f"{read} see the car."
