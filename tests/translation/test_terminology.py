@@ -71,7 +71,8 @@ def test_a_defective_candidate_is_refused(old, new, accepted):
     source = "Do not put 250 X1 in the cart, because the shop is already closed today."
     ordinary = "Leg nicht 250 X1 in den Wagen, weil der Laden heute schon geschlossen ist."
     candidate = ordinary.replace("Wagen", "Warenkorb").replace(old, new)
-    engine = Scripted({source: ordinary, source.replace("cart", "Warenkorb"): candidate})
+    masked = {source.replace("cart", "X2"): candidate.replace("Warenkorb", "X2")}
+    engine = Scripted({source: ordinary, source.replace("cart", "Warenkorb"): candidate} | masked)
     assert placed(engine, [CART], source) == [candidate if accepted else ordinary]
 
 

@@ -45,7 +45,7 @@ def learned_from(workspace: Workspace, record_numbers: Iterable[int]) -> ModelNu
         used = filter(None, [manifest.settings.get("estimator"), *(inherited.estimators if inherited else ())])
         # An outside engine reads the feedback anew for each sentence, so it keeps nothing of an erased record.
         versions[number] = (
-            (manifest.engine == LOCAL and includes_any(manifest.feedback.learned))
+            (manifest.service is None and includes_any(manifest.feedback.learned))
             or versions.get(parent, existed)
             or any(estimators.get(estimator, existed) for estimator in used)
         )
