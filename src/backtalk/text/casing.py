@@ -9,11 +9,17 @@ _WORD = regex.compile(r"\b[\p{L}\p{M}]+\b")
 _FIRST_LETTER = regex.compile(r"""[\s"'„‚(¿¡\p{Pi}\p{Pd}]*+\K\p{Ll}(?=[\p{Ll}\p{M}]*+(?![\w@]|[.:/]+\w))""")
 # Capitals are taken to be an abbreviation, unless they include a longer word with a vowel.
 _LONGER_WORD = regex.compile(r"\b(?=\p{Lu}{4,}+\b)\p{Lu}*?[AEIOUY\P{ASCII}]")
+_LOWER_CASE_START = regex.compile(r"(?:\A|[.!?] )\p{Ll}")
 _MIN_WORDS = 3
 
 
 def is_in_capitals(sentence: str) -> bool:
     return sentence.isupper() and _LONGER_WORD.search(sentence) is not None
+
+
+def lacks_capital(text: str) -> bool:
+    """Return whether any sentence of the text seems to start in lower case."""
+    return _LOWER_CASE_START.search(text) is not None
 
 
 def ordinary_case(sentence: str, language: str) -> str:

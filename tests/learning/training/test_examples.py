@@ -82,9 +82,15 @@ def test_what_cannot_be_trained_on_whole_is_refused_with_its_reason(policy, sour
 
 
 @pytest.mark.parametrize(
-    ("text", "by_model", "read"),
-    [("sie sehen das Auto.", True, "you"), ("Sie sehen das Auto.", True, "You"), ("sie sehen das Auto.", False, "You")],
+    ("text", "fields", "read"),
+    [
+        ("sie sehen das Auto.", {"by_model": True}, "you"),
+        ("Sie sehen das Auto.", {"by_model": True}, "You"),
+        ("sie sehen das Auto.", {"by_model": False}, "You"),
+        ("Sie sehen das Auto.", {"by_model": True, "compared_with": "sie sehen das Rad."}, "you"),
+    ],
 )
-def test_a_systems_translation_in_lower_case_is_learned_under_the_source_as_typed(policy, text, by_model, read):
-    [(source, _, _)] = ExampleBuilder(policy, []).sentences("you see the car.", text, by_model)
-    assert source.text == f"{read} see the car."
+def test_a_systems_translation_in_lower_case_is_learned_under_the_source_as_typed(policy, text, fields, read):
+    [example] = ExampleBuilder(policy, [])(Target((1,), "you see the car.", text, **fields))
+    assert policy.prompt("you see the car.") != policy.prompt("You see the car.")
+    assert example.prompt == policy.prompt(f"{read} see the car.")

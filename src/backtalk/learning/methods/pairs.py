@@ -47,8 +47,11 @@ class _PreferenceMethod(Method[ComparedPair, PreferenceItem]):
         return self.method_data(kind, why, pairs, feedback, "has no other translation to be preferred to")
 
     def prepare(self, builder: ExampleBuilder, target: ComparedPair) -> list[PreferenceItem]:
-        winner = builder.screened(Target(target.records, target.source, target.winner, self._by_model))
-        loser = builder(Target(target.records, target.source, target.loser, by_model=True))
+        # Each text names the other, so that both are scored under the same form of the source.
+        best = Target(target.records, target.source, target.winner, self._by_model, compared_with=target.loser)
+        rival = target.winner if self._by_model else ""
+        other = Target(target.records, target.source, target.loser, by_model=True, compared_with=rival)
+        winner, loser = builder.screened(best), builder(other)
         return [PreferenceItem(target.records, winner, loser, target.share)]
 
     def score(self, step: Step, batch: Sequence[PreferenceItem]) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,7 +9,7 @@ from statistics import median
 from backtalk.feedback.record import Record, Span
 from backtalk.models.policy import Policy
 from backtalk.models.tokenizer import Tokens
-from backtalk.text.casing import is_in_capitals
+from backtalk.text.casing import is_in_capitals, lacks_capital
 from backtalk.text.defects import find_defect
 from backtalk.text.masking import MaskedText, mask_source, mask_target
 from backtalk.text.sentences import pair_sentences, split_sentences
@@ -35,6 +35,7 @@ class Target:
     text: str
     by_model: bool
     errors: tuple[Span, ...] | None = None
+    compared_with: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class ExampleBuilder:
             raise Unusable(defect)
         return self(target)
 
-    def sentences(self, source: str, text: str, by_model: bool) -> list[tuple[MaskedText, MaskedText, CharRange]]:
+    def sentences(
+        self, source: str, text: str, by_model: bool, *, as_typed: bool = False
+    ) -> list[tuple[MaskedText, MaskedText, CharRange]]:
         """Return the pairs of masked source and target sentences, each with the target's start and end in `text`."""
         policy = self.policy
         in_source, in_text = policy.find_placeholders(source), policy.find_placeholders(text)
@@ -92,9 +95,7 @@ class ExampleBuilder:
         pairs = []
         for left, right in pair_sentences(originals, translations, self.ratio, omissions=by_model):
             place = texts[right[0]][0], texts[right[-1]][1]
-            # A system that starts in lower case has read the source as it was typed. Under the source with a capital,
-            # its translation would teach the model to write lower case for all sources.
-            language = None if by_model and text[place[0]].islower() else policy.source_language
+            language = None if as_typed else policy.source_language
             masked = mask_source(source, sources[left[0]][0], sources[left[-1]][1], in_source, language)
             pairs.append((masked, mask_target(text, *place, in_text, masked), place))
         return pairs
@@ -102,7 +103,10 @@ class ExampleBuilder:
     def __call__(self, target: Target) -> list[Example]:
         """Return an example for each pair of sentences that can be used, or raise `Unusable` if none can."""
         examples, reasons = [], []
-        pairs = self.sentences(target.source, target.text, target.by_model)
+        # A system that starts a sentence in lower case has read the source as it was typed. Under the source with a
+        # capital, its translation would teach the model to write lower case for all sources.
+        as_typed = (target.by_model and lacks_capital(target.text)) or lacks_capital(target.compared_with)
+        pairs = self.sentences(target.source, target.text, target.by_model, as_typed=as_typed)
         errors = _errors_by_sentence(target.errors or (), [place for *_, place in pairs])
         for (source, text, _), nearby in zip(pairs, errors, strict=True):
             try:
