@@ -28,6 +28,7 @@ class Target:
         records: the numbers of the records that it comes from.
         by_model: a model wrote the text, and may have skipped or cut sentences.
         errors: the spans marked in the text, or None if the whole text is meant to be correct.
+        compared_with: the other translation of a pair, if a model wrote it.
     """
 
     records: tuple[int, ...]
