@@ -193,3 +193,13 @@ def test_a_term_reaches_a_second_backtalk_at_once(new_project, serve, outside):
     assert "Velo" not in project.translate([line])[0]
     project.glossary.add("bike", "Velo")
     assert "Velo" in project.translate([line])[0]
+
+
+def test_a_verdict_does_not_ask_again_where_the_model_chatted_but_translating_does(shop, service):
+    shop.engine.add("openai", url=service.url, model="small")
+    service.always = "Sure! Here is the translation: Auto."
+    first = shop.judge(1)
+    sent, line = len(service.bodies), stand_in.sentence_of(service.bodies[0])
+    service.always = None
+    assert (shop.judge(1).alone["chrF"].value, len(service.bodies)) == (first.alone["chrF"].value, sent)
+    assert shop.translate([line], version=1) == [stand_in.toy_translation(line)]

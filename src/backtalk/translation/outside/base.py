@@ -57,6 +57,7 @@ class OutsideEngine(Engine):
         key_variable: the environment variable of the key, unless the version names another.
         ways: the values of each field of `Service` that `learn` tries.
         fetched: the earliest and the latest time at which an answer that has been used was fetched.
+        for_verdict: the cache also records that the model gave no translation, so judging again asks nothing anew.
     """
 
     name: ClassVar[str]
@@ -71,6 +72,7 @@ class OutsideEngine(Engine):
         self.service, self.outside = settings.service, context.outside
         self.sender = Sender(self.outside.limits.parallel, patient=context.in_bulk)
         self.fetched: list[float] = []
+        self.for_verdict = False
         self._variable = self.service.key_variable or self.key_variable
         self._checker = Checker(settings.source_language, settings.target_language)
 
@@ -165,7 +167,8 @@ class OutsideEngine(Engine):
         """Return the distinct translations for each group of questions. Only new questions are sent."""
         questions = {self._key_of(each): each for group in groups for each in group}
         wordless = {key for key, each in questions.items() if not _has_letters(each.sentence)}
-        answers = self.outside.answers.find(questions.keys() - wordless)
+        found = self.outside.answers.find(questions.keys() - wordless)
+        answers = {key: answer for key, answer in found.items() if answer[0] or self.for_verdict}
         if new := [each for key, each in questions.items() if key not in answers and key not in wordless]:
             try:
                 self.sender.send_all([partial(self._fetch, batch, answers) for batch in self._batches(new)], advance)
@@ -205,7 +208,8 @@ class OutsideEngine(Engine):
             raise
         usable = {}
         for question, texts in zip(questions, reply.translations, strict=True):
-            if kept := [text for text in map(_one_line, texts) if self._is_usable(question.sentence, text)]:
+            kept = [text for text in map(_one_line, texts) if self._is_usable(question.sentence, text)]
+            if kept or self.for_verdict:
                 usable[self._key_of(question)] = kept, time.time()
         answers.update(usable)
         self.outside.answers.add(usable)

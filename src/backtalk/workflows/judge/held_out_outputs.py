@@ -62,6 +62,7 @@ def outside_outputs(workspace: Workspace, pipeline: Pipeline, held_out: HeldOutD
     """No trust in near matches is chosen for an outside engine, since `learn` chooses how many examples it gets."""
     engine, name = pipeline.engine, pipeline.engine.context.name
     assert isinstance(engine, OutsideEngine)
+    engine.for_verdict = True
     alone = HeldOutOutputs(translate_all(workspace, pipeline, name, held_out.sources), {}, {})
     outputs = replace(_add_served(workspace, pipeline, held_out, alone, trust=0.0), trust=None)
     if not engine.fetched:
