@@ -22,9 +22,11 @@ def add(project, rows):
 
 
 def build(old):
-    project = Project.init("project", model="model", source_language="en", target_language="de")
-    with (project.path / "backtalk.toml").open("a") as settings:
-        settings.write("\n[learn]\nlearning_rate = 0.004\nepochs = 6\n")
+    # These settings name the model by a relative path, so the archive can be unpacked anywhere.
+    settings = Path("project/backtalk.toml").read_text()
+    shutil.rmtree("project")
+    Project.init("project", model="model", source_language="en", target_language="de")
+    Path("project/backtalk.toml").write_text(settings)
     project = Project.open("project")
     add(project, [*old["records"], {"id": "mistake", "source": "You see the bed.", "correction": "Falsch."}])
     project.retract(id="mistake")
@@ -72,7 +74,6 @@ def main(name):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         shutil.unpack_archive(HERE / "format-1.zip")
-        shutil.rmtree("project")
         old = json.loads(Path("expected.json").read_bytes())
         Path("expected.json").write_text(json.dumps(answers(build(old), old)))
         shutil.rmtree("project/cache")
