@@ -195,11 +195,12 @@ def test_a_term_reaches_a_second_backtalk_at_once(new_project, serve, outside):
     assert "Velo" in project.translate([line])[0]
 
 
-def test_a_verdict_does_not_ask_again_where_the_model_chatted_but_translating_does(shop, service):
+def test_a_verdict_does_not_ask_again_where_the_model_chatted_but_translating_does(learned_shop, service):
+    shop = learned_shop
     shop.engine.add("openai", url=service.url, model="small")
     service.always = "Sure! Here is the translation: Auto."
-    first = shop.judge(1)
+    first = shop.judge(2)
     sent, line = len(service.bodies), stand_in.sentence_of(service.bodies[0])
     service.always = None
-    assert (shop.judge(1).alone["chrF"].value, len(service.bodies)) == (first.alone["chrF"].value, sent)
-    assert shop.translate([line], version=1) == [stand_in.toy_translation(line)]
+    assert (shop.judge(2).alone["chrF"].value, len(service.bodies)) == (first.alone["chrF"].value, sent)
+    assert shop.translate([line], version=2) == [stand_in.toy_translation(line)]
