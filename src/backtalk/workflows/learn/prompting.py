@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 from backtalk.errors import BacktalkError, InputError
 from backtalk.evidence.audit.filters import FILTERS
@@ -15,7 +16,7 @@ from backtalk.evidence.verdict.next_steps import explain_shortage
 from backtalk.feedback.record import Record
 from backtalk.reports.verdict import write_report
 from backtalk.results import Judgement, LessonSummary
-from backtalk.settings import MIN_ESTIMATOR_SOURCES, Service
+from backtalk.settings import EngineName, MIN_ESTIMATOR_SOURCES, Service
 from backtalk.storage.manifest import LOCAL, FeedbackUse, Manifest, merge_ranges, ranges_by_reason, to_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.source_keys import source_key
@@ -61,7 +62,7 @@ def outside_start(workspace: Workspace, request: LearnOptions) -> tuple[int | No
         return None, request.model_copy(update={"base": workspace.versions.manifest(current).base_model})
     else:
         return None, request
-    if trains:
+    if trains or engine_name(workspace, version) not in get_args(EngineName):
         # A misspelt setting gets its own error.
         request.settings(workspace.settings.learn)
         require_weights(workspace, version)
