@@ -22,7 +22,7 @@ FAULTS = """() => {
 }"""
 
 
-@pytest.fixture(params=[360, 820, 1280])
+@pytest.fixture(params=[360, 900, 1280])
 def read(browser, request):
     def open_report(path):
         page.set_content(path.read_text("utf-8"))
