@@ -59,7 +59,7 @@ def sides(name: str, precision: str, pairs: list[tuple[str, str]], out: Path) ->
         shutil.rmtree(project, ignore_errors=True)
         with (new_project(project).path / "backtalk.toml").open("a") as settings:
             settings.write('serving = "float32"\n' * (precision == "float32"))
-        timed(sys.executable, "-m", "backtalk", "translate", "-C", project)
+        ours()
         options = ["--model", MODEL, "--output_dir", converted, "--copy_files", "tokenizer.json", "--quantization"]
         options.append("int8" if precision == "default" else precision)
         timed(sys.executable, "-m", "ctranslate2.converters.transformers", *options)

@@ -50,6 +50,7 @@ def training(pairs, precision):
 
 def rl(pairs, precision):
     from datasets import Dataset
+    from pyarrow import Table
     from sacrebleu import sentence_chrf
     from trl import RLOOConfig, RLOOTrainer
 
@@ -83,7 +84,9 @@ def rl(pairs, precision):
             **({"bf16": False} if precision == "float32" else {}),
             **QUIET,
         )
-        RLOOTrainer(CHAT, chrf, config, Dataset.from_list(rows), callbacks=[Timer()]).train()
+        # Computing a fingerprint pickles the table, which fails with some releases of pyarrow.
+        dataset = Dataset(Table.from_pylist(rows), fingerprint="benchmark")
+        RLOOTrainer(CHAT, chrf, config, dataset, callbacks=[Timer()]).train()
     return {"seconds": times[-1] - times[0], "amount": len(times) - 1}
 
 
