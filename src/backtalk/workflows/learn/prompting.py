@@ -16,7 +16,7 @@ from backtalk.evidence.verdict.next_steps import explain_shortage
 from backtalk.feedback.record import Record
 from backtalk.reports.verdict import write_report
 from backtalk.results import Judgement, LessonSummary
-from backtalk.settings import EngineName, MIN_ESTIMATOR_SOURCES, Service
+from backtalk.settings import MIN_ESTIMATOR_SOURCES, EngineName, Service
 from backtalk.storage.manifest import LOCAL, FeedbackUse, Manifest, merge_ranges, ranges_by_reason, to_ranges
 from backtalk.storage.model_directory import REPORT
 from backtalk.text.source_keys import source_key
