@@ -1,7 +1,7 @@
 """The second round of `auto`: the model translates each line again, guided by the feedback, and learns the result."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
@@ -15,8 +15,8 @@ from backtalk.feedback.record import Kind
 from backtalk.feedback.teachers import RewardContext
 from backtalk.feedback.word_votes import WordVotes, count_votes, words_of
 from backtalk.learning.methods.lines import LineItem, LineTarget, by_source, distillation_loss, split_line
+from backtalk.learning.methods.lookahead import DecodingMethod
 from backtalk.learning.training.examples import ExampleBuilder
-from backtalk.learning.training.lookahead import DecodingMethod
 from backtalk.learning.training.method import Feedback, MethodData
 from backtalk.learning.training.step import Step
 from backtalk.models.decoding import Output
@@ -114,7 +114,7 @@ def choose_proposals(proposals: Sequence[Sequence[Proposal]], votes: WordVotes) 
     return line
 
 
-class Revise(DecodingMethod[LineTarget, LineItem, list[list[int]]]):
+class Revise(DecodingMethod):
     name = "revise"
     kinds = ("query",)
     rate_factor = 0.6
@@ -133,10 +133,7 @@ class Revise(DecodingMethod[LineTarget, LineItem, list[list[int]]]):
         return [split_line(builder, target.records, target.context)]
 
     def loss(self, step: Step, batch: Sequence[LineItem]) -> Tensor:
-        return distillation_loss(step, batch, [ids for line in self.decoded(step, batch) for ids in line])
-
-    def key(self, item: LineItem) -> Hashable:
-        return item.context.source
+        return distillation_loss(step, batch, self.decoded(step, batch))
 
     def decode(self, step: Step, batch: Sequence[LineItem]) -> list[list[list[int]]]:
         """Return the best of several proposals for each sentence."""
