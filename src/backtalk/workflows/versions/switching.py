@@ -43,7 +43,6 @@ def add_engine_version(
 
 
 def untrained_manifest(workspace: Workspace, origin: Origin, engine: str, service: Service | None) -> Manifest:
-    counts: dict[str, Any] = {"skipped_sentences": {}, "unwritable": {}, "unlearnable_tokens": 0}
     return new_manifest(
         workspace,
         origin,
@@ -54,7 +53,7 @@ def untrained_manifest(workspace: Workspace, origin: Origin, engine: str, servic
         method=engine,
         seed=0,
         settings={},
-        feedback=FeedbackUse(newest=0, learned=[], held_out=[], set_aside={}, lessons=[], **counts),
+        feedback=FeedbackUse(newest=0, held_out=[], set_aside={}),
         curve=Curve(steps=0, chosen_step=0, seconds=0, losses={}, scores={}),
     )
 
