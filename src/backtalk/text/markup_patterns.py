@@ -74,6 +74,9 @@ VALUE = "|".join(
     ]
 )
 
+NOT_PLAIN = regex.compile(r"[^\p{L}\d ,!?'’.:-]|\p{Extended_Pictographic}|[.:]\S|\W-")
+"""A fast test. If it is not found in a space followed by the text, no other pattern is found in the text."""
+
 _MAX_LABEL_LENGTH = 80
 _ACCELERATOR = regex.compile(
     r"(?<![^\s(])(?:&(?=\p{L}(?![\w.]*;))|_(?=\p{Lu}))|(?<=(?<!\S)\p{Lu}\p{Ll}*)&(?=\p{Ll}(?!\w*[;=]))|(?<=(?<!\S)\p{Lu}\p{Ll}?)_(?=\p{Ll})"

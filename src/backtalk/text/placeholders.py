@@ -56,12 +56,13 @@ class PlaceholderFinder:
     """
 
     def __init__(self, control_tokens: Iterable[str] = (), can_read: Callable[[str], bool] | None = None):
-        self._can_read = can_read
+        self._can_read, control = can_read, [token for token in control_tokens if token.strip()] or ["</s>"]
+        self._has_plain_control = not all(map(patterns.NOT_PLAIN.search, control))
         self._pattern = regex.compile(
             rf"(?P<tag>{patterns.TAG})|\L<control>|(?P<emoji>{patterns.EMOJI})|(?P<entity>{patterns.ENTITY})"
             rf"|(?P<mark>{patterns.MARKDOWN_MARK})|(?P<opener>{patterns.MARKDOWN_OPENER})"
             rf"|(?P<closer>{patterns.MARKDOWN_CLOSER})|{patterns.VALUE}",
-            control=[token for token in control_tokens if token.strip()] or ["</s>"],
+            control=control,
         )
 
     def __call__(self, text: str) -> list[Placeholder]:
@@ -74,6 +75,8 @@ class PlaceholderFinder:
 
     def _matches(self, text: str) -> Iterator[tuple[Placeholder, str, int]]:
         """Yield each match, the name by which it finds its partner, and 1 if it opens, -1 if it closes, or else 0."""
+        if not (self._has_plain_control or patterns.NOT_PLAIN.search(f" {text}")):
+            return
         accelerator = patterns.find_accelerator(text)
         for match in self._pattern.finditer(
             text if accelerator is None else f"{text[:accelerator]}a{text[accelerator + 1 :]}"
