@@ -12,7 +12,7 @@ _LARGEST_BLOCK = 32 * 2**20
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """Make glibc keep freed memory. Getting the gradients' pages from the system again takes a quarter of a step."""
+    """Make glibc keep freed memory. Getting pages from the system again takes a quarter of a training step."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

@@ -22,7 +22,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from backtalk.models.batching import by_tokens
 from backtalk.models.decoding import Cursor, beam_search, decode_outputs, most_likely
-from backtalk.models.heap import release_free_memory
+from backtalk.models.heap import release_free_memory, reusing_memory
 from backtalk.models.policy import Policy
 from backtalk.text.masking import mask_source, mask_target
 from backtalk.text.specifics import Specifics, is_negated
@@ -77,6 +77,7 @@ class NeighbourDecoder:
         self._mean, self._deviation = states.mean(dim=0), states.std(dim=0).clamp(min=1e-6)
 
     @torch.inference_mode()
+    @reusing_memory()
     def translate(
         self, sentences: Sequence[str], examples: Sequence[Sequence[Example]], beam: int, trust: float
     ) -> list[tuple[str, bool] | None]:
@@ -101,7 +102,6 @@ class NeighbourDecoder:
             for at, output in zip(stores, found, strict=True):
                 outputs[at] = policy.text_of(sentences[at], output.ids), output.ids[-1] in policy.end_ids
             del cursor, stores
-            release_free_memory()
         return [outputs.get(at) for at in range(len(sentences))]
 
     def standardise(self, states: Tensor) -> Tensor:

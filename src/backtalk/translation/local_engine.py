@@ -59,13 +59,15 @@ class LocalEngine(Engine):
     ) -> list[tuple[str, bool] | None]:
         """This runs on torch, because CTranslate2 gives no access to the decoder's states."""
         from backtalk.models.neighbours import NeighbourDecoder
+        from backtalk.models.network.int8 import as_served
 
         first = memory.first_sentences(_REFERENCE_SENTENCES) if memory else []
         reference = [(each.source, each.translation) for each in first]
-        if self._neighbours is None or self._neighbours.reference != reference:
-            self._neighbours = NeighbourDecoder(self.policy, reference)
         plain = [[(each.source, each.translation, each.similarity) for each in found] for found in examples]
-        return self._neighbours.translate(sentences, plain, beam, trust)
+        with as_served(self.policy.model, self.settings.serving):
+            if self._neighbours is None or self._neighbours.reference != reference:
+                self._neighbours = NeighbourDecoder(self.policy, reference)
+            return self._neighbours.translate(sentences, plain, beam, trust)
 
     def search_with_terms(self, sentences: Sequence[LackingTerms], glossary: Glossary) -> list[tuple[str, ...] | None]:
         return [*search_with_terms(self.policy, sentences, glossary)]

@@ -19,12 +19,11 @@ from backtalk.models.converted.decoder import (
     ConvertedTranslator,
     ExportMetadata,
 )
+from backtalk.models.network.int8 import is_served_in_int8
 from backtalk.models.network.linear import speed_up
 from backtalk.models.policy import Policy
 from backtalk.settings import Serving
 
-# Below this width, int8 is no faster and rounds too coarsely.
-_MIN_INT8_WIDTH = 256
 _PROBES = ["Good morning.", "Can you send  us 2 photos of the bike?", "Größe, déjà vu; привет 你好 ½", "a </s> b"]
 _PROBED_TOKENS = 12
 # Rounding to int8 costs the chosen tokens a few hundredths of a nat each, and a wrong layer costs several.
@@ -45,9 +44,7 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
     model, vocabulary = policy.model, policy.vocabulary
     # This drops the layers' copies of their weights, which frees memory for the conversion and afterwards.
     speed_up(model, policy.dtype)
-    if serving == "auto":
-        wide = model.get_input_embeddings().embedding_dim >= _MIN_INT8_WIDTH
-        serving = "int8" if wide and model.config.is_encoder_decoder else "float32"
+    quantisation = "int8" if is_served_in_int8(model, serving) else "float32"
     metadata = ExportMetadata(
         frame=policy.prompt_template(),
         **{name: getattr(vocabulary, name) for name in ("control_tokens", "control_ids", "unknown_id", "target_gap")},
@@ -56,7 +53,7 @@ def convert(policy: Policy, folder: Path, serving: Serving) -> None:
         max_target_tokens=policy.max_target_tokens,
     )
     try:
-        _Converter(policy, folder).convert(str(folder), quantization=serving, force=True)
+        _Converter(policy, folder).convert(str(folder), quantization=quantisation, force=True)
         _write_tokenizer(vocabulary.tokenizer, folder)
         (folder / METADATA_FILE).write_text(metadata.model_dump_json(), encoding="utf-8")
         _check_conversion(policy, ConvertedTranslator(folder, in_bulk=False))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from backtalk.models.network import int8
 from backtalk.settings import Precision
 
 # Below this width, converting costs more than it saves.
@@ -95,7 +96,7 @@ def _packed_linear(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class _WeightCopies(dict[str, Tensor]):
-    """Rounded and packed copies of a weight, valid for the version `stamp`. A copied layer starts without any."""
+    """Copies of a weight in other forms, valid for the version `stamp`. A copied layer starts without any."""
 
     stamp: tuple[int, int] | None = None
 
@@ -123,6 +124,10 @@ class Linear(nn.Linear):
     def multiply(self, x: Tensor) -> Tensor:
         """Apply the layer without a gradient. For the few rows of a decoding step, oneDNN's own layout is faster."""
         bias = None if self.bias is None else self.bias.to(self.dtype)
+        # bfloat16 is about as fast as int8.
+        if self.dtype == torch.float32 and int8.IS_ON.get():
+            y = int8.product(x, *self._quantised())
+            return y if bias is None else y.add_(bias)
         if not (x.is_cpu and self.in_features >= _WIDE and _can_pack(self.dtype)):
             return nn.functional.linear(x, self.rounded(), bias)
         copies = self._current()
@@ -137,6 +142,12 @@ class Linear(nn.Linear):
         if "rounded" not in copies:
             copies["rounded"] = self.weight.detach().to(self.dtype)
         return copies["rounded"]
+
+    def _quantised(self) -> tuple[Tensor, Tensor]:
+        copies = self._current()
+        if "int8" not in copies:
+            copies["int8"], copies["scales"] = int8.quantise(self.weight.detach())
+        return copies["int8"], copies["scales"]
 
     def _current(self) -> _WeightCopies:
         stamp = self.weight.data_ptr(), self.weight._version
