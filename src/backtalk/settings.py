@@ -100,6 +100,7 @@ class LearnSettings(Section):
     learning_rate: Positive | None = None
     batch_tokens: Count | None = None
     train_embeddings: bool = False
+    frozen_layers: Annotated[int, Field(ge=0)] | None = None
     checkpoint_seconds: NotNegative = 120
     lora_rank: Annotated[int, Field(ge=0, le=512)] | None = None
     memory_gb: Positive | None = None

@@ -62,6 +62,8 @@ class Policy(TokenTranslator):
     """How many tokens' activations fit into memory at once, if training has found a limit."""
     recompute = False
     """Whether to keep only each block's input for the backward pass, which then computes the rest again."""
+    frozen_layers = 0
+    """How many layers `freeze_layers` has frozen."""
     processes: Processes = SINGLE_PROCESS
     """The processes that share the decoding and the scoring during training."""
     _dropout = 0.0
@@ -182,6 +184,17 @@ class Policy(TokenTranslator):
         embeddings = [module for module in self.model.modules() if isinstance(module, torch.nn.Embedding)]
         for module in (*embeddings, self.model.get_output_embeddings()):
             module.requires_grad_(False)
+
+    def freezable_layers(self) -> Sequence[torch.nn.Module]:
+        """Return the decoder's layers, the lowest first, if the family can end the backward pass between them."""
+        return ()
+
+    def freeze_layers(self, count: int) -> None:
+        """Exclude the lowest `freezable_layers` from training, but never the last. No gradient passes through them."""
+        layers = self.freezable_layers()[:-1][:count]
+        for layer in layers:
+            layer.requires_grad_(False)
+        self.frozen_layers = len(layers)
 
     def frozen_copy(self) -> Self:
         """Return a copy that does not train. It shares the weights that are frozen already, which must not change."""

@@ -6,7 +6,7 @@ from backtalk.learning.auto import MethodPlan
 from backtalk.learning.registry import METHODS
 from backtalk.learning.training.examples import Example
 from backtalk.learning.training.method import MethodData
-from backtalk.learning.training.schedule import choose_schedule, order_batches
+from backtalk.learning.training.schedule import choose_frozen_layers, choose_schedule, order_batches
 from backtalk.learning.training.step import Step
 from backtalk.settings import LearnSettings
 
@@ -187,6 +187,24 @@ def test_more_feedback_gets_fewer_passes_in_larger_batches():
     few, some, many = (choose_schedule(LearnSettings(), [data_of(n)], 1e-4) for n in (50, 1000, 100_000))
     assert few.epochs > some.epochs > many.epochs == 1
     assert few.batch_tokens < some.batch_tokens < many.batch_tokens
+
+
+@pytest.mark.parametrize(
+    ("counts", "settings", "layers", "frozen"),
+    [
+        ({"mle": 1000}, {}, 6, 3),
+        ({"mle": 1000, "filtered": 0}, {}, 12, 6),
+        ({"mle": 1000, "filtered": 1}, {}, 6, 0),
+        ({"mle": 4000}, {}, 6, 0),
+        ({"mle": 1000}, {}, 4, 0),
+        ({"mle": 1000}, {"train_embeddings": True}, 6, 0),
+        ({"mle": 1000}, {"frozen_layers": 0}, 6, 0),
+        ({"cpo": 1000}, {"frozen_layers": 2}, 4, 2),
+    ],
+)
+def test_by_default_only_a_short_run_on_corrections_freezes_layers(counts, settings, layers, frozen):
+    all_data = [data_of(count, method) for method, count in counts.items()]
+    assert choose_frozen_layers(LearnSettings(**settings), all_data, layers) == frozen
 
 
 def test_each_epoch_holds_every_example_once_in_an_order_that_the_seed_decides():

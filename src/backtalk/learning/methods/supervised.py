@@ -21,6 +21,7 @@ class MaximumLikelihood(Method[Target, Example]):
     kinds: tuple[Kind, ...] = ("correction",)
     # Learning from references improves steadily, so the last checkpoint is nearly always kept.
     evaluations = 2
+    freezes_layers = True
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         numbers: dict[tuple[str, str], list[int]] = {}
@@ -45,7 +46,7 @@ class Filtered(MaximumLikelihood):
 
     name = "filtered"
     kinds = ("rating", "preference", "query")
-    rate_factor, evaluations = 0.4, Method.evaluations
+    rate_factor, evaluations, freezes_layers = 0.4, Method.evaluations, False
 
     def select(self, kind: Kind, feedback: Feedback) -> MethodData[Target]:
         if kind == "rating":

@@ -18,9 +18,10 @@ from backtalk.feedback.teachers import LearnedReward, Reward, RewardContext
 from backtalk.learning.training.checkpoint import chrf_on
 from backtalk.learning.training.trainer import Rounds, Trainer, methods_of
 from backtalk.models.loading import ModelDescription, describe_model, empty_policy
+from backtalk.models.network.int8 import as_served
 from backtalk.models.policy import Policy
 from backtalk.models.processes import launched_processes
-from backtalk.settings import LearnSettings
+from backtalk.settings import LearnSettings, Serving
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class TrainingJob:
     Attributes:
         needs_start: a method uses `Step.start`.
         references: the references of each source on which the best checkpoint is selected.
+        serving: the project's setting, which says whether those sources may be translated in int8.
         seconds: the time allowed, if it is limited.
     """
 
@@ -38,6 +40,7 @@ class TrainingJob:
     page_count: int
     needs_start: bool
     references: Mapping[str, Sequence[str]]
+    serving: Serving
     seconds: float | None
 
 
@@ -82,6 +85,10 @@ def connected() -> Iterator[None]:
 
 
 def _trainer(job: TrainingJob, policy: Policy, get_page: Callable[[int], Rounds], checkpoint: Path | None) -> Trainer:
+    def evaluate() -> float:
+        with as_served(policy.model, job.serving):
+            return chrf_on(policy, job.references)
+
     return Trainer(
         policy,
         [partial(get_page, index) for index in range(job.page_count)],
@@ -89,7 +96,7 @@ def _trainer(job: TrainingJob, policy: Policy, get_page: Callable[[int], Rounds]
         job.seed,
         needs_start=job.needs_start,
         checkpoint=checkpoint,
-        evaluate=partial(chrf_on, policy, job.references) if job.references else None,
+        evaluate=evaluate if job.references else None,
         processes=launched_processes(),
     )
 

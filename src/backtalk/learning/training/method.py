@@ -71,6 +71,8 @@ class Method(ABC, Generic[TargetT, ItemT]):
     largest_batch: ClassVar[int] = 2048
     evaluations: ClassVar[int] = 4
     """How often a checkpoint is scored on the select part."""
+    freezes_layers: ClassVar[bool] = False
+    """The method is known to learn as well when the lower half of the decoder is frozen."""
     single_pass: ClassVar[bool] = False
     """One pass is enough, or a second would take too long."""
     takes_reward: ClassVar[bool] = False

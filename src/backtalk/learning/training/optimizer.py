@@ -97,8 +97,10 @@ class Optimizer:
         self._changes.enter_context(reusing_memory())
         if rank:
             self._changes.enter_context(adapted(policy, rank, merge=processes.is_first))
-        elif not settings.train_embeddings:
-            policy.freeze_embeddings()
+        else:
+            policy.freeze_layers(settings.frozen_layers or 0)
+            if not settings.train_embeddings:
+                policy.freeze_embeddings()
         self._loss_module: torch.nn.Module | None = None
         if processes.count > 1:
             # Importing FSDP takes a while.

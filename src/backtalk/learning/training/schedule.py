@@ -15,6 +15,9 @@ _WARM_UP = 0.1
 _POOL = 256
 # A run that continues has at least this share of the learning rate.
 _LOWEST_RATE_SHARE = 0.3
+_MANY_EXAMPLES = 4000
+# Freezing was measured on decoders of at least this many layers.
+_DEEP_DECODER = 6
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,20 @@ def choose_schedule(
     few = len(items) < (500 if new_share == 1 else 100)
     smallest = 256 if few or new_share == 1 else 512
     return Schedule(
-        epochs=settings.epochs or (3 if few else 2 if len(items) < 4000 else 1),
+        epochs=settings.epochs or (3 if few else 2 if len(items) < _MANY_EXAMPLES else 1),
         learning_rate=(settings.learning_rate or family_rate) * rate_share,
         batch_tokens=settings.batch_tokens or min(largest, max(smallest, suitable)),
         rate_share=rate_share,
     )
+
+
+def choose_frozen_layers(settings: LearnSettings, method_data: Sequence[MethodData[Any]], layers: int) -> int:
+    """Return how many of the decoder's `layers` to freeze. A run on many examples may need them all."""
+    if settings.frozen_layers is not None:
+        return settings.frozen_layers
+    suits = all(data.method.freezes_layers for data in method_data if data.items or data.rehearsal)
+    few = sum(len(data.items) for data in method_data) < _MANY_EXAMPLES
+    return layers // 2 if suits and few and layers >= _DEEP_DECODER and not settings.train_embeddings else 0
 
 
 def order_batches(

@@ -1,9 +1,10 @@
 """What encoder-decoder families share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from backtalk.models.families.stacked import StackedPolicy
 from backtalk.models.network.architectures import bart_stack
@@ -12,6 +13,9 @@ from backtalk.models.network.passes import Packing, decode, encode
 from backtalk.models.network.stack import Stack
 from backtalk.models.policy import LoadOptions, Policy
 from backtalk.models.translator import Ids, PromptTemplate
+
+# Self-attention, cross attention and the feed-forward layer.
+_BLOCKS_PER_LAYER = 3
 
 
 class Seq2SeqPolicy(Policy):
@@ -47,6 +51,9 @@ class StackedSeq2SeqPolicy(StackedPolicy, Seq2SeqPolicy):
     def decoder(self) -> Stack:
         return bart_stack(self.model.get_decoder(), self.dtype)
 
+    def freezable_layers(self) -> Sequence[nn.Module]:
+        return list(self.model.get_decoder().layers)
+
     def start(self, prompts: Sequence[Ids]) -> StackCursor:
         encoded = encode(self.encoder(), prompts, self.device)
         return StackCursor.for_encoder_decoder(self.decoder(), self.head(), encoded, self.decoder_start)
@@ -55,5 +62,6 @@ class StackedSeq2SeqPolicy(StackedPolicy, Seq2SeqPolicy):
         encoded = encode(self._with_recompute(self.encoder()), prompts, self.device)
         inputs = [[*self.decoder_start, *output[:-1]] for output in outputs]
         packing, given = Packing(inputs, self.device, encoded.rows.tolist()), len(self.decoder_start) - 1
-        states = decode(self._with_recompute(self.decoder()), packing, encoded, self._dropout)
+        decoder = replace(self._with_recompute(self.decoder()), frozen=_BLOCKS_PER_LAYER * self.frozen_layers)
+        states = decode(decoder, packing, encoded, self._dropout)
         return states, packing.nodes[:, given:][packing.mask[:, given:]]

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from tokenizers.models import Unigram
+from torch import nn
 
 from backtalk.errors import InputError
 from backtalk.models.families.language_tags import require_tag
@@ -50,6 +52,9 @@ class T5Policy(StackedSeq2SeqPolicy):
         self.before_source = tokenizer(prefix.strip(), add_special_tokens=False)["input_ids"]
         # A saved version names the prefix that it was trained with.
         model.config.task_specific_params = {**tasks, name: {"prefix": prefix}}
+
+    def freezable_layers(self) -> Sequence[nn.Module]:
+        return list(self.model.decoder.block)
 
     def encoder(self) -> Stack:
         return t5_stack(self.model.encoder, self.dtype)

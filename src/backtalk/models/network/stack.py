@@ -63,6 +63,10 @@ class Attention:
     def weigh(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float = 0.0) -> Tensor:
         """Return [B, H, T, d], given [B, H, T, d] queries and [B, H, S, d] keys and values, which may have fewer H."""
         grouped = key.shape[1] != query.shape[1]
+        if query.shape[2] == 1 and query.is_cpu and not (grouped or dropout):
+            # For a step of decoding, this is faster than the fused kernel.
+            scores = query @ key.mT * self.scale
+            return (scores if bias is None else scores + bias).softmax(dim=3) @ value
         return torch.nn.functional.scaled_dot_product_attention(
             query, key, value, bias, dropout, scale=self.scale, enable_gqa=grouped
         )
@@ -86,6 +90,7 @@ class Stack:
         bias: given a first position, T and S, returns the [1, H, T, S] position bias for the attention scores.
         rotary: gives the [N, 1, d] cosines and sines by which queries and keys at [N] positions are rotated.
         recompute: only each block's input is kept for the backward pass.
+        frozen: the backward pass ends before this many of the first blocks.
     """
 
     embed: Callable[[Tensor, Tensor], Tensor]
@@ -96,6 +101,7 @@ class Stack:
     bias: Callable[[int, int, int], Tensor] | None = None
     rotary: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
     recompute: bool = False
+    frozen: int = 0
 
     def attentions(self, *, cross: bool) -> list[Attention]:
         return [block for _, block in self.blocks if isinstance(block, Attention) and block.cross == cross]
@@ -117,7 +123,10 @@ class Stack:
             return x if self.norm_first else norm(x)
 
         x, recompute = self.embed(tokens, positions), self.recompute and torch.is_grad_enabled()
-        for norm, block in self.blocks:
+        with torch.no_grad():
+            for norm, block in self.blocks[: self.frozen]:
+                x = add(norm, block, x)
+        for norm, block in self.blocks[self.frozen :]:
             x = checkpoint(add, norm, block, x, use_reentrant=False) if recompute else add(norm, block, x)
         return self.last(x).to(self.dtype)
 

@@ -73,6 +73,7 @@ class Candidate:
             self._save_plan(judging_seconds)
         state, memory_plan = self.training.train(self.plan.seconds)
         used = self.plan.settings.model_dump() | asdict(self._schedule) | asdict(memory_plan)
+        used["frozen_layers"] = self._policy.frozen_layers
         curve = curve_of(replace(state, scores=before | state.scores))
         return self.training.feedback_use(state), curve, used | {"estimator": self.plan.estimator}
 

@@ -13,7 +13,7 @@ from backtalk.learning.training.distributed import TrainingJob, start_job
 from backtalk.learning.training.method import Feedback
 from backtalk.learning.training.optimizer import MemoryPlan
 from backtalk.learning.training.preparation import PreparedData
-from backtalk.learning.training.schedule import Schedule, choose_schedule, order_batches
+from backtalk.learning.training.schedule import Schedule, choose_frozen_layers, choose_schedule, order_batches
 from backtalk.learning.training.trainer import Rounds
 from backtalk.models.policy import Policy
 from backtalk.results import LessonSummary
@@ -110,8 +110,13 @@ class PagedTraining:
         plan, method_data = self._plan, self.first_usable().data.method_data
         size = f"{sum(len(data.items) + len(data.rehearsal) for data in method_data):,} examples"
         needs_start = any(data.method.needs_start for data in method_data)
+        frozen = choose_frozen_layers(plan.settings, method_data, len(self._policy.freezable_layers()))
         del method_data
-        job = TrainingJob(plan.settings, plan.request.seed, self._page_count, needs_start, plan.select, seconds)
+        # A resumed run of the first release lacks the setting, and its checkpoint has all layers.
+        has_setting = "frozen_layers" in plan.settings.model_fields_set
+        settings = plan.settings.model_copy(update={"frozen_layers": frozen if has_setting else 0})
+        serving = self._workspace.settings.serving
+        job = TrainingJob(settings, plan.request.seed, self._page_count, needs_start, plan.select, serving, seconds)
         checkpoint = self._workspace.run_folder / f"{self._control or 'checkpoint'}.pt"
         trainer = start_job(job, self._policy, lambda index: self._page(index).rounds, checkpoint)
         if rank := trainer.optimizer.memory_plan.lora_rank:

@@ -26,7 +26,7 @@ from backtalk.workflows.versions.switching import new_manifest
 from backtalk.workflows.workspace import Workspace
 
 _LEARN_SETTINGS = {"kl", "train_embeddings", "attention_dropout", "checkpoint_seconds", "penalty", "penalise"}
-_LEARN_SETTINGS |= {"lora_rank", "memory_gb", "piece_tokens", "recompute"}
+_LEARN_SETTINGS |= {"frozen_layers", "lora_rank", "memory_gb", "piece_tokens", "recompute"}
 _LEARN_SETTINGS |= {name for name in LearnSettings.model_fields if name.endswith("_weight")} - {"mle_weight"}
 _RATER_SETTINGS = RaterSettings.model_fields.keys() - {"temperature", "repeats", "query_words"}
 
