@@ -207,6 +207,12 @@ def test_by_default_only_a_short_run_on_corrections_freezes_layers(counts, setti
     assert choose_frozen_layers(LearnSettings(**settings), all_data, layers) == frozen
 
 
+def test_a_run_that_continues_freezes_no_layer():
+    data = data_of(250)
+    data.items, data.rehearsal = data.items[:100], data.items[100:]
+    assert choose_frozen_layers(LearnSettings(), [data], 6) == 0
+
+
 def test_each_epoch_holds_every_example_once_in_an_order_that_the_seed_decides():
     all_data, settings = [data_of(300), data_of(40)], LearnSettings(epochs=2)
     first, again, other = (

@@ -69,10 +69,15 @@ def choose_schedule(
 
 
 def choose_frozen_layers(settings: LearnSettings, method_data: Sequence[MethodData[Any]], layers: int) -> int:
-    """Return how many of the decoder's `layers` to freeze. A run on many examples may need them all."""
+    """Return how many of the decoder's `layers` to freeze.
+
+    A run on many examples may need them all. A run that continues learned less without them, and is short anyway.
+    """
     if settings.frozen_layers is not None:
         return settings.frozen_layers
-    suits = all(data.method.freezes_layers for data in method_data if data.items or data.rehearsal)
+    suits = all(
+        data.method.freezes_layers and not data.rehearsal for data in method_data if data.items or data.rehearsal
+    )
     few = sum(len(data.items) for data in method_data) < _MANY_EXAMPLES
     return layers // 2 if suits and few and layers >= _DEEP_DECODER and not settings.train_embeddings else 0
 
