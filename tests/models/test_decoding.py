@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtalk.models.batching import by_tokens
+from backtalk.models.batching import by_tokens, spread
 from backtalk.models.decoding import (
     beam_search,
     decode_outputs,
@@ -91,3 +91,21 @@ def test_batches_keep_every_sequence_and_the_token_budget(lengths, budget):
     batches = list(by_tokens(range(len(lengths)), lengths, budget))
     assert [index for batch in batches for index in batch] == list(range(len(lengths)))
     assert all(len(batch) == 1 or len(batch) * max(lengths[i] for i in batch) <= budget for batch in batches)
+
+
+@given(st.lists(st.integers(1, 30)), st.integers(1, 200), st.integers(1, 4))
+def test_spreading_keeps_every_sequence_and_gives_each_worker_a_batch(lengths, budget, workers):
+    lengths.sort(reverse=True)
+    batches = list(by_tokens(range(len(lengths)), lengths, budget))
+    divided = spread(batches, lengths, workers)
+    assert sorted(index for batch in divided for index in batch) == list(range(len(lengths)))
+    assert all(divided)
+    assert len(batches) <= len(divided) <= max(len(batches), workers)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "workers", "sizes"),
+    [([9] * 16, 2, [8, 8]), ([9] * 16, 4, [4] * 4), ([30, 28, 26, *[10] * 13], 2, [3, 13]), ([60, 5, 5], 4, [1, 2])],
+)
+def test_a_worker_with_long_sequences_gets_fewer(lengths, workers, sizes):
+    assert list(map(len, spread([list(range(len(lengths)))], lengths, workers))) == sizes

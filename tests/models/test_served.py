@@ -71,6 +71,24 @@ def test_converting_leaves_the_policy_as_it_was(family, load_tiny, tmp_path, mon
     assert policy.model.config.to_dict() == untouched.config.to_dict()
 
 
+@pytest.mark.parametrize(
+    ("in_bulk", "large_bytes", "sizes"), [(False, 10**9, [1, 3]), (True, 1, [1, 3]), (False, 1, [4])]
+)
+def test_workers_share_a_batch_unless_a_large_model_is_served(
+    in_bulk, large_bytes, sizes, load_tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr("backtalk.models.converted.decoder._LARGE_MODEL_BYTES", large_bytes)
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 0)
+    convert(policy := load_tiny("t5"), tmp_path, "float32")
+    decoder, batches = ConvertedTranslator(tmp_path, in_bulk=in_bulk), []
+    queue = decoder._queue_batch
+    decoder._queue_batch = lambda prompts, *more: batches.append(len(prompts)) or queue(prompts, *more)
+    prompts, limits = [policy.prompt(line) for line in LINES], [9, 30, 17, 4]
+    assert decoder.search(prompts, limits, 1, print) == policy.search(prompts, limits, 1, print)
+    assert batches == sizes
+
+
 @pytest.fixture
 def gpu(monkeypatch):
     """Pretend that there is a GPU, on which the step in `fails` raises `error`. Lists the devices that were loaded."""
@@ -81,7 +99,8 @@ def gpu(monkeypatch):
         if device == "cuda" and state.fails == "loading":
             raise state.error
         if device == "cuda" and state.fails == "multiplying":
-            return SimpleNamespace(translate_batch=lambda *_, **__: [SimpleNamespace(result=fail_with(state.error))])
+            results = [SimpleNamespace(result=fail_with(state.error))]
+            return SimpleNamespace(num_translators=1, translate_batch=lambda *_, **__: results)
         return real(folder, "cpu", **options)
 
     monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)

@@ -9,7 +9,7 @@ from typing import Any
 import ctranslate2
 from pydantic import BaseModel
 
-from backtalk.models.batching import by_tokens
+from backtalk.models.batching import by_tokens, spread
 from backtalk.models.tokenizer import Tokenizer
 from backtalk.models.translator import Ids, PromptTemplate, TokenTranslator
 from backtalk.progress import ProgressCallback
@@ -78,6 +78,8 @@ def load_tokenizer(folder: Path, metadata: ExportMetadata) -> Tokenizer:
 
 _BATCH_TOKENS = 1024
 _MAX_WORKERS = 4
+# A smaller model's products are so short that threads which share one spend most of their time waiting for each other.
+_LARGE_MODEL_BYTES = 300_000_000
 _CUBLAS_ADVICE = " It needs cuBLAS 12 on the library path, whichever version torch brings."
 
 
@@ -86,8 +88,9 @@ def device_name() -> str:
 
 
 class ConvertedTranslator(TokenTranslator):
-    """Runs a converted model. `in_bulk` decodes batches in parallel: faster for many lines, slower for one.
+    """Runs a converted model. On a CPU, several workers decode batches in parallel.
 
+    Without `in_bulk`, a large model has one worker with all of the threads, which is faster for a single line.
     If the model does not run on the GPU, it runs on the CPU, and `note` is told why.
     """
 
@@ -95,26 +98,28 @@ class ConvertedTranslator(TokenTranslator):
         metadata = ExportMetadata.model_validate_json((folder / METADATA_FILE).read_bytes())
         tokenizer = load_tokenizer(folder, metadata)
         super().__init__(tokenizer, metadata.source_language, metadata.target_language, metadata.max_source_tokens)
+        is_large = (folder / "model.bin").stat().st_size >= _LARGE_MODEL_BYTES
+        in_parallel = in_bulk or not is_large
         self._template, self.end_ids, self.max_target_tokens = (
             metadata.frame,
             metadata.end_ids,
             metadata.max_target_tokens,
         )
         if device_name() == "cpu":
-            self._load(folder, "cpu", in_bulk)
+            self._load(folder, "cpu", in_parallel)
             return
         try:
-            self._load(folder, "cuda", in_bulk)
+            self._load(folder, "cuda", in_parallel)
             # CTranslate2 loads cuBLAS only when it first multiplies matrices.
             self.search([self.prompt("a")], [2], 1, lambda share: None)
         except (RuntimeError, ValueError) as error:
-            self._load(folder, "cpu", in_bulk)
+            self._load(folder, "cpu", in_parallel)
             advice = _CUBLAS_ADVICE if "cannot be loaded" in str(error) else ""
             note(f"Translating on the CPU, as CTranslate2 cannot use the GPU: {str(error).rstrip('.')}.{advice}")
 
-    def _load(self, folder: Path, device: str, in_bulk: bool) -> None:
+    def _load(self, folder: Path, device: str, in_parallel: bool) -> None:
         threads = _threads()
-        workers = min(threads, _MAX_WORKERS) if in_bulk and device == "cpu" else 1
+        workers = min(threads, _MAX_WORKERS) if in_parallel and device == "cpu" else 1
         runner = ctranslate2.Translator if self._template.start else ctranslate2.Generator
         self._model = runner(
             str(folder), device, inter_threads=workers, intra_threads=threads // workers, max_queued_batches=-1
@@ -130,7 +135,8 @@ class ConvertedTranslator(TokenTranslator):
     ) -> list[list[int]]:
         lengths = [len(prompt) for prompt in prompts]
         order = sorted(range(len(prompts)), key=lengths.__getitem__, reverse=True)
-        batches = by_tokens(order, lengths, _BATCH_TOKENS // beam)
+        workers = self._model.num_translators if self._template.start else self._model.num_generators
+        batches = spread(by_tokens(order, lengths, _BATCH_TOKENS // beam), lengths, workers)
         started = [
             (batch, self._queue_batch([prompts[at] for at in batch], max(limits[at] for at in batch), beam))
             for batch in batches

@@ -33,10 +33,10 @@ def _digests(folder: Path) -> list[bytes]:
 class ServedTranslator(ConvertedTranslator):
     """Shared weights stay in memory until the last translator that uses them is gone."""
 
-    def _load(self, folder: Path, device: str, in_bulk: bool) -> None:
-        key = (device, in_bulk, *_digests(folder))
+    def _load(self, folder: Path, device: str, in_parallel: bool) -> None:
+        key = (device, in_parallel, *_digests(folder))
         with _loading:
             if (loaded := _loaded.get(key)) is None:
-                super()._load(folder, device, in_bulk)
+                super()._load(folder, device, in_parallel)
                 loaded = _loaded[key] = _Loaded(self._model)
         self._shared, self._model = loaded, loaded.model
