@@ -24,7 +24,7 @@ from backtalk.feedback.shuffling import shuffle_feedback
 from backtalk.learning.auto import MethodPlan
 from backtalk.learning.simulation.raters import ShownTranslation
 from backtalk.learning.training.preparation import PreparedData
-from backtalk.learning.training.schedule import choose_schedule, order_batches
+from backtalk.learning.training.schedule import choose_frozen_layers, choose_schedule, order_batches
 from backtalk.learning.training.trainer import Trainer
 from backtalk.models.policy import Policy
 from backtalk.settings import RaterSettings
@@ -94,6 +94,8 @@ def train(workspace: Workspace, row: Row) -> Policy:
     data = plan.without_feedback(feedback) if row.training == "none" else plan.select_data(feedback)
     PreparedData(policy, data, feedback, row.seed).prepare(lambda share: None)
     rounds = order_batches(settings, data, choose_schedule(settings, data, policy.learning_rate), row.seed)
+    frozen = choose_frozen_layers(settings, data, len(policy.freezable_layers()))
+    settings = settings.model_copy(update={"frozen_layers": frozen})
     needs_start = any(each.method.needs_start for each in data)
     Trainer(policy, [lambda: rounds], settings, row.seed, needs_start=needs_start).run(None, lambda share: None)
     return policy
