@@ -72,7 +72,7 @@ class Method(ABC, Generic[TargetT, ItemT]):
     evaluations: ClassVar[int] = 4
     """How often a checkpoint is scored on the select part."""
     freezes_layers: ClassVar[bool] = False
-    """The method is known to learn as well when the lower half of the decoder is frozen."""
+    """A short run of the method freezes the lower half of the decoder, which trades a little quality for time."""
     single_pass: ClassVar[bool] = False
     """One pass is enough, or a second would take too long."""
     takes_reward: ClassVar[bool] = False

@@ -90,7 +90,7 @@ def device_name() -> str:
 class ConvertedTranslator(TokenTranslator):
     """Runs a converted model. On a CPU, several workers decode batches in parallel.
 
-    Without `in_bulk`, a large model has one worker with all of the threads, which is faster for a single line.
+    Without `in_bulk`, a large model has one worker with all of the threads, so that a single line can use them.
     If the model does not run on the GPU, it runs on the CPU, and `note` is told why.
     """
 
